@@ -1,0 +1,92 @@
+"""Intervals from out-of-sample errors: per step, scaled per series, and pooled over the panel.
+
+Errors are pooled as counts in narrow logarithmic bins. Counts merge exactly, so the bounds do not depend
+on how the panel was split, and the errors themselves are never kept.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ..jit import Floats, Ints, Matrix
+from ..models import Model, history
+from ..models.contract import Batch
+from ..sums import Sums, run_starts
+
+MOST_ORIGINS = 160
+"""Most earlier origins from which one series contributes errors to one window."""
+
+_GROWTH = 1.025
+_LEAST_HISTORY = 0.4
+_DROPPED_BITS = 45
+"""Of a float's 52 bits of mantissa, the 7 that remain give bins under 0.8% wide."""
+_BIN_BITS = 63 - _DROPPED_BITS
+
+
+@lru_cache(maxsize=16)
+def distances(h: int) -> Ints:
+    """How far back the earlier origins lie: close together at first, then ever further apart."""
+    spacing = np.maximum(_GROWTH ** (np.arange(MOST_ORIGINS) - 40), 1) * max(h / 16, 1)
+    return np.unique(np.cumsum(spacing).astype(np.int64))
+
+
+def _scale(batch: Batch) -> Floats:
+    return history.scales(batch, 1, 1)
+
+
+def survey(model: Model, batch: Batch) -> Sums:
+    """Count the scaled errors that each origin could know, by window, step and size."""
+    back = distances(batch.h)
+    stops = batch.stops[:, None] - batch.lead - back
+    usable = stops >= np.maximum(_LEAST_HISTORY * batch.stops[:, None], 2)
+    # However short the series, one origin lies far enough back to show every step.
+    reaching = np.searchsorted(back, batch.h)
+    usable[:, : reaching + 1] = stops[:, : reaching + 1] >= 2
+    origins, turn = np.nonzero(usable)
+    h = min(batch.h, int(back[turn].max(initial=1)))
+    earlier, places = replace(batch, h=h).earlier(batch.owners[origins], stops[origins, turn])
+
+    errors = np.abs(history.actuals(earlier)[places] - model.hindcast(batch, origins, earlier, places))
+    errors /= _scale(earlier)[places, None]
+    known = (np.arange(h) < back[turn, None]) & np.isfinite(errors)
+    windows, window = np.unique(batch.windows, return_inverse=True)
+    cells = window[origins, None] * h + np.arange(h)
+    codes = (cells << _BIN_BITS) | (errors.view(np.int64) >> _DROPPED_BITS)
+    codes, counts = np.unique(codes[known], return_counts=True)
+    window, step = np.divmod(codes >> _BIN_BITS, h)
+    return Sums(np.stack([windows[window], step, codes & ((1 << _BIN_BITS) - 1)]), counts)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Half-widths in units of a series' scale, by level, window and step. NaN where errors are too few."""
+
+    windows: Ints
+    widths: np.ndarray
+
+    @classmethod
+    def from_errors(cls, errors: Sums, levels: tuple[float, ...]) -> Calibration:
+        window, step, bins = errors.keys
+        windows, window = np.unique(window, return_inverse=True)
+        # One more window and step than were seen, left NaN, stand for all that were not.
+        widths = np.full((len(levels), len(windows) + 1, step.max(initial=-1) + 2), np.nan)
+        first = run_starts(window, step)
+        below = np.concatenate([[0], np.cumsum(errors.values)])
+        n = np.diff(below[np.append(first, len(bins))])
+        upper_edges = np.where(bins > 0, ((bins + 1) << _DROPPED_BITS).view(np.float64), 0.0)
+        for table, level in zip(widths, levels, strict=True):
+            # The rank of split conformal prediction, which a new error stays below with that probability.
+            rank = np.ceil((n + 1) * level / 100 - 1e-9).astype(np.int64)
+            cells = first[rank <= n]
+            at = np.searchsorted(below, below[cells] + rank[rank <= n]) - 1
+            table[window[cells], step[cells]] = upper_edges[at]
+        return cls(windows, widths)
+
+    def half_widths(self, batch: Batch) -> Matrix:
+        """By level, origin and step."""
+        at = np.where(np.isin(batch.windows, self.windows), np.searchsorted(self.windows, batch.windows), -1)
+        steps = np.minimum(np.arange(batch.h), self.widths.shape[2] - 1)
+        return self.widths[:, at[:, None], steps] * _scale(batch)[:, None]

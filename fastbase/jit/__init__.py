@@ -1,0 +1,28 @@
+"""The only place that knows Numba: its options, its types and its cache."""
+
+from .compiler import Kernel, compile_all, inline, kernel
+from .signatures import (
+    Bytes,
+    Floats,
+    Ints,
+    Matrix,
+    OutFlags,
+    OutFloats,
+    OutInts,
+    OutMatrix,
+)
+
+__all__ = [
+    "Bytes",
+    "Floats",
+    "Ints",
+    "Kernel",
+    "Matrix",
+    "OutFlags",
+    "OutFloats",
+    "OutInts",
+    "OutMatrix",
+    "compile_all",
+    "inline",
+    "kernel",
+]

@@ -1,0 +1,82 @@
+"""The decorators: ``kernel`` for what Python calls, ``inline`` for what kernels call."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
+
+from .cache import DiskCache, remember_source
+from .signatures import numba_type
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    # Division by zero gives NaN or infinity, without a branch in the loop.
+    "error_model": "numpy",
+    # Sums may be reordered so that they vectorise. The other fast-math flags would break checks for NaN.
+    "fastmath": {"reassoc", "contract"},
+    # Kernels never allocate, so slices need no reference counts, which would dominate on short series.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+_kernels: list[Kernel] = []
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
+
+class Kernel:
+    """A serial function that releases the GIL, compiled on first use for its annotated types alone."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = remember_source(function)
+        self._compiled: Callable[..., Any] | None = None
+        _kernels.append(self)
+
+    def __call__(self, *args: Any) -> Any:
+        return (self._compiled or self.compile())(*args)
+
+    def compile(self) -> Callable[..., Any]:
+        with global_compiler_lock:
+            if self._compiled is None:
+                self._compiled = self.function if numba.config.DISABLE_JIT else self._dispatcher()
+            return self._compiled
+
+    def _dispatcher(self) -> Callable[..., Any]:
+        annotations = inspect.get_annotations(self.function, eval_str=True)
+        signature = tuple(numba_type(each) for name, each in annotations.items() if name != "return")
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(self.function)
+        dispatcher._cache = DiskCache(self.function)
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Make a kernel. It checks no bounds: its caller must."""
+    return Kernel(function)
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function. It stays plain Python for everyone else."""
+    register_jitable(**_OPTIONS)(function)
+    return remember_source(function)
+
+
+def compile_all() -> int:
+    """Compile, or load, every kernel that has been imported. Returns how many there are."""
+    for each in _kernels:
+        each.compile()
+    return len(_kernels)

@@ -1,0 +1,25 @@
+"""The sizes past which a call is refused. Each is checked before anything of that size is allocated."""
+
+from typing import Any
+
+MAX_PERIODS = 10_000_000
+"""Largest horizon, lead or season length."""
+
+MAX_COUNT = 2_000_000_000
+"""Largest window, step or number of windows. The product of two still fits 64 bits."""
+
+MAX_CELLS = 1_500_000_000
+"""Most values in one result: 12 GB."""
+
+MAX_LISTED_DATES = 200_000
+"""Most dates spanned by a ``freq`` that pandas must step through one date at a time."""
+
+
+def absent_in_series(rows: Any) -> Any:
+    """Most absent periods in one series."""
+    return 5_000_000 + 10 * rows
+
+
+def absent_in_panel(rows: int) -> int:
+    """Most absent periods in a panel. Each takes 8 bytes."""
+    return min(1_000_000_000, 50_000_000 + 200 * rows)

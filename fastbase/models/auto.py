@@ -1,0 +1,186 @@
+"""A combination of baselines, chosen for each series from backtests inside its training data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ..jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
+from ..sums import Sums
+from . import history
+from .adjusted import Naive2, Theta
+from .average import HistoricAverage
+from .base import Model, model_list
+from .contract import Batch, Forecasts
+from .intermittent import ADIDA, TSB
+from .naive import Drift, Naive, SeasonalNaive
+from .smoothing import SES, SeasonalSES
+from .window import WindowAverage
+
+TRIALS = 4
+"""Backtest origins inside the training data."""
+
+TRUST = 0.3
+"""The share of a series' own scores in its ranking, once it has all its trials. The panel has the rest."""
+
+SHARES = (0.4, 0.35, 0.25)
+"""Weights of the best candidates, in order."""
+
+MARGIN = 0.25
+"""A candidate's weight falls to zero as its log error exceeds the best one's by this much."""
+
+INTERMITTENT = 0.25
+"""Series with more zeros than this share are pooled apart from the others."""
+
+_FIXED_POINT = 2.0**24
+
+
+@dataclass(frozen=True)
+class Auto(Model):
+    """Average the few candidates that did best in backtests inside the training data.
+
+    Each series' scores are shrunk toward the panel's, since picking its own winner overfits. Any series
+    with one observation gets an answer. ``fastbase.choices`` shows the weights.
+
+    Examples
+    --------
+    >>> Auto([Naive(), Drift()]).forecast([[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]], h=2)
+    array([[7., 8.]])
+    """
+
+    candidates: Sequence[Model] | None = None
+    season_length: int | None = None
+    pool: Sums | None = field(default=None, init=False, repr=False, compare=False)
+
+    pools = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        SeasonalNaive(self.season_length)  # Checks it.
+        if self.candidates is not None:
+            object.__setattr__(self, "candidates", tuple(model_list("candidates", self.candidates)))
+            if any(model.pools for model in self.members):
+                raise ValueError("candidates cannot include another Auto.")
+
+    @property
+    def members(self) -> Sequence[Model]:
+        """The candidates. Where their scores tie, the earlier one ranks first."""
+        if self.candidates is not None:
+            return self.candidates
+        m = self.season_length or 1
+        seasonal: list[Model] = [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.2), WindowAverage(m)]
+        plain = [Theta(m), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
+        return plain + seasonal if m > 1 else plain
+
+    @property
+    def passes(self) -> int:
+        return (TRIALS + 1) * sum(model.passes + 1 for model in self.members) // 4
+
+    @property
+    def stated_season(self) -> int | None:
+        return (
+            self.season_length or max((model.stated_season or 0 for model in self.candidates or ()), default=0) or None
+        )
+
+    def for_season(self, season_length: int | None) -> Self:
+        m = self.season_length or season_length
+        bound = self.candidates and [model.for_season(m) for model in self.candidates]
+        return replace(self, candidates=bound, season_length=m)
+
+    def survey(self, batch: Batch) -> Sums:
+        scores, trials = self._scores(batch)
+        # Whole numbers add up exactly, so the pool is the same however the panel is split.
+        rows = np.rint(np.vstack([scores * trials, trials]) * _FIXED_POINT).astype(np.int64)
+        return Sums.of(np.stack([batch.windows, _intermittent(batch)]), rows)
+
+    def informed(self, pool: Sums) -> Self:
+        model = replace(self)
+        object.__setattr__(model, "pool", pool)
+        return model
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        points, weights = self._weighed(batch)
+        out.mean[:] = _combine(points, weights, Naive().points(batch))
+
+    def hindcast(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
+        weights = self.weights(batch)
+        used = np.flatnonzero(weights.any(axis=1))
+        points = [self.members[c].points(earlier)[places] for c in used.tolist()]
+        return _combine(points, weights[used][:, origins], Naive().points(earlier)[places])
+
+    def weights(self, batch: Batch) -> Matrix:
+        """The weight of each candidate (rows) at each origin (columns)."""
+        return self._weighed(batch)[1]
+
+    def _weighed(self, batch: Batch) -> tuple[list[OutMatrix], Matrix]:
+        points = [model.points(batch) for model in self.members]
+        own, trials = self._scores(batch)
+        trust = TRUST * trials / TRIALS
+        scores = trust * own + (1 - trust) * self._panel_scores(batch)
+        # Rounded, so that candidates which differ by rounding error alone tie.
+        scores = np.where([np.isfinite(each).all(axis=1) for each in points], scores.round(9), np.inf)
+        ranks = scores.argsort(axis=0, kind="stable").argsort(axis=0)
+        shares = np.append(SHARES, 0.0)[np.minimum(ranks, len(SHARES))]
+        weights = shares * np.nan_to_num(np.clip(1 - (scores - scores.min(axis=0)) / MARGIN, 0, 1))
+        return points, np.nan_to_num(weights / weights.sum(axis=0))
+
+    def _panel_scores(self, batch: Batch) -> Matrix:
+        assert self.pool is not None, "the engine informs a pooling model before it predicts"
+        windows, kinds = self.pool.keys
+        at = np.searchsorted(windows, batch.windows)
+        at += _intermittent(batch) > kinds[at]
+        sums = self.pool.values[:, at]
+        return sums[:-1] / np.maximum(sums[-1], 1)
+
+    def _scores(self, batch: Batch) -> tuple[Matrix, Floats]:
+        """Each candidate's log error relative to the others' at each origin, and the trials behind them."""
+        reach = batch.lead + batch.h
+        spacing = np.clip(batch.stops // (2 * TRIALS), 1, max(batch.h // 2, 1))
+        back = batch.lead + spacing[:, None] * np.arange(1, TRIALS + 1)
+        origins, turn = np.divmod(np.flatnonzero(batch.stops[:, None] - back >= 2), TRIALS)
+        back = back[origins, turn]
+        earlier, places = batch.earlier(batch.owners[origins], batch.stops[origins] - back)
+        known = np.minimum(back, reach) - batch.lead
+        actual, anchor = history.actuals(earlier), Naive().points(earlier)
+        squares, trials = np.zeros((len(self.members), len(batch))), np.zeros(len(batch))
+        for model, row in zip(self.members, squares, strict=True):
+            trials[:] = 0
+            _add_squared_errors(actual, model.points(earlier), anchor, origins, places, known, row, trials)
+        errors = np.sqrt(squares)
+        typical = np.median(errors, axis=0) + errors.mean(axis=0) * 1e-3
+        scores = np.log(np.clip(errors / typical, 0.05, 20))
+        usable = np.isfinite(scores).all(axis=0)
+        return np.where(usable, scores, 0.0), trials * usable
+
+
+def _intermittent(batch: Batch) -> Ints:
+    observed, zeros, _ = history.totals(batch)
+    return (zeros > INTERMITTENT * observed).astype(np.int64)
+
+
+def _combine(points: Sequence[Matrix], weights: Matrix, last_resort: OutMatrix) -> OutMatrix:
+    total = np.zeros_like(last_resort)
+    for each, weight in zip(points, weights, strict=True):
+        rows = np.flatnonzero(weight)
+        total[rows] += weight[rows, None] * each[rows]
+    return np.where(weights.sum(axis=0)[:, None] > 0, total, last_resort)
+
+
+@kernel
+def _add_squared_errors(
+    actual: Matrix, points: Matrix, anchor: Matrix, origins: Ints, places: Ints, known: Ints,
+    squares: OutFloats, trials: OutFloats,
+) -> None:  # fmt: skip
+    """Add the errors of each trial's first ``known`` steps to its origin. Naive stands in for a gap."""
+    for i in range(len(origins)):
+        y, forecast, naive = actual[places[i], : known[i]], points[places[i]], anchor[places[i]]
+        n, total = 0, 0.0
+        for j in range(len(y)):
+            error = y[j] - (forecast[j] if forecast[j] == forecast[j] else naive[j])
+            ok = error == error and naive[j] == naive[j]
+            n, total = n + ok, total + (error * error if ok else 0.0)
+        squares[origins[i]] += total
+        trials[origins[i]] += n > 0

@@ -1,0 +1,76 @@
+"""Constant forecasts from the whole history."""
+
+import math
+from dataclasses import dataclass
+
+from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from .base import Model
+from .contract import Batch, Forecasts, fill, first_observed, walk
+
+
+@dataclass(frozen=True)
+class HistoricAverage(Model):
+    """The mean of all observations.
+
+    Examples
+    --------
+    >>> HistoricAverage().forecast([[1.0, 5.0, 3.0]], h=2)
+    array([[3., 3.]])
+    """
+
+    textbook = True
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        running_mean(batch, out)
+
+
+@dataclass(frozen=True)
+class Zero(Model):
+    """Forecast nothing. On series that are mostly zero it is hard to beat on absolute error.
+
+    Examples
+    --------
+    >>> Zero().forecast([[0.0, 4.0, 0.0]], h=2)
+    array([[0., 0.]])
+    """
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        out.mean[:] = 0.0
+
+
+@walk
+def running_mean(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats
+) -> None:
+    head = first_observed(y)
+    centre = y[head] if head < len(y) else 0.0
+    done = n = 0
+    total = centred = squares = 0.0
+    for o in range(len(stops)):
+        fresh = y[done : stops[o]]
+        done = stops[o]
+        count, added = sum_observed(fresh)
+        n, total = n + count, total + added
+        fill(mean[o], total / n if n else math.nan)
+        if len(se):
+            for t in range(len(fresh)):
+                deviation = (fresh[t] if fresh[t] == fresh[t] else centre) - centre
+                centred, squares = centred + deviation, squares + deviation * deviation
+            spread = max(squares - centred * centred / max(n, 1), 0.0)
+            fill(se[o], mean_error(spread, n - 1, n))
+            df[o] = n - 1
+
+
+@inline
+def sum_observed(y: Floats) -> tuple[int, float]:
+    n, total = 0, 0.0
+    for t in range(len(y)):
+        ok = y[t] == y[t]  # A select vectorises; an `if` does not.
+        n, total = n + ok, total + (y[t] if ok else 0.0)
+    return n, total
+
+
+@inline
+def mean_error(squares: float, df: float, n: float, leverage: float = 0.0) -> float:
+    """Standard error of a new value about a mean of ``n``, given the residual sum of squares."""
+    return math.sqrt(squares / df * (1 + 1 / n + leverage)) if df > 0 and n > 0 else math.nan

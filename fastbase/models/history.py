@@ -1,0 +1,61 @@
+"""Walks that measure a series at each origin, rather than forecast it."""
+
+import math
+
+from ..jit import Floats, Ints, OutFloats, OutMatrix
+from .contract import Batch, walk
+
+
+def actuals(batch: Batch) -> OutMatrix:
+    """What happened in the periods that each origin forecasts: NaN where that is unknown."""
+    return _actuals.table(batch, batch.h)
+
+
+def scales(batch: Batch, m: int, power: int) -> Floats:
+    """The mean of ``|y[t] - y[t-m]| ** power`` up to each origin, for a power of 1 or 2. NaN if unknown."""
+    return _scales.table(batch, 1, m, power == 2).ravel()
+
+
+def totals(batch: Batch) -> tuple[Floats, Floats, Floats]:
+    """Up to each origin: the number of observations, the number of zeros, and the sum of ``|y|``."""
+    table = _totals.table(batch, 3)
+    return table[:, 0], table[:, 1], table[:, 2]
+
+
+@walk
+def _actuals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats) -> None:
+    for o in range(len(stops)):
+        row = out[o]
+        known = y[stops[o] + lead :][: len(row)]
+        for j in range(len(known)):
+            row[j] = known[j]
+        for j in range(len(known), len(row)):
+            row[j] = math.nan
+
+
+@walk
+def _scales(
+    y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    m: int, squared: bool,
+) -> None:  # fmt: skip
+    done, n, total = 0, 0, 0.0
+    for o in range(len(stops)):
+        now, before = y[done + m : stops[o]], y[done:]
+        done += len(now)
+        for t in range(len(now)):
+            change = abs(now[t] - before[t])
+            ok = change == change
+            n, total = n + ok, total + ((change * change if squared else change) if ok else 0.0)
+        out[o, 0] = total / n if n else math.nan
+
+
+@walk
+def _totals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats) -> None:
+    done, n, zeros, volume = 0, 0, 0, 0.0
+    for o in range(len(stops)):
+        fresh = y[done : stops[o]]
+        done = stops[o]
+        for t in range(len(fresh)):
+            ok = fresh[t] == fresh[t]
+            n, zeros, volume = n + ok, zeros + (fresh[t] == 0), volume + (abs(fresh[t]) if ok else 0.0)
+        out[o, 0], out[o, 1], out[o, 2] = n, zeros, volume

@@ -1,0 +1,209 @@
+"""Models for demand that is often zero.
+
+A demand is any observation other than zero. Missing periods are passed over: they do not lengthen the
+interval between demands. A history without a demand forecasts zero.
+"""
+
+import math
+from dataclasses import dataclass
+
+from ..arguments import choice, fraction
+from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from .base import Model
+from .contract import Batch, Forecasts, fill, pack_observed, walk
+from .smoothing import best_level, smoothed
+
+CROSTON_ALPHA = 0.1
+LEAST_ALPHA, MOST_ALPHA = 0.1, 0.3
+
+
+@dataclass(frozen=True)
+class Croston(Model):
+    """Smoothed demand size over smoothed interval between demands (Croston, 1972).
+
+    ``variant`` is ``"classic"`` (alpha 0.1), ``"optimized"`` (each alpha fitted from 0.1 to 0.3), or
+    ``"sba"`` (classic times 0.95, the bias correction of Syntetos and Boylan).
+
+    Examples
+    --------
+    >>> Croston().forecast([[0.0, 4.0, 0.0, 4.0]], h=2)
+    array([[2., 2.]])
+    """
+
+    variant: str = "classic"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choice("variant", self.variant, ("classic", "optimized", "sba"))
+
+    @property
+    def passes(self) -> int:
+        return 30 if self.variant == "optimized" else 0
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        if self.variant == "optimized":
+            fitted_croston(batch, out, scratch=2 * batch.longest)
+        else:
+            factor = 1 - CROSTON_ALPHA / 2 if self.variant == "sba" else 1.0
+            croston(batch, out, factor, scratch=2 * batch.longest)
+
+
+@dataclass(frozen=True)
+class TSB(Model):
+    """Smoothed demand size times smoothed chance of a demand (Teunter, Syntetos and Babai, 2011).
+
+    Unlike Croston's, its forecast decays while nothing sells.
+
+    Examples
+    --------
+    >>> TSB(alpha_d=0.5, alpha_p=0.5).forecast([[4.0, 0.0, 0.0]], h=1)
+    array([[1.]])
+    """
+
+    alpha_d: float = 0.1
+    alpha_p: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fraction("alpha_d", self.alpha_d)
+        fraction("alpha_p", self.alpha_p)
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        tsb(batch, out, float(self.alpha_d), float(self.alpha_p), scratch=batch.longest)
+
+
+@dataclass(frozen=True)
+class ADIDA(Model):
+    """Smooth the totals of buckets as long as the mean interval between demands, then spread them out.
+
+    Buckets end at the origin, and alpha is fitted from 0.1 to 0.3 (Nikolopoulos and others, 2011).
+
+    Examples
+    --------
+    >>> ADIDA().forecast([[0.0, 4.0, 0.0, 4.0]], h=2)
+    array([[2., 2.]])
+    """
+
+    @property
+    def passes(self) -> int:
+        return 20
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        aggregated(batch, out, False, scratch=2 * batch.longest)
+
+
+@dataclass(frozen=True)
+class IMAPA(Model):
+    """The mean of ``ADIDA`` over every bucket length up to the mean interval between demands.
+
+    Examples
+    --------
+    >>> IMAPA().forecast([[0.0, 4.0, 0.0, 4.0]], h=1).round(2)
+    array([[1.89]])
+    """
+
+    @property
+    def passes(self) -> int:
+        return 50
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        aggregated(batch, out, True, scratch=2 * batch.longest)
+
+
+@inline
+def _pack_demands(y: Floats, sizes: OutFloats, intervals: OutFloats, n: int, waited: int) -> tuple[int, int]:
+    """Append each demand and the periods waited for it. Returns their number and the wait since."""
+    for t in range(len(y)):
+        # Always written, and kept only for a demand: a branch here would be mispredicted half the time.
+        waited += y[t] == y[t]
+        sizes[n], intervals[n] = y[t], waited
+        demand = abs(y[t]) > 0
+        n, waited = n + demand, 0 if demand else waited
+    return n, waited
+
+
+@walk
+def croston(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    factor: float,
+) -> None:  # fmt: skip
+    sizes, intervals = work[: len(y)], work[len(y) :]
+    size = interval = math.nan
+    done = waited = 0
+    for o in range(len(stops)):
+        n, waited = _pack_demands(y[done : stops[o]], sizes, intervals, 0, waited)
+        done = stops[o]
+        for i in range(n):
+            size = smoothed(size, sizes[i], CROSTON_ALPHA)
+            interval = smoothed(interval, intervals[i], CROSTON_ALPHA)
+        fill(mean[o], factor * size / interval if size == size else 0.0 if waited else math.nan)
+
+
+@walk
+def fitted_croston(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats
+) -> None:
+    sizes, intervals = work[: len(y)], work[len(y) :]
+    done = n = waited = 0
+    for o in range(len(stops)):
+        n, waited = _pack_demands(y[done : stops[o]], sizes, intervals, n, waited)
+        done = stops[o]
+        size = best_level(sizes[:n], LEAST_ALPHA, MOST_ALPHA)
+        interval = best_level(intervals[:n], LEAST_ALPHA, MOST_ALPHA)
+        fill(mean[o], size / interval if n else 0.0 if waited else math.nan)
+
+
+@walk
+def tsb(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    alpha_d: float, alpha_p: float,
+) -> None:  # fmt: skip
+    size = chance = math.nan
+    done = 0
+    for o in range(len(stops)):
+        fresh, n = y[done : stops[o]], 0
+        done = stops[o]
+        for t in range(len(fresh)):
+            if fresh[t] == fresh[t]:
+                demand = fresh[t] != 0
+                chance = smoothed(chance, 1.0 * demand, alpha_p)
+                work[n] = fresh[t]
+                n += demand
+        for i in range(n):
+            size = smoothed(size, work[i], alpha_d)
+        fill(mean[o], chance * size if size == size else chance)
+
+
+@walk
+def aggregated(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    every_length: bool,
+) -> None:  # fmt: skip
+    observed, totals = work[: len(y)], work[len(y) :]
+    done = n = demands = last_demand = 0
+    for o in range(len(stops)):
+        before, n = n, pack_observed(y[done : stops[o]], observed, n)
+        done = stops[o]
+        for i in range(before, n):
+            demands += observed[i] != 0
+            last_demand = i + 1 if observed[i] != 0 else last_demand
+        if not demands:
+            fill(mean[o], 0.0 if n else math.nan)
+            continue
+        longest = round(last_demand / demands)
+        shortest = 1 if every_length else longest
+        rate = 0.0
+        for length in range(shortest, longest + 1):
+            rate += _bucket_rate(observed[n % length : n], length, totals)
+        fill(mean[o], rate / (longest - shortest + 1))
+
+
+@inline
+def _bucket_rate(x: Floats, length: int, totals: OutFloats) -> float:
+    buckets = len(x) // length
+    for b in range(buckets):
+        bucket, total = x[b * length : (b + 1) * length], 0.0
+        for t in range(len(bucket)):
+            total += bucket[t]
+        totals[b] = total
+    return best_level(totals[:buckets], LEAST_ALPHA, MOST_ALPHA) / length

@@ -1,0 +1,69 @@
+"""The rolling mean."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import threads
+from ..arguments import matrix, whole
+from ..jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
+
+
+def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.ndarray:
+    """The mean of each value and the ``window - 1`` before it, along the rows of a (series, time) array.
+
+    It follows pandas' ``rolling(window, min_periods=min_count).mean()``: the result is NaN where the window
+    holds fewer than ``min_count`` finite values (default: ``window``).
+
+    Examples
+    --------
+    >>> rolling_mean([[1.0, 3.0, 5.0, 9.0]], window=2)
+    array([[nan,  2.,  4.,  7.]])
+    """
+    window = whole("window", window)
+    least = window if min_count is None else whole("min_count", min_count, least=0)
+    if least > window:
+        raise ValueError(f"min_count={least} is larger than window={window}.")
+    values, single = matrix("array", array)
+    length = values.shape[1]
+    window = max(min(window, length), 1)
+    out = np.empty(values.shape)
+
+    def roll(rows: slice) -> None:
+        _roll_rows(values[rows], window, max(least, 1), out[rows], np.empty(2 * window))
+
+    threads.run(roll, threads.slices(len(values), max(threads.PIECE // max(length, 1), 1)))
+    return out[0] if single else out
+
+
+@kernel
+def _roll_rows(values: Matrix, window: int, least: int, out: OutMatrix, work: OutFloats) -> None:
+    for s in range(len(values)):
+        roll(values[s], window, least, out[s], work)
+
+
+@inline
+def roll(y: Floats, window: int, least: int, out: OutFloats, work: OutFloats) -> None:
+    """Trailing means of at least ``least`` values. ``work`` holds ``2 * window``.
+
+    With the series cut into blocks of one window, each window is the end of one block plus the start of
+    the next. Nothing is subtracted, so a spike leaves no residue.
+    """
+    sums, counts = work[:window], work[window : 2 * window]
+    for i in range(window):
+        sums[i] = counts[i] = 0.0
+    for start in range(0, len(y), window):
+        block, means = y[start : start + window], out[start : start + window]
+        total = n = 0.0
+        for i in range(len(block)):
+            ok = abs(block[i]) < math.inf
+            total, n = total + (block[i] if ok else 0.0), n + (1.0 if ok else 0.0)
+            count = n + counts[i]
+            means[i] = (total + sums[i]) / count if count >= least else math.nan
+        total = n = 0.0
+        for back in range(len(block)):
+            i = np.uint64(len(block) - 1 - back)  # type: ignore[assignment]  # Unsigned: no check for i < 0.
+            sums[i], counts[i] = total, n
+            ok = abs(block[i]) < math.inf
+            total, n = total + (block[i] if ok else 0.0), n + (1.0 if ok else 0.0)

@@ -1,0 +1,91 @@
+"""Least squares on time, on the season, or on both."""
+
+import math
+from dataclasses import dataclass
+
+from ..jit import Floats, Ints, OutFloats, OutMatrix
+from .average import mean_error
+from .base import Model, SeasonalModel
+from .contract import Batch, Forecasts, fill, first_observed, walk
+
+
+@dataclass(frozen=True)
+class LinearTrend(Model):
+    """The least-squares line through the history. Needs two observations.
+
+    Examples
+    --------
+    >>> LinearTrend().forecast([[3.0, 5.0, 7.0]], h=2)
+    array([[ 9., 11.]])
+    """
+
+    textbook = True
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        regress(batch, out, 1, trend=True)
+
+
+@dataclass(frozen=True)
+class SeasonalTrend(SeasonalModel):
+    """Least squares on time, with an intercept for each season. Needs one season observed twice.
+
+    Examples
+    --------
+    >>> SeasonalTrend(2).forecast([[1.0, 5.0, 3.0, 7.0]], h=3)
+    array([[5., 9., 7.]])
+    """
+
+    textbook = True
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        regress(batch, out, self.m, trend=True)
+
+
+def regress(batch: Batch, out: Forecasts, m: int, trend: bool) -> None:
+    least_squares(batch, out, m, trend, scratch=3 * min(m, batch.longest))
+
+
+@walk
+def least_squares(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    m: int, trend: bool,
+) -> None:  # fmt: skip
+    # Each observation adds its own recursive residual to `squares`. The closed form Syy - Sxy²/Sxx
+    # cancels to noise on a steep trend with little scatter.
+    k = min(m, len(y))
+    counts, time_sums, value_sums = work[:k], work[k : 2 * k], work[2 * k : 3 * k]
+    fill(work[: 3 * k], 0.0)
+    head = first_observed(y)
+    centre = y[head] if head < len(y) else 0.0
+    done = season = repeats = 0
+    slope = time_squares = squares = 0.0
+    for o in range(len(stops)):
+        for t in range(done, min(stops[o], len(y))):
+            if y[t] == y[t]:
+                n, value = counts[season], y[t] - centre
+                if n:
+                    weight = n / (n + 1)
+                    dt = t - time_sums[season] / n
+                    residual = value - value_sums[season] / n - slope * dt
+                    before, time_squares = time_squares, time_squares + weight * dt * dt
+                    if trend:
+                        slope += weight * dt * residual / time_squares
+                        weight *= before / time_squares
+                    squares += weight * residual * residual
+                    repeats += 1
+                counts[season] = n + 1
+                time_sums[season] += t
+                value_sums[season] += value
+            season = season + 1 if season + 1 < m else 0
+        done = stops[o]
+
+        freedom = repeats - trend
+        for j in range(mean.shape[1]):
+            t = stops[o] + lead + j
+            at = t % m
+            n = counts[at] if at < k and freedom >= 0 else 0.0
+            dt = t - time_sums[at] / n if n else 0.0
+            mean[o, j] = centre + value_sums[at] / n + slope * dt if n else math.nan
+            if len(se):
+                se[o, j] = mean_error(squares, freedom, n, dt * dt / time_squares if trend and n else 0.0)
+                df[o] = freedom

@@ -1,0 +1,166 @@
+"""Averages of recent periods, or of recent cycles."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ..arguments import whole
+from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from .average import mean_error, sum_observed
+from .base import Model, SeasonalModel, required
+from .contract import Batch, Forecasts, fill, walk
+from .trend import regress
+
+Moments = tuple[float, float, float]
+"""Count, sum, and sum of squares about the mean."""
+
+_NOTHING = (0.0, 0.0, 0.0)
+_STATE = 5
+_SHORT_WINDOW = 256
+
+
+@dataclass(frozen=True)
+class WindowModel(Model):
+    """A model of the last ``window_size`` periods. Left at ``None``, that is one season."""
+
+    window_size: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.window_size is not None:
+            whole("window_size", self.window_size)
+
+    @property
+    def w(self) -> int:
+        return required(self, "window_size", self.window_size)
+
+    def for_season(self, season_length: int | None) -> Self:
+        if self.window_size is not None:
+            return self
+        return replace(self, window_size=required(self, "window_size", season_length))
+
+
+@dataclass(frozen=True)
+class WindowAverage(WindowModel):
+    """The mean of what was observed in the last ``window_size`` periods (default: one season).
+
+    Examples
+    --------
+    >>> WindowAverage(2).forecast([[1.0, 5.0, 3.0]], h=2)
+    array([[4., 4.]])
+    """
+
+    textbook = True
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        if self.w <= _SHORT_WINDOW and not len(out.se):
+            short_window_mean(batch, out, self.w)
+        else:
+            _average_cycles(batch, out, 1, self.w)
+
+
+@dataclass(frozen=True)
+class SeasonalAverage(SeasonalModel):
+    """The mean of each season, over all cycles or the last ``window_size`` of them.
+
+    Examples
+    --------
+    >>> SeasonalAverage(2).forecast([[1.0, 5.0, 3.0, 7.0]], h=3)
+    array([[2., 6., 2.]])
+    """
+
+    window_size: int | None = None
+
+    textbook = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.window_size is not None:
+            whole("window_size", self.window_size)
+
+    def predict(self, batch: Batch, out: Forecasts) -> None:
+        if self.window_size is None:
+            regress(batch, out, self.m, trend=False)
+        else:
+            _average_cycles(batch, out, self.m, int(self.window_size))
+
+
+@walk
+def short_window_mean(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, w: int
+) -> None:
+    # Adding up a few cache lines again is quicker than any bookkeeping that would avoid it.
+    for o in range(len(stops)):
+        n, total = sum_observed(y[max(stops[o] - w, 0) : stops[o]])
+        fill(mean[o], total / n if n else math.nan)
+
+
+def _average_cycles(batch: Batch, out: Forecasts, m: int, w: int) -> None:
+    cycles = min(w, batch.longest // m + 1)
+    size = _STATE + 3 * cycles
+    cycle_means(batch, out, m, w, size, scratch=min(m, batch.longest) * size)
+
+
+@walk
+def cycle_means(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    m: int, w: int, size: int,
+) -> None:  # fmt: skip
+    h, seasons = mean.shape[1], min(m, len(y))
+    for season in range(seasons):
+        fill(work[season * size : season * size + _STATE], 0.0)
+    for o in range(len(stops)):
+        freedom = squares = 0.0
+        for season in range(seasons if len(se) else 0):
+            n, _, spread = _window(y, stops[o], season, m, w, work[season * size :])
+            freedom, squares = freedom + max(n - 1, 0.0), squares + spread
+        for j in range(min(m, h)):
+            season = (stops[o] + lead + j) % m
+            n = total = 0.0
+            if season < seasons:
+                n, total, _ = _window(y, stops[o], season, m, w, work[season * size :])
+            for i in range(j, h, m):
+                mean[o, i] = total / n if n else math.nan
+                if len(se):
+                    se[o, i], df[o] = mean_error(squares, freedom, n), freedom
+
+
+@inline
+def _window(y: Floats, stop: int, season: int, m: int, w: int, state: OutFloats) -> Moments:
+    """Moments of one season's last ``w`` values before ``stop``, in amortised constant time.
+
+    The window is an old part, whose every suffix is stored, plus a new part that only grows. Nothing is
+    ever subtracted, so a spike that has left the window leaves no residue.
+    """
+    reached = (stop - season + m - 1) // m
+    begin, end = max(reached - w, 0), min(reached, (len(y) - season + m - 1) // m)
+    if begin >= end:
+        return _NOTHING
+    pivot, done, suffixes = int(state[0]), int(state[1]), state[_STATE:]
+    new = (state[2], state[3], state[4])
+    if begin >= pivot:
+        pivot = done = end
+        new = old = _NOTHING
+        for back in range(end - begin):
+            old = _with_value(old, y[season + (end - 1 - back) * m])
+            suffixes[3 * back], suffixes[3 * back + 1], suffixes[3 * back + 2] = old
+    for cycle in range(done, end):
+        new = _with_value(new, y[season + cycle * m])
+    state[0], state[1] = pivot, end
+    state[2], state[3], state[4] = new
+    at = 3 * (pivot - 1 - begin)
+    return _joined((suffixes[at], suffixes[at + 1], suffixes[at + 2]), new)
+
+
+@inline
+def _with_value(moments: Moments, value: float) -> Moments:
+    return _joined(moments, (1.0, value, 0.0)) if value == value else moments
+
+
+@inline
+def _joined(a: Moments, b: Moments) -> Moments:
+    n, squares = a[0] + b[0], a[2] + b[2]
+    if a[0] and b[0]:
+        gap = a[1] / a[0] - b[1] / b[0]
+        squares += gap * gap * a[0] * b[0] / n
+    return n, a[1] + b[1], squares

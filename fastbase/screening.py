@@ -1,0 +1,41 @@
+"""Passes over raw values that find what must not reach a model."""
+
+import math
+
+import numpy as np
+
+from .jit import Floats, Ints, OutInts, kernel
+
+
+def first_infinite(values: Floats) -> int:
+    """The position of the first infinite value, or -1."""
+    return int(np.isinf(values).argmax()) if _any_infinite(values) else -1
+
+
+@kernel
+def _any_infinite(values: Floats) -> bool:
+    found = 0
+    for i in range(len(values)):
+        found += abs(values[i]) == math.inf
+    return found > 0
+
+
+def observed_span(values: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Each series' first observation, and the position after its last.
+
+    A series with none keeps its last row: both are that row's position.
+    """
+    first, after = np.empty_like(starts), np.empty_like(ends)
+    _trim(values, starts, ends, first, after)
+    return first, after
+
+
+@kernel
+def _trim(values: Floats, starts: Ints, ends: Ints, first: OutInts, after: OutInts) -> None:
+    for s in range(len(starts)):
+        a, b = starts[s], ends[s]
+        while a < b - 1 and values[a] != values[a]:
+            a += 1
+        while b > a and values[b - 1] != values[b - 1]:
+            b -= 1
+        first[s], after[s] = a, b

@@ -1,0 +1,142 @@
+"""Run pieces of work on threads.
+
+Threads live for one call. There is no pool for a forked child to inherit, and starting a thread costs far
+less than the millisecond of work below which everything runs inline.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .arguments import whole
+from .progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PIECE = 1 << 19
+"""Values in one piece of work: few enough to stay in cache, enough to hide Python's share."""
+
+_INLINE_PIECES = 2
+_chosen: int | None = None
+_confined = ContextVar("confined", default=False)
+
+
+def set_num_threads(n: int | None) -> None:
+    """Use ``n`` threads in every later call of this process, or the default again for ``None``.
+
+    Results are identical for any count.
+    """
+    global _chosen
+    _chosen = None if n is None else whole("n", n, most=4096)
+
+
+def get_num_threads() -> int:
+    """The number of threads in use: by default the CPUs that this process may use.
+
+    CPU affinity, a container's CPU quota and ``OMP_NUM_THREADS`` each lower the default.
+    """
+    if _confined.get():
+        return 1
+    if _chosen is not None:
+        return _chosen
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if asked.isdecimal() and int(asked) > 0:
+        cpus = min(cpus, int(asked))
+    return min(cpus, _cpu_quota() or cpus)
+
+
+@contextmanager
+def confined() -> Iterator[None]:
+    """Start no threads: for a task whose scheduler already keeps every core busy."""
+    token = _confined.set(True)
+    try:
+        yield
+    finally:
+        _confined.reset(token)
+
+
+def _cpu_quota() -> int | None:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):
+        return None
+
+
+def slices(length: int, size: int = PIECE) -> list[slice]:
+    """Cut ``range(length)`` into pieces of equal size."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def balanced(costs: np.ndarray, size: int = PIECE) -> list[slice]:
+    """Cut a list into pieces whose costs add up to about ``size``. A costlier item is a piece of its own.
+
+    The cuts do not depend on the number of threads, so neither does the order of any sum.
+    """
+    total = np.cumsum(costs)
+    if len(total) == 0 or total[-1] <= size:
+        return slices(len(total), max(len(total), 1))
+    marks = np.arange(size, total[-1], max(size, total[-1] // len(total)))
+    large = np.flatnonzero(costs >= size)
+    cuts = np.unique(np.concatenate([[0, len(total)], np.searchsorted(total, marks), large, large + 1]))
+    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+
+
+def run(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    large: bool = False,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """``[work(item) for item in items]``, in parallel. ``large`` says that even two items are worth threads.
+
+    The caller takes part, so that Ctrl-C lands between two of its items. Of several failures, the earliest
+    item's is raised.
+    """
+    parallel = len(items) > (1 if large else _INLINE_PIECES)
+    count = min(get_num_threads(), len(items)) if parallel else 1
+    results: list[Any] = [None] * len(items)
+    failures: dict[int, Exception] = {}
+    pending = list(reversed(range(len(items))))
+
+    def drain(after_each: Callable[[], None] | None = None) -> None:
+        # Overflow and 0/0 surface as missing values, which the callers report in their own words.
+        with np.errstate(all="ignore"):
+            while not failures:
+                try:
+                    index = pending.pop()
+                except IndexError:
+                    return
+                try:
+                    results[index] = work(items[index])
+                except Exception as error:
+                    failures[index] = error
+                if after_each is not None:
+                    after_each()
+
+    helpers = [threading.Thread(target=drain, name="fastbase") for _ in range(count - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        drain(None if progress is None else lambda: progress.show(len(items) - len(pending)))
+    finally:
+        pending.clear()
+        for helper in helpers:
+            if helper.ident is not None:
+                helper.join()
+    if failures:
+        raise failures[min(failures)]
+    return results

@@ -1,0 +1,19 @@
+"""Settings shared by the tests and by the examples in docstrings and docs."""
+
+import os
+
+import hypothesis
+import pandas as pd
+import pytest
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _examples_run_in_a_scratch_folder(request, monkeypatch):
+    if isinstance(request.node, pytest.DoctestItem):
+        monkeypatch.chdir(request.getfixturevalue("tmp_path"))
+    with pd.option_context("display.width", 120, "display.max_columns", 20):
+        yield

@@ -1,0 +1,85 @@
+"""Fast, correct forecasting baselines and error scores for panels of many series."""
+
+from . import metrics
+from .api.backtest import backtest
+from .api.choices import choices
+from .api.compare import compare
+from .api.describe import describe
+from .api.evaluate import evaluate
+from .api.fitted import fitted
+from .api.forecast import forecast
+from .api.leaderboard import leaderboard
+from .api.split import split
+from .api.warmup import warmup
+from .comparison.result import Comparison
+from .errors import DataError, DataWarning
+from .frames.panel import Panel
+from .models import (
+    ADIDA,
+    IMAPA,
+    SES,
+    TSB,
+    Auto,
+    Croston,
+    Drift,
+    HistoricAverage,
+    LinearTrend,
+    Model,
+    Naive,
+    Naive2,
+    SeasonalAverage,
+    SeasonalDrift,
+    SeasonalNaive,
+    SeasonalSES,
+    SeasonalTrend,
+    Theta,
+    WindowAverage,
+    WindowMedian,
+    Zero,
+)
+from .models.rolling import rolling_mean
+from .threads import get_num_threads, set_num_threads
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ADIDA",
+    "IMAPA",
+    "SES",
+    "TSB",
+    "Auto",
+    "Comparison",
+    "Croston",
+    "DataError",
+    "DataWarning",
+    "Drift",
+    "HistoricAverage",
+    "LinearTrend",
+    "Model",
+    "Naive",
+    "Naive2",
+    "Panel",
+    "SeasonalAverage",
+    "SeasonalDrift",
+    "SeasonalNaive",
+    "SeasonalSES",
+    "SeasonalTrend",
+    "Theta",
+    "WindowAverage",
+    "WindowMedian",
+    "Zero",
+    "backtest",
+    "choices",
+    "compare",
+    "describe",
+    "evaluate",
+    "fitted",
+    "forecast",
+    "get_num_threads",
+    "leaderboard",
+    "metrics",
+    "rolling_mean",
+    "set_num_threads",
+    "split",
+    "warmup",
+]

@@ -1,0 +1,82 @@
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import pandas as pd
+
+from ..errors import Notes
+from ..frames.layout import ReadOptions
+from ..frames.origins import DEFAULT_WINDOWS, Windows
+from ..frames.output import check_names
+from ..models import Model
+from ..sources import Part, open_panel
+from .running import Level, Models, forecast_rows, forecaster_for, prepared
+
+
+def backtest(
+    data: Any,
+    h: int,
+    models: Models = None,
+    *,
+    n_windows: int = DEFAULT_WINDOWS,
+    step_size: int | None = None,
+    cutoffs: Any = None,
+    input_size: int | None = None,
+    lead: int = 0,
+    level: Level = None,
+    intervals: str | None = None,
+    lower: float | None = None,
+    fallback: Model | None = None,
+    origin: str = "series",
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """Forecast ``h`` periods from each of several earlier cutoffs, each from the data up to it alone.
+
+    Parameters
+    ----------
+    n_windows, step_size
+        How many windows, and the periods between their cutoffs (default ``h``). The last window ends at
+        the last observation: each series' own, or the panel's under ``origin="panel"``.
+    cutoffs
+        The last training period of each window, in place of those two. A time between two periods means
+        the earlier one.
+    input_size
+        Train on only this many periods before each cutoff. Default: all.
+    lead
+        Periods to skip between the cutoff and the first forecast.
+
+    The other parameters are those of ``forecast``.
+
+    Returns
+    -------
+    The same kind of frame: id, time, ``cutoff``, the target, and the model columns of ``forecast``.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3, 4], "y": [3, 4, 6, 9]})
+    >>> fb.backtest(sales, h=1, models=[fb.Naive()], n_windows=2)
+      unique_id  ds  cutoff    y  Naive
+    0         a   3       2  6.0    4.0
+    1         a   4       3  9.0    6.0
+    """
+    windows = Windows(h, origin, lead, n_windows, step_size, cutoffs)
+    with open_panel(data, reading) as source:
+        forecaster = forecaster_for(
+            source,
+            models,
+            level=level,
+            intervals=intervals,
+            lower=lower,
+            fallback=fallback,
+            input_size=input_size,
+        )
+        check_names(source.layout, forecaster, cutoffs=True)
+        forecaster = prepared(source, forecaster, windows.schedule, rows=True)
+
+        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+            schedule = windows.schedule(part.panel)
+            windows.note_short(part.panel, schedule, notes)
+            return forecast_rows(part.panel, schedule, forecaster, notes, backtest=True)
+
+        return source.frame(rows)

@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Notes
+from ..frames.layout import ReadOptions
+from ..frames.origins import Horizon
+from ..frames.output import refuse_clashes
+from ..models import history
+from ..sources import Part, open_panel
+
+
+def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
+    """A row per series: what fastbase sees in the data.
+
+    ``start`` is the first observation and ``end`` the last row. ``periods`` spans the two, ``missing`` of
+    them have no value, and ``zero_share`` is the share of the observations that are zero.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> fb.describe(pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": [0, None, 5]}))
+      unique_id  start  end  periods  missing  zero_share
+    0         a      1    3        3        1         0.5
+    """
+    with open_panel(data, reading) as source:
+        return source.frame(_rows)
+
+
+def _rows(part: Part, notes: Notes) -> pd.DataFrame:
+    panel = part.panel
+    clock, series, lengths = panel.setting.clock, np.arange(len(panel)), panel.lengths
+    observed, zeros, _ = history.totals(Horizon(1).schedule(panel).everything())
+    columns = {
+        "start": clock.column(panel.timeline.ticks(series, np.zeros_like(series))),
+        "end": clock.column(panel.timeline.ticks(series, lengths - 1)),
+        "periods": lengths,
+        "missing": lengths - observed.astype(np.int64),
+        "zero_share": zeros / np.where(observed > 0, observed, np.nan),
+    }
+    refuse_clashes([*panel.keys.columns, *columns])
+    return pd.DataFrame({**panel.keys.take(series), **columns})

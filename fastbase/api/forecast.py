@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+import pandas as pd
+
+from ..engine.predicted import TRAILING
+from ..errors import Notes
+from ..frames.layout import ReadOptions
+from ..frames.origins import Horizon
+from ..frames.output import check_names
+from ..models import Model
+from ..sources import Part, open_panel
+from .running import Level, Models, forecast_rows, forecaster_for, prepared
+
+
+def forecast(
+    data: Any,
+    h: int,
+    models: Models = None,
+    *,
+    level: Level = None,
+    intervals: str | None = None,
+    lower: float | None = None,
+    fallback: Model | None = None,
+    origin: str = "series",
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """Forecast the next ``h`` periods of every series.
+
+    Parameters
+    ----------
+    data
+        A long frame (pandas, Polars, PyArrow, Dask or Spark), a Series with a time index, or a ``Panel``.
+    models
+        Default: ``HistoricAverage``, ``Naive``, ``SeasonalNaive``, ``WindowAverage`` and ``Drift``.
+        Without a season, the two that need one are left out.
+    level
+        Interval levels in percent, such as ``[80, 95]``.
+    intervals
+        ``"textbook"`` or ``"calibrated"``. Default: textbook for each model that has such a formula.
+    lower
+        Clip forecasts and bounds from below, as with ``lower=0``.
+    fallback
+        A model that fills in where another has no answer. ``{model}-fallback`` marks those rows.
+    origin
+        Count from each series' last row (``"series"``), or from the panel's last period (``"panel"``).
+    **reading
+        ``id_col``, ``time_col``, ``target_col``, ``freq``, ``season_length``, ``gaps``, ``date_format``
+        and ``whole_series``: see ``Panel.from_frame``.
+
+    Returns
+    -------
+    The same kind of frame: id, time, and for each model its column and bounds such as ``Naive-lo-80``.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": ["2025-01", "2025-02", "2025-03"], "y": [3, 4, 5]})
+    >>> fb.forecast(sales, h=2, models=[fb.Naive(), fb.Drift()])
+      unique_id         ds  Naive  Drift
+    0         a 2025-04-01    5.0    6.0
+    1         a 2025-05-01    5.0    7.0
+    """
+    horizon = Horizon(h, origin)
+    with open_panel(data, reading) as source:
+        forecaster = forecaster_for(source, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
+        check_names(source.layout, forecaster, cutoffs=False)
+        forecaster = prepared(source, forecaster, horizon.schedule, rows=True)
+
+        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+            panel = part.panel
+            notes.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
+            return forecast_rows(panel, horizon.schedule(panel), forecaster, notes)
+
+        return source.frame(rows)

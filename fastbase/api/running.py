@@ -1,0 +1,50 @@
+"""What the calls that run models have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..engine.forecaster import Forecaster
+from ..engine.predicted import check_size, predict
+from ..engine.schedule import Schedule
+from ..errors import Notes
+from ..frames.output import forecast_frame
+from ..frames.panel import Panel
+from ..models import Model, default_models
+from ..models.base import model_list
+from ..sources import Part, Source
+
+Models = Model | Sequence[Model] | None
+Level = float | Sequence[float] | None
+
+
+def forecaster_for(source: Source, models: Models, **options: Any) -> Forecaster:
+    season_length = source.season_length
+    chosen = default_models(season_length) if models is None else model_list("models", models)
+    # An empty frame has no season to tell, and nothing to forecast with one.
+    return Forecaster.checked(chosen, season_length or (1 if source.is_empty else None), **options)
+
+
+def prepared(
+    source: Source, forecaster: Forecaster, schedule: Callable[[Panel], Schedule], rows: bool = False
+) -> Forecaster:
+    """``rows`` says that every row will be kept, so that too many are refused before any pooling."""
+
+    def checked(part: Part) -> Schedule:
+        planned = schedule(part.panel)
+        if rows:
+            check_size(planned, forecaster)
+        return planned
+
+    return forecaster.prepared(lambda work: source.gather(lambda part: work(checked(part))))
+
+
+def forecast_rows(
+    panel: Panel, schedule: Schedule, forecaster: Forecaster, notes: Notes, backtest: bool = False
+) -> pd.DataFrame:
+    result = predict(schedule, forecaster, actuals=backtest)
+    result.note(notes, forecaster.names, panel.keys.labeller)
+    return forecast_frame(panel, schedule, forecaster, result, cutoffs=backtest)

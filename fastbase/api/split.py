@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Notes
+from ..frames.layout import ReadOptions
+from ..frames.origins import Horizon
+from ..frames.panel import Panel
+from ..frames.slicing import own_rows, sub_panel
+from ..jit import Ints
+from ..sources import Part, open_panel
+
+ALL_TEST = "{series} had no more than h periods, which leaves nothing to train on."
+AFTER_LAST = "{count} missing values after the last observation of {series} are in neither part."
+
+
+def split(data: Any, h: int, **reading: Unpack[ReadOptions]) -> tuple[Any, Any]:
+    """``(train, test)``: each series without, and with only, the ``h`` periods up to its last observation.
+
+    Both are the kind of thing that ``data`` is, with all its columns. Under ``gaps="zero"`` they also have
+    a row for each absent period, in which other columns are empty.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> train, test = fb.split(pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": [2, 4, 9]}), h=1)
+    >>> list(train["y"]), list(test["y"])
+    ([2, 4], [9])
+    """
+    h = Horizon(h).h
+    with open_panel(data, reading) as source:
+        halves: list[Any]
+        if isinstance(data, Panel):
+            panel = source.gather(lambda part: part.panel)[0]
+            halves = [sub_panel(panel, *_periods(panel, h, test, source.notes)) for test in (False, True)]
+        else:
+            halves = [source.frame(partial(_rows, h, test), source.data_columns) for test in (False, True)]
+        if isinstance(data, pd.Series):
+            layout = source.layout
+            halves = [half[layout.target_col].rename(data.name).rename_axis(data.index.names) for half in halves]
+        return halves[0], halves[1]
+
+
+def _periods(panel: Panel, h: int, test: bool, notes: Notes) -> tuple[Ints, Ints]:
+    border = np.maximum(panel.observed - h, 0)
+    if not test:
+        return np.zeros_like(border), border
+    notes.count(ALL_TEST, (border == 0) & (panel.observed > 0), panel.keys.labeller)
+    notes.count(AFTER_LAST, panel.lengths - panel.observed, panel.keys.labeller)
+    return border, panel.observed
+
+
+def _rows(h: int, test: bool, part: Part, notes: Notes) -> pd.DataFrame:
+    return own_rows(part.panel, *_periods(part.panel, h, test, notes), padding=not test)

@@ -1,0 +1,103 @@
+"""Set up a comparison: the baselines, the metric, and the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..engine.forecaster import Forecaster
+from ..errors import DataError
+from ..frames.calendars import Calendar
+from ..frames.origins import Horizon
+from ..frames.predictions import ModelColumns
+from ..jit import Ints
+from ..metrics.registry import METRICS
+from ..models import Model, Zero, default_models, history
+from ..models.base import model_list
+from ..scores.exam import Exam
+from ..scores.feeds import PredictionsFeed, Rivals
+from ..sources import Part, Source
+from .extent import Extent, window_labels
+
+SUFFIX = " (baseline)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Makes the feed of a part: the user's columns, and the baselines at the same origins."""
+
+    calendar: Calendar
+    columns: ModelColumns
+    rivals: Rivals
+    scheme: int
+
+    def __call__(self, part: Part) -> PredictionsFeed:
+        aligned = part.aligned(self.calendar)
+        windows = window_labels(aligned, part.panel, self.scheme)
+        return PredictionsFeed(aligned, part.panel, part.layout.target_col, self.columns, self.rivals, windows)
+
+
+@dataclass(frozen=True)
+class Contest:
+    exam: Exam
+    entry: Entry
+    extent: Extent
+    left_out: Ints
+    """By model of the user's."""
+
+
+def arrange(source: Source, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Contest:
+    assert source.setting is not None
+    calendar = source.setting.calendar
+    columns = ModelColumns.of(source.sample, models, source.other_columns)
+    extents, counts = zip(*source.gather(lambda part: _survey(part, calendar)), strict=True)
+    extent, (observed, zeros) = Extent.merge(extents), np.sum(counts, axis=0)
+    if not extent.most_cutoffs:
+        raise DataError(f"predictions has no row for any series of data. Check that {list(source.layout.ids)} match.")
+
+    mostly_zero = 2 * zeros > observed
+    if baselines is None:
+        baselines = default_models(source.season_length) + ([Zero()] if mostly_zero else [])
+    rivals = [_renamed(model, columns.names) for model in model_list("baselines", baselines)]
+    name, levels = _metric(("rmsse" if mostly_zero else "mase") if metric is None else metric, columns.levels)
+    exam = Exam.of(source, [*columns.names, *(model.name for model in rivals)], [name], levels, weights, rivals)
+
+    expected = extent.expected(holdout)
+    forecaster = Forecaster.checked(rivals, source.season_length, level=exam.rubric.levels)
+    plain = Entry(calendar, columns, Rivals(forecaster, extent.reach), expected.scheme)
+
+    def gather(work: Callable[..., Any]) -> list[Any]:
+        return source.gather(lambda part: work(plain(part).schedule))
+
+    entry = replace(plain, rivals=Rivals(forecaster.prepared(gather), extent.reach))
+    left_out = source.gather(lambda part: expected.left_out(part.aligned(calendar), part.panel, columns.names))
+    return Contest(exam, entry, extent, np.sum(left_out, axis=0))
+
+
+def _survey(part: Part, calendar: Calendar) -> tuple[Extent, tuple[float, float]]:
+    observed, zeros, _ = history.totals(Horizon(1).schedule(part.panel).everything())
+    return Extent.of(part.aligned(calendar), part.panel), (observed.sum(), zeros.sum())
+
+
+def _renamed(model: Model, taken: list[Hashable]) -> Model:
+    while model.name in taken:
+        model = replace(model, alias=model.name + SUFFIX)
+    return model
+
+
+def _metric(metric: Any, levels: tuple[float, ...]) -> tuple[str, tuple[float, ...]]:
+    """The metric's name, and its one level if it has any."""
+    if not isinstance(metric, str):
+        raise TypeError(f"metric must be one name, such as 'mase', not {metric!r}.")
+    name, _, level = metric.partition("-")
+    if name in METRICS and METRICS[name].target is not None:
+        raise ValueError(f"metric={metric!r} cannot rank models, since lower is not better. Use evaluate to see it.")
+    if name not in METRICS or not METRICS[name].interval:
+        return metric, ()
+    chosen = tuple(each for each in levels if level in ("", f"{each:g}"))
+    if levels and len(chosen) != 1:
+        raise ValueError(f"metric must name one level: {' or '.join(repr(f'{name}-{each:g}') for each in levels)}.")
+    return name, chosen

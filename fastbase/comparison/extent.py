@@ -1,0 +1,132 @@
+"""The windows and steps that some predictions cover, and the rows that a model left out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.schedule import Effort, Piece, Schedule
+from ..frames.alignment import Aligned
+from ..frames.origins import at_dates, at_distances
+from ..frames.panel import Panel
+from ..jit import Ints
+from ..models import history
+from ..sums import Sums
+
+DATE, FROM_LAST_OBSERVATION, FROM_LAST_ROW = SCHEMES = range(3)
+"""Windows are the same dates for all series, or lie the same distance before each series' end."""
+
+
+def _frequencies(numbers: Ints) -> Sums:
+    distinct, counts = np.unique(numbers, return_counts=True)
+    return Sums(distinct[None], counts)
+
+
+def window_labels(aligned: Aligned, panel: Panel, scheme: int) -> Ints:
+    """The window of each origin under a scheme. Later windows have higher labels."""
+    if scheme == DATE:
+        assert aligned.cutoffs is not None
+        return aligned.cutoffs
+    ends = np.append(panel.observed if scheme == FROM_LAST_OBSERVATION else panel.lengths, 0)
+    return aligned.stops - ends[aligned.in_data[aligned.predictions.series]]
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Counts that merge across the parts of a panel. Series that the data lacks are not in them."""
+
+    windows: list[Sums]
+    """Origins by label, under each scheme."""
+    steps: Sums
+    spacings: Sums
+    """Periods between a series' cutoffs."""
+    most_cutoffs: int
+
+    @classmethod
+    def of(cls, aligned: Aligned, panel: Panel) -> Extent:
+        series = aligned.predictions.series
+        known = aligned.in_data[series] >= 0
+        steps = np.flatnonzero(np.bincount(aligned.steps))
+        return cls(
+            [_frequencies(window_labels(aligned, panel, scheme)[known]) for scheme in SCHEMES],
+            _frequencies(steps),
+            _frequencies(np.diff(aligned.stops)[np.diff(series) == 0]),
+            int(np.bincount(series[known]).max(initial=0)),
+        )
+
+    @classmethod
+    def merge(cls, parts: Sequence[Extent]) -> Extent:
+        return cls(
+            [Sums.merge([part.windows[scheme] for part in parts]) for scheme in SCHEMES],
+            Sums.merge([part.steps for part in parts]),
+            Sums.merge([part.spacings for part in parts]),
+            max(part.most_cutoffs for part in parts),
+        )
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        return int(self.steps.keys[0, 0]), int(self.steps.keys[0, -1])
+
+    @property
+    def spacing(self) -> int:
+        """The commonest number of periods between cutoffs; with one cutoff, the horizon."""
+        return (
+            max(int(self.spacings.keys[0, self.spacings.values.argmax()]), 1)
+            if self.most_cutoffs > 1
+            else self.reach[1]
+        )
+
+    def expected(self, holdout: bool) -> Expected:
+        """The scheme that explains the predictions with the fewest windows.
+
+        A holdout has one window. A model that drops a series' first rows moves that series' cutoff, so
+        only the commonest one counts.
+        """
+        if holdout:
+            scheme = max(SCHEMES, key=lambda each: self.windows[each].values.max())
+            labels = self.windows[scheme].keys[0, [self.windows[scheme].values.argmax()]]
+        else:
+            scheme = min(SCHEMES, key=lambda each: len(self.windows[each].values))
+            labels = self.windows[scheme].keys[0]
+        return Expected(scheme, labels, self.steps.keys[0], holdout)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A row for every series with history, at each of these windows and steps that has an actual."""
+
+    scheme: int
+    labels: Ints
+    steps: Ints
+    holdout: bool
+
+    def _schedule(self, panel: Panel) -> Schedule:
+        h, lead = int(self.steps[-1] - self.steps[0]) + 1, int(self.steps[0]) - 1
+        if self.scheme == DATE:
+            return at_dates(panel, self.labels, h, lead, distinct=False)
+        ends = panel.observed if self.scheme == FROM_LAST_OBSERVATION else panel.lengths
+        return at_distances(panel, ends, self.labels, h, lead)
+
+    def left_out(self, aligned: Aligned, panel: Panel, models: Sequence[Hashable]) -> Ints:
+        """How many of the rows each model has no number for."""
+        schedule, read = self._schedule(panel), aligned.predictions
+
+        def count(piece: Piece) -> int:
+            batch = piece.batch
+            repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.owners) == 0))[: len(batch)]
+            return int(np.isfinite(history.actuals(batch)[~repeated][:, self.steps - batch.lead - 1]).sum())
+
+        expected: int = schedule.fold(lambda pieces: sum(map(count, pieces)), np.sum, Effort())
+        sizes, stops = np.diff(read.bounds), aligned.stops
+        wanted = np.isfinite(aligned.actuals(slice(0, len(sizes))))
+        if self.holdout:
+            due = np.zeros(len(panel) + 1, dtype=np.int64)
+            due[np.flatnonzero(schedule.counts)] = schedule.firsts().stops
+            stops = due[aligned.in_data[read.series]]
+            wanted &= np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
+        wanted &= np.repeat(stops > 0, sizes)
+        return expected - np.array(
+            [np.count_nonzero(wanted & np.isfinite(read.numbers(name)[read.rows])) for name in models]
+        )

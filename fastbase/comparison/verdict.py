@@ -1,0 +1,74 @@
+"""A comparison's outcome for one model, and that outcome in plain words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A row of the summary."""
+
+    model: Hashable
+    score: float
+    skill: float
+    skill_lo: float
+    skill_hi: float
+    share_won: float
+    p_value: float
+    left_out: int
+    baseline: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    """``"pass"``, ``"fail"``, or ``"inconclusive"`` where there are too few cutoffs for a test."""
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def judge(
+    it: Standing,
+    rival: Hashable,
+    metric: str,
+    cutoffs: int,
+    needed: int,
+    min_skill: float,
+    allow_missing: bool,
+) -> Verdict:
+    name, missing = it.model, f"It left out {it.left_out:,} row{'s' * (it.left_out != 1)}"
+    if math.isnan(it.score):
+        return Verdict(FAIL, f"{name} cannot be scored: it answered under half of its rows. {missing}.")
+    if math.isnan(it.skill):
+        facts = f"Its {metric} is {it.score:.4g}, where the best baseline, {rival}, makes no error at all"
+    else:
+        side = "lower" if it.skill >= 0 else "higher"
+        facts = f"Its {metric} is {abs(it.skill):.1%} {side} than that of the best baseline, {rival}"
+    if not math.isnan(it.skill_lo):
+        facts += f" (95% interval of skill: {it.skill_lo:.1%} to {it.skill_hi:.1%})"
+    facts += f", and it wins on {it.share_won:.0%} of the series."
+
+    if it.left_out and not allow_missing:
+        return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")
+    facts += f" {missing}." if it.left_out else ""
+    if cutoffs < needed:
+        why = f"A test needs at least {needed} cutoffs at this spacing, and this one has {cutoffs}."
+        return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {why} {facts}")
+    by = f" by more than {100 * min_skill:g}%" if min_skill else ""
+    if it.skill_lo > min_skill:
+        claim = (
+            f"is within {-100 * min_skill:g}% of the baselines or better"
+            if min_skill < 0
+            else f"beats the baselines{by}"
+        )
+        return Verdict(PASS, f"{name} {claim}. {facts}")
+    if it.skill_hi < 0 or math.isnan(it.skill):
+        return Verdict(FAIL, f"{name} is worse than a baseline. {facts}")
+    return Verdict(FAIL, f"{name} is not shown to beat the baselines{by}. {facts}")

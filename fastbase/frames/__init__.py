@@ -1,0 +1,1 @@
+"""From a frame to a ``Panel`` and back: ids, calendar and checks."""

@@ -1,0 +1,97 @@
+"""Dask DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from dask.dataframe.utils import clear_known_categories
+
+from .. import errors, threads
+from ..frames.grouping import group
+from ..frames.keys import NullKey, take
+from ..frames.layout import Layout
+from ..frames.rows import is_blank
+from .base import Result
+from .partitioned import Frames, Task, id_hashes
+
+_HASH = "fastbase-hash"
+
+
+class DaskFrames(Frames):
+    def __init__(self, data: Any, predictions: Any) -> None:
+        self.data, self.predictions = _as_dask("data", data), _as_dask("predictions", predictions)
+        self.data_sample = None if data is None else self.data._meta
+        self.predictions_sample = None if predictions is None else self.predictions._meta
+
+    def distinct(self, name: Hashable) -> pd.Series:
+        return (self.predictions if self.data is None else self.data)[name].drop_duplicates(split_out=1).compute()
+
+    def gather(self, task: Task[Result], layout: Layout, columns: list[Hashable], predictions: bool) -> list[Result]:
+        frames = [
+            None if self.data is None else self.data[columns],
+            self.predictions if predictions else None,
+        ]
+        given = [frame for frame in frames if frame is not None]
+        count = max(frame.npartitions for frame in given)
+        if len(given) > 1 or not layout.whole_series:
+            frames = [None if frame is None else _shuffled(frame, layout, count) for frame in frames]
+        parts = [None if frame is None else frame.to_delayed() for frame in frames]
+        count = max(len(each) for each in parts if each is not None)
+        run = dask.delayed(task, pure=False)
+        return list(dask.compute(*(run(*(each and each[i] for each in parts)) for i in range(count))))
+
+    def lazy(self, task: Task[pd.DataFrame], layout: Layout, columns: list[Hashable], sample: pd.DataFrame) -> Any:
+        data = self.data[columns]
+        data = data if layout.whole_series else _shuffled(data, layout, data.npartitions)
+        return data.map_partitions(
+            task, None, meta=clear_known_categories(sample), enforce_metadata=False, clear_divisions=True
+        )
+
+    @staticmethod
+    def warn(message: str) -> None:
+        import distributed
+
+        # On a worker this reaches the client too; anywhere else it is an ordinary warning.
+        distributed.warn(message, errors.DataWarning)
+
+
+def _as_dask(name: str, frame: Any) -> Any:
+    if isinstance(frame, pd.DataFrame):
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_pandas(frame.reset_index(drop=frame.index.names == [None]), npartitions=1)
+    if frame is not None and not isinstance(frame, dd.DataFrame):
+        raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type(frame).__name__}.")
+    if frame is None or frame.index.name is None or frame.index.name in frame.columns:
+        return frame
+    return frame.reset_index()
+
+
+def _shuffled(frame: Any, layout: Layout, count: int) -> Any:
+    """``count`` partitions of whole series. Two frames with the same ids end up side by side."""
+    if count == 1:
+        return frame
+    hashed = frame.map_partitions(_with_hash, layout, meta=frame._meta.assign(**{_HASH: np.uint32(0)}))
+    return hashed.shuffle(_HASH, npartitions=count, ignore_index=True).map_partitions(_without_hash, meta=frame._meta)
+
+
+def _with_hash(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Dask would hash every row's id; this hashes each run of them once."""
+    ids, rows = layout.id_columns(frame), np.arange(len(frame))
+    hashes = np.zeros(len(frame), dtype=np.uint32)
+    with threads.confined():
+        try:
+            groups = group(ids, rows)
+        except NullKey:  # Such rows may go anywhere: whoever reads them ignores or refuses them.
+            rows = np.flatnonzero(~np.logical_or.reduce([is_blank(each) for each in ids]))
+            groups = group([take(each, rows) for each in ids], rows)
+        hashes[rows[groups.rows()]] = np.repeat(id_hashes(groups.keys), groups.ends - groups.starts)
+    return frame.assign(**{_HASH: hashes})
+
+
+def _without_hash(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.drop(columns=_HASH)

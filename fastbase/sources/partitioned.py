@@ -1,0 +1,178 @@
+"""Data in many partitions. The engine moves rows and schedules tasks; each task is an ordinary panel."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import errors, threads
+from ..errors import DataError, Notes
+from ..frames import clock as clocks
+from ..frames.clock import Clock
+from ..frames.keys import Keys
+from ..frames.layout import Layout, ReadOptions, column
+from ..frames.panel import Panel
+from ..frames.rows import read_rows
+from ..frames.setting import Setting, Survey
+from .base import Part, Result, Source
+
+Task = Callable[[Any, Any], Result]
+"""From one partition of the data and the matching one of the predictions, each a pandas frame or None."""
+
+
+class Frames(ABC):
+    """An engine's data and predictions. Either may be None."""
+
+    data_sample: pd.DataFrame | None
+    predictions_sample: pd.DataFrame | None
+    """Empty pandas frames, like the partitions that tasks get."""
+
+    @abstractmethod
+    def distinct(self, name: Hashable) -> pd.Series:
+        """The distinct values of a column of the data or, without data, of the predictions."""
+
+    @abstractmethod
+    def gather(self, task: Task[Result], layout: Layout, columns: list[Hashable], predictions: bool) -> list[Result]:
+        """Run a task on partitions of whole series, with these columns of the data."""
+
+    @abstractmethod
+    def lazy(self, task: Task[pd.DataFrame], layout: Layout, columns: list[Hashable], sample: pd.DataFrame) -> Any:
+        """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
+
+    @staticmethod
+    def warn(message: str) -> None:
+        """Issue a ``DataWarning`` from a task."""
+        errors.warn(message)
+
+    def table(self, result: pd.DataFrame) -> pd.DataFrame:
+        return result
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """All that a task needs to turn partitions into a ``Part``."""
+
+    layout: Layout
+    clock: Clock
+    setting: Setting | None
+
+    def part(self, data: Any, predictions: Any, notes: Notes) -> Part:
+        panel = None
+        if self.setting is not None:
+            panel = Panel.placed(read_rows(data, self.layout, self.clock), self.setting, notes)
+        return Part(self.layout, self.clock, panel, predictions)
+
+
+class Partitioned(Source):
+    def __init__(self, frames: Frames, options: ReadOptions) -> None:
+        self.frames, self.layout, self.notes = frames, Layout.of(options), Notes()
+        layout, data = self.layout, frames.data_sample
+        self.data_columns = [] if data is None else list(data.columns)
+        self.sample = frames.predictions_sample
+        samples = [each for each in (data, self.sample) if each is not None]
+        for sample in samples:
+            layout.id_columns(sample)
+            column(sample, layout.time_col, "time_col")
+        if data is not None:
+            column(data, layout.target_col, "target_col")
+        times = samples[0][layout.time_col]
+        if (times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)) or layout.date_format:
+            # One partition's text may be ambiguous where the whole column is not.
+            times = frames.distinct(layout.time_col)
+        clock = clocks.read(times, layout.date_format)[0]
+        self.setting = None if data is None else self._settle(clock)
+        self._reader = _Reader(layout, clock, self.setting)
+        self._placed_noted = False
+        if data is None and layout.whole_series:
+            _check_apart(self.gather(lambda part: id_hashes(part.predictions.groups.keys)))
+
+    def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
+        wanted = {*self.layout.ids, self.layout.time_col, self.layout.target_col, *extra}
+        return [name for name in self.data_columns if name in wanted]
+
+    def _settle(self, clock: Clock) -> Setting:
+        layout = self.layout
+
+        def survey(data: pd.DataFrame, _: None) -> tuple[Survey, np.ndarray]:
+            with threads.confined():
+                rows = read_rows(data, layout, clock)
+            return Survey.of(rows), id_hashes(rows.groups.keys) if layout.whole_series else np.empty(0)
+
+        def owner(tick: int) -> str:
+            def look(data: pd.DataFrame, _: None) -> str:
+                with threads.confined():
+                    return read_rows(data, layout, clock).owner(tick)
+
+            return max(self.frames.gather(look, layout, self._columns(()), False))
+
+        found = self.frames.gather(survey, layout, self._columns(()), False) or [survey(self.frames.data_sample, None)]
+        surveys, hashes = zip(*found, strict=True)
+        _check_apart(hashes)
+        return Setting.of(layout, Survey.merge(surveys), owner)
+
+    def gather(self, work: Callable[[Part], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+        reader = self._reader
+
+        def task(data: Any, predictions: Any) -> tuple[Result, Notes]:
+            notes = Notes()
+            with threads.confined():
+                return work(reader.part(data, predictions, notes)), notes
+
+        found = self.frames.gather(task, self.layout, self._columns(columns), self.sample is not None)
+        results, notes = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
+        if not self._placed_noted:
+            self.notes, self._placed_noted = Notes.merge([self.notes, *notes]), True
+        return list(results)
+
+    def frame(self, work: Callable[[Part, Notes], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+        reader, warn = self._reader, self.frames.warn
+
+        def task(data: Any, _: None) -> pd.DataFrame:
+            notes = Notes()
+            with threads.confined():
+                result = work(reader.part(data, None, notes), notes)
+            notes.emit(warn)
+            return result
+
+        # The partitions will warn for themselves.
+        self.notes = Notes()
+        assert self.frames.data_sample is not None
+        kept = self._columns(columns)
+        return self.frames.lazy(task, self.layout, kept, task(self.frames.data_sample[kept], None))
+
+    def table(self, result: pd.DataFrame) -> Any:
+        return self.frames.table(result)
+
+
+def id_hashes(keys: Keys) -> np.ndarray:
+    """A 64-bit hash of each id, the same on every machine and for every dtype that spells it alike."""
+    if not keys.columns:
+        return np.zeros(len(keys), dtype=np.uint64)
+    plain = {
+        i: values.to_numpy().astype(np.int64) if _is_whole(values) else values.astype(str)
+        for i, values in enumerate(_decoded(each) for each in keys.columns.values())
+    }
+    return pd.util.hash_pandas_object(pd.DataFrame(plain), index=False, categorize=False).to_numpy()
+
+
+def _decoded(values: pd.Series) -> pd.Series:
+    return pd.Series(np.asarray(values)) if isinstance(values.dtype, pd.CategoricalDtype) else values
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return values.dtype.kind in "iuf" and bool((np.abs(values.to_numpy(np.float64, na_value=np.nan)) < 2.0**63).all())
+
+
+def _check_apart(hashes: Sequence[np.ndarray]) -> None:
+    joined = np.concatenate(hashes)
+    spread = len(joined) - len(np.unique(joined))
+    if spread:
+        raise DataError(
+            f"whole_series=True, but series continue in another partition {spread:,} time(s). Leave it out, so "
+            "that rows are shuffled by id."
+        )

@@ -118,7 +118,8 @@ class Expected:
             repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.owners) == 0))[: len(batch)]
             return int(np.isfinite(history.actuals(batch)[~repeated][:, self.steps - batch.lead - 1]).sum())
 
-        expected: int = schedule.fold(lambda pieces: sum(map(count, pieces)), np.sum, Effort())
+        counts: list[int] = []
+        schedule.each(lambda piece: counts.append(count(piece)), Effort())
         sizes, stops = np.diff(read.bounds), aligned.stops
         wanted = np.isfinite(aligned.actuals(slice(0, len(sizes))))
         if self.holdout:
@@ -127,6 +128,6 @@ class Expected:
             stops = due[aligned.in_data[read.series]]
             wanted &= np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
         wanted &= np.repeat(stops > 0, sizes)
-        return expected - np.array(
+        return sum(counts) - np.array(
             [np.count_nonzero(wanted & np.isfinite(read.numbers(name)[read.rows])) for name in models]
         )

@@ -1,0 +1,5 @@
+"""The ``fastbase`` command."""
+
+from .program import main
+
+__all__ = ["main"]

@@ -1,0 +1,84 @@
+"""The commands that read files."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+from typing import Any
+
+import fastbase as fb
+
+from ..files import replacing
+from .delimited import STANDARD
+from .inputs import VOLUME, Inputs
+from .messages import BadInput, listed
+from .outputs import Output, check_targets
+from .terminal import say
+
+_STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
+"""The first of these that any model gets is the command's."""
+
+_PASSED_ON = (
+    *("models", "level", "intervals", "lower", "fallback", "origin"),
+    *("n_windows", "step_size", "input_size", "lead", "metrics", "by"),
+)
+
+
+def run(args: Namespace) -> int:
+    given = vars(args)
+    weights = None if given.get("weights") == VOLUME else given.get("weights")
+    files = [args.data, given.get("predictions"), weights]
+    if files.count(STANDARD) > 1:
+        raise BadInput("Only one file can come from standard input.")
+    if given.get("report") == STANDARD:
+        raise BadInput("--report takes the name of a file.")
+    output = Output.chosen(args.output, args.format, for_people=args.command == "compare" or sys.stdout.isatty())
+    check_targets({"--output": output.path, "--report": given.get("report")}, files)
+    if args.threads is not None:
+        if args.threads < 1:
+            raise BadInput(f"--threads must be at least 1, not {args.threads}.")
+        fb.set_num_threads(args.threads)
+    return (_compare if args.command == "compare" else _run_baselines)(args, Inputs(args), output)
+
+
+def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
+    # An option that was left out is not passed, so that every default is the library's.
+    options: dict[str, Any] = {name: getattr(args, name, None) for name in _PASSED_ON}
+    options |= {name: getattr(inputs, name)() for name in ("cutoffs", "weights") if name in args}
+    stated = {name: value for name, value in options.items() if value is not None}
+    output.write(getattr(fb, args.command)(inputs.panel(), args.h, **stated))
+    return 0
+
+
+def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:
+    predictions, weights = inputs.predictions(), inputs.weights()
+    result = fb.compare(
+        predictions,
+        inputs.panel(),
+        baselines=args.baselines,
+        metric=args.metric,
+        weights=weights,
+        holdout=args.holdout,
+        models=args.models,
+    )
+    verdicts = [result.verdict(model, args.min_skill, args.allow_missing) for model in result.models]
+    if args.losses and len(result.models) > 1:
+        raise BadInput(f"--losses is for one model. Pass --models with one of {listed(result.models)}.")
+    rows = result.losses() if args.losses else result.by(args.by) if args.by else result.summary
+
+    # The report keeps its draft name until the table is written too, so that a failure leaves neither.
+    with ExitStack() as drafts:
+        if args.report is not None:
+            draft = drafts.enter_context(replacing(args.report))
+            result.to_html(draft, min_skill=args.min_skill, allow_missing=args.allow_missing)
+        if output.path is not None:
+            output.write(rows)
+    data_on_stdout = output.path is None and output.format != "table"
+    say(*(verdict.text for verdict in verdicts), to=sys.stderr if data_on_stdout else sys.stdout)
+    if output.path is None:
+        if not data_on_stdout:
+            say("")
+        output.write(rows)
+    outcomes = {verdict.outcome for verdict in verdicts}
+    return next(status for outcome, status in _STATUS.items() if outcome in outcomes)

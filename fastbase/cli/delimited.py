@@ -1,0 +1,100 @@
+"""A CSV file as a grid of text, by DuckDB's reader."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from .messages import BadInput
+
+STANDARD = "-"
+"""The name of standard input or output."""
+
+ENCODINGS = ("utf-8", "utf-16", "latin-1")
+"""Those that DuckDB reads without an extension."""
+
+SPARE_COLUMNS = 2
+_CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+# Left to itself the reader loses rows without a word: all those above an overlong one, those that start with #,
+# and in strict mode those after a quote that is never closed. So it takes every line, and spare columns
+# catch what an overlong row would lose.
+_OPTIONS = """
+    $path, encoding = $encoding, header = false, skip = 0, comment = '', quote = '"', escape = '"',
+    null_padding = true, strict_mode = false, parallel = false, hive_partitioning = false
+"""
+_SNIFF = f"SELECT Delimiter, len(Columns) FROM sniff_csv({_OPTIONS}, all_varchar = true, ignore_errors = true{{}})"
+_READ = f"FROM read_csv({_OPTIONS}, auto_detect = false, delim = $separator, columns = $columns)"
+
+
+@dataclass(frozen=True)
+class File:
+    """An input, and what the options say about it."""
+
+    path: str
+    prefix: str = "--"
+    """Of its options, such as ``--weights-``."""
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __str__(self) -> str:
+        return "Standard input" if self.path == STANDARD else repr(self.path)
+
+
+def read_grid(file: File) -> tuple[pa.Table, str]:
+    """Every cell of every line, titles and header included, and the separator."""
+    if file.encoding not in (None, *ENCODINGS):
+        raise BadInput(f"{file.prefix}encoding takes {', '.join(ENCODINGS)}. Save a {file.encoding} file as UTF-8.")
+    with _on_disk(file.path) as path, duckdb.connect(config=_CONFIG) as connection:
+        if not path.stat().st_size:
+            raise BadInput(f"{file} is empty.")
+        # An absolute path cannot be a URL, nor an escaped one a pattern.
+        given = {"path": glob.escape(os.path.abspath(path)), "encoding": file.encoding or ENCODINGS[0]}
+        stated = {"separator": file.separator} if file.separator else {}
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            sniff = _SNIFF.format(", delim = $separator" if stated else "")
+            [(separator, width)] = connection.execute(sniff, given | stated).fetchall()
+            columns = {f"c{i}": "VARCHAR" for i in range(width + SPARE_COLUMNS)}
+            rows = connection.sql(_READ, params={**given, "separator": separator, "columns": columns})
+            return rows.to_arrow_table(), separator
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            raise BadInput(f"{file} {_cause(file, str(error))}") from None
+
+
+@contextmanager
+def _on_disk(path: str) -> Iterator[Path]:
+    """The file itself, or a copy of what comes down a pipe, which could be read only once."""
+    if path != STANDARD and Path(path).is_file():
+        yield Path(path).resolve()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "input.csv")
+        with nullcontext(sys.stdin.buffer) if path == STANDARD else open(path, "rb") as pipe, copy.open("wb") as sink:
+            shutil.copyfileobj(pipe, sink)
+        yield copy
+
+
+def _cause(file: File, message: str) -> str:
+    """DuckDB's messages run to many lines, about options of its own."""
+    if re.search(r"Invalid unicode|not \S+ encoded|codec can't decode", message):
+        return (
+            f"is not {file.encoding or ENCODINGS[0]} text. Save it as CSV in UTF-8, or pass "
+            f"{file.prefix}encoding with one of {', '.join(ENCODINGS)}."
+        )
+    if "sniffing" in message:
+        return f'cannot be read as CSV. Look for a quote (") that is not closed, or pass {file.prefix}separator.'
+    return f"cannot be read as CSV: {message.splitlines()[0].split(': ', 1)[-1]}"

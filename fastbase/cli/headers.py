@@ -1,0 +1,52 @@
+"""Which row of a file is its header, and which of its names are the columns asked for."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+from .formulas import unguarded
+from .messages import BadInput, listed
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see: spaces around it, and how its accents are composed."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unguarded(tidy(name))).casefold()
+
+
+def respelled(names: Sequence[str], wanted: Collection[str]) -> list[str]:
+    """``names``, with an absent one of ``wanted`` in place of the only name that differs in case or spacing.
+
+    Examples
+    --------
+    >>> respelled(["Unique ID", "Y", "y"], ["unique_id", "y"])
+    ['unique_id', 'Y', 'y']
+    """
+    result, keys = list(names), [_loose(name) for name in names]
+    for name in wanted:
+        key = _loose(name)
+        if name not in result and keys.count(key) == 1 and result[keys.index(key)] not in wanted:
+            result[keys.index(key)] = name
+    return result
+
+
+def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+    """The first row to have the most of the wanted names; failing any, the first that is too full for a title."""
+    keys = set(map(_loose, wanted))
+    filled = [sum(map(bool, row)) for row in rows]
+    most = max(filled)
+    return max(range(len(rows)), key=lambda i: (len(keys & set(map(_loose, rows[i]))), 2 * filled[i] > most))
+
+
+def require(file: object, names: Sequence[str], needed: Mapping[str, str], remedy: str = "") -> None:
+    """``needed`` says for each column what to do if it is absent."""
+    if absent := [name for name in needed if name not in names]:
+        raise BadInput(
+            f"{file} has no column {' or '.join(map(repr, absent))} among {listed([name for name in names if name])}. "
+            + (remedy or " ".join(dict.fromkeys(needed[name] for name in absent)))
+        )

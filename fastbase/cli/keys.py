@@ -1,0 +1,90 @@
+"""Ids and times from text. Dates stay text, for the library to read or to refuse as ambiguous."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .formulas import guarded
+from .headers import tidy
+from .messages import BadInput, listed
+from .options import SERIAL
+
+_SERIAL_ZERO = np.datetime64("1899-12-30", "s")
+_LIKELY_SERIALS = (25_569, 73_050)
+"""1970 to 2099."""
+
+
+def _distinct(texts: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+    distinct = pc.unique(texts).drop_null()
+    return distinct, pc.index_in(texts, distinct)
+
+
+def read_labels(texts: pa.ChunkedArray) -> pd.Series:
+    distinct, codes = _distinct(texts)
+    return pa.array(map(tidy, distinct.to_pylist()), pa.string()).take(codes).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
+    """Whole numbers or a spreadsheet's dates where the text spells those. ``place`` says where a row is."""
+    distinct, codes = _distinct(texts)
+    serial = date_format == SERIAL
+    pattern = r"^\d{1,7}([.,]\d+)?$" if serial else r"^-?\d{1,18}([.,]0{1,2})?$"
+    numeric = np.asarray(pc.match_substring_regex(distinct, pattern))
+    if not (serial or date_format is None) or 2 * numeric.sum() <= len(numeric):
+        return texts.to_pandas(types_mapper=pd.ArrowDtype)
+    if not numeric.all():
+        odd = distinct[int(numeric.argmin())]
+        raise BadInput(
+            f"{place(pc.index(texts, odd).as_py())} has the time {listed([odd.as_py()])}, but the other times are "
+            + ("numbers." if serial else f"whole numbers. For a spreadsheet's dates, pass --date-format {SERIAL}.")
+        )
+    if serial:
+        days = np.asarray(pc.replace_substring(distinct, ",", ".").cast(pa.float64()))
+        times = _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
+    else:
+        times = np.asarray(pc.replace_substring_regex(distinct, "[.,].*", "").cast(pa.int64()))
+    return pd.Series(times[codes.to_numpy()])
+
+
+def refuse_likely_serials(file: object, times: pd.Series) -> None:
+    """Read as a count of periods, a spreadsheet's dates would lose their calendar and season."""
+    if times.dtype.kind == "i" and _LIKELY_SERIALS[0] <= times.min() and times.max() <= _LIKELY_SERIALS[1]:
+        first = int(times.iloc[0])
+        date = (_SERIAL_ZERO + np.timedelta64(first, "D")).astype("M8[D]")
+        raise BadInput(
+            f"{file} has times such as {first}, which is how a spreadsheet stores {date}. If they are dates, pass "
+            f"--date-format {SERIAL}; if they count periods, pass their step, as in --freq 1."
+        )
+
+
+def matched(ids: pd.Series, known: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Another file's ids as the data spells them, and which rows have one that it lacks.
+
+    With any such row the result is text; otherwise it has the type of ``known``.
+    A trip through CSV makes text of a number, trims spaces, and puts an apostrophe before a formula.
+    """
+    codes, theirs = pd.factorize(ids)
+    ours = pd.Series(known.dropna().unique())
+    texts, own = pd.Index([str(each) for each in theirs], dtype=object), [str(each) for each in ours]
+    spellings = [own, [tidy(guarded(text)) for text in own], [tidy(text) for text in own]]
+    found = [_positions(texts, each) for each in spellings]
+    found.append(_positions(texts.map(tidy), spellings[-1]))
+    # One spelling for the whole file comes first, since one id as written may be another as guarded.
+    found.sort(key=lambda positions: (positions < 0).sum())
+    at = np.select([positions >= 0 for positions in found], found, -1)
+    unknown = np.append(at < 0, False)[codes]
+    if not unknown.any():
+        return pd.Series(ours.array.take(np.append(at, -1)[codes], allow_fill=True), index=ids.index), unknown
+    names = np.where(at >= 0, np.array([*own, ""], dtype=object)[at], texts.to_numpy())
+    return pd.Series(np.append(names, np.array([None]))[codes], index=ids.index, dtype=object), unknown
+
+
+def _positions(texts: pd.Index, among: list[str]) -> np.ndarray:
+    """-1 for a text that is not there, or is there twice."""
+    lookup = pd.Series(np.arange(len(among)), index=pd.Index(among, dtype=object))
+    return lookup[~lookup.index.duplicated(keep=False)].reindex(texts, fill_value=-1).to_numpy()

@@ -1,0 +1,85 @@
+"""Models written as text, such as ``SeasonalNaive(7)``. The text is parsed, never run."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import inspect
+from argparse import ArgumentTypeError
+from typing import Any
+
+import fastbase as fb
+
+
+def exported() -> dict[str, type[fb.Model]]:
+    found = {name: getattr(fb, name) for name in sorted(fb.__all__)}
+    return {
+        name: each
+        for name, each in found.items()
+        if isinstance(each, type) and issubclass(each, fb.Model) and not inspect.isabstract(each)
+    }
+
+
+def usage(kind: type[fb.Model]) -> str:
+    names = [name for name in inspect.signature(kind).parameters if name != "alias"]
+    return f"{kind.__name__}({', '.join(names)})" if names else kind.__name__
+
+
+def models(text: str) -> list[fb.Model]:
+    """One model, or several with commas between them.
+
+    Examples
+    --------
+    >>> models("naive, SeasonalNaive(7, alias=weekly)") == [fb.Naive(), fb.SeasonalNaive(7, alias="weekly")]
+    True
+    """
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ArgumentTypeError(f"{text!r} is not a model such as Naive or 'SeasonalNaive(7)'.") from None
+    return [_model(node) for node in (tree.elts if isinstance(tree, ast.Tuple | ast.List) else [tree])]
+
+
+def model(text: str) -> fb.Model:
+    found = models(text)
+    if len(found) != 1:
+        raise ArgumentTypeError(f"{text!r} is not one model.")
+    return found[0]
+
+
+def _kind(node: ast.expr) -> type[fb.Model]:
+    name, known = ast.unparse(node), {name.lower(): kind for name, kind in exported().items()}
+    key = name.removeprefix("fb.").replace("_", "").lower()
+    if key in known:
+        return known[key]
+    close = difflib.get_close_matches(key, known, n=1)
+    hint = f"Did you mean {known[close[0]].__name__}?" if close else f"The models are {', '.join(exported())}."
+    raise ArgumentTypeError(f"There is no model {name!r}. {hint}")
+
+
+def _model(node: ast.expr) -> fb.Model:
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    kind = _kind(call.func)
+    values, named = [_value(each) for each in call.args], {str(each.arg): _value(each.value) for each in call.keywords}
+    try:
+        inspect.signature(kind).bind(*values, **named)
+    except TypeError as error:
+        raise ArgumentTypeError(f"{ast.unparse(node)} does not fit {usage(kind)}: {error}.") from None
+    try:
+        return kind(*values, **named)
+    except (TypeError, ValueError) as error:
+        raise ArgumentTypeError(f"In {ast.unparse(node)}, {error}") from None
+
+
+def _value(node: ast.expr) -> Any:
+    """A list holds models. A bare word is text, since the shell takes quotes away."""
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_model(each) for each in node.elts]
+    if isinstance(node, ast.Call):
+        return _model(node)
+    if isinstance(node, ast.Name):
+        return node.id
+    try:
+        return ast.literal_eval(node)
+    except (TypeError, ValueError):
+        raise ArgumentTypeError(f"{ast.unparse(node)!r} is not a number, a word or a list of models.") from None

@@ -1,0 +1,153 @@
+"""The options, in the groups that commands share. Each is named after the library's argument."""
+
+from __future__ import annotations
+
+import csv
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+import fastbase as fb
+
+from . import model_names
+
+SERIAL = "serial"
+"""The date format of a spreadsheet's day numbers."""
+
+
+class Gather(Action):
+    """One list from ``--level 80 95``, ``--level 80,95`` or the option given twice."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"type": _words, "nargs": "+", **options})
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, given: str | None = None) -> None:
+        setattr(args, self.dest, [*(getattr(args, self.dest) or []), *(each for group in values for each in group)])
+
+
+def _words(text: str) -> list[str]:
+    try:
+        words = [word.strip() for word in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        words = []
+    if not (words and all(words)):
+        raise ArgumentTypeError(f"{text!r} is not a name, or names with commas between them.")
+    return words
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word.removesuffix("%")) for word in _words(text)]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number. File names go before the options.") from None
+
+
+def _freq(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _separator(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1 or text in '"\r\n':
+        raise ArgumentTypeError(f"{text!r} cannot separate cells. Give one character, or the word tab.")
+    return text
+
+
+def forecasting(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("forecasting").add_argument
+    add("--h", "--horizon", type=int, required=True, metavar="N", help="periods to forecast (required)")
+    add(
+        "--models", "--model", action=Gather, type=model_names.models, metavar="MODEL",
+        help="from the list below (default: HistoricAverage, Naive, Drift and, with a season, SeasonalNaive and "
+        "WindowAverage)",
+    )  # fmt: skip
+    add("--level", action=Gather, type=_numbers, metavar="PERCENT", help="prediction intervals, such as 80 95")
+    add(
+        "--intervals", choices=["textbook", "calibrated"],
+        help="from each model's formula, or from its past errors (default: the formula, where there is one)",
+    )  # fmt: skip
+    add("--lower", type=float, metavar="X", help="clip forecasts and bounds from below, as with 0")
+    add("--fallback", type=model_names.model, metavar="MODEL", help="fills in where another model has no answer")
+    add(
+        "--origin", choices=["series", "panel"],
+        help="count from each series' own end (default), or from the last period of all",
+    )  # fmt: skip
+
+
+def windows(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("backtest windows").add_argument
+    add("--n-windows", type=int, metavar="N", help="how many, counted back from the end (default: 3)")
+    add("--step-size", type=int, metavar="N", help="periods between cutoffs (default: the horizon)")
+    add("--cutoffs", action=Gather, metavar="TIME", help="each window's last training period, in place of those two")
+    add("--input-size", type=int, metavar="N", help="train on only this many periods (default: all)")
+    add("--lead", type=int, metavar="N", help="periods to skip between cutoff and first forecast (default: 0)")
+
+
+def scoring(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("scoring").add_argument
+    add(
+        "--metrics", "--metric", action=Gather, metavar="NAME",
+        help=f"of {', '.join(fb.metrics.__all__)}; the first ranks (default: mase mae rmse smape)",
+    )  # fmt: skip
+    add("--by", action=Gather, metavar="COLUMN", help="rank within each step, cutoff, id or other column of a series")
+    _weights(add)
+
+
+def judging(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the test")
+    add = group.add_argument
+    add("--min-skill", type=float, default=0.0, metavar="X", help="the margin to pass: 0.05 is 5%% less error")
+    add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to judge (default: all)")
+    add(
+        "--baselines", action=Gather, type=model_names.models, metavar="MODEL",
+        help="from the list below (default: those of forecast, and Zero where most of the data is zero)",
+    )  # fmt: skip
+    add("--metric", metavar="NAME", help="such as mae or winkler-95 (default: mase, or rmsse on mostly zeros)")
+    _weights(add)
+    add("--holdout", action="store_true", help="with no cutoff column: each series was forecast once, from its end")
+    add("--allow-missing", action="store_true", help="let a model pass although it left out rows")
+    add("--report", metavar="FILE", help="also write a self-contained HTML page")
+    instead = group.add_mutually_exclusive_group().add_argument
+    instead("--by", action=Gather, metavar="COLUMN", help="in place of the summary: skill by step, cutoff or column")
+    instead("--losses", action="store_true", help="in place of the summary: the series on which the model loses")
+
+
+def _weights(add: Any) -> None:
+    add("--weights", metavar="volume|FILE", help="weigh series by size, or by a file with the ids and 'weight'")
+
+
+def columns(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("columns and time")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--id-col", action=Gather, metavar="COLUMN", help="one or more that name a series (default: unique_id)")
+    either("--no-id", action="store_true", help="the file holds one series")
+    add("--time-col", metavar="COLUMN", help="dates or whole numbers (default: ds)")
+    add("--target-col", default="y", metavar="COLUMN", help="the values to forecast (default: y)")
+    add("--wide", action="store_true", help="DATA has a column per series, and time in ds or else its first column")
+    add("--freq", type=_freq, help="h, D, B, W-MON, MS or any pandas offset, or a whole number (default: inferred)")
+    add("--season-length", type=int, metavar="N", help="periods in a season (default: 7 daily, 12 monthly, ...)")
+    add("--gaps", choices=["missing", "zero", "raise"], help="what an absent row means (default: missing)")
+    add(
+        "--date-format", metavar="FORMAT",
+        help=f"such as %%d/%%m/%%Y, or {SERIAL} for a spreadsheet's day numbers (default: the one that fits)",
+    )  # fmt: skip
+
+
+def text_files(parser: ArgumentParser, *others: str) -> None:
+    """``others`` are the files besides DATA, which may well come from another program."""
+    add = parser.add_argument_group("CSV input").add_argument
+    settings: dict[str, tuple[dict[str, Any], str]] = {
+        "separator": ({"type": _separator, "metavar": "CHAR"}, "between DATA's cells (default: detected)"),
+        "decimal": ({"choices": [".", ","], "metavar": "MARK"}, "DATA's decimal mark, . or , (default: what fits)"),
+        "encoding": ({"type": str.lower, "metavar": "NAME"}, "DATA's: utf-8 (default), utf-16 or latin-1"),
+    }
+    for name, (how, text) in settings.items():
+        add(f"--{name}", help=text, **how)
+        for other in others:
+            add(f"--{other}-{name}", help=f"the same for the {other}", **how)
+
+
+def output(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", metavar="FILE", help="write a .csv, .tsv or .parquet file, or - for CSV on standard output")
+    add("--format", choices=["table", "csv", "tsv", "parquet"], help="in place of what the output's name implies")
+    add("--threads", type=int, metavar="N", help="for the models and scores (default: the CPUs available)")

@@ -1,0 +1,116 @@
+"""The commands, and their help."""
+
+from __future__ import annotations
+
+import textwrap
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import fastbase as fb
+
+from . import model_names, options
+from .messages import BadInput
+
+_DATA = "a CSV or Parquet file with a row per series and period, or - for CSV on standard input"
+_EXAMPLES = {
+    "fastbase": """
+  fastbase demo
+  fastbase forecast sales.csv --h 12 -o forecasts.csv
+  fastbase leaderboard sales.csv --h 12
+  fastbase compare my_backtest.csv sales.csv --min-skill 0.05
+
+Each command has its own --help.""",
+    "forecast": """
+  fastbase forecast sales.csv --h 12
+  fastbase forecast sales.csv --h 28 --models Drift 'SeasonalNaive(7)' \\
+      --level 80 95 --lower 0 -o forecasts.parquet
+  fastbase forecast orders.csv --h 7 --id-col store sku --time-col date \\
+      --target-col units --gaps zero""",
+    "backtest": """
+  fastbase backtest sales.csv --h 12 --n-windows 5 -o backtest.csv
+  fastbase backtest sales.csv --h 7 --cutoffs 2024-03-31 2024-06-30 --lead 2""",
+    "leaderboard": """
+  fastbase leaderboard sales.csv --h 12 --n-windows 5
+  fastbase leaderboard sales.csv --h 7 --metrics wape bias --by step
+  fastbase leaderboard sales.csv --h 7 --level 95 --metrics winkler coverage""",
+    "compare": """
+  fastbase compare my_backtest.csv sales.csv
+  fastbase compare my_backtest.csv sales.csv --min-skill 0.05 --report out.html
+  fastbase compare my_backtest.csv sales.csv --models lightgbm --losses
+
+exit status:
+  0  every model passes      2  bad input
+  1  a model fails           3  none fails, but the test is inconclusive""",
+}
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break a script when a later option shares it.
+        super().__init__(**settings, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False, add_help=False)
+        self.add_argument("-h", action=_ShortHelp, nargs="?", help=SUPPRESS, default=SUPPRESS)
+        self.add_argument("--help", action="help", help="show this help")
+        self.add_argument("--debug", action="store_true", default=SUPPRESS, help="show the traceback of an error")
+
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message}{'' if message.endswith(('.', '?')) else '.'} See '{self.prog} --help'.")
+
+
+class _ShortHelp(Action):
+    """``-h 12`` must not print the help into a pipeline and report success."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, given: str | None = None) -> None:
+        if values is not None and values.isdecimal():
+            parser.error(f"-h asks for help. The horizon is --h {values}")
+        parser.print_help()
+        parser.exit()
+
+
+def parse(argv: Sequence[str] | None, args: Namespace) -> None:
+    parser = _Parser(
+        prog="fastbase",
+        description="Forecasting baselines and scores for many series.",
+        epilog=f"examples:{_EXAMPLES['fastbase']}",
+    )
+    parser.add_argument("--version", action="version", version=f"fastbase {fb.__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", prog="fastbase")
+
+    def command(name: str, summary: str, usage: str = "") -> ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            usage=f"%(prog)s {usage} [options]" if usage else "%(prog)s",
+            epilog=f"{_models()}\n\nexamples:{_EXAMPLES[name]}" if usage else None,
+        )
+
+    forecast = command("forecast", "forecast the next periods of every series", "DATA --h N")
+    backtest = command("backtest", "forecast from earlier cutoffs, beside the actuals", "DATA --h N")
+    leaderboard = command("leaderboard", "rank the baselines by their backtest scores", "DATA --h N")
+    compare = command("compare", "test whether your own forecasts beat the baselines", "PREDICTIONS DATA")
+    command("demo", "rank and forecast 10,000 synthetic series")
+    command("warmup", "compile everything now, so that no later run has to")
+
+    compare.add_argument("predictions", metavar="PREDICTIONS", help="a file of id, time, cutoff and a column per model")
+    for each, groups, others in (
+        (forecast, [options.forecasting], []),
+        (backtest, [options.forecasting, options.windows], []),
+        (leaderboard, [options.forecasting, options.windows, options.scoring], ["weights"]),
+        (compare, [options.judging], ["predictions", "weights"]),
+    ):
+        each.add_argument("data", metavar="DATA", help=_DATA)
+        for group in [*groups, options.columns, options.output]:
+            group(each)
+        options.text_files(each, *others)
+
+    parser.parse_args(argv, args)
+    if args.command is None:
+        parser.error(f"Name a command: {', '.join(commands.choices)}")
+
+
+def _models() -> str:
+    # Lines may break between models only.
+    usages = [model_names.usage(kind).replace(" ", "\0") for kind in model_names.exported().values()]
+    names = textwrap.fill(", ".join(usages), 78, initial_indent="  ", subsequent_indent="  ").replace("\0", " ")
+    return f"models (parameters are optional; each also takes alias=NAME):\n{names}"

@@ -1,0 +1,95 @@
+"""Run one command, and turn whatever happens into lines on standard error and an exit status."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from .messages import BadInput, in_option_terms
+from .parser import parse
+from .terminal import tell
+
+BAD_INPUT = 2
+CRASH = 70
+"""Python's own status for a crash is 1, which would read as a model that failed."""
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    args = Namespace(debug=False)
+    try:
+        status = _run(argv, args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        _discard_output()
+        return CLOSED_PIPE
+    except (Exception, KeyboardInterrupt) as error:
+        if args.debug:
+            traceback.print_exc()
+        return _report(error, args)
+
+
+def _run(argv: Sequence[str] | None, args: Namespace) -> int:
+    try:
+        parse(argv, args)
+    except SystemExit as done:  # After --help or --version.
+        return int(done.code or 0)
+    # Warnings wait for the result, so that they follow a long table and do not bury an error.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        status = _dispatch(args)
+    sys.stdout.flush()
+    for message in dict.fromkeys(in_option_terms(each.message, vars(args)) for each in caught):
+        tell(f"warning: {message}")
+    return status
+
+
+def _dispatch(args: Namespace) -> int:
+    if args.command in ("demo", "warmup"):
+        from . import demo
+
+        return getattr(demo, args.command)()
+    if absent := [name for name in ("duckdb", "pyarrow") if find_spec(name) is None]:
+        raise BadInput(
+            f'Reading files needs {" and ".join(absent)}. In fastbase\'s source folder, run: pip install ".[cli]"'
+        )
+    from . import commands
+
+    return commands.run(args)
+
+
+def _report(error: BaseException, args: Namespace) -> int:
+    if _interrupted(error):
+        return INTERRUPTED
+    if isinstance(error, BadInput | ValueError | TypeError):
+        tell(f"error: {in_option_terms(error, vars(args))}")
+        return BAD_INPUT
+    if isinstance(error, OSError):
+        tell(f"error: {error.strerror}: {error.filename!r}." if error.filename else f"error: {error}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return BAD_INPUT
+    tell(f"unexpected error: {type(error).__name__}: {error} (--debug shows where).")
+    return CRASH
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Compiled libraries wrap Ctrl-C in errors of their own."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__ or error.__context__)
+    )
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would print that failure too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

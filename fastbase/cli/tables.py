@@ -1,0 +1,108 @@
+"""A CSV or Parquet file, from which columns are taken as labels, times or numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from .delimited import STANDARD, File
+from .headers import require, respelled
+from .keys import read_labels, read_times
+from .messages import BadInput
+from .numerals import is_text, read_numbers
+from .sheet import Sheet
+
+PARQUET = (".parquet", ".pq", ".parq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+
+class TextTable:
+    def __init__(self, file: File, needed: Mapping[str, str], optional: Collection[str]) -> None:
+        self._sheet = Sheet.read(file, needed, optional)
+
+    @property
+    def names(self) -> list[str]:
+        return self._sheet.names
+
+    def name_first(self, name: str) -> None:
+        self._sheet = replace(self._sheet, names=[name, *self.names[1:]])
+
+    def unnamed(self) -> list[int]:
+        return self._sheet.unnamed()
+
+    def is_numeric(self, name: str) -> bool:
+        return not is_text(self._sheet.text(name))
+
+    def frame(
+        self,
+        ids: Sequence[str],
+        times: Sequence[str],
+        numbers: Sequence[str],
+        labels: Sequence[str] = (),
+        date_format: str | None = None,
+        remedy: str = "",
+    ) -> pd.DataFrame:
+        """``labels`` are text like ``ids``, but may be empty. ``remedy`` is for a cell that is not a number."""
+        sheet = self._sheet.keyed([*ids, *times])
+        columns = {name: read_labels(sheet.text(name)) for name in [*ids, *labels]}
+        for name in times:
+            columns[name] = read_times(sheet.text(name), date_format, lambda row: f"In {sheet.file}, {sheet.row(row)}")
+        values = pd.DataFrame(read_numbers(sheet, numbers, remedy).T, columns=pd.Index(numbers), copy=False)
+        return pd.concat([pd.DataFrame(columns, copy=False), values], axis=1)
+
+
+class ParquetTable:
+    """Read by PyArrow, since DuckDB would lose the time zone, and with it where a day begins."""
+
+    def __init__(self, file: File, needed: Mapping[str, str], optional: Collection[str]) -> None:
+        try:
+            # Given a name, pandas would also take URLs.
+            with open(file.path, "rb") as stream:
+                frame = pd.read_parquet(stream, engine="pyarrow")
+        except pa.ArrowException as error:
+            reason = str(error).splitlines()[0].split("': ")[-1]
+            raise BadInput(f"{file} cannot be read as Parquet: {reason}") from None
+        # pandas stores row numbers as an index too, where rows were filtered.
+        numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
+        self._frame = frame.reset_index(drop=numbered or set(frame.index.names) <= set(frame.columns))
+        self.names = respelled([str(name) for name in self._frame.columns], [*needed, *optional])
+        self._frame.columns = pd.Index(self.names)
+        require(file, self.names, needed)
+
+    def name_first(self, name: str) -> None:
+        self.names[0] = name
+        self._frame.columns = pd.Index(self.names)
+
+    def unnamed(self) -> list[int]:
+        return [i for i, name in enumerate(self.names) if not name]
+
+    def is_numeric(self, name: str) -> bool:
+        return pd.api.types.infer_dtype(self._frame[name]) in ("floating", "integer", "decimal", "empty")
+
+    def frame(
+        self,
+        ids: Sequence[str],
+        times: Sequence[str],
+        numbers: Sequence[str],
+        labels: Sequence[str] = (),
+        date_format: str | None = None,
+        remedy: str = "",
+    ) -> pd.DataFrame:
+        return self._frame[[*ids, *labels, *times, *numbers]].copy(deep=False)
+
+
+def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = ()) -> TextTable | ParquetTable:
+    """``needed`` says for each column what to do if it is absent."""
+    path = Path(file.path)
+    if file.path != STANDARD:
+        if not path.exists():
+            raise BadInput(f"There is no file {file}.")
+        if path.is_dir():
+            raise BadInput(f"{file} is a folder. Name one CSV or Parquet file.")
+        if path.suffix.lower() in WORKBOOKS:
+            raise BadInput(f"{file} is a workbook. Save its sheet as CSV in UTF-8.")
+    return (ParquetTable if path.suffix.lower() in PARQUET else TextTable)(file, needed, optional)

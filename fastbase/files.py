@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_STANDARD = {"/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -27,10 +29,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     given = Path(path)
     if given.is_dir():
         raise IsADirectoryError(f"Cannot write {str(given)!r}: it is a folder. Name a file in it.")
-    stream = given.exists() and not given.is_file()
+    # Redirected output leads to a regular file too, but one that the shell has open and that must stay.
+    standard = _STANDARD.get(os.path.abspath(given))
+    stream = standard is not None or (given.exists() and not given.is_file())
     target = given if stream else given.resolve()
     # Renaming needs no permission on the file itself, so it would get past a read-only one.
-    if target.exists() and not os.access(target, os.W_OK):
+    if not stream and target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"Cannot write {str(given)!r}: it is read-only.")
     try:
         # A private folder, not a private file, so that a new draft has the permissions of any new file.
@@ -41,7 +45,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft = Path(folder, given.name)
         yield draft
         if stream:
-            with draft.open("rb") as finished, target.open("wb") as sink:
+            with draft.open("rb") as finished, open(standard or target, "wb", closefd=not standard) as sink:
                 shutil.copyfileobj(finished, sink)
             return
         if target.exists():

@@ -38,6 +38,7 @@ from .models import (
     Zero,
 )
 from .models.rolling import rolling_mean
+from .report.plots import plot, plot_leaderboard
 from .threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -78,6 +79,8 @@ __all__ = [
     "get_num_threads",
     "leaderboard",
     "metrics",
+    "plot",
+    "plot_leaderboard",
     "rolling_mean",
     "set_num_threads",
     "split",

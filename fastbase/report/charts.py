@@ -1,0 +1,131 @@
+"""The charts of a comparison's page. Each has a bounded number of marks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..comparison.excerpts import Excerpt
+from ..comparison.verdict import Standing
+from ..frames import clock as clocks
+from ..jit import Floats
+from .strokes import broken
+from .style import counted, skill_text
+from .svg import Chart, Scale, round_step, tick_labels
+
+MOST_STEPS = 60
+MOST_BINS = 24
+LEAST_HISTORY = 24
+WORST_SHOWN = -1.0
+"""Skill has no lower limit. Bars are cut at twice the baseline's error, or one disaster would flatten the rest."""
+
+
+def _percents(ticks: Sequence[float]) -> list[str]:
+    labels = tick_labels([100 * each for each in ticks])
+    return [f"{'+' if tick > 0 else ''}{label}%" for tick, label in zip(ticks, labels, strict=True)]
+
+
+def skill_bars(standings: Sequence[Standing]) -> list[str]:
+    """For each standing, its skill as a bar and its interval as a whisker, all on one scale."""
+    figures = np.maximum([(each.skill, each.skill_lo, each.skill_hi) for each in standings], WORST_SHOWN)
+    scale, bars = Scale.around(np.append(figures, 0), margin=0.01), []
+    for each, (skill, low, high) in zip(standings, figures, strict=True):
+        chart = Chart(scale, Scale(0, 1))
+        if not math.isnan(skill):
+            kind = "rival" if each.baseline else "won" if skill > 0 else "lost"
+            chart.box((0, skill), (0.25, 0.75), kind)
+        if each.skill < WORST_SHOWN:
+            chart.box((0.97 * skill, 0.95 * skill), None, "cut")
+        if high > low:
+            chart.segment((low, high), (0.5, 0.5), "whisker")
+            for end in (low, high):
+                if end > WORST_SHOWN:
+                    chart.segment((end, end), (0.35, 0.65), "whisker")
+        chart.upright(0, "zero")
+        bars.append(chart.markup("bar", f"Skill {skill_text(each.skill)}"))
+    return bars
+
+
+def steps_per_point(steps: int) -> int:
+    return math.ceil(steps / MOST_STEPS)
+
+
+def skill_by_step(skills: pd.DataFrame) -> str:
+    """From a row per step, with the step in the index, and a column per model."""
+    groups = np.arange(len(skills)) // steps_per_point(len(skills))
+    steps = skills.index.to_series().groupby(groups).mean().to_numpy(np.float64)
+    points = broken(skills.groupby(groups).mean().to_numpy(np.float64))
+    # At least 1% high, or a tie with the baseline would be drawn as a wild line of rounding errors.
+    x, y = Scale.around(skills.index, margin=0.02), Scale.around(np.append(points, [0, 0.01]), margin=0.1)
+    chart = Chart(x, y)
+    chart.y_axis(y.ticks(), _percents(y.ticks()))
+    chart.across(0, "zero")
+    for step in x.ticks(most=12 if x.high < 100 else 6, least_step=1):
+        chart.x_label(step, f"{step:,.0f}")
+    for i in reversed(range(points.shape[1])):
+        chart.line(steps, points[:, i], f"model-{i}", dotted=len(steps) <= MOST_STEPS // 2)
+    return chart.markup("tall", "Skill by the number of periods ahead")
+
+
+def skill_bins(skills: Floats) -> tuple[Floats, np.ndarray]:
+    """Round edges, zero among them, and the counts between. The outermost bins also hold what lies beyond."""
+    low, high = np.quantile(np.maximum(skills, WORST_SHOWN), [0.01, 0.99], method="nearest")
+    width = round_step(max(max(high, 0) - min(low, 0), 0.01) / MOST_BINS)
+    first, last = min(math.floor(low / width), -1), max(math.ceil(high / width), 1)
+    bins = np.floor(np.clip(skills / width, first, last - 1)).astype(np.int64) - first
+    return np.arange(first, last + 1) * width, np.bincount(bins, minlength=last - first)
+
+
+def skill_spread(skills: Floats) -> str:
+    edges, counts = skill_bins(skills)
+    x, y = Scale(edges[0], edges[-1]), Scale(0, 1.08 * counts.max())
+    chart, width = Chart(x, y), edges[1] - edges[0]
+    chart.y_axis(y.ticks(least_step=1), tick_labels(y.ticks(least_step=1)))
+    for i in np.flatnonzero(counts):
+        low = min(edges[0], skills.min()) if i == 0 else edges[i]
+        high = max(edges[-1], skills.max()) if i == len(counts) - 1 else edges[i + 1]
+        hint = f"{counted(counts[i], 'series')} from {skill_text(low)} to {skill_text(high)}"
+        sides = (edges[i] + width / 20, edges[i + 1] - width / 20)
+        chart.box(sides, (0, counts[i]), "won" if edges[i] >= 0 else "lost", hint)
+    chart.upright(0, "zero")
+    ticks = Scale.around(edges, margin=1e-6).ticks(most=6)
+    for tick, label in zip(ticks, _percents(ticks), strict=True):
+        chart.x_label(tick, label)
+    return chart.markup("tall", "The number of series at each level of skill")
+
+
+def series_chart(excerpt: Excerpt, kind: str) -> str:
+    """The actuals, the baseline's forecasts, and the model's, whose class is ``kind``."""
+    history, forecasts = excerpt.history, excerpt.forecasts
+    # The chart is small, so the forecasts get half of it.
+    tested = int((history["time"] >= forecasts["time"].min()).sum())
+    history = history.tail(tested + max(tested, LEAST_HISTORY))
+    clock, ticks = clocks.read(pd.concat([rows["time"] for rows in (history, forecasts) if len(rows)]))
+    first, last = int(ticks.min()), int(ticks.max())
+    # Counted from the first, since a float cannot tell large ticks apart.
+    past, ahead = np.split((ticks - first).astype(np.float64), [len(history)])
+    windows = forecasts["window"].to_numpy()
+    actual = broken(history["actual"].to_numpy())
+    baseline, model = (broken(forecasts[name].to_numpy(), windows) for name in ("baseline", "model"))
+    x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, baseline, model]))
+    chart = Chart(x, y)
+    chart.box((past[past < ahead.min()].max(initial=0), x.high), None, "tested")
+    chart.y_axis(y.ticks(), tick_labels(y.ticks()))
+    chart.line(broken(ahead, windows), baseline, "baseline")
+    chart.line(broken(ahead, windows), model, kind)
+    chart.line(past, actual, "actual")
+    start, end = _time_labels(clock, np.array([first, last]))
+    chart.x_label(x.low, start, "start")
+    chart.x_label(x.high, end, "end")
+    return chart.markup("small", f"Actuals and forecasts from {start} to {end}")
+
+
+def _time_labels(clock: clocks.Clock, ticks: np.ndarray) -> list[str]:
+    """As a clock on the wall shows them, with no more digits than they need."""
+    if clock.kind != "date":
+        return [clock.show(tick) for tick in ticks]
+    times = clock.wall(ticks.astype(np.int64)).view(f"M8[{clock.unit}]")
+    return [text.replace("T", " ") for text in np.datetime_as_string(times, unit="auto")]

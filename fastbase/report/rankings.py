@@ -1,0 +1,104 @@
+"""A leaderboard as the bars to draw: which column, in which groups, in which order."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+from ..frames.arrow import as_pandas
+from ..frames.keys import rank_rows, take
+from ..frames.layout import column, has_column
+from ..frames.target import as_floats, is_numeric
+from ..jit import Floats
+from ..metrics.registry import METRICS
+
+MOST_GROUPS = 24
+MOST_MODELS = 60
+
+_SKILLS = ("skill", "skill_lo", "skill_hi")
+_HIGHER_IS_BETTER = (*_SKILLS, "share_won")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The models of one group, best first and those without a score last."""
+
+    group: dict[Hashable, Any]
+    models: list[Hashable]
+    scores: Floats
+    best: np.ndarray
+    """Whether each is the best, or tied with it."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: Hashable
+    target: float | None
+    """The best value, where that is not simply the lowest or the highest."""
+
+    @classmethod
+    def of(cls, name: Hashable) -> Measure:
+        stem, _, level = str(name).partition("-")
+        target = METRICS[stem].target if stem in METRICS else None
+        known = bool(level) and level.replace(".", "", 1).isdecimal()
+        if target is None or known != METRICS[stem].interval:
+            return cls(name, None)
+        return cls(name, target(float(level) if known else 0.0))
+
+    @property
+    def advice(self) -> str:
+        if self.target is not None:
+            return f"closer to {self.target:g} is better"
+        return "higher is better" if self.name in _HIGHER_IS_BETTER else "lower is better"
+
+    @property
+    def is_skill(self) -> bool:
+        return self.name in _SKILLS
+
+    def badness(self, scores: Floats) -> Floats:
+        if self.target is not None:
+            return np.abs(scores - self.target)
+        return -scores if self.name in _HIGHER_IS_BETTER else scores
+
+
+def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking]]:
+    """The columns before ``model`` make the groups, and those after it are scores."""
+    frame = as_pandas("board", board)[0]
+    if not has_column(frame, "model"):
+        raise DataError(
+            "board has no column 'model'. Pass what leaderboard or evaluate returns; series and forecasts go to plot."
+        )
+    if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(levels)
+    models, names = column(frame, "model", "board"), list(frame.columns)
+    by, after = names[: names.index("model")], names[names.index("model") + 1 :]
+    offered = [name for name in after if is_numeric(column(frame, name, "metric"))]
+    if frame.empty or not offered:
+        raise DataError("board has no scores to draw: it needs a row, and a numeric column after 'model'.")
+    if metric is not None and metric not in offered:
+        raise ValueError(f"metric must be one of the board's columns {offered}, not {metric!r}.")
+    measure = Measure.of(offered[0] if metric is None else metric)
+    scores = as_floats(frame[measure.name])
+    scores = np.where(np.isfinite(scores), scores, np.nan)
+
+    groups, count = rank_rows([frame[name] for name in by], nulls=True) if by else (np.zeros(len(frame), np.int64), 1)
+    if count > MOST_GROUPS:
+        raise ValueError(f"board has {count:,} groups of {by}, past the limit of {MOST_GROUPS}. Select some rows.")
+    if (most := np.bincount(groups).max()) > MOST_MODELS:
+        raise ValueError(f"board has {most:,} models in one group, past the limit of {MOST_MODELS}. Select some rows.")
+
+    def ranking(rows: np.ndarray) -> Ranking:
+        rows = rows[np.argsort(measure.badness(scores[rows]), kind="stable")]
+        ranked, badness = take(models, rows).tolist(), measure.badness(scores[rows])
+        if len(set(ranked)) < len(ranked):
+            raise DataError(
+                "board has several rows for one model. Put the columns that tell them apart before 'model'."
+            )
+        group = {name: take(frame[name], rows[:1]).tolist()[0] for name in by}
+        return Ranking(group, ranked, scores[rows], np.isclose(badness, badness[0], rtol=1e-9, atol=0))
+
+    return measure, [ranking(np.flatnonzero(groups == each)) for each in range(count)]

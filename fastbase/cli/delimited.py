@@ -30,11 +30,11 @@ _CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": F
 # and in strict mode those after a quote that is never closed. So it takes every line, and spare columns
 # catch what an overlong row would lose.
 _OPTIONS = """
-    $path, encoding = $encoding, header = false, skip = 0, comment = '', quote = '"', escape = '"',
+    $path, encoding = $encoding, header = false, comment = '', quote = '"', escape = '"',
     null_padding = true, strict_mode = false, parallel = false, hive_partitioning = false
 """
 _SNIFF = f"SELECT Delimiter, len(Columns) FROM sniff_csv({_OPTIONS}, all_varchar = true, ignore_errors = true{{}})"
-_READ = f"FROM read_csv({_OPTIONS}, auto_detect = false, delim = $separator, columns = $columns)"
+_READ = f"FROM read_csv({_OPTIONS}, auto_detect = false, skip = 0, delim = $separator, columns = $columns)"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ def read_grid(file: File) -> tuple[pa.Table, str]:
             raise BadInput(f"{file} is empty.")
         # An absolute path cannot be a URL, nor an escaped one a pattern.
         given = {"path": glob.escape(os.path.abspath(path)), "encoding": file.encoding or ENCODINGS[0]}
-        stated = {"separator": file.separator} if file.separator else {}
+        named = file.separator or ("\t" if file.path.lower().endswith(".tsv") else None)
+        stated = {"separator": named} if named else {}
         try:
             connection.execute("SET enable_progress_bar = false")
             sniff = _SNIFF.format(", delim = $separator" if stated else "")
@@ -95,6 +96,8 @@ def _cause(file: File, message: str) -> str:
             f"is not {file.encoding or ENCODINGS[0]} text. Save it as CSV in UTF-8, or pass "
             f"{file.prefix}encoding with one of {', '.join(ENCODINGS)}."
         )
+    if "Maximum line size" in message:
+        return 'has a line past the limit of 2 MB. Look for a quote (") that is not closed, or use Parquet.'
     if "sniffing" in message:
         return f'cannot be read as CSV. Look for a quote (") that is not closed, or pass {file.prefix}separator.'
     return f"cannot be read as CSV: {message.splitlines()[0].split(': ', 1)[-1]}"

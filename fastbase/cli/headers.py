@@ -11,8 +11,8 @@ from .messages import BadInput, listed
 
 
 def tidy(text: str) -> str:
-    """Without the differences that nobody can see: spaces around it, and how its accents are composed."""
-    return unicodedata.normalize("NFC", text.strip())
+    """Without the differences that nobody can see: outer spaces, no-break ones, and how accents are composed."""
+    return unicodedata.normalize("NFC", text.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _loose(name: str) -> str:

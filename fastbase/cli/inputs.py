@@ -6,6 +6,7 @@ import re
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -33,9 +34,11 @@ class Inputs:
             raise BadInput("--id-col, --time-col and --target-col must name different columns.")
         keys = {*self._ids, self._time, self._target, CUTOFF, STEP}
         self._by = [name for name in dict.fromkeys(getattr(args, "by", None) or []) if name not in keys]
-        self._data = self._wide() if args.wide else self._long()
+        self._data = self._wide() if args.wide else self._across() if args.time_across else self._long()
+        if args.command != "compare":
+            self._require_by()
         if self._data.empty:
-            raise BadInput(f"{self._file('data')} has no rows below its header.")
+            raise BadInput(f"{self._file('data')} has no rows of data.")
 
     def _file(self, role: str) -> File:
         prefix = "" if role == "data" else f"{role}_"
@@ -48,8 +51,6 @@ class Inputs:
         needed |= {self._time: "Name the times with --time-col.", self._target: "Name the values with --target-col."}
         table = open_table(self._file("data"), needed, self._by)
         self._columns = table.names
-        if self._args.command != "compare":
-            self._require_by()
         labels = [name for name in self._by if name in table.names]
         frame = table.frame(self._ids, [self._time], [self._target], labels, self._args.date_format)
         self._check_times(table, frame)
@@ -67,11 +68,32 @@ class Inputs:
             table.name_first(self._time)
         if unnamed := table.unnamed():
             raise BadInput(f"Column {unnamed[0] + 1} of {file} has no name, so its series has no id.")
-        self._columns = []
+        self._columns = [*self._ids]
         series = [name for name in table.names if name and name != self._time]
         if not series:
             raise BadInput(f"{file} has no column but {self._time!r}. If that is several, pass --separator.")
         frame = table.frame([], [self._time], series, date_format=self._args.date_format)
+        self._check_times(table, frame)
+        return frame
+
+    def _across(self) -> pd.DataFrame:
+        file = self._file("data")
+        if not self._ids:
+            raise BadInput("With --time-across, each row is a series: name its ids with --id-col, not --no-id.")
+        table = open_table(file, dict.fromkeys(self._ids, "Name the ids with --id-col."), self._by)
+        labels = [name for name in self._by if name in table.names]
+        others = [name for name in table.names if name not in ("", *self._ids, *labels)]
+        periods = [name for name in others if re.search(r"\d", name) or table.is_numeric(name)]
+        if unnamed := [i for i in table.unnamed() if i]:
+            raise BadInput(f"Column {unnamed[0] + 1} of {file} has no name, so its period is unknown.")
+        if not periods:
+            raise BadInput(f"{file} has no column of numbers, so --time-across finds no periods.")
+        self._columns = [name for name in table.names if name not in periods]
+        rows = table.frame(self._ids, [], periods, labels)
+        times = read_times(pa.chunked_array([periods]), self._args.date_format, lambda _: f"The header of {file}")
+        series, period = np.divmod(np.arange(len(rows) * len(periods)), len(periods))
+        frame = rows[[*self._ids, *labels]].take(series).reset_index(drop=True)
+        frame[self._time], frame[self._target] = times.array.take(period), rows[periods].to_numpy().ravel()
         self._check_times(table, frame)
         return frame
 
@@ -106,7 +128,7 @@ class Inputs:
         remedy = "" if models else " If that column is not a model, name those that are with --models."
         frame = table.frame(self._ids, times, numbers, labels, self._args.date_format, remedy)
         if frame.empty:
-            raise BadInput(f"{self._file('predictions')} has no rows below its header.")
+            raise BadInput(f"{self._file('predictions')} has no rows of data.")
         for name in self._ids:
             known = self._known(name)
             frame[name], unknown = matched(frame[name], known)

@@ -44,11 +44,15 @@ def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[
             + ("numbers." if serial else f"whole numbers. For a spreadsheet's dates, pass --date-format {SERIAL}.")
         )
     if serial:
-        days = np.asarray(pc.replace_substring(distinct, ",", ".").cast(pa.float64()))
-        times = _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
+        times = serial_dates(np.asarray(pc.replace_substring(distinct, ",", ".").cast(pa.float64())))
     else:
         times = np.asarray(pc.replace_substring_regex(distinct, "[.,].*", "").cast(pa.int64()))
     return pd.Series(times[codes.to_numpy()])
+
+
+def serial_dates(days: np.ndarray) -> np.ndarray:
+    """To the second, since a spreadsheet rounds its fractions of a day."""
+    return _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
 
 
 def refuse_likely_serials(file: object, times: pd.Series) -> None:

@@ -24,6 +24,7 @@ _PHRASES = {
     "Use evaluate to see it": "The leaderboard command shows it for the baselines",
     "Give one an alias=": "Give one an alias, as in \"Naive(alias='last')\"",
     " or make it the index": "",
+    "'cutoffs' holds": "--cutoffs holds",
 }
 _PARTS = re.compile(
     "|".join(
@@ -34,7 +35,8 @@ _PARTS = re.compile(
             r"\bfb\.(?P<model>\w+)\(\)",
             rf"(?<![\w-])(?P<keyword>[a-z_]+)=(?P<value>{_QUOTED}|fb\.\w+\(\)|[\w-]+(?:[.,]\d+)*)?",
             # Without an underscore, a name is an ordinary word unless the sentence is about it.
-            r"(?<![\w-])(?P<bare>[a-z]+(?:_[a-z]+)+|^[a-z]+(?= (?:must|is|holds|has|names) )|h|freq)(?![\w-])",
+            r"(?<![\w-])(?P<bare>[a-z]+(?:_[a-z]+)+|h|freq"
+            r"|^[a-z]+(?= (?:must|is|holds|has|names) )|(?<=[Ll]eave )[a-z]+(?= out))(?![\w-])",
         ]
     )
 )

@@ -122,7 +122,9 @@ def columns(parser: ArgumentParser) -> None:
     either("--no-id", action="store_true", help="the file holds one series")
     add("--time-col", metavar="COLUMN", help="dates or whole numbers (default: ds)")
     add("--target-col", default="y", metavar="COLUMN", help="the values to forecast (default: y)")
-    add("--wide", action="store_true", help="DATA has a column per series, and time in ds or else its first column")
+    shape = group.add_mutually_exclusive_group().add_argument
+    shape("--wide", action="store_true", help="DATA has a column per series, and time in ds or else its first column")
+    shape("--time-across", action="store_true", help="DATA has a row per series, and the times as column names")
     add("--freq", type=_freq, help="h, D, B, W-MON, MS or any pandas offset, or a whole number (default: inferred)")
     add("--season-length", type=int, metavar="N", help="periods in a season (default: 7 daily, 12 monthly, ...)")
     add("--gaps", choices=["missing", "zero", "raise"], help="what an absent row means (default: missing)")

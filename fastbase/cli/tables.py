@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from .delimited import STANDARD, File
 from .headers import require, respelled
-from .keys import read_labels, read_times
+from .keys import read_labels, read_times, serial_dates
 from .messages import BadInput
 from .numerals import is_text, read_numbers
+from .options import SERIAL
 from .sheet import Sheet
 
 PARQUET = (".parquet", ".pq", ".parq")
@@ -92,7 +93,11 @@ class ParquetTable:
         date_format: str | None = None,
         remedy: str = "",
     ) -> pd.DataFrame:
-        return self._frame[[*ids, *labels, *times, *numbers]].copy(deep=False)
+        frame = self._frame[[*ids, *labels, *times, *numbers]].copy(deep=False)
+        for name in times:
+            if date_format == SERIAL and frame[name].dtype.kind in "iuf":
+                frame[name] = serial_dates(frame[name].to_numpy(dtype=float, na_value=float("nan")))
+        return frame
 
 
 def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = ()) -> TextTable | ParquetTable:

@@ -1,0 +1,48 @@
+from argparse import ArgumentTypeError
+
+import pytest
+
+import fastbase as fb
+from fastbase.cli.model_names import exported, models
+
+
+def test_every_exported_model_has_its_name():
+    kinds = [getattr(fb, name) for name in fb.__all__]
+    kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model) and kind is not fb.Model]
+    assert list(exported().values()) == sorted(kinds, key=lambda kind: kind.__name__)
+    assert models(",".join(exported())) == [kind() for kind in exported().values()]
+
+
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        ("seasonal_naive(7)", fb.SeasonalNaive(7)),
+        (" fb.Naive() ", fb.Naive()),
+        ("SeasonalAverage(None, window_size=2)", fb.SeasonalAverage(None, 2)),
+        ("SES(0.5, alias='my ses')", fb.SES(0.5, alias="my ses")),
+        ("Croston(sba)", fb.Croston("sba")),
+        ("Auto([Naive, WindowAverage(3)])", fb.Auto([fb.Naive(), fb.WindowAverage(3)])),
+    ],
+)
+def test_spellings(text, model):
+    assert models(text) == [model]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Niave", "Did you mean Naive?"),
+        ("Model", "There is no model 'Model'"),
+        ("print(1)", "There is no model 'print'"),
+        ("SeasonalNaive(int('7'))", "There is no model 'int'"),
+        ("SeasonalNaive(3 + 4)", "not a number"),
+        ("SeasonalNaive(0)", "season_length must be at least 1"),
+        ("SeasonalNaive(m=7)", "does not fit SeasonalNaive(season_length)"),
+        ("SeasonalNaive(7", "is not a model"),
+        ("", "is not a model"),
+    ],
+)
+def test_anything_else_is_refused_without_running(text, cause):
+    with pytest.raises(ArgumentTypeError) as caught:
+        models(text)
+    assert cause in str(caught.value)

@@ -1,0 +1,183 @@
+"""Exit statuses, messages and help, and what only a real process shows."""
+
+import inspect
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pytest
+
+import fastbase as fb
+from fastbase.cli import demo, main
+from fastbase.cli.messages import in_option_terms
+from fastbase.cli.parser import parse
+
+ROOT = Path(fb.__file__).parents[1]
+COMMANDS = ["forecast", "backtest", "leaderboard", "compare"]
+MODULE = [sys.executable, "-m", "fastbase"]
+WITHOUT_EXTRAS = [
+    sys.executable,
+    "-c",
+    "import sys; sys.modules.update(duckdb=None, pyarrow=None); from fastbase.cli import main; sys.exit(main())",
+]
+
+posix = pytest.mark.skipif(os.name == "nt", reason="Needs signals and named pipes.")
+
+
+def start(program, words, **environment):
+    return subprocess.Popen(
+        [*program, *words.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+        env={**os.environ, "PYTHONPATH": str(ROOT), **environment},
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_argument_of_the_library_is_an_option(cli, command):
+    run = cli(f"{command} --help")
+    arguments = set(inspect.signature(getattr(fb, command)).parameters) - {"data", "predictions", "reading"}
+    arguments |= {"id_col", "time_col", "target_col", "freq", "season_length", "gaps", "date_format"}
+    assert run.status == 0
+    assert {name.replace("_", "-") for name in arguments} <= set(re.findall(r"--([a-z-]+)", run.out))
+    assert "SeasonalNaive(season_length)" in run.out
+
+
+@pytest.mark.parametrize("source", ["", *COMMANDS, "docs"])
+def test_examples_are_valid_commands(cli, source):
+    text = (ROOT / "docs" / "cli.md").read_text("utf-8") if source == "docs" else cli(f"{source} -h").out
+    examples = re.findall(r"^ *fastbase (.*)", text.replace("\\\n", ""), re.MULTILINE)
+    assert examples
+    for example in examples:
+        words, args = shlex.split(example, comments=True), Namespace()
+        parse(words, args)
+        assert args.command == words[0]
+
+
+def test_version(cli):
+    assert cli("--version").out == f"fastbase {fb.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "Name a command"),
+        ("predict", "invalid choice"),
+        ("forecast sales.csv", "required: --h"),
+        ("forecast sales.csv -h 3", "The horizon is --h 3"),
+        ("forecast sales.csv --h 0", "--h must be at least 1"),
+        ("forecast sales.csv --h 1000000000", "past the limit"),
+        ("forecast sales.csv --h 1 --level 0.95", "--level is in percent"),
+        ("forecast sales.csv --h 1 --freq MS", "--freq MS contradicts"),
+        ("forecast sales.csv --h 1 --no-id", "--id-col"),
+        ("forecast sales.csv --h 1 --time-col y", "must name different columns"),
+        ("forecast sales.csv --h 1 --fallback Naive,Drift", "not one model"),
+        ("forecast --h 1 --level 80 sales.csv", "File names go before the options"),
+        ("backtest sales.csv --h 1 --n-windows 0", "--n-windows must be at least 1"),
+        ("backtest sales.csv --h 1 --cutoffs 2030-01-01", "--cutoffs holds 2030-01-01"),
+        ("leaderboard sales.csv --h 1 --by region", "no column 'region'"),
+        ("compare absent.csv sales.csv", "There is no file 'absent.csv'"),
+    ],
+)
+def test_bad_input_is_one_line(cli, sales, words, cause):
+    assert cause in cli(words).error()
+
+
+@pytest.mark.parametrize(
+    ("message", "reworded"),
+    [
+        ("Pass date_format='%d/%m/%Y'.", "Pass --date-format '%d/%m/%Y'."),
+        ("For one pass id_col=None; else id_col=.", "For one pass --no-id; else --id-col."),
+        ("With h=1,000 it is large. Lower h or n_windows.", "With --h 1,000 it is large. Lower --h or --n-windows."),
+        ("fallback=fb.Naive() fills those.", "--fallback Naive fills those."),
+        (
+            "As in SES(season_length=2), or give a season_length.",
+            "As in SES(season_length=2), or give a --season-length.",
+        ),
+        ("Each series' id, such as 'id_col=h', has gaps.", "Each series' id, such as 'id_col=h', has gaps."),
+        ("The result has my_model.", "The result has my_model."),
+    ],
+)
+def test_messages_name_options(message, reworded):
+    names = ["date_format", "id_col", "h", "n_windows", "fallback", "season_length", "gaps"]
+    assert in_option_terms(message, names) == reworded
+
+
+def test_a_warning_is_one_line(cli, sales):
+    sales.drop(index=5).to_csv("sales.csv", index=False)
+    run = cli("forecast sales.csv --h 1")
+    [line] = run.err.splitlines()
+    assert run.status == 0
+    assert line.startswith("fastbase: warning: ")
+    assert "--gaps zero" in line
+
+
+def test_a_crash_does_not_look_like_a_verdict(cli, sales, monkeypatch):
+    monkeypatch.setattr(fb, "forecast", lambda *_: 1 / 0)
+    run = cli("forecast sales.csv --h 1")
+    assert (run.status, len(run.err.splitlines())) == (70, 1)
+    assert "Traceback" in cli("forecast sales.csv --h 1 --debug").err
+
+
+def test_an_interrupt_inside_another_error_is_quiet(cli, sales, monkeypatch):
+    def wrapped(*_):
+        raise RuntimeError("Query interrupted") from KeyboardInterrupt()
+
+    monkeypatch.setattr(fb, "forecast", wrapped)
+    run = cli("forecast sales.csv --h 1")
+    assert (run.status, run.err) == (130, "")
+
+
+@posix
+@pytest.mark.parametrize("form", ["csv", "table"])
+def test_a_closed_pipe_is_quiet(cli, sales, form):
+    with start(MODULE, f"forecast sales.csv --h 5000 --format {form}") as process:
+        assert "unique_id" in process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+@posix
+def test_ctrl_c_is_quiet(cli):
+    os.mkfifo("pipe.csv")
+    # Opening a pipe waits for its reader, so the command is under way by then.
+    with start(MODULE, "forecast pipe.csv --h 1") as process, open("pipe.csv", "w"):
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60), process.returncode) == (("", ""), 130)
+
+
+def test_an_ascii_terminal_gets_escapes(cli):
+    Path("a.csv").write_text("unique_id,ds,y\né,1,1\né,2,2\n", encoding="utf-8")
+    with start(MODULE, "forecast a.csv --h 1 --format table", PYTHONIOENCODING="ascii") as process:
+        assert r"\xe9" in process.communicate()[0]
+
+
+def test_demo_needs_no_extra():
+    with start(WITHOUT_EXTRAS, "demo") as process:
+        out, err = process.communicate()
+    assert (process.returncode, err) == (0, "")
+    assert "synthetic panel of daily sales: 10,000 series" in out
+    assert re.search(r"mase .*\nSeasonalNaive +1\.0", out)
+    assert "item_00000" in out
+    assert re.search(r"leaderboard +\d+\.\d+ s\n.*\n.*compiling", out)
+
+
+def test_the_demos_panel_is_seeded():
+    assert demo.synthetic_panel(3).equals(demo.synthetic_panel(3))
+
+
+def test_reading_files_names_the_extra():
+    with start(WITHOUT_EXTRAS, "forecast a.csv --h 1") as process:
+        [line] = process.communicate()[1].splitlines()
+    assert process.returncode == 2
+    assert 'pip install ".[cli]"' in line
+
+
+def test_warmup_needs_no_extra(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "duckdb", None)
+    monkeypatch.setattr(fb, "warmup", lambda: 42)
+    assert main(["warmup"]) == 0
+    assert capsys.readouterr().out.startswith("42 kernels are ready")

@@ -5,8 +5,11 @@ from typing import Any
 MAX_PERIODS = 10_000_000
 """Largest horizon, lead or season length."""
 
+MAX_WINDOWS = 100_000_000
+"""Most backtest windows of one series."""
+
 MAX_COUNT = 2_000_000_000
-"""Largest window, step or number of windows. The product of two still fits 64 bits."""
+"""Largest window or step. The product of two still fits 64 bits."""
 
 MAX_CELLS = 1_500_000_000
 """Most values in one result: 12 GB."""
@@ -21,5 +24,5 @@ def absent_in_series(rows: Any) -> Any:
 
 
 def absent_in_panel(rows: int) -> int:
-    """Most absent periods in a panel. Each takes 8 bytes."""
+    """Most absent periods in a panel. Each takes 8 bytes, or 16 where the rows' own times are kept."""
     return min(1_000_000_000, 50_000_000 + 200 * rows)

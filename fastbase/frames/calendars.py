@@ -14,11 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ..jit import Ints
+from ..limits import MAX_PERIODS
 from .clock import Clock, by_table
 
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 _THURSDAY = 3
 _PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1): 5}
+"""By the first letter of a Period's frequency, and the step."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,17 @@ class Fixed(Calendar):
         if clock.kind == "integer":
             return None
         if clock.unit is None:
-            return _PERIOD_SEASONS.get((clock.dtype.freq.rule_code.partition("-")[0], self.size), 1)
+            return _PERIOD_SEASONS.get((clock.dtype.freq.rule_code[0], self.size), 1)
         day = int(clock.ticks_in(pd.Timedelta(days=1)))
         if self.size < day:
-            return 1 if day % self.size else day // self.size
+            return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
         return {day: 7, 7 * day: 52}.get(self.size, 1)
 
     def name(self, tick: int) -> str:
-        if self.clock.unit is None:
+        if self.clock.kind == "integer":
             return str(self.size)
+        if self.clock.unit is None:
+            return repr(multiple(self.size, str(self.clock.dtype).removeprefix("period[").strip("0123456789]")))
         for unit, label in (("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"), ("us", "us"), ("ns", "ns")):
             ticks = self.clock.ticks_in(pd.Timedelta(1, unit))
             if ticks >= 1 and self.size % ticks == 0:
@@ -174,7 +178,7 @@ class BusinessDays(WallClock):
         return self.weekmask.count("1") if self.step == 1 else 1
 
     def name(self, tick: int) -> str:
-        return repr(multiple(self.step, "B"))
+        return repr(multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B"))
 
     @property
     def _epoch(self) -> np.datetime64:

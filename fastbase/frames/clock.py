@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
+from ..errors import DataError, listing
 from ..jit import Ints
 from . import arrow, text_dates
 from .keys import take
@@ -20,6 +20,7 @@ NULL = np.iinfo(np.int64).min
 
 LARGEST = np.iinfo(np.int64).max
 
+_DAYS_TO_YEAR_10000 = 2_932_897
 _PER_DAY = {
     "D": 1,
     "h": 24,
@@ -84,7 +85,7 @@ class Clock:
         """Refuse ticks, given roughly, that this kind of column cannot hold."""
         limit = float(LARGEST) - 2048 - (self.per_day if self.tz else 0)
         if self.dtype == object or self.tz is not None:  # Python's dates and time zones end with the year 9999.
-            limit = min(limit, 2_932_897.0 * self.per_day - 1)
+            limit = min(limit, float(_DAYS_TO_YEAR_10000) * self.per_day - 1)
         if high > limit or low < -float(LARGEST):
             remedy = "use a coarser unit, as in .dt.as_unit('s')" if self.unit == "ns" else "check the last dates"
             raise DataError(
@@ -119,6 +120,8 @@ class Clock:
         return narrow if isinstance(self.dtype, np.dtype) else pd.array(narrow, dtype=self.dtype)
 
     def show(self, tick: int) -> str:
+        if self.tz is not None and tick >= (_DAYS_TO_YEAR_10000 - 1) * self.per_day:
+            return f"{np.array(tick).view(f'M8[{self.unit}]')}Z"
         text = str(self.column(np.array([tick], dtype=np.int64)).iloc[0])
         return text.removesuffix(" 00:00:00")
 
@@ -137,7 +140,10 @@ class Clock:
 
     def _convert(self, other: Clock, ticks: Ints) -> Ints:
         if (self.kind, other.kind) == ("period", "date"):
-            return replace(other, tz=None)._index(other.wall(ticks)).to_period(self.dtype.freq).asi8
+            # A fiscal quarter has the same number as the calendar quarter that is written like it.
+            labels = other.date_format == text_dates.QUARTERS and self.dtype.freq.rule_code[0] == "Q"
+            dates = replace(other, tz=None)._index(other.wall(ticks))
+            return dates.to_period("Q" if labels else self.dtype.freq).asi8
         if (self.kind, other.kind) == ("date", "period"):
             return self.ticks(other.column(ticks).dt.start_time.rename(other.name))
         if self.kind != other.kind or self.kind == "period":
@@ -165,6 +171,7 @@ def read(values: pd.Series, date_format: str | None = None, hint: bool = False) 
 
     With ``hint``, the format is only tried before the usual ones.
     """
+    values = values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
     name, dtype = values.name, values.dtype
     array = arrow.chunked(values)
     if array is not None and dtype.kind in "Mm":
@@ -187,7 +194,7 @@ def read(values: pd.Series, date_format: str | None = None, hint: bool = False) 
 
 
 def _digit_format(date_format: str) -> bool:
-    return date_format != text_dates.QUARTERS and date_format.replace("%", "").isalpha()
+    return date_format not in (text_dates.QUARTERS, text_dates.WEEKS) and date_format.replace("%", "").isalpha()
 
 
 def _plain(ticks: np.ndarray) -> np.ndarray:
@@ -195,9 +202,10 @@ def _plain(ticks: np.ndarray) -> np.ndarray:
 
 
 def _not_time(values: pd.Series) -> DataError:
+    examples = {type(each): repr(each) for each in values.dropna().iloc[::-1]}
     return DataError(
         f"Column {values.name!r} must hold dates, Periods or whole numbers, all of one kind, but holds values "
-        f"such as {values.dropna().iloc[0]!r}. Convert it, or name another with time_col=."
+        f"such as {listing(list(examples.values()))}. Convert it, or name another with time_col=."
     )
 
 
@@ -216,7 +224,7 @@ def _read_arrow(name: Hashable, dtype: Any, array: Any) -> tuple[Clock, np.ndarr
 def _whole_numbers(values: pd.Series) -> np.ndarray:
     if values.dtype.kind == "i" and not values.hasnans:
         numbers = values.to_numpy()
-        return _plain(numbers if numbers.itemsize >= 4 else numbers.astype(np.int64))
+        return _plain(numbers if numbers.dtype == np.int32 else numbers.astype(np.int64, copy=False))
     null = values.isna().to_numpy()
     numbers = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", values.dtype), na_value=0)
     null = null | (numbers != numbers)

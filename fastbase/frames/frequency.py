@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -11,12 +13,13 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from ..arguments import whole
-from ..errors import DataError, listing
+from ..errors import DataError
 from .calendars import BusinessDays, Calendar, Days, Fixed
 from .clock import LARGEST, Clock
-from .inference import Owner, coarsest, is_commonest, misfits, with_usual_day
+from .inference import coarsest, is_commonest, times_of_day_hint, with_usual_day
 from .links import Links
 from .listed import Listed
+from .misfits import Misfits, Owner, misfits
 from .months import END, Months
 
 _offsets = pd.offsets
@@ -28,6 +31,12 @@ _MONTHLY = {
     _offsets.YearBegin: (12, 1),
     _offsets.YearEnd: (12, END),
 }
+_RENAMED = {
+    **{old: old + "E" for old in ("M", "Q", "Y", "BM", "BQ", "BY", "SM", "CBM")},
+    **{"A": "YE", "AS": "YS", "BA": "BYE", "BAS": "BYS", "H": "h", "BH": "bh", "CBH": "cbh"},
+    **{"T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns", "d": "D", "b": "B", "w": "W"},
+}
+"""Spellings that pandas 2 warns of and pandas 3 refuses, but that most forecasting code still has."""
 
 
 def stated(clock: Clock, freq: Any, links: Links, first: int, gaps: str, owner: Owner) -> Calendar:
@@ -35,19 +44,17 @@ def stated(clock: Clock, freq: Any, links: Links, first: int, gaps: str, owner: 
     calendar = _named(clock, freq, first)
     if not len(links):
         return calendar
-    odd = misfits(calendar, links)
-    if isinstance(calendar, Months) and not len(odd):
-        seen = with_usual_day(calendar, links)
-        odd = links.earlier[:1] if calendar.stated and seen.usual != calendar.usual else odd
-        calendar = seen
-    own, periods = coarsest(clock, links)
+    own, periods = coarsest(clock, links, owner)
     plain = is_commonest(periods, links)
-    if len(odd):
-        fitting = f"They fit freq={own.name(int(links.earlier[0]))}; pass that, or leave freq out."
+    if isinstance(calendar, Months):
+        calendar, odd = _as_seen(calendar, own, links)
+    else:
+        odd = misfits(calendar, links)
+    if odd is not None:
+        remedy = _fitting(own, links) if plain else "Correct those dates, or pass the freq that they have."
         raise DataError(
-            f"freq={freq!r} contradicts the dates in column {clock.name!r}, such as "
-            f"{listing([clock.show(tick) for tick in odd[:4]], len(odd))}{owner(int(odd[0]))}. "
-            + (fitting if plain else "Correct those dates, or pass the freq that they have.")
+            f"freq={freq!r} contradicts the dates in column {clock.name!r}, such as {odd.words(clock, owner)}. "
+            f"{remedy}{'' if plain else times_of_day_hint(own, links)}"
         )
     if gaps != "zero" and plain and _is_round(own) and len(np.unique(links.earlier[periods == 1])) >= 2:
         finer = calendar.periods(links.earlier, links.later)[0].min() > 1
@@ -57,6 +64,28 @@ def stated(clock: Clock, freq: Any, links: Links, first: int, gaps: str, owner: 
                 f"freq={own.name(int(links.earlier[0]))}. Pass that or, if the absent periods are zeros, gaps='zero'."
             )
     return calendar
+
+
+def _as_seen(calendar: Months, own: Calendar, links: Links) -> tuple[Months, Misfits | None]:
+    """A stated calendar with the wobble of the dates. Their commonest day must be the one that it names."""
+    seen = with_usual_day(calendar, links)
+    same_day = calendar.stated is None or seen.usual == calendar.usual
+    if same_day and isinstance(own, Months) and own.spills:
+        seen = replace(seen, stated=seen.stated or own.stated, spills=True)
+    if same_day:
+        return seen, misfits(seen, links)
+    link = (int(links.earlier[0]), int(links.later[0]))
+    return calendar, misfits(calendar, links) or Misfits(links.earlier[:1], link)
+
+
+def _fitting(own: Calendar, links: Links) -> str:
+    tick = int(links.earlier[0])
+    name = own.name(tick)
+    if isinstance(own, Days | Months) and name.startswith("'"):
+        named = _named(own.clock, name.strip("'"), tick)
+        if _as_seen(named, own, links)[1] if isinstance(named, Months) else misfits(named, links):
+            return f"The series lie on different days, such as those of freq={name}; leave freq out."
+    return f"They fit freq={name}; pass that, or leave freq out."
 
 
 def _is_round(calendar: Calendar) -> bool:
@@ -109,14 +138,20 @@ def _of_dates(clock: Clock, offset: Any, first: int) -> Calendar:
             return Days(clock, whole("freq", n * (parts.get("days", 0) + 7 * parts.get("weeks", 0))))
         if set(parts) <= {"hours", "minutes", "seconds", "milliseconds", "microseconds"}:
             return _named(clock, n * pd.Timedelta(**parts), first)
-    return Listed(clock, n, offset.base, first)
+    listed = Listed(clock, n, offset.base, first)
+    listed.check()
+    return listed
 
 
 def _offset(freq: Any) -> Any:
-    if isinstance(freq, dt.timedelta | np.timedelta64) and not pd.Timedelta(freq) % pd.Timedelta(days=1):
-        freq = _offsets.Day(pd.Timedelta(freq).days)
     try:
-        offset = to_offset(pd.Timedelta(freq) if isinstance(freq, np.timedelta64) else freq)
+        if isinstance(freq, dt.timedelta | np.timedelta64):
+            length = pd.Timedelta(freq)
+            offset = to_offset(length) if length % pd.Timedelta(days=1) else _offsets.Day(length.days)
+        elif isinstance(freq, str):
+            offset = to_offset(re.sub("[A-Za-z]+", lambda word: _RENAMED.get(word[0], word[0]), freq))
+        else:
+            offset = to_offset(freq)
     except (TypeError, ValueError):
         raise ValueError(
             f"freq={freq!r} is not a pandas offset. Try 'h', 'D', 'B', 'W-MON', 'MS', 'ME', 'QS' or 'YS'."
@@ -128,11 +163,9 @@ def _offset(freq: Any) -> Any:
 
 def _of_periods(clock: Clock, freq: Any) -> Calendar:
     own = clock.dtype.freq
-    try:
-        offset = pd.PeriodDtype(freq).freq
-    except (TypeError, ValueError):
-        offset = _offset(freq)
+    offset = _offset(freq)
     # "MS" and "ME" both mean months to a Period, which has no start or end to tell apart.
-    if offset.base != own.base and (offset.rule_code[0] != own.rule_code[0] or "-" in str(freq)):
+    alike = type(offset) in (*_MONTHLY, _offsets.Week) and offset.rule_code[0] == own.rule_code[0]
+    if offset.base != own.base and (not alike or "-" in str(freq)):
         raise DataError(f"freq={freq!r} contradicts column {clock.name!r}, which is {clock.dtype}. Leave freq out.")
     return Fixed(clock, 1, offset.n)

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..errors import DataError, listing
+from ..errors import DataError
 from ..jit import Ints
 from .calendars import BusinessDays, Calendar, Days, Fixed, weekday
 from .clock import Clock
 from .links import Links, short_step
-from .months import END, WOBBLE, Months, commonest, month_and_day, votes
-
-Owner = Callable[[int], str]
-"""Words that name a series with this tick, such as " in series 'a'", or nothing."""
+from .misfits import Misfits, Owner, misfits
+from .months import END, WOBBLE, Months, commonest, month_and_day, month_length, votes
 
 
 def infer(clock: Clock, links: Links, owner: Owner) -> Calendar:
@@ -23,9 +21,9 @@ def infer(clock: Clock, links: Links, owner: Owner) -> Calendar:
     if not len(links):
         return _without_links(clock)
     _refuse_dates_as_integers(clock, links)
-    calendar, periods = coarsest(clock, links)
+    calendar, periods = coarsest(clock, links, owner)
     if not is_commonest(periods, links):
-        raise _odd_dates(clock, links, owner)
+        raise _odd_dates(calendar, links, owner)
     return calendar
 
 
@@ -37,26 +35,28 @@ def _without_links(clock: Clock) -> Calendar:
     raise DataError(f"No series has two dates in column {clock.name!r}, so the step is unknown. Pass freq=.")
 
 
-def coarsest(clock: Clock, links: Links) -> tuple[Calendar, Ints]:
+def coarsest(clock: Clock, links: Links, owner: Owner) -> tuple[Calendar, Ints]:
     """The coarsest calendar that fits, and the periods of each link on it."""
     lengths = links.later - links.earlier
     if lengths.min() < 0:  # Further apart than 64 bits can count: only whole days will do.
-        lengths = links.later // clock.per_day - links.earlier // clock.per_day if clock.per_day else lengths
         fixed = None
     else:
         size = int(np.gcd.reduce(lengths))
         fixed = (Fixed(clock, 1, size), lengths // size)
         if lengths.min() < short_step(clock):
             return fixed
-    days = _fitted(Days(clock, 1), links)
-    months = _fitted(Months(clock, 1), links) if days is None or days[0].step * days[1].min() >= 22 else None
-    if months is not None:
-        calendar = with_usual_day(Months(clock, months[0].step), links)
-        if calendar.uniform or days is None or not _drifts(calendar, *days, links):
-            return calendar, months[1]
+    days = _fitted(Days(clock, 1), links) if clock.per_day else None
+    if clock.per_day and (days is None or days[0].step * days[1].min() >= 22):
+        months = _months(clock, days, links)
+        if months is not None:
+            return months
     if days is None or (fixed is not None and _absolute_days(days[0], fixed[0].size, links)):
         if fixed is None:
-            raise DataError(f"The times in column {clock.name!r} are too far apart. Look for a mistyped one.")
+            link = (int(links.earlier[lengths < 0][0]), int(links.later[lengths < 0][0]))
+            raise DataError(
+                f"{clock.show(link[0])} and {clock.show(link[1])}{owner(link)} are too far apart for column "
+                f"{clock.name!r}. Look for a mistyped date."
+            )
         return fixed
     return _business_days(days, links) or days
 
@@ -70,27 +70,47 @@ def _fitted(unit: Calendar, links: Links) -> tuple[Calendar, Ints] | None:
     return replace(unit, step=step), periods // step
 
 
+def _months(clock: Clock, days: tuple[Calendar, Ints] | None, links: Links) -> tuple[Calendar, Ints] | None:
+    even = days[0] if days is not None and is_commonest(days[1], links) else None
+    unit = with_usual_day(Months(clock, 1), links)
+    months = _fitted(unit, links)
+    if months is not None:
+        return None if even is not None and _drifts(unit, even.step, links) else months
+    if even is not None or WOBBLE < unit.usual < END - WOBBLE:
+        return None
+    return _fitted(replace(unit, stated=(1, 0), spills=True), links)
+
+
 def with_usual_day(calendar: Months, links: Links) -> Months:
-    weights = np.tile(links.count, 2)
-    months, days = month_and_day(calendar.days(links.dates)[0])
-    table = votes(np.zeros_like(days), 1, months, days, weights)
+    dates, which = np.unique(links.dates, return_inverse=True)
+    # A row within a series ends one link and begins the next, and must not vote twice.
+    rows = np.maximum(*(np.bincount(half, links.count, len(dates)) for half in which.reshape(2, -1)))
+    months, days = month_and_day(calendar.days(dates)[0])
+    table = votes(np.zeros_like(days), 1, months, days, rows)
     usual = int(commonest(table, calendar.usual if calendar.stated else END)[0])
-    return replace(calendar, usual=usual, uniform=bool(table[0, usual] == weights.sum()))
+    return replace(calendar, usual=usual, uniform=bool(table[0, usual] == rows.sum()))
 
 
-def _drifts(months: Months, days: Calendar, periods: Ints, links: Links) -> bool:
-    """Whether dates that are roughly monthly are really a fixed number of days apart, such as 28 or 91."""
-    if days.step < 28 or not is_commonest(periods, links):
+def _drifts(months: Months, step: int, links: Links) -> bool:
+    """Whether dates that are roughly monthly are really ``step`` days apart, such as 28 or 91."""
+    month, day = (each.reshape(2, -1) for each in month_and_day(months.days(links.dates)[0]))
+    kept = (np.minimum(day[::-1], month_length(month)) == day).any(axis=0)
+    if step < 28 or kept.all():
         return False
-    day = month_and_day(months.days(links.dates)[0])[1]
-    return len(np.unique(links.earlier)) >= 4 or bool(np.ptp(day) > 2 * WOBBLE)
+    # Whole weeks are seldom chance, but any two months may well be 30 or 31 days long.
+    enough = 4 if step % 7 else 2
+    return len(np.unique(links.earlier)) >= enough or bool(np.ptp(day) > 2 * WOBBLE)
 
 
 def _absolute_days(days: Calendar, size: int, links: Links) -> bool:
-    """Whether zoned dates are whole multiples of 24 hours apart, and so move on the wall clock."""
+    """Whether zoned dates are whole multiples of 24 hours apart, and so move on the wall clock.
+
+    A last date that stands late only because the clocks skipped its time of day shows nothing of the kind.
+    """
     if days.clock.tz is None or size % days.clock.per_day:
         return False
-    return bool((days.locate(links.earlier)[1] != days.locate(links.later)[1]).any())
+    moved = days.locate(links.earlier)[1] != days.locate(links.later)[1]
+    return bool(np.isin(links.later[moved], links.earlier).any())
 
 
 def _business_days(days: tuple[Calendar, Ints], links: Links) -> tuple[Calendar, Ints] | None:
@@ -128,49 +148,43 @@ def _likely(clock: Clock, links: Links) -> Iterator[tuple[int, Calendar]]:
             yield count, Fixed(clock, 1, step) if isinstance(unit, Fixed) else replace(unit, step=step)
 
 
-def misfits(calendar: Calendar, links: Links) -> Ints:
-    """The dates of links that do not fit, likeliest culprits first. Empty if all fit."""
-    periods, fit = calendar.periods(links.earlier, links.later)
-    fit = np.tile(fit & (periods > 0), 2)
-    if fit.all():
-        return links.dates[:0]
-    dates, blame = np.unique(links.dates[~fit], return_counts=True)
-    innocent = np.isin(dates, links.dates[fit]) & calendar.admits(dates)
-    order = np.lexsort((-blame, calendar.admits(dates), innocent))
-    return dates[order[: np.count_nonzero(~innocent) or None]]
-
-
-def _odd_dates(clock: Clock, links: Links, owner: Owner) -> DataError:
+def _odd_dates(fitting: Calendar, links: Links, owner: Owner) -> DataError:
+    clock = fitting.clock
     calendar = max(_likely(clock, links), key=lambda pair: pair[0])[1]
     calendar = with_usual_day(calendar, links) if isinstance(calendar, Months) else calendar
-    odd = misfits(calendar, links)
-    odd = odd if len(odd) else links.later[:1]
-    usual = np.setdiff1d(links.dates, odd)
-    name = calendar.name(int(usual[0] if len(usual) else odd[0]))
+    odd = misfits(calendar, links) or Misfits(links.later[:1], (int(links.earlier[0]), int(links.later[0])))
+    usual = np.setdiff1d(links.dates, odd.dates)
+    tick = int(usual[0] if len(usual) else odd.dates[0])
     return DataError(
-        f"The step of column {clock.name!r} is unclear: the commonest is {name}, but not every date fits it. "
-        f"See {listing([clock.show(tick) for tick in odd[:4]], len(odd))}{owner(int(odd[0]))}. "
-        "Correct the odd dates or, if periods are simply absent, pass freq=."
+        f"The step of column {clock.name!r} is unclear: the commonest is {calendar.name(tick)}, but not every date "
+        f"fits it. See {odd.words(clock, owner)}. Correct the odd dates or, if periods are simply absent, pass "
+        f"freq={fitting.name(tick)}.{times_of_day_hint(fitting, links)}"
     )
+
+
+def times_of_day_hint(fitting: Calendar, links: Links) -> str:
+    """Advice for dates that would be whole days apart, but for their times of day."""
+    clock, lengths = fitting.clock, links.later - links.earlier
+    if not (clock.per_day > 1 and isinstance(fitting, Fixed) and lengths.min() > clock.per_day // 2):
+        return ""
+    return " If the time of day does not matter, drop it with .dt.normalize(), after .dt.tz_convert() to local time."
 
 
 def _refuse_dates_as_integers(clock: Clock, links: Links) -> None:
     """202412, 202501 would otherwise pass for a gap of 88 periods."""
-    if clock.kind != "integer" or not 190001 <= links.earlier.min() <= links.later.max() <= 21001231:
+    if clock.kind != "integer" or not 19001 <= links.earlier.min() <= links.later.max() <= 21001231:
         return
     a, b, dates = links.earlier, links.later, links.dates
     # A jump over the end of a month or year, among steps that are otherwise shorter.
     turns = (a // 100 < b // 100) & (b - a > max(45, (b - a).min()))
-    if not (turns.any() and (dates % 100).min() >= 1):
+    last, months = dates % 100, dates // 100 % 100
+    if dates.max() <= 21004 and np.isin(dates % 10, (1, 2, 3, 4)).all() and set(b - a) == {1, 7}:
+        turns, looks = b - a == 7, "quarters (write them as '2024Q1')"
+    elif not turns.any() or last.min() < 1:
         return
-    months = dates // 100 % 100
-    if dates.max() <= 210053 and (dates % 100).max() <= 53:
-        looks = (
-            "months (pass date_format='%Y%m')"
-            if (dates % 100).max() <= 12
-            else "years and weeks (convert them to dates)"
-        )
-    elif dates.min() >= 19000101 and (dates % 100).max() <= 31 and 1 <= months.min() <= months.max() <= 12:
+    elif 190001 <= dates.min() <= dates.max() <= 210053 and last.max() <= 53:
+        looks = "months (pass date_format='%Y%m')" if last.max() <= 12 else "weeks (write them as '2024-W01')"
+    elif dates.min() >= 19000101 and last.max() <= 31 and 1 <= months.min() <= months.max() <= 12:
         looks = "dates (pass date_format='%Y%m%d')"
     else:
         return

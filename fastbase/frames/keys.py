@@ -92,7 +92,12 @@ def _rank_array(values: Any) -> tuple[Ints, int]:
 
 
 def _rank_by_hash(values: Any) -> tuple[Ints, int]:
-    codes, distinct = pd.factorize(values)
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        # Given only strings, pandas 2 compares them as C strings, and merges ids that differ after a NUL.
+        codes, distinct = pd.factorize(np.append(values, np.array([None])))
+        codes = codes[:-1]
+    else:
+        codes, distinct = pd.factorize(values)
     order = _sort_objects(distinct.tolist()) if distinct.dtype == object else distinct.argsort(kind="stable")
     return _inverted(order)[codes], len(order)
 

@@ -84,7 +84,7 @@ def column(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
 
 
 def no_such_column(name: Hashable, option: str, columns: Sequence[Hashable]) -> DataError:
-    shown = ", ".join(map(repr, columns[:12])) + (", ..." if len(columns) > 12 else "")
+    shown = ", ".join(map(repr, columns[:12])) + (", ..." if len(columns) > 12 else "") or "this frame's (it has none)"
     remedy = f"Name the right one with {option}=."
     if option == "id_col":
         remedy += " For a single series pass id_col=None; for a column per series use Panel.from_wide."
@@ -96,14 +96,23 @@ def _from_index(index: pd.Index) -> pd.Series:
 
 
 def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFrame, ReadOptions]:
-    """A Series whose last index level is time, and whose other levels, if any, are ids."""
+    """A Series with time in one level of its index, and ids in the others, if there are any."""
     names = list(series.index.names)
-    time_col = options.get("time_col", "ds" if names[-1] is None else names[-1])
-    if time_col not in names:
-        names[-1] = time_col
-    if len(names) == 2 and names[0] is None:
-        names[0] = "unique_id"
+    at = _time_level(series.index, options.get("time_col", "ds"))
+    time_col = names[at] = options.get("time_col", "ds" if names[at] is None else names[at])
+    names = [
+        ("unique_id" if len(names) == 2 else f"level_{i}") if each is None else each for i, each in enumerate(names)
+    ]
     target_col = options.get("target_col", "y" if series.name is None else series.name)
     ids = [name for name in names if name != time_col]
     frame = series.rename_axis(names).to_frame(target_col)
     return frame, {"id_col": ids, **options, "time_col": time_col, "target_col": target_col}
+
+
+def _time_level(index: pd.Index, name: Hashable) -> int:
+    """The level of that name, or else the last that holds dates, or else the last."""
+    if name in index.names:
+        return list(index.names).index(name)
+    levels = getattr(index, "levels", [index])
+    dated = [i for i, level in enumerate(levels) if level.inferred_type in ("datetime64", "datetime", "date", "period")]
+    return dated[-1] if dated else len(levels) - 1

@@ -19,7 +19,8 @@ _SAMPLE = 60
 
 @lru_cache(maxsize=8)
 def _walk(offset: Any, start: pd.Timestamp, count: int) -> pd.DatetimeIndex:
-    return pd.date_range(start, periods=count, freq=offset, unit="us")
+    # pandas 2 cannot list a single date of some offsets.
+    return pd.date_range(start, periods=max(count, 2), freq=offset, unit="us")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Listed(Calendar):
 
     offset: Any = None
     origin: int = 0
+
+    def check(self) -> None:
+        """Refuse an offset that stands still, or that is finer than the column."""
+        if not self._start < self._start + self.offset < self._start + self.offset + self.offset:
+            raise ValueError(f"freq must step forward in time, but is {self.offset!r}.")
+        if self.clock.unit == "D" and self._mean_days < 1:
+            raise DataError(f"freq={self.name(0)} is finer than column {self.clock.name!r} can hold.")
 
     @property
     def _start(self) -> pd.Timestamp:
@@ -87,4 +95,8 @@ class Listed(Calendar):
     def admits(self, ticks: Ints) -> np.ndarray:
         wall = self.clock.wall(ticks)
         dates = self._reaching(wall)
-        return dates[np.searchsorted(dates, wall, side="right") - 1] == wall
+        listed = dates[np.searchsorted(dates, wall, side="right") - 1]
+        admitted = listed == wall
+        # A time that the clocks skipped stands late.
+        admitted[~admitted] = self.clock.from_wall(listed[~admitted]) == ticks[~admitted]
+        return admitted

@@ -34,7 +34,7 @@ def month_length(months: Ints) -> Ints:
     return first_day(months + 1) - first_day(months)
 
 
-def votes(owners: Ints, count: int, months: Ints, days: Ints, weights: Ints | None = None) -> np.ndarray:
+def votes(owners: Ints, count: int, months: Ints, days: Ints, weights: np.ndarray | None = None) -> np.ndarray:
     """By owner and day of the month: the dates that fall on it. A month's end falls on all later days too."""
     cells, last = owners * (END + 1) + days, days == month_length(months)
     inner, ends = (
@@ -60,7 +60,9 @@ class Months(WallClock):
     uniform: bool = True
     """Whether every series of two rows or more lies exactly on it."""
     stated: tuple[int, int] | None = None
-    """If ``freq`` named the usual day: the months in its cycle (1, 3 or 12), and the month that it names."""
+    """If every series must lie on the usual day: the months in its cycle (1, 3 or 12), and one of those months."""
+    spills: bool = False
+    """Whether dates wobble into the next or previous month, as 31 March does for 1 April. Needs ``stated``."""
 
     @property
     def season_length(self) -> int:
@@ -82,8 +84,14 @@ class Months(WallClock):
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         days, times = self.days(ticks)
-        months, day = month_and_day(days)
+        months, day = self._month_and_day(days)
         return months, day * self.clock.per_day + times
+
+    def _month_and_day(self, days: Ints) -> tuple[Ints, Ints]:
+        if not self.spills:
+            return month_and_day(days)
+        months = month_and_day(days + (WOBBLE if self.usual <= WOBBLE else -WOBBLE))[0]
+        return months, days - first_day(months) + 1
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
         day, times = split(anchors, self.clock.per_day)
@@ -92,13 +100,13 @@ class Months(WallClock):
     def admits(self, ticks: Ints) -> np.ndarray:
         if self.stated is None:
             return super().admits(ticks)
-        months, day = month_and_day(self.days(ticks)[0])
+        months, day = self._month_and_day(self.days(ticks)[0])
         near = np.abs(day - np.minimum(self.usual, month_length(months))) <= WOBBLE
         return near & ((months - self.stated[1]) % self.stated[0] == 0)
 
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         (a_day, a_time), (b_day, b_time) = (split(each, self.clock.per_day) for each in (a_anchors, b_anchors))
-        return (np.abs(a_day - b_day) <= 2 * WOBBLE) & super().agree(a, a_time, b, b_time)
+        return ((np.abs(a_day - b_day) <= 2 * WOBBLE) | self.spills) & super().agree(a, a_time, b, b_time)
 
     def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
         per_day, sizes = self.clock.per_day, ends - starts

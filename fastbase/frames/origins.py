@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,8 @@ from ..arguments import choice, several, whole
 from ..engine.schedule import Locate, Schedule, at_stops
 from ..errors import DataError, Notes
 from ..jit import Ints
-from ..limits import MAX_PERIODS
-from .clock import NULL
+from ..limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
+from .clock import NULL, Clock
 from .panel import Panel
 
 DEFAULT_WINDOWS = 3
@@ -26,6 +27,21 @@ def _schedule(panel: Panel, counts: Ints, locate: Locate, h: int, lead: int = 0)
 
 def _periods_until(panel: Panel, tick: int) -> Ints:
     return panel.timeline.floor(np.arange(len(panel)), tick) + 1 if len(panel) else panel.lengths
+
+
+def _shared_ends(panel: Panel, tick: int) -> Ints:
+    """The periods of each series up to the panel's last. A mistyped year must not carry all series off."""
+    ends = _periods_until(panel, tick)
+    ahead = ends - panel.lengths
+    if (ahead > absent_in_series(panel.lengths)).any():
+        clock, series = panel.setting.clock, int((ahead - absent_in_series(panel.lengths)).argmax())
+        latest = f" in series {panel.keys.label(int(ahead.argmin()))}" if ahead.min() <= 0 else ""
+        raise DataError(
+            f"With origin='panel', series {panel.keys.label(series)} would skip {ahead[series]:,} periods, past the "
+            f"limit of {absent_in_series(panel.lengths[series]):,}, to reach {clock.show(tick)}{latest}. "
+            f"Look for a mistyped date in column {clock.name!r}."
+        )
+    return ends
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ class Horizon:
     def schedule(self, panel: Panel) -> Schedule:
         stops = panel.lengths
         if self.origin == "panel":
-            stops = np.maximum(stops, _periods_until(panel, panel.setting.last))
+            stops = np.maximum(stops, _shared_ends(panel, panel.setting.last))
         return _schedule(panel, np.ones_like(stops), at_stops(stops), self.h, self.lead)
 
 
@@ -58,7 +74,7 @@ class Windows(Horizon):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "n_windows", whole("n_windows", self.n_windows))
+        object.__setattr__(self, "n_windows", whole("n_windows", self.n_windows, most=MAX_WINDOWS))
         if self.step_size is not None:
             object.__setattr__(self, "step_size", whole("step_size", self.step_size))
         if self.cutoffs is not None:
@@ -71,7 +87,7 @@ class Windows(Horizon):
     def schedule(self, panel: Panel) -> Schedule:
         if self.cutoffs is not None and panel.setting.rows:
             return at_dates(panel, self._dates(panel), self.h, self.lead)
-        ends = panel.observed if self.origin == "series" else _periods_until(panel, panel.setting.last_observed)
+        ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.setting.last_observed)
         step = self.step_size or self.h
         last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
         counts = np.clip((last - 1) // step + 1, 0, self.n_windows)
@@ -88,9 +104,7 @@ class Windows(Horizon):
 
     def _dates(self, panel: Panel) -> Ints:
         setting = panel.setting
-        dates = np.unique(setting.clock.ticks(pd.Series(self.cutoffs, name="cutoffs")).astype(np.int64))
-        if dates[0] == NULL:
-            raise ValueError("cutoffs holds a null.")
+        dates = np.unique(_cutoff_ticks(self.cutoffs, setting.clock))
         beyond = setting.calendar.periods(np.array([setting.last]), dates[-1:])[0][0]
         if beyond > 0:
             raise DataError(
@@ -98,6 +112,24 @@ class Windows(Horizon):
                 f"{setting.clock.show(setting.last)}. A cutoff is the last period of training."
             )
         return dates
+
+
+def _cutoff_ticks(cutoffs: list[Any], clock: Clock) -> Ints:
+    """A month or quarter takes in all its days: "2024-03" must not stop at the end of February."""
+    after = [_day_after(each) if clock.kind == "date" else None for each in cutoffs]
+    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs")
+    ticks = clock.ticks(given).astype(np.int64)
+    if (ticks == NULL).any():
+        raise ValueError("cutoffs holds a null.")
+    return ticks - np.array([day is not None for day in after])
+
+
+def _day_after(cutoff: Any) -> str | None:
+    """The day after a week, month, quarter or year; None for any other cutoff."""
+    if isinstance(cutoff, str) and re.fullmatch(r"[12]\d{3}(-0[1-9]|-1[0-2]|Q[1-4])", cutoff):
+        cutoff = pd.Period(cutoff)
+    longer_than_day = isinstance(cutoff, pd.Period) and cutoff.freq.rule_code[0] in "WMQY"
+    return str(cutoff.asfreq("D", "end") + 1) if longer_than_day else None
 
 
 def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = True) -> Schedule:

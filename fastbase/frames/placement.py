@@ -40,7 +40,7 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
     starts, ends = rows.starts, rows.groups.ends
     timeline = _timeline(rows, setting)
     sizes = ends - starts
-    lengths = (calendar.locate(rows.tick(ends - 1))[0] - timeline.positions) // calendar.step + 1
+    lengths = spans = (calendar.locate(rows.tick(ends - 1))[0] - timeline.positions) // calendar.step + 1
     if gaps == "zero":
         lengths = np.maximum(lengths, timeline.floor(np.arange(len(sizes)), setting.last) + 1)
     absent = lengths - sizes
@@ -48,7 +48,7 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
         stamps = None if calendar.exact else (rows.ticks, starts, ends)
         return Placed(rows.values, starts, ends, rows.observed_ends - starts, replace(timeline, stamps=stamps))
 
-    _check_absent(rows, setting, timeline, absent)
+    _check_absent(rows, setting, timeline, absent, spans - sizes)
     if gaps == "missing":
         notes.count(ABSENT, absent, rows.groups.keys.labeller)
     bounds = offsets(lengths)
@@ -67,9 +67,12 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
             own_ticks[target] = ticks
 
     threads.run(fill, threads.balanced(lengths, threads.PIECE // 8))
-    starts, ends = bounds[:-1], bounds[1:]
-    timeline = replace(timeline, stamps=None if own_ticks is None else (own_ticks, starts, ends))
-    return Placed(values, starts, ends, observed_span(values, starts, ends)[1] - starts, timeline)
+    # A series with no value at all may have gained zeros, before which its NaN is padding.
+    ends = bounds[1:]
+    starts, observed_ends = observed_span(values, bounds[:-1], ends)
+    positions = timeline.positions + (starts - bounds[:-1]) * calendar.step
+    timeline = replace(timeline, positions=positions, stamps=None if own_ticks is None else (own_ticks, starts, ends))
+    return Placed(values, starts, ends, observed_ends - starts, timeline)
 
 
 def _timeline(rows: Rows, setting: Setting) -> Timeline:
@@ -79,9 +82,11 @@ def _timeline(rows: Rows, setting: Setting) -> Timeline:
     unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, Listed) else first
     odd = unchecked[~calendar.admits(unchecked)]
     if len(odd):
+        freq = setting.layout.freq
+        step = f"The step of the other series, {calendar.name(setting.first)}," if freq is None else f"freq={freq!r}"
         raise DataError(
-            f"freq={setting.layout.freq or calendar.name(setting.first)!r} contradicts the date "
-            f"{clock.show(odd[0])}{rows.owner(odd[0])}, in column {clock.name!r}. Correct it, or pass another freq."
+            f"{step} contradicts the date {clock.show(odd[0])}{rows.owner(odd[0])}, in column {clock.name!r}. "
+            "Correct it, or pass a freq that fits every date."
         )
     positions, anchors = calendar.locate(first)
     anchors = calendar.anchors(rows.ticks, rows.starts, rows.groups.ends, anchors)
@@ -95,7 +100,8 @@ def _timeline(rows: Rows, setting: Setting) -> Timeline:
     return Timeline(calendar, positions, anchors)
 
 
-def _check_absent(rows: Rows, setting: Setting, timeline: Timeline, absent: Ints) -> None:
+def _check_absent(rows: Rows, setting: Setting, timeline: Timeline, absent: Ints, inner: Ints) -> None:
+    """``inner`` of each series' absent periods lie between its own rows."""
     sizes = rows.groups.ends - rows.starts
     # A negative count has overflowed.
     excess = np.where(absent < 0, np.inf, absent - limits.absent_in_series(sizes))
@@ -103,7 +109,9 @@ def _check_absent(rows: Rows, setting: Setting, timeline: Timeline, absent: Ints
     too_many = excess.max() > 0 or total > most
     if not too_many and setting.layout.gaps != "raise":
         return
-    series = int(excess.argmax() if too_many else (absent > 0).argmax())
+    # One mistyped date stretches every series under gaps="zero"; the culprit has the gap within its own rows.
+    worst = inner.argmax() if 2 * inner.max() > absent.max() else excess.argmax()
+    series = int(worst if too_many else (absent > 0).argmax())
     clock, calendar = setting.clock, setting.calendar
     ticks = rows.tick(np.arange(rows.starts[series], rows.groups.ends[series]))
     reaches_end = setting.layout.gaps == "zero" and ticks[-1] < setting.last

@@ -42,8 +42,12 @@ class Rows:
     def tick(self, rows: Ints) -> Ints:
         return self.ticks[rows].astype(np.int64, copy=False)
 
-    def owner(self, tick: int) -> str:
-        rows = np.flatnonzero(self.ticks == tick)
+    def owner(self, sought: int | tuple[int, int]) -> str:
+        """Words that name a series with this tick, or with these two in a row. Empty if there is none."""
+        ticks = np.atleast_1d(sought)
+        rows = np.flatnonzero(self.ticks == ticks[-1])
+        if len(ticks) > 1:
+            rows = rows[(self.ticks[rows - 1] == ticks[0]) & ~np.isin(rows, self.groups.starts)]
         return in_series(self.groups, self.groups.owner(rows[0])) if len(rows) else ""
 
 
@@ -85,6 +89,8 @@ def is_blank(values: pd.Series) -> np.ndarray:
     if values.dtype.kind == "f":
         return np.isnan(as_floats(values))
     blank = values.isna().to_numpy()
+    if values.dtype == np.int64:  # What NaT becomes when dates are cast to integers.
+        return values.to_numpy() == NULL
     if values.dtype.kind in "OU":
         blank = blank | (values.astype(str).str.strip() == "").to_numpy(dtype=bool, na_value=True)
     return blank

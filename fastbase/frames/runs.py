@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import DataError
 from ..jit import Bytes, Ints, OutFlags, inline, kernel
 from . import arrow
 
@@ -24,6 +25,8 @@ _STRIDE = 32
 def comparer(ids: pd.Series) -> Differs:
     array = arrow.chunked(ids)
     if array is not None:
+        if array.type.num_fields:
+            raise DataError(f"Column {ids.name!r} cannot serve as an id (it holds {array.type}). Make it text.")
         return partial(_arrow_differs, array)
     if isinstance(ids.dtype, pd.CategoricalDtype):
         return partial(_plain_differs, ids.array.codes)

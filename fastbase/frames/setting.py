@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from .calendars import Calendar, Fixed
 from .clock import LARGEST, NULL, Clock
 from .frequency import stated
-from .inference import Owner, infer
+from .inference import infer
 from .layout import Layout
 from .links import Links
+from .misfits import Owner
 from .rows import Rows
 
 

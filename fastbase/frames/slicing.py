@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from ..jit import Ints
 from ..screening import observed_span
-from ..sums import offsets
+from ..sums import offsets, ranges
 from .clock import LARGEST, NULL
 from .grouping import Groups
 from .keys import Keys, take_rows
-from .layout import column
+from .layout import Layout, column, has_column
 from .panel import Panel
+from .target import as_floats
 from .timeline import Timeline
 
 
@@ -58,14 +60,38 @@ def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFram
     if layout.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
         return _with_times(result, clock.column(ticks[chosen])) if clock.date_format else result
 
-    dense = panel.long(begin, end - begin)
-    at = np.full(len(dense), -1)
-    at[(offsets(end - begin)[:-1] - begin)[series[inside]] + periods[inside]] = rows[inside]
-    names = [name for name in frame.columns if name not in dense.columns]
-    others = take_rows(frame[names], at[at >= 0]).set_axis(np.flatnonzero(at >= 0)).reindex(range(len(at)))
-    result = pd.concat([dense, others], axis=1)
-    keys = [name for name in dense.columns if name not in frame.columns]
-    return result.set_index(keys)[list(frame.columns)] if keys else result[list(frame.columns)]
+    padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
+    counts = padded + end - begin
+    places = np.empty(len(rows), dtype=np.int64)
+    places[chosen & ~inside] = ranges(offsets(counts)[:-1], padded)
+    places[inside] = (offsets(counts)[1:] - end)[series[inside]] + periods[inside]
+    times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
+    times[places[chosen]] = ticks[chosen]
+    keys = {**panel.keys.repeat(counts), layout.time_col: clock.column(times)}
+    return _with_zero_rows(result, places[chosen], keys, layout)
+
+
+def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], layout: Layout) -> pd.DataFrame:
+    """Spread rows out to these places. Those between get their keys, a target of zero, and nothing else."""
+    everywhere = pd.RangeIndex(len(keys[layout.time_col]))
+
+    def spread(values: pd.Series) -> pd.Series:
+        if values.name in keys:
+            return keys[values.name]
+        if values.name != layout.target_col:
+            return values.set_axis(places).reindex(everywhere)
+        values = values if values.dtype.kind in "iuf" else pd.Series(as_floats(values))
+        return values.set_axis(places).reindex(everywhere, fill_value=0)
+
+    result = pd.DataFrame({i: spread(frame.iloc[:, i]) for i in range(frame.shape[1])}, copy=False)
+    result.columns, index = frame.columns, frame.index
+    if not has_column(frame, layout.time_col):
+        result.index = pd.Index(keys[layout.time_col].array)
+    elif any(name is not None for name in index.names):
+        levels = [spread(pd.Series(index.get_level_values(i))) for i in range(index.nlevels)]
+        result.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
+        result.index.names = index.names
+    return result
 
 
 def _with_times(frame: pd.DataFrame, times: pd.Series) -> pd.DataFrame:

@@ -41,14 +41,18 @@ def as_floats(values: pd.Series) -> Floats:
         return _converted(values.to_numpy() if plain else values.to_numpy(dtype=np.float64, na_value=np.nan))
     objects = take(values, np.arange(len(values))).to_numpy(dtype=object, copy=True)
     objects[pd.isna(objects)] = np.nan
-    odd = {kind for kind in set(map(type, objects)) if not issubclass(kind, Real | Decimal | np.bool_)}
+    kinds = set(map(type, objects))
+    odd = {kind for kind in kinds if kind is np.timedelta64 or not issubclass(kind, Real | Decimal | np.bool_)}
     if odd:
         rows = np.flatnonzero(pd.Series(objects, dtype=object).map(type).isin(odd))
         # Text that spells no number shows the cause better than the numbers around it that became text.
         unreadable = pd.to_numeric(pd.Series(objects[rows]).astype(str), errors="coerce").isna()
         row = int(rows[unreadable.to_numpy().argmax()])
         raise NotNumeric(row, objects[row])
-    return objects.astype(np.float64)
+    try:
+        return objects.astype(np.float64)
+    except OverflowError:  # An integer past the largest float: as a Decimal it becomes infinite, and is reported.
+        return np.array([Decimal(each) if isinstance(each, int) else each for each in objects], dtype=np.float64)
 
 
 def _converted(numbers: np.ndarray) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from ..errors import DataError
 
 ISO = "ISO8601"
 QUARTERS = "quarters"
+WEEKS = "weeks"
 
 _QUARTER = re.compile(r"(?P<year>\d{4})[ -]?Q(?P<q>[1-4])|Q(?P<q2>[1-4])[ /-]?(?P<year2>\d{4})", re.IGNORECASE)
+_WEEK = re.compile(r"(\d{4})[ -]?W(\d\d?)", re.IGNORECASE)
 _ISO_START = re.compile(r"\d{4}(-\d\d(-\d\d([ T].*)?)?|\d{4}(T.*)?)?")
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)$")
 
@@ -29,17 +31,20 @@ _DAYS = [
             "%d-%b-%Y",
             "%d-%b-%y",
             "%d %b %y",
+            "%d/%b/%Y",
             "%d%b%Y",
             "%b %d %Y",
             "%b %d, %Y",
             "%A, %b %d, %Y",
+            "%a, %d %b %Y",
         )
     ),
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+_NAMED_MONTHS = ["%b %Y", "%b-%Y", "%b%Y", "%b-%y", "%Y %b", "%Y-%b"]
 _MONTHS = [
     *("%Y-%m", "%Y/%m", "%YM%m", "%m/%Y", "%m-%Y", "%m.%Y"),
-    *(each.replace("%b", month) for month in ("%b", "%B") for each in ("%b %Y", "%b-%Y", "%b-%y", "%Y %b", "%Y-%b")),
+    *(each.replace("%b", month) for month in ("%b", "%B") for each in _NAMED_MONTHS),
 ]
 
 
@@ -51,20 +56,23 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
         dates = _read(texts, candidate)
         unread = np.flatnonzero(dates.isna())
         if not len(unread):
-            if candidate in (ISO, QUARTERS):
+            if candidate in (ISO, QUARTERS, WEEKS):
                 return candidate
             readings[candidate] = dates
         elif closest is None or len(unread) < closest[0]:
             closest = (len(unread), texts[unread[0]], candidate)
     if not readings:
         odd = texts[0] if closest is None else closest[1]
-        like = "" if closest is None else f" in the format of the others ({closest[2]})"
+        like = " in any usual format" if closest is None else f" in the format of the others ({closest[2]})"
         raise DataError(
             f"Column {name!r} holds {odd!r}, which is not a date{like}. "
             "Correct it, or give the format, as in date_format='%d/%m/%Y'."
         )
     (first, dates), *others = readings.items()
     for second, other_dates in others:
+        # Nearly every 31/01/24 is a date when read year first too, but those dates lie scattered over decades.
+        if second.startswith("%y") and _widest_gap(other_dates) > 4 * _widest_gap(dates):
+            continue
         differing = np.flatnonzero(dates != other_dates)
         if len(differing):
             at = differing[0]
@@ -73,7 +81,16 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
                 f"{texts[at]!r} may be {dates[at].date()} or {other_dates[at].date()}. "
                 f"Pass date_format={first!r} or date_format={second!r}."
             )
+    if "%y" in first and dates.max().year - dates.min().year > 90:
+        raise DataError(
+            f"Column {name!r} has two-digit years, which would run from {dates.min().year} to {dates.max().year}. "
+            "Write them with four digits."
+        )
     return first
+
+
+def _widest_gap(dates: pd.DatetimeIndex) -> int:
+    return int(np.diff(np.sort(dates.asi8)).max(initial=0))
 
 
 def fits(texts: Sequence[str], date_format: str) -> bool:
@@ -95,6 +112,8 @@ def _candidates(texts: Sequence[str]) -> Iterator[str]:
         yield ISO
     if any(_QUARTER.fullmatch(text) for text in samples):
         yield QUARTERS
+    if any(_WEEK.fullmatch(text) for text in samples):
+        yield WEEKS
     # strptime accepts one-digit months, so that any five or six digits might pass for a month.
     if all(re.fullmatch(r"\d{6}", text) for text in texts):
         yield "%Y%m"
@@ -115,8 +134,10 @@ def _read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
     """NaT for a text that does not fit."""
     if date_format == QUARTERS:
         return _read([_quarter_start(text) for text in texts], ISO)
+    if date_format == WEEKS:
+        return _read([_week_start(text) for text in texts], ISO)
     if date_format == ISO:
-        texts = [text if _ISO_START.fullmatch(text) else "" for text in texts]
+        texts = [text.replace(" UTC", "Z") if _ISO_START.fullmatch(text) else "" for text in texts]
     if date_format == ISO or "%z" in date_format:
         offsets = {found[2] if (found := _OFFSET.search(text)) else "" for text in texts if text}
         if len(offsets) > 1:
@@ -144,6 +165,15 @@ def _far_date(text: str, date_format: str) -> datetime | None:
 def _quarter_start(text: str) -> str:
     found = _QUARTER.fullmatch(text)
     return f"{found['year'] or found['year2']}-{3 * int(found['q'] or found['q2']) - 2:02}" if found else ""
+
+
+def _week_start(text: str) -> str:
+    """The Monday of an ISO week."""
+    found = _WEEK.fullmatch(text)
+    try:
+        return date.fromisocalendar(int(found[1]), int(found[2]), 1).isoformat() if found else ""
+    except ValueError:
+        return ""
 
 
 def _read_mixed_offsets(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:

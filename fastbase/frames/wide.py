@@ -12,9 +12,9 @@ from ..errors import DataError
 from ..jit import Matrix
 from ..screening import observed_span
 from .grouping import Groups, group
-from .keys import NullKey, take, take_rows
-from .layout import Layout, ReadOptions, column
-from .rows import Rows, in_series, read_rows, refuse_infinite
+from .keys import NullKey, take_rows
+from .layout import Layout, ReadOptions, column, no_such_column
+from .rows import Rows, in_series, is_blank, read_rows, refuse_infinite
 from .target import NotNumeric, as_floats
 
 
@@ -29,14 +29,18 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Layout, Rows]:
     if len(layout.ids) != len(names):
         raise ValueError(f"id_col must give {len(names)} name(s), one for each level of the columns.")
     if layout.time_col in frame.columns:
-        times, frame = column(frame, layout.time_col, "time_col"), frame.drop(columns=layout.time_col)
+        times = column(frame, layout.time_col, "time_col")
+        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(layout.time_col))]
+    elif "time_col" in options and layout.time_col != time_col and isinstance(frame.index, pd.RangeIndex):
+        # A mistyped name would otherwise make a series of the times.
+        raise no_such_column(layout.time_col, "time_col", list(frame.columns))
     else:
         times = pd.Series(frame.index.to_flat_index(), name=layout.time_col)
 
     values = _by_series(frame)
     # Read as one series, the times get every check that a long frame's do.
     filled = np.zeros(len(frame))
-    blank = np.flatnonzero(take(times, np.arange(len(times))).isna())
+    blank = np.flatnonzero(is_blank(times))
     filled[blank[np.isnan(values[:, blank]).all(axis=0)]] = np.nan
     one = pd.DataFrame({layout.time_col: times.reset_index(drop=True), layout.target_col: filled})
     kept = np.flatnonzero(filled == 0)

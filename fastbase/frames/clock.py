@@ -20,6 +20,7 @@ NULL = np.iinfo(np.int64).min
 
 LARGEST = np.iinfo(np.int64).max
 
+_DAYS_TO_YEAR_1678 = -106_650
 _DAYS_TO_YEAR_10000 = 2_932_897
 _PER_DAY = {
     "D": 1,
@@ -120,7 +121,8 @@ class Clock:
         return narrow if isinstance(self.dtype, np.dtype) else pd.array(narrow, dtype=self.dtype)
 
     def show(self, tick: int) -> str:
-        if self.tz is not None and tick >= (_DAYS_TO_YEAR_10000 - 1) * self.per_day:
+        # pandas cannot print a zoned time after the year 9999, and pandas 2 crashes on one before 1678.
+        if self.tz is not None and not _DAYS_TO_YEAR_1678 < int(tick) // self.per_day < _DAYS_TO_YEAR_10000 - 1:
             return f"{np.array(tick).view(f'M8[{self.unit}]')}Z"
         text = str(self.column(np.array([tick], dtype=np.int64)).iloc[0])
         return text.removesuffix(" 00:00:00")

@@ -231,10 +231,11 @@ def test_times_further_apart_than_64_bits():
         future([-(2**62) - 5, 2**62 + 5])
 
 
-def test_a_zoned_year_of_five_digits_is_named():
-    times = np.array(["2024-01-01", "2024-01-02", "2024-01-03", "20240-01-04"], dtype="M8[s]")
-    with pytest.raises(fb.DataError, match="20240-01-04"):
-        future(pd.DatetimeIndex(times).tz_localize("UTC").tz_convert("Asia/Tokyo"))
+@pytest.mark.parametrize("year", ["0224", "1024", "20240"])
+def test_a_mistyped_year_that_time_zones_do_not_reach_is_named(year):
+    times = np.array([*(f"2024-01-01T00:00:0{second}" for second in range(3)), f"{year}-01-04"], dtype="M8[s]")
+    with pytest.raises(fb.DataError, match=f"{year}-01-04.*series 'a'"):
+        future(pd.DatetimeIndex(times).tz_localize("UTC").tz_convert("Europe/Berlin"))
 
 
 def test_a_narrow_integer_widens_rather_than_wraps():

@@ -51,17 +51,18 @@ def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
     return 0
 
 
+def _comparison(args: Namespace, inputs: Inputs) -> fb.Comparison:
+    predictions, weights, panel = inputs.predictions(), inputs.weights(), inputs.panel()
+    options = {name: getattr(args, name) for name in ("baselines", "metric", "holdout", "models")}
+    try:
+        return fb.compare(predictions, panel, weights=weights, **options)
+    except fb.DataError as error:
+        # The data's dates have been read by now.
+        raise fb.DataError(str(error).replace(" date_format=", " predictions_date_format=")) from error
+
+
 def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:
-    predictions, weights = inputs.predictions(), inputs.weights()
-    result = fb.compare(
-        predictions,
-        inputs.panel(),
-        baselines=args.baselines,
-        metric=args.metric,
-        weights=weights,
-        holdout=args.holdout,
-        models=args.models,
-    )
+    result = _comparison(args, inputs)
     verdicts = [result.verdict(model, args.min_skill, args.allow_missing) for model in result.models]
     if args.losses and len(result.models) > 1:
         raise BadInput(f"--losses is for one model. Pass --models with one of {listed(result.models)}.")

@@ -70,8 +70,11 @@ def read_grid(file: File) -> tuple[pa.Table, str]:
             columns = {f"c{i}": "VARCHAR" for i in range(width + SPARE_COLUMNS)}
             rows = connection.sql(_READ, params={**given, "separator": separator, "columns": columns})
             return rows.to_arrow_table(), separator
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
+        except (duckdb.InterruptException, RuntimeError) as error:
+            # DuckDB swallows Ctrl-C, and raises one of these in its place.
+            if "interrupted" in str(error).lower():
+                raise KeyboardInterrupt from None
+            raise
         except (duckdb.Error, UnicodeDecodeError) as error:
             raise BadInput(f"{file} {_cause(file, str(error))}") from None
 

@@ -14,7 +14,7 @@ import fastbase as fb
 
 from .delimited import File
 from .headers import require
-from .keys import matched, read_times, refuse_likely_serials
+from .keys import matched, read_times, refuse_likely_serials, stated_dates
 from .messages import BadInput
 from .options import SERIAL
 from .tables import TextTable, open_table
@@ -126,9 +126,15 @@ class Inputs:
 
         numbers = [name for name in table.names if name not in ("", *keys, CUTOFF, *self._by) and wanted(name)]
         remedy = "" if models else " If that column is not a model, name those that are with --models."
-        frame = table.frame(self._ids, times, numbers, labels, self._args.date_format, remedy)
+        own_format = self._args.predictions_date_format
+        frame = table.frame(self._ids, times, numbers, labels, own_format or self._args.date_format, remedy)
         if frame.empty:
             raise BadInput(f"{self._file('predictions')} has no rows of data.")
+        for name in times:
+            if self._data[self._time].dtype.kind not in "iuf" and not (own_format or self._args.date_format):
+                refuse_likely_serials(self._file("predictions"), frame[name])
+            if own_format not in (None, SERIAL) and frame[name].dtype.kind != "M":
+                frame[name] = stated_dates(self._file("predictions"), frame[name], own_format)
         for name in self._ids:
             known = self._known(name)
             frame[name], unknown = matched(frame[name], known)

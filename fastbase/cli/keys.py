@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .delimited import File
 from .formulas import guarded
 from .headers import tidy
 from .messages import BadInput, listed
@@ -55,14 +57,26 @@ def serial_dates(days: np.ndarray) -> np.ndarray:
     return _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
 
 
-def refuse_likely_serials(file: object, times: pd.Series) -> None:
+def stated_dates(file: File, texts: pd.Series, date_format: str) -> pd.Series:
+    """Dates in a format of their own, since a call to the library takes only the data's."""
+    option = f"{file.prefix}date-format {date_format!r}"
+    try:
+        dates = pd.to_datetime(texts.astype(str).astype(object), format=date_format, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise BadInput(f"{option} cannot be used: {error}") from None
+    if dates.hasnans:
+        raise BadInput(f"{file} has {listed([texts[dates.isna()].iloc[0]])}, which does not fit {option}.")
+    return dates
+
+
+def refuse_likely_serials(file: File, times: pd.Series) -> None:
     """Read as a count of periods, a spreadsheet's dates would lose their calendar and season."""
     if times.dtype.kind == "i" and _LIKELY_SERIALS[0] <= times.min() and times.max() <= _LIKELY_SERIALS[1]:
         first = int(times.iloc[0])
         date = (_SERIAL_ZERO + np.timedelta64(first, "D")).astype("M8[D]")
         raise BadInput(
             f"{file} has times such as {first}, which is how a spreadsheet stores {date}. If they are dates, pass "
-            f"--date-format {SERIAL}; if they count periods, pass their step, as in --freq 1."
+            f"{file.prefix}date-format {SERIAL}; if they count periods, pass their step, as in --freq 1."
         )
 
 

@@ -146,6 +146,8 @@ def text_files(parser: ArgumentParser, *others: str) -> None:
         add(f"--{name}", help=text, **how)
         for other in others:
             add(f"--{other}-{name}", help=f"the same for the {other}", **how)
+    if "predictions" in others:
+        add("--predictions-date-format", metavar="FORMAT", help="where it is not the same as DATA's")
 
 
 def output(parser: ArgumentParser) -> None:

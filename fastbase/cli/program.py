@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 from .messages import BadInput, in_option_terms
 from .parser import parse
-from .terminal import tell
+from .terminal import discard, tell
 
 BAD_INPUT = 2
 CRASH = 70
@@ -24,12 +24,15 @@ CLOSED_PIPE = 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     args = Namespace(debug=False)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it, as with >&-.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     try:
         status = _run(argv, args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        _discard_output()
+        discard(sys.stdout)
         return CLOSED_PIPE
     except (Exception, KeyboardInterrupt) as error:
         if args.debug:
@@ -73,11 +76,11 @@ def _report(error: BaseException, args: Namespace) -> int:
         tell(f"error: {in_option_terms(error, vars(args))}")
         return BAD_INPUT
     if isinstance(error, OSError):
-        tell(f"error: {error.strerror}: {error.filename!r}." if error.filename else f"error: {error}")
+        tell(f"error: {error.strerror}: {error.filename!r}." if error.filename else f"error: {error.strerror or error}")
         try:
             sys.stdout.flush()
         except OSError:
-            _discard_output()
+            discard(sys.stdout)
         return BAD_INPUT
     tell(f"unexpected error: {type(error).__name__}: {error} (--debug shows where).")
     return CRASH
@@ -88,8 +91,3 @@ def _interrupted(error: BaseException | None) -> bool:
     return error is not None and (
         isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__ or error.__context__)
     )
-
-
-def _discard_output() -> None:
-    """Python flushes once more as it exits, and would print that failure too."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

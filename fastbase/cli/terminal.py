@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import unicodedata
@@ -27,7 +28,16 @@ def say(*lines: str, to: TextIO | None = None) -> None:
 
 
 def tell(message: str) -> None:
-    say(f"fastbase: {message}", to=sys.stderr)
+    """A line on standard error. If that cannot be written, the exit status must still get through."""
+    try:
+        say(f"fastbase: {message}", to=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python flushes once more as it exits, and a failure then would be printed and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def table(frame: pd.DataFrame) -> list[str]:

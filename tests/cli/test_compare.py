@@ -175,3 +175,15 @@ def test_each_file_has_its_own_decimal_mark(cli):
     assert "--predictions-decimal . to read 1.25" in cli("compare mine.csv data.csv --decimal ,").error()
     cli("compare mine.csv data.csv --decimal , --predictions-decimal . --metric mae -o out.csv")
     assert pd.read_csv("out.csv").set_index("model")["score"]["m"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("time", "cutoff", "date_format"), [("03/01/2024", "02/01/2024", "%d/%m/%Y"), (45294, 45293, "serial")]
+)
+def test_predictions_have_their_own_date_format(cli, time, cutoff, date_format):
+    Path("data.csv").write_text("unique_id,ds,y\na,2024-01-01,1\na,2024-01-02,2\na,2024-01-03,5\n")
+    Path("mine.csv").write_text(f"unique_id,ds,cutoff,m\na,{time},{cutoff},4.5\n")
+    assert f"--predictions-date-format {date_format}" in cli("compare mine.csv data.csv").error().replace("'", "")
+    assert "does not fit" in cli("compare mine.csv data.csv --predictions-date-format %Y-%b").error()
+    cli(f"compare mine.csv data.csv --predictions-date-format {date_format} --metric mae -o out.csv")
+    assert pd.read_csv("out.csv").set_index("model")["score"]["m"] == 0.5

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -124,9 +125,17 @@ def test_a_crash_does_not_look_like_a_verdict(cli, sales, monkeypatch):
 
 def test_an_interrupt_inside_another_error_is_quiet(cli, sales, monkeypatch):
     def wrapped(*_):
-        raise RuntimeError("Query interrupted") from KeyboardInterrupt()
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
 
     monkeypatch.setattr(fb, "forecast", wrapped)
+    run = cli("forecast sales.csv --h 1")
+    assert (run.status, run.err) == (130, "")
+
+
+def test_an_interrupted_read_is_quiet(cli, sales, monkeypatch):
+    duckdb = MagicMock()
+    duckdb.__enter__.return_value.execute.side_effect = RuntimeError("Query interrupted")
+    monkeypatch.setattr("duckdb.connect", lambda **_: duckdb)
     run = cli("forecast sales.csv --h 1")
     assert (run.status, run.err) == (130, "")
 
@@ -147,6 +156,16 @@ def test_ctrl_c_is_quiet(cli):
     with start(MODULE, "forecast pipe.csv --h 1") as process, open("pipe.csv", "w"):
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60), process.returncode) == (("", ""), 130)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="Needs a device that is always full.")
+@pytest.mark.parametrize(
+    ("words", "status"), [("sales.csv >/dev/full", 2), ("absent.csv 2>/dev/full", 2), ("sales.csv >&-", 0)]
+)
+def test_the_status_survives_a_stream_that_cannot_be_written(cli, sales, words, status):
+    with start(["sh", "-c", f"{shlex.join(MODULE)} forecast --h 1 {words}"], "") as process:
+        assert len(process.communicate()[1].splitlines()) <= 1
+    assert process.returncode == status
 
 
 def test_an_ascii_terminal_gets_escapes(cli):

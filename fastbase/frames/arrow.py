@@ -31,9 +31,10 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
     if kind == ("polars", "DataFrame"):
         import polars as pl
 
-        dtypes = {name: dtype for name, dtype in data.schema.items() if dtype in (pl.Categorical, pl.Enum)}
-        table = data.select(pl.exclude(pl.Object)).to_arrow(compat_level=pl.CompatLevel.newest())
-        return wrap(table), partial(_to_polars, dtypes=dtypes)
+        # Arrow has neither Python objects nor 128-bit integers.
+        huge = {name: pl.Decimal(38, 0) for name, dtype in data.schema.items() if str(dtype).endswith("Int128")}
+        table = data.select(pl.exclude(pl.Object)).cast(huge).to_arrow(compat_level=pl.CompatLevel.newest())
+        return wrap(table), partial(_to_polars, schema=table.schema, dtypes=data.schema)
     if kind in (("pyarrow", "Table"), ("pyarrow", "RecordBatch")):
         return wrap(data), partial(_to_arrow, schema=data.schema, batch=kind[1] == "RecordBatch")
     hint = " Call .collect() on it first." if kind[1] == "LazyFrame" else ""
@@ -47,47 +48,55 @@ def wrap(table: Any) -> pd.DataFrame:
     return frame
 
 
-def unwrap(frame: pd.DataFrame, schema: Any = None) -> Any:
-    """A PyArrow table, in which NaN is null and text columns have the type that they have in ``schema``."""
+def unwrap(frame: pd.DataFrame) -> Any:
+    """A PyArrow table, in which NaN is null."""
     import pyarrow as pa
 
-    columns = {}
-    for name, values in frame.items():
-        array = chunked(values)
-        array = pa.array(values, from_pandas=True) if array is None else array
-        if schema is not None and name in schema.names and _is_text(array.type):
-            array = _as_text_type(array, schema.field(name).type)
-        columns[str(name)] = array
-    return pa.table(columns)
+    return pa.table({str(name): pa.array(values, from_pandas=True) for name, values in frame.items()})
 
 
-def _as_text_type(array: Any, wanted: Any) -> Any:
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(wanted) and _is_text(wanted.value_type):
-        return array.cast(wanted.value_type).dictionary_encode().cast(wanted)
-    return array.cast(wanted) if _is_text(wanted) else array
+def _taken_from(schema: Any, result: pd.DataFrame) -> list[str]:
+    """The columns of a result that hold the caller's own values, as opposed to sharing a name with them."""
+    types = {each.name: _without_views(each.type) for each in schema}
+    return [
+        name
+        for name, dtype in result.dtypes.items()
+        if isinstance(dtype, pd.ArrowDtype) and name in types and _without_views(dtype.pyarrow_dtype) == types[name]
+    ]
 
 
 def _to_arrow(result: pd.DataFrame, schema: Any, batch: bool) -> Any:
     import pyarrow as pa
 
-    table = unwrap(result, schema)
+    table, own = unwrap(result), _taken_from(schema, result)
+    types = {each.name: each.type for each in schema if each.name in own}
+    table = table.cast(pa.schema([(each.name, types.get(each.name, each.type)) for each in table.schema]))
     if batch:
         return pa.record_batch([each.combine_chunks() for each in table.columns], schema=table.schema)
     return table
 
 
-def _to_polars(result: pd.DataFrame, dtypes: dict[str, Any]) -> Any:
+def _to_polars(result: pd.DataFrame, schema: Any, dtypes: dict[str, Any]) -> Any:
     import polars as pl
 
     frame = pl.DataFrame(pl.from_arrow(unwrap(result), rechunk=False))
-    labels = (pl.String, pl.Categorical, pl.Enum)
-    return frame.cast({name: dtype for name, dtype in dtypes.items() if frame.schema.get(name) in labels})
+    return frame.cast({name: dtypes[name] for name in _taken_from(schema, result)})
 
 
-def _is_text(kind: Any) -> bool:
-    return str(kind) in ("string", "large_string", "string_view")
+def _without_views(kind: Any) -> Any:
+    """A type with plain strings in place of string views, which Arrow and pandas barely support."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+    fields = [kind.field(i).with_type(_without_views(kind.field(i).type)) for i in range(kind.num_fields)]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(fields[0], kind.list_size)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return (pa.list_ if pa.types.is_list(kind) else pa.large_list)(fields[0])
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
 
 
 def chunked(values: pd.Series) -> Any:
@@ -110,41 +119,32 @@ def buffer(array: Any, dtype: Any, extra: int = 0, width: int = 1) -> np.ndarray
 
 
 def take(array: Any, rows: Ints) -> Any:
-    """Rows of a chunked array. String views, which Arrow and pandas barely support, become plain strings."""
+    """Rows of a chunked array, without string views."""
     import pyarrow as pa
 
-    if pa.types.is_dictionary(array.type) and str(array.type.value_type) == "string_view":
-        plain = pa.dictionary(array.type.index_type, pa.large_string(), array.type.ordered)
-        array = pa.chunked_array([_with_plain_dictionary(chunk) for chunk in array.chunks], plain)
-    is_view = str(array.type) == "string_view"
-    if array.num_chunks == 1:
-        return _take_views(array.chunk(0), rows) if is_view else array.take(rows)
     if not len(rows):
-        return pa.array([], pa.large_string() if is_view else array.type)
+        return pa.array([], _without_views(array.type))
+    if array.num_chunks == 1:
+        return _take(array.chunk(0), rows)
     # Arrow would first copy all the chunks into one.
     order = np.argsort(rows, kind="stable")
     bounds = np.cumsum([0, *map(len, array.chunks)])
     groups = np.split(rows[order], np.searchsorted(rows[order], bounds[1:-1]))
     taken = [
-        _take_views(chunk, group - begin) if is_view else chunk.take(group - begin)
+        _take(chunk, group - begin)
         for chunk, begin, group in zip(array.chunks, bounds, groups, strict=False)
         if len(group)
     ]
     return pa.chunked_array(taken).combine_chunks().take(np.argsort(order, kind="stable"))
 
 
-def _with_plain_dictionary(chunk: Any) -> Any:
+def _take(array: Any, rows: Ints) -> Any:
     import pyarrow as pa
 
-    words = chunk.dictionary.cast(pa.large_string())
-    return pa.DictionaryArray.from_arrays(chunk.indices, words, ordered=chunk.type.ordered, safe=False)
-
-
-def _take_views(array: Any, rows: Ints) -> Any:
-    import pyarrow as pa
-
-    if not len(rows):
-        return pa.array([], pa.large_string())
+    plain = _without_views(array.type)
+    if str(array.type) not in ("string_view", "binary_view"):
+        return array.cast(plain).take(rows)
+    # Picking the views first spares a copy of every row's text.
     valid = array.is_valid().take(rows).buffers()[1] if array.null_count else None
     views = pa.py_buffer(buffer(array, np.int64, width=2).reshape(-1, 2).take(rows, axis=0))
-    return pa.Array.from_buffers(array.type, len(rows), [valid, views, *array.buffers()[2:]]).cast(pa.large_string())
+    return pa.Array.from_buffers(array.type, len(rows), [valid, views, *array.buffers()[2:]]).cast(plain)

@@ -2,7 +2,7 @@
 
 Numba's own cache fails where no folder is writable, cannot read a read-only one, raises on a truncated
 file, and runs old code after a callee in another file changes. Here a file starts with a digest of its own
-contents and of every source file behind the kernel, so anything stale or damaged is simply a miss.
+contents and of all the code behind the kernel, so anything stale or damaged is simply a miss.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
@@ -26,41 +27,49 @@ from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HERE = Path(__file__).parent
 _DIGEST_SIZE = 32
-_sources: dict[str, bytes | None] = {}
-_compilable: set[Callable[..., Any]] = set()
+_compilable: set[FunctionType] = set()
 
 
-def _read_source(path: str) -> None:
-    if path not in _sources:
-        try:
-            _sources[path] = hashlib.sha256(Path(path).read_bytes()).digest()
-        except OSError:
-            _sources[path] = None
-
-
-_OWN_FILES = [str(_HERE / name) for name in ("cache.py", "compiler.py", "signatures.py")]
-for _path in _OWN_FILES:
-    _read_source(_path)
-
-
-def remember_source(function: Function) -> Function:
-    """Digest the function's file now: by the time it compiles, an upgrade may have replaced that file."""
-    _read_source(function.__code__.co_filename)
-    _compilable.add(function)
+def remember(function: Function) -> Function:
+    """Count this function among the ingredients of every kernel that names it."""
+    _compilable.add(cast(FunctionType, function))
     return function
 
 
-def _ingredients(function: Callable[..., Any]) -> Iterator[bytes | None]:
-    """The source files and constants behind a function and all that it calls."""
-    yield _sources[function.__code__.co_filename]
-    named = [function.__globals__.get(name) for name in function.__code__.co_names]
-    for value in [*named, *(cell.cell_contents for cell in function.__closure__ or ())]:
-        if isinstance(value, int | float):
-            yield repr(value).encode()
-        elif callable(value) and value in _compilable:
-            yield from _ingredients(value)
+def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:
+    """All that Numba freezes into machine code: bytecode and constants, and those of every callee.
+
+    Source files would not do: an upgrade can replace them under a running process.
+    """
+    if isinstance(value, FunctionType) and value in _compilable and value not in seen:
+        seen.add(value)
+        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
+        yield from _ingredients((value.__code__, value.__defaults__, cells, _named(value)), seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names, value.co_varnames
+        yield from _ingredients(value.co_consts, seen)
+    elif isinstance(value, tuple):
+        yield len(value)
+        for each in value:
+            yield from _ingredients(each, seen)
+    elif isinstance(value, np.ndarray | np.generic):
+        yield value.dtype, value.shape, value.tobytes()
+    elif isinstance(value, int | float | str | frozenset):
+        yield value
+    else:
+        yield getattr(value, "__name__", None)
+
+
+def _named(function: FunctionType) -> tuple[Any, ...]:
+    """The globals that a function names, and the attributes that it names of those that are modules."""
+    names = _names(function.__code__)
+    found = [function.__globals__.get(name) for name in names]
+    return (*found, *(vars(each).get(name) for each in found if isinstance(each, ModuleType) for name in names))
+
+
+def _names(code: CodeType) -> list[str]:
+    return [*code.co_names, *(name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each))]
 
 
 def folders() -> list[Path]:
@@ -68,28 +77,25 @@ def folders() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "fastbase")]
     home = Path(user_cache_dir("fastbase", appauthor=False))
-    return [_HERE.parent / "__pycache__", *([home] if home.is_absolute() else [])]
+    return [Path(__file__).parents[1] / "__pycache__", *([home] if home.is_absolute() else [])]
 
 
 class DiskCache(NullCache):
     """What a Numba dispatcher asks before it compiles, and tells afterwards."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], settings: str) -> None:
+        """``settings`` spells out the signature and options with which the function is compiled."""
         self._name = f"{function.__module__}.{function.__name__}"
-        parts = [*(_sources[path] for path in _OWN_FILES), *_ingredients(function)]
-        # Without its source (a zipped install, a notebook cell) nothing could tell that a kernel is stale.
-        self._stamp = None if None in parts else b"".join(filter(None, parts))
+        self._stamp = repr([settings, *_ingredients(function, set())]).encode()
 
     def _paths(self, codegen: Any) -> list[Path]:
-        if self._stamp is None:
-            return []
         versions = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
         target = repr((versions, codegen.magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT))
         name = f"{self._name}-{hashlib.sha256(target.encode()).hexdigest()[:16]}.nbc"
         return [folder / name for folder in folders()]
 
     def _digest(self, payload: bytes) -> bytes:
-        return hashlib.sha256((self._stamp or b"") + payload).digest()
+        return hashlib.sha256(self._stamp + payload).digest()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for path in self._paths(target_context.codegen()):

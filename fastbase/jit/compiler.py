@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+import json
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,7 +13,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from .cache import DiskCache, remember_source
+from .cache import DiskCache, remember
 from .signatures import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,7 +28,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-_kernels: list[Kernel] = []
+_kernels: dict[tuple[str, str], Kernel] = {}
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody releases.
@@ -41,9 +43,13 @@ class Kernel:
     """A serial function that releases the GIL, compiled on first use for its annotated types alone."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = remember_source(function)
+        self.function = remember(function)
         self._compiled: Callable[..., Any] | None = None
-        _kernels.append(self)
+        _kernels[function.__module__, function.__name__] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By name: a copy of the function would call copies of its callees, which Numba does not know.
+        return _named, (self.function.__module__, self.function.__name__)
 
     def __call__(self, *args: Any) -> Any:
         return (self._compiled or self.compile())(*args)
@@ -58,10 +64,15 @@ class Kernel:
         annotations = inspect.get_annotations(self.function, eval_str=True)
         signature = tuple(numba_type(each) for name, each in annotations.items() if name != "return")
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(self.function)
-        dispatcher._cache = DiskCache(self.function)
+        dispatcher._cache = DiskCache(self.function, repr(signature) + json.dumps(_OPTIONS, default=sorted))
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
+
+
+def _named(module: str, name: str) -> Kernel:
+    importlib.import_module(module)
+    return _kernels[module, name]
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
@@ -72,11 +83,11 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 def inline(function: Function) -> Function:
     """Let kernels call this function. It stays plain Python for everyone else."""
     register_jitable(**_OPTIONS)(function)
-    return remember_source(function)
+    return remember(function)
 
 
 def compile_all() -> int:
     """Compile, or load, every kernel that has been imported. Returns how many there are."""
-    for each in _kernels:
+    for each in list(_kernels.values()):
         each.compile()
     return len(_kernels)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..frames.arrow import library
-from ..frames.layout import ReadOptions
+from ..frames.layout import Layout, ReadOptions
 from .base import Part, Source
 from .local import Local
 from .partitioned import Partitioned
@@ -30,9 +30,9 @@ def _open(data: Any, predictions: Any, options: ReadOptions) -> Source:
     if "pyspark" in libraries:
         from .spark import SparkFrames
 
-        return Partitioned(SparkFrames(data, predictions), options)
+        return Partitioned(SparkFrames(data, predictions, Layout.of(options)))
     if libraries & {"dask", "dask_expr"}:
         from .dask import DaskFrames
 
-        return Partitioned(DaskFrames(data, predictions), options)
+        return Partitioned(DaskFrames(data, predictions, Layout.of(options)))
     return Local(data, predictions, options)

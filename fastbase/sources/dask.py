@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,37 +18,39 @@ from ..frames.keys import NullKey, take
 from ..frames.layout import Layout
 from ..frames.rows import is_blank
 from .base import Result
-from .partitioned import Frames, Task, id_hashes
+from .partitioned import Frames, Task, id_hashes, keys_as_columns
 
 _HASH = "fastbase-hash"
 
 
 class DaskFrames(Frames):
-    def __init__(self, data: Any, predictions: Any) -> None:
-        self.data, self.predictions = _as_dask("data", data), _as_dask("predictions", predictions)
+    def __init__(self, data: Any, predictions: Any, layout: Layout) -> None:
+        self.layout = layout
+        self.data, self.predictions = _as_dask("data", data, layout), _as_dask("predictions", predictions, layout)
         self.data_sample = None if data is None else self.data._meta
         self.predictions_sample = None if predictions is None else self.predictions._meta
 
-    def distinct(self, name: Hashable) -> pd.Series:
-        return (self.predictions if self.data is None else self.data)[name].drop_duplicates(split_out=1).compute()
+    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+        return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
 
-    def gather(self, task: Task[Result], layout: Layout, columns: list[Hashable], predictions: bool) -> list[Result]:
+    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
         frames = [
             None if self.data is None else self.data[columns],
             self.predictions if predictions else None,
         ]
         given = [frame for frame in frames if frame is not None]
         count = max(frame.npartitions for frame in given)
-        if len(given) > 1 or not layout.whole_series:
-            frames = [None if frame is None else _shuffled(frame, layout, count) for frame in frames]
+        if len(given) > 1 or not self.layout.whole_series:
+            frames = [None if frame is None else _shuffled(frame, self.layout, count) for frame in frames]
         parts = [None if frame is None else frame.to_delayed() for frame in frames]
         count = max(len(each) for each in parts if each is not None)
-        run = dask.delayed(task, pure=False)
-        return list(dask.compute(*(run(*(each and each[i] for each in parts)) for i in range(count))))
+        # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
+        shared, run = dask.delayed(task, pure=False), dask.delayed(operator.call, pure=False)
+        return list(dask.compute(*(run(shared, *(each and each[i] for each in parts)) for i in range(count))))
 
-    def lazy(self, task: Task[pd.DataFrame], layout: Layout, columns: list[Hashable], sample: pd.DataFrame) -> Any:
+    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         data = self.data[columns]
-        data = data if layout.whole_series else _shuffled(data, layout, data.npartitions)
+        data = data if self.layout.whole_series else _shuffled(data, self.layout, data.npartitions)
         return data.map_partitions(
             task, None, meta=clear_known_categories(sample), enforce_metadata=False, clear_divisions=True
         )
@@ -60,15 +63,13 @@ class DaskFrames(Frames):
         distributed.warn(message, errors.DataWarning)
 
 
-def _as_dask(name: str, frame: Any) -> Any:
+def _as_dask(name: str, frame: Any, layout: Layout) -> Any:
     if isinstance(frame, pd.DataFrame):
         with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_pandas(frame.reset_index(drop=frame.index.names == [None]), npartitions=1)
+            return dd.from_pandas(keys_as_columns(frame, layout), npartitions=1)
     if frame is not None and not isinstance(frame, dd.DataFrame):
         raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type(frame).__name__}.")
-    if frame is None or frame.index.name is None or frame.index.name in frame.columns:
-        return frame
-    return frame.reset_index()
+    return None if frame is None else keys_as_columns(frame, layout)
 
 
 def _shuffled(frame: Any, layout: Layout, count: int) -> Any:

@@ -15,7 +15,7 @@ from ..errors import DataError, Notes
 from ..frames import clock as clocks
 from ..frames.clock import Clock
 from ..frames.keys import Keys
-from ..frames.layout import Layout, ReadOptions, column
+from ..frames.layout import CUTOFF, Layout, column
 from ..frames.panel import Panel
 from ..frames.rows import read_rows
 from ..frames.setting import Setting, Survey
@@ -28,20 +28,21 @@ Task = Callable[[Any, Any], Result]
 class Frames(ABC):
     """An engine's data and predictions. Either may be None."""
 
+    layout: Layout
     data_sample: pd.DataFrame | None
     predictions_sample: pd.DataFrame | None
     """Empty pandas frames, like the partitions that tasks get."""
 
     @abstractmethod
-    def distinct(self, name: Hashable) -> pd.Series:
-        """The distinct values of a column of the data or, without data, of the predictions."""
+    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+        """The distinct values of a column of the predictions, or else of the data."""
 
     @abstractmethod
-    def gather(self, task: Task[Result], layout: Layout, columns: list[Hashable], predictions: bool) -> list[Result]:
+    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
         """Run a task on partitions of whole series, with these columns of the data."""
 
     @abstractmethod
-    def lazy(self, task: Task[pd.DataFrame], layout: Layout, columns: list[Hashable], sample: pd.DataFrame) -> Any:
+    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
 
     @staticmethod
@@ -60,17 +61,23 @@ class _Reader:
     layout: Layout
     clock: Clock
     setting: Setting | None
+    spelled: dict[Hashable, Clock]
+    """How to read each column of the predictions that has its dates as text."""
 
     def part(self, data: Any, predictions: Any, notes: Notes) -> Part:
         panel = None
         if self.setting is not None:
             panel = Panel.placed(read_rows(data, self.layout, self.clock), self.setting, notes)
+        if predictions is not None:
+            predictions = predictions.copy(deep=False)
+            for name, clock in self.spelled.items():
+                predictions[name] = clock.column(clock.ticks(predictions[name])).array
         return Part(self.layout, self.clock, panel, predictions)
 
 
 class Partitioned(Source):
-    def __init__(self, frames: Frames, options: ReadOptions) -> None:
-        self.frames, self.layout, self.notes = frames, Layout.of(options), Notes()
+    def __init__(self, frames: Frames) -> None:
+        self.frames, self.layout, self.notes = frames, frames.layout, Notes()
         layout, data = self.layout, frames.data_sample
         self.data_columns = [] if data is None else list(data.columns)
         self.sample = frames.predictions_sample
@@ -81,12 +88,11 @@ class Partitioned(Source):
         if data is not None:
             column(data, layout.target_col, "target_col")
         times = samples[0][layout.time_col]
-        if (times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)) or layout.date_format:
-            # One partition's text may be ambiguous where the whole column is not.
-            times = frames.distinct(layout.time_col)
+        if _may_be_text(times) or layout.date_format:
+            times = frames.distinct(layout.time_col, data is None)
         clock = clocks.read(times, layout.date_format)[0]
         self.setting = None if data is None else self._settle(clock)
-        self._reader = _Reader(layout, clock, self.setting)
+        self._reader = _Reader(layout, clock, self.setting, self._spelled(clock))
         self._placed_noted = False
         if data is None and layout.whole_series:
             _check_apart(self.gather(lambda part: id_hashes(part.predictions.groups.keys)))
@@ -94,6 +100,16 @@ class Partitioned(Source):
     def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
         wanted = {*self.layout.ids, self.layout.time_col, self.layout.target_col, *extra}
         return [name for name in self.data_columns if name in wanted]
+
+    def _spelled(self, clock: Clock) -> dict[Hashable, Clock]:
+        names = [] if self.sample is None else [self.layout.time_col, CUTOFF]
+        hint = clock.date_format or self.layout.date_format
+        found = {
+            name: clocks.read(self.frames.distinct(name, True), hint, hint=True)[0]
+            for name in names
+            if name in self.sample and _may_be_text(self.sample[name])
+        }
+        return {name: each for name, each in found.items() if each.date_format}
 
     def _settle(self, clock: Clock) -> Setting:
         layout = self.layout
@@ -108,9 +124,9 @@ class Partitioned(Source):
                 with threads.confined():
                     return read_rows(data, layout, clock).owner(tick)
 
-            return max(self.frames.gather(look, layout, self._columns(()), False))
+            return max(self.frames.gather(look, self._columns(()), False))
 
-        found = self.frames.gather(survey, layout, self._columns(()), False) or [survey(self.frames.data_sample, None)]
+        found = self.frames.gather(survey, self._columns(()), False) or [survey(self.frames.data_sample, None)]
         surveys, hashes = zip(*found, strict=True)
         _check_apart(hashes)
         return Setting.of(layout, Survey.merge(surveys), owner)
@@ -123,7 +139,7 @@ class Partitioned(Source):
             with threads.confined():
                 return work(reader.part(data, predictions, notes)), notes
 
-        found = self.frames.gather(task, self.layout, self._columns(columns), self.sample is not None)
+        found = self.frames.gather(task, self._columns(columns), self.sample is not None)
         results, notes = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
         if not self._placed_noted:
             self.notes, self._placed_noted = Notes.merge([self.notes, *notes]), True
@@ -143,29 +159,40 @@ class Partitioned(Source):
         self.notes = Notes()
         assert self.frames.data_sample is not None
         kept = self._columns(columns)
-        return self.frames.lazy(task, self.layout, kept, task(self.frames.data_sample[kept], None))
+        return self.frames.lazy(task, kept, task(self.frames.data_sample[kept], None))
 
     def table(self, result: pd.DataFrame) -> Any:
         return self.frames.table(result)
 
 
+def _may_be_text(times: pd.Series) -> bool:
+    """Such a column is read whole, once: one partition's text may be ambiguous where the column is not."""
+    return times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)
+
+
+def keys_as_columns(frame: Any, layout: Layout) -> Any:
+    """A pandas or Dask frame whose ids and time are not in its index, which a shuffle would lose."""
+    sample = getattr(frame, "_meta", frame)
+    if sample.index.names == [None] and layout.time_col not in sample.columns:
+        column(sample, layout.time_col, "time_col")
+        return frame.reset_index().rename(columns={sample.reset_index().columns[0]: layout.time_col})
+    levels = [name for name in sample.index.names if name is not None and name not in sample.columns]
+    return frame.reset_index(drop=not levels)
+
+
 def id_hashes(keys: Keys) -> np.ndarray:
-    """A 64-bit hash of each id, the same on every machine and for every dtype that spells it alike."""
+    """A 64-bit hash of each id, the same on every machine and whatever other ids are beside it."""
     if not keys.columns:
         return np.zeros(len(keys), dtype=np.uint64)
-    plain = {
-        i: values.to_numpy().astype(np.int64) if _is_whole(values) else values.astype(str)
-        for i, values in enumerate(_decoded(each) for each in keys.columns.values())
-    }
-    return pd.util.hash_pandas_object(pd.DataFrame(plain), index=False, categorize=False).to_numpy()
+    hashes = pd.DataFrame({i: _hashed(np.asarray(values)) for i, values in enumerate(keys.columns.values())})
+    return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
 
 
-def _decoded(values: pd.Series) -> pd.Series:
-    return pd.Series(np.asarray(values)) if isinstance(values.dtype, pd.CategoricalDtype) else values
-
-
-def _is_whole(values: pd.Series) -> bool:
-    return values.dtype.kind in "iuf" and bool((np.abs(values.to_numpy(np.float64, na_value=np.nan)) < 2.0**63).all())
+def _hashed(ids: np.ndarray) -> np.ndarray:
+    if ids.dtype.kind == "f":  # One null turns a partition's integers into floats.
+        whole = (ids == np.floor(ids)) & (np.abs(ids) < 2.0**63)
+        ids = np.where(whole, np.where(whole, ids, 0).astype(np.int64), ids.astype(np.float64).view(np.int64))
+    return pd.util.hash_array(ids.astype(np.int64) if ids.dtype.kind in "iu" else ids, categorize=False)
 
 
 def _check_apart(hashes: Sequence[np.ndarray]) -> None:

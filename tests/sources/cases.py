@@ -1,0 +1,155 @@
+"""Calls whose answer must not depend on the kind of frame, shared by the tests of every engine."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import fastbase as fb
+from tests.builders import panel
+
+MODELS = [fb.Naive(), fb.SeasonalNaive(), fb.Drift()]
+AUTO = fb.Auto(MODELS)
+TWO_IDS = {"id_col": ["store", "item"]}
+
+
+def sales(**options):
+    """Ragged series with gaps and missing values, and a column that describes each."""
+    data = panel(**{"series": 9, "length": 60, "ragged": True, "gaps": 0.05, **options})
+    data.loc[::37, "y"] = np.nan
+    return data.assign(region=np.where(data["unique_id"] < "s4", "north", "south"))
+
+
+def with_text_dates():
+    """Day first, which only the last date of one series gives away."""
+    data = panel(length=13)
+    data = data[(data["ds"].dt.day < 13) | (data["unique_id"] == "s0")]
+    return data.assign(ds=data["ds"].dt.strftime("%d/%m/%Y"))
+
+
+def with_text_predictions():
+    data = with_text_dates()
+    rows = fb.backtest(data, 2, MODELS, n_windows=1)
+    rows = rows.assign(ds=rows["ds"].dt.strftime("%d/%m/%Y"))
+    return rows, data.assign(ds=pd.to_datetime(data["ds"], dayfirst=True))
+
+
+def with_dates():
+    data = sales(freq="MS")
+    return data.assign(ds=data["ds"].astype(pd.ArrowDtype(pa.date32())))
+
+
+def with_zone():
+    """Midnights across a change of the clocks."""
+    data = sales(start="2024-02-15")
+    return data.assign(ds=data["ds"].dt.tz_localize("Europe/Berlin"))
+
+
+def with_two_ids():
+    data = sales()
+    number = data.pop("unique_id").str[1:].astype("int64")
+    return data.assign(store=pd.Categorical.from_codes(number % 2, ["a", "b", "unused"]), item=number // 2)
+
+
+def with_lone_rows():
+    """Most series alone would suggest another step than the panel's, or none."""
+    data = panel(series=8, length=20)
+    day = data["ds"].dt.day
+    return data[(data["unique_id"] < "s3") | ((data["unique_id"] < "s6") & (day % 7 == 1)) | (day == 1)]
+
+
+def with_counts():
+    data = sales()
+    return data.assign(ds=2 * data["ds"].dt.day_of_year.astype("int64"))
+
+
+def mine(data, **options):
+    """A user's backtest, which lacks a few rows."""
+    rows = fb.backtest(data, 3, [fb.HistoricAverage(alias="mine")], n_windows=8, **options)
+    return rows.drop(index=[5, 40]).reset_index(drop=True)
+
+
+def compared(predictions, data):
+    found = fb.compare(predictions, data, baselines=MODELS)
+    worst = [excerpt.history for _, excerpt in found.worst_series(count=1)]
+    return found.summary, found.by(["region", "step"]), found.losses(), repr(found), found.skill_by_series(), *worst
+
+
+def _cases():
+    """Each case takes ``to``, which turns a pandas frame into the kind under test."""
+    weights = {f"s{i}": i for i in range(9)}
+    return {
+        "forecast": lambda to: fb.forecast(to(sales()), 3, MODELS, level=[80], fallback=fb.Naive(alias="spare")),
+        "backtest": lambda to: fb.backtest(to(sales()), 3, MODELS, origin="panel", lead=1),
+        "fitted": lambda to: fb.fitted(to(sales()), MODELS),
+        "split": lambda to: fb.split(to(sales()), 4),
+        "split with zeros": lambda to: fb.split(to(sales().assign(size=3)), 4, gaps="zero"),
+        "describe": lambda to: fb.describe(to(sales()), gaps="zero"),
+        "choices": lambda to: fb.choices(to(sales()), 3, AUTO),
+        "pooled": lambda to: fb.forecast(to(sales()), 3, [AUTO], level=[80], intervals="calibrated", origin="panel"),
+        "leaderboard": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by=["region", "cutoff"], weights="volume"),
+        "leaderboard by id": lambda to: fb.leaderboard(to(with_two_ids()), 3, MODELS, by="store", **TWO_IDS),
+        "evaluate": lambda to: fb.evaluate(to(mine(sales())), to(sales()), by="region", weights=weights),
+        "evaluate alone": lambda to: fb.evaluate(to(mine(sales())), by="step"),
+        "evaluate pandas rows": lambda to: fb.evaluate(mine(sales()).drop(columns="y"), to(sales()), by="step"),
+        "evaluate on pandas data": lambda to: fb.evaluate(to(mine(sales())), sales(), by="unique_id"),
+        "evaluate a backtest": lambda to: fb.evaluate(
+            fb.backtest(to(with_two_ids()), 3, MODELS, **TWO_IDS), to(with_two_ids()), by="item", **TWO_IDS
+        ),
+        "compare": lambda to: compared(to(mine(sales())), to(sales())),
+        "text dates": lambda to: fb.forecast(to(with_text_dates()), 2, MODELS),
+        "text predictions": lambda to: fb.evaluate(*map(to, with_text_predictions()), by="step"),
+        "dates": lambda to: fb.backtest(to(with_dates()), 2, MODELS),
+        "zoned": lambda to: fb.backtest(to(with_zone()), 3, MODELS, cutoffs=["2024-03-29"]),
+        "two ids": lambda to: fb.forecast(to(with_two_ids()), 2, MODELS, **TWO_IDS),
+        "no id": lambda to: fb.forecast(to(panel(series=1)), 2, MODELS, id_col=None),
+        "one calendar": lambda to: fb.forecast(to(with_lone_rows()), 2, MODELS),
+        "integer time": lambda to: fb.forecast(to(with_counts()), 2, MODELS, season_length=7),
+    }
+
+
+CASES = _cases()
+every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+
+
+def results(case, to=lambda frame: frame):
+    found = case(to)
+    return found if isinstance(found, tuple) else (found,)
+
+
+def plain(frame):
+    """A pandas frame, with one dtype for each kind of value."""
+    columns = {}
+    for name, values in frame.items():
+        if pd.api.types.infer_dtype(values.astype(object)) in ("date", "datetime"):
+            times = pd.to_datetime(values.astype(object))
+            columns[name] = (times if times.dt.tz is None else times.dt.tz_convert("UTC")).dt.as_unit("us").array
+        elif values.dtype.kind in "iuf":
+            columns[name] = values.to_numpy(np.float64, na_value=np.nan)
+        else:
+            columns[name] = values.astype(object).where(values.notna(), None).to_numpy()
+    return pd.DataFrame(columns)
+
+
+def assert_same(found, expected, ordered=True):
+    if isinstance(expected, str):
+        assert found == expected
+    elif isinstance(expected, np.ndarray):
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
+    else:
+        found, expected = plain(found), plain(expected)
+        if not ordered:
+            keys = [name for name in ("unique_id", "store", "item", "cutoff", "ds") if name in expected]
+            found, expected = (each.sort_values(keys, ignore_index=True) for each in (found, expected))
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-10)
+
+
+def assert_pandas_answer(case, to, lazy_type, collect):
+    """Rows must come as a lazy frame, in any order, and scores as a pandas frame in the same order."""
+    for found, expected in zip(results(case, to), results(case), strict=True):
+        if isinstance(expected, pd.DataFrame) and not {"model", "skill", "actual"} & set(expected):
+            assert isinstance(found, lazy_type)
+            assert_same(collect(found), expected, ordered=False)
+        else:
+            assert type(found) is type(expected)
+            assert_same(found, expected)

@@ -20,7 +20,11 @@ MOST_ORIGINS = 160
 """Most earlier origins from which one series contributes errors to one window."""
 
 _GROWTH = 1.025
-_LEAST_HISTORY = 0.4
+_OLDEST = 0.4
+"""Errors come from this last share of a series' history."""
+_LEAST_HISTORY = 3
+_RECENT_CHANGES = 4
+_RECENT_WEIGHT = 0.6
 _DROPPED_BITS = 45
 """Of a float's 52 bits of mantissa, the 7 that remain give bins under 0.8% wide."""
 _BIN_BITS = 63 - _DROPPED_BITS
@@ -33,25 +37,38 @@ def distances(h: int) -> Ints:
     return np.unique(np.cumsum(spacing).astype(np.int64))
 
 
-def _scale(batch: Batch) -> Floats:
-    return history.scales(batch, 1, 1)
+def scale(model: Model, season_length: int, batch: Batch) -> Floats:
+    """The size of a series' changes at each origin: over one period, one season, or between the two.
+
+    A seasonal model's errors follow the changes from season to season; any other model's follow both.
+    """
+    m = model.stated_season or season_length
+    short = _typical_change(batch, 1)
+    if m == 1:
+        return short
+    seasonal = _typical_change(batch, m)
+    return np.where(seasonal > 0, seasonal if model.stated_season else np.sqrt(seasonal * short), short)
 
 
-def survey(model: Model, batch: Batch) -> Sums:
+def _typical_change(batch: Batch, lag: int) -> Floats:
+    """Recent changes weigh more, since a series' volatility moves with its level."""
+    overall = history.scales(batch, lag, 1)
+    recent = history.scales(batch.sliding(lag + max(lag, _RECENT_CHANGES)), lag, 1)
+    return np.where(np.isnan(recent), overall, (1 - _RECENT_WEIGHT) * overall + _RECENT_WEIGHT * recent)
+
+
+def survey(model: Model, season_length: int, batch: Batch) -> Sums:
     """Count the scaled errors that each origin could know, by window, step and size."""
-    back = distances(batch.h)
+    back, oldest = distances(batch.h), _OLDEST * batch.stops[:, None]
     stops = batch.stops[:, None] - batch.lead - back
-    usable = stops >= np.maximum(_LEAST_HISTORY * batch.stops[:, None], 2)
-    # However short the series, one origin lies far enough back to show every step.
-    reaching = np.searchsorted(back, batch.h)
-    usable[:, : reaching + 1] = stops[:, : reaching + 1] >= 2
-    origins, turn = np.nonzero(usable)
+    origins, turn = np.nonzero((stops >= _LEAST_HISTORY) & (back <= batch.h + oldest))
     h = min(batch.h, int(back[turn].max(initial=1)))
     earlier, places = replace(batch, h=h).earlier(batch.owners[origins], stops[origins, turn])
 
     errors = np.abs(history.actuals(earlier)[places] - model.hindcast(batch, origins, earlier, places))
-    errors /= _scale(earlier)[places, None]
-    known = (np.arange(h) < back[turn, None]) & np.isfinite(errors)
+    errors /= scale(model, season_length, earlier)[places, None]
+    age = back[turn, None] - 1 - np.arange(h)
+    known = (age >= 0) & (age <= oldest[origins]) & np.isfinite(errors)
     windows, window = np.unique(batch.windows, return_inverse=True)
     cells = window[origins, None] * h + np.arange(h)
     codes = (cells << _BIN_BITS) | (errors.view(np.int64) >> _DROPPED_BITS)
@@ -76,17 +93,17 @@ class Calibration:
         first = run_starts(window, step)
         below = np.concatenate([[0], np.cumsum(errors.values)])
         n = np.diff(below[np.append(first, len(bins))])
-        upper_edges = np.where(bins > 0, ((bins + 1) << _DROPPED_BITS).view(np.float64), 0.0)
+        middles = np.where(bins > 0, ((2 * bins + 1) << (_DROPPED_BITS - 1)).view(np.float64), 0.0)
         for table, level in zip(widths, levels, strict=True):
             # The rank of split conformal prediction, which a new error stays below with that probability.
             rank = np.ceil((n + 1) * level / 100 - 1e-9).astype(np.int64)
             cells = first[rank <= n]
             at = np.searchsorted(below, below[cells] + rank[rank <= n]) - 1
-            table[window[cells], step[cells]] = upper_edges[at]
+            table[window[cells], step[cells]] = middles[at]
         return cls(windows, widths)
 
-    def half_widths(self, batch: Batch) -> Matrix:
+    def half_widths(self, batch: Batch, scales: Floats) -> Matrix:
         """By level, origin and step."""
         at = np.where(np.isin(batch.windows, self.windows), np.searchsorted(self.windows, batch.windows), -1)
         steps = np.minimum(np.arange(batch.h), self.widths.shape[2] - 1)
-        return self.widths[:, at[:, None], steps] * _scale(batch)[:, None]
+        return self.widths[:, at[:, None], steps] * scales[:, None]

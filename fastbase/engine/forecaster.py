@@ -24,6 +24,7 @@ Gather = Callable[[Callable[[Schedule], Any]], list[Any]]
 @dataclass(frozen=True)
 class Forecaster:
     models: tuple[Model, ...]
+    season_length: int
     levels: tuple[float, ...] = ()
     intervals: str | None = None
     lower: float | None = None
@@ -49,6 +50,7 @@ class Forecaster:
             raise TypeError(f"fallback must be a fastbase model such as fb.Naive(), not {fallback!r}.")
         forecaster = cls(
             tuple(model.for_season(season_length) for model in models),
+            season_length or 1,
             arguments.levels(level),
             None if intervals is None else arguments.choice("intervals", intervals, ("textbook", "calibrated")),
             None if lower is None else arguments.number("lower", lower),
@@ -92,7 +94,7 @@ class Forecaster:
             if self.levels and (self.intervals == "calibrated" or not model.textbook):
                 origins = calibration.MOST_ORIGINS // 8
                 effort = Effort(1 + model.passes * origins, origins)
-                errors = self._pooled(gather, partial(calibration.survey, model), effort)
+                errors = self._pooled(gather, partial(calibration.survey, model, self.season_length), effort)
                 calibrations[i] = Calibration.from_errors(errors, self.levels)
         fallback = None if self.fallback is None else members.pop()
         return replace(self, models=tuple(members), fallback=fallback, calibrations=calibrations)
@@ -126,7 +128,7 @@ class Forecaster:
         forecasts = Forecasts.into(out[0], spread=bool(self.levels) and calibrated is None)
         self.members[i].predict(batch, forecasts)
         if calibrated is not None:
-            widths: Any = calibrated.half_widths(batch)
+            widths: Any = calibrated.half_widths(batch, calibration.scale(self.members[i], self.season_length, batch))
         else:
             widths = (textbook.half_widths(forecasts, level) for level in self.levels)
         for k, width in enumerate(widths):

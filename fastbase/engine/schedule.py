@@ -86,7 +86,7 @@ class Schedule:
         per_origin = float(_OUTPUT_COST * self.h * effort.rows + _ORIGIN_COST)
         # A pass over values already in cache is far cheaper than the first one.
         costs = lengths + self.counts * (per_origin + lengths * (effort.passes / 8) if effort.passes else per_origin)
-        chunks = threads.balanced(costs) or [slice(0, 0)]
+        chunks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
         results = []
         with Progress(len(chunks)) as progress:
             # In waves, so that few results wait to be merged however long the job.

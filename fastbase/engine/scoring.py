@@ -69,11 +69,13 @@ class Tally:
     """Rows that have an actual."""
     answered: Ints
     """How many of those each model answered, shaped like ``Rubric.counted``."""
+    series: int = 0
 
     @classmethod
     def merge(cls, parts: Sequence[Tally]) -> Tally:
         views = [Sums.merge(each) for each in zip(*(part.views for part in parts), strict=True)]
-        return cls(views, sum(part.rows for part in parts), np.sum([part.answered for part in parts], axis=0))
+        answered = np.sum([part.answered for part in parts], axis=0)
+        return cls(views, sum(part.rows for part in parts), answered, sum(part.series for part in parts))
 
 
 def unpack(values: np.ndarray, rubric: Rubric) -> tuple[np.ndarray, np.ndarray]:

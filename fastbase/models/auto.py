@@ -16,24 +16,27 @@ from .average import HistoricAverage
 from .base import Model, model_list
 from .contract import Batch, Forecasts
 from .intermittent import ADIDA, TSB
-from .naive import Drift, Naive, SeasonalNaive
+from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .smoothing import SES, SeasonalSES
 from .window import WindowAverage
 
 TRIALS = 4
 """Backtest origins inside the training data."""
 
-TRUST = 0.3
+TRUST = 0.35
 """The share of a series' own scores in its ranking, once it has all its trials. The panel has the rest."""
 
-SHARES = (0.4, 0.35, 0.25)
+SHARES = (0.4, 0.3, 0.2, 0.1)
 """Weights of the best candidates, in order."""
 
-MARGIN = 0.25
+MARGIN = 0.2
 """A candidate's weight falls to zero as its log error exceeds the best one's by this much."""
 
 INTERMITTENT = 0.25
 """Series with more zeros than this share are pooled apart from the others."""
+
+WORST = 3.0
+"""Errors count as at most this many times the best, so that a lucky exact hit does not sway the panel."""
 
 _FIXED_POINT = 2.0**24
 
@@ -71,7 +74,7 @@ class Auto(Model):
         if self.candidates is not None:
             return self.candidates
         m = self.season_length or 1
-        seasonal: list[Model] = [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.2), WindowAverage(m)]
+        seasonal: list[Model] = [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
         plain = [Theta(m), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
         return plain + seasonal if m > 1 else plain
 
@@ -136,9 +139,9 @@ class Auto(Model):
         return sums[:-1] / np.maximum(sums[-1], 1)
 
     def _scores(self, batch: Batch) -> tuple[Matrix, Floats]:
-        """Each candidate's log error relative to the others' at each origin, and the trials behind them."""
+        """Each candidate's log error relative to the best one's at each origin, and the trials behind them."""
         reach = batch.lead + batch.h
-        spacing = np.clip(batch.stops // (2 * TRIALS), 1, max(batch.h // 2, 1))
+        spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
         back = batch.lead + spacing[:, None] * np.arange(1, TRIALS + 1)
         origins, turn = np.divmod(np.flatnonzero(batch.stops[:, None] - back >= 2), TRIALS)
         back = back[origins, turn]
@@ -150,8 +153,7 @@ class Auto(Model):
             trials[:] = 0
             _add_squared_errors(actual, model.points(earlier), anchor, origins, places, known, row, trials)
         errors = np.sqrt(squares)
-        typical = np.median(errors, axis=0) + errors.mean(axis=0) * 1e-3
-        scores = np.log(np.clip(errors / typical, 0.05, 20))
+        scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
         usable = np.isfinite(scores).all(axis=0)
         return np.where(usable, scores, 0.0), trials * usable
 

@@ -30,10 +30,10 @@ def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.nd
     window = max(min(window, length), 1)
     out = np.empty(values.shape)
 
-    def roll(rows: slice) -> None:
+    def roll_rows(rows: slice) -> None:
         _roll_rows(values[rows], window, max(least, 1), out[rows], np.empty(2 * window))
 
-    threads.run(roll, threads.slices(len(values), max(threads.PIECE // max(length, 1), 1)))
+    threads.run(roll_rows, threads.slices(len(values), max(threads.PIECE // max(length, 1), 1)))
     return out[0] if single else out
 
 

@@ -9,9 +9,7 @@ from .base import Model, SeasonalModel
 from .contract import Batch, Forecasts, fill, pack_observed, walk
 
 LEAST_ALPHA, MOST_ALPHA = 0.01, 0.99
-_GRID = 12
-_TOLERANCE = 1e-5
-_MOST_STEPS = 40
+_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -121,76 +119,74 @@ def fitted_levels(
 def best_level(x: Floats, low: float, high: float) -> float:
     """The last level of ``x`` under the alpha in ``[low, high]`` with the least squared one-step error.
 
-    The error can have several minima, so a grid finds the basin and Newton's method its floor. Where every
-    alpha does equally well, the lowest is used.
+    The error can have several minima, so a grid finds the basins and Newton's method their floors. Where
+    every alpha does equally well, the middle of the range is used.
     """
     if len(x) == 0:
         return math.nan
-    points = _GRID if high > 0.5 else 4
-    best, least = 0, math.inf
-    for k in range(0, points, 4):
-        errors = _squared_errors(
-            x,
-            _node(k, points, low, high),
-            _node(k + 1, points, low, high),
-            _node(k + 2, points, low, high),
-            _node(k + 3, points, low, high),
-        )
-        for i in range(4):
-            if errors[i] < least:
-                best, least = k + i, errors[i]
-
-    alpha = _node(best, points, low, high)
-    left, right = (
-        _node(max(best - 1, 0), points, low, high),
-        _node(min(best + 1, points - 1), points, low, high),
-    )
-    level = x[0]
-    for _ in range(_MOST_STEPS):
-        level, level_slope, slope, curve = _derivatives(x, alpha)
-        left, right = (left, alpha) if slope >= 0 else (alpha, right)
-        goal = alpha - slope / curve if curve > 0 else math.nan
-        if not left <= goal <= right:
-            goal = (left + right) / 2
-        if slope == 0 or abs(goal - alpha) < _TOLERANCE:
-            return level + level_slope * (goal - alpha if slope else 0.0)
-        alpha = goal
+    last = 11 if high > 0.5 else 3
+    first = _grid_errors(x, 0, last, low, high)
+    errors = first + first + first
+    if last > 3:
+        errors = first + _grid_errors(x, 4, last, low, high) + _grid_errors(x, 8, last, low, high)
+    if errors[0] == errors[1] == errors[last]:
+        middle = (low + high) / 2
+        return _descend(x, middle, middle, middle)[0]
+    level, least = x[len(x) - 1], math.inf
+    for k in range(last + 1):
+        left, right = max(k - 1, 0), min(k + 1, last)
+        if (k == 0 or errors[k] < errors[left]) and errors[k] <= errors[right]:
+            bracket = (_node(left, last, low, high), _node(k, last, low, high), _node(right, last, low, high))
+            found, error = _descend(x, *bracket)
+            if error < least:
+                level, least = found, error
     return level
 
 
 @inline
-def _node(k: int, points: int, low: float, high: float) -> float:
+def _node(k: int, last: int, low: float, high: float) -> float:
     """Grid points lie closer at small alpha, where the error changes fastest."""
-    return low + (high - low) * (k / (points - 1)) ** 2
+    share = k / last
+    return low + (high - low) * share * (share if last > 3 else 1.0)
 
 
 @inline
-def _squared_errors(x: Floats, a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+def _grid_errors(x: Floats, k: int, last: int, low: float, high: float) -> tuple[float, float, float, float]:
     """Four alphas in one pass: a single recursion would leave the processor waiting on itself."""
+    a, b = 1 - _node(k, last, low, high), 1 - _node(k + 1, last, low, high)
+    c, d = 1 - _node(k + 2, last, low, high), 1 - _node(k + 3, last, low, high)
     ea = eb = ec = ed = sa = sb = sc = sd = 0.0
     now, before = x[1:], x[:-1]
     for t in range(len(now)):
         change = now[t] - before[t]
-        ea, eb, ec, ed = (
-            (1 - a) * ea + change,
-            (1 - b) * eb + change,
-            (1 - c) * ec + change,
-            (1 - d) * ed + change,
-        )
+        ea, eb, ec, ed = a * ea + change, b * eb + change, c * ec + change, d * ed + change
         sa, sb, sc, sd = sa + ea * ea, sb + eb * eb, sc + ec * ec, sd + ed * ed
     return sa, sb, sc, sd
 
 
 @inline
-def _derivatives(x: Floats, alpha: float) -> tuple[float, float, float, float]:
-    """The last level and its slope in alpha; the slope and curvature of half the squared error."""
-    keep = 1 - alpha
-    error = first = second = slope = curve = 0.0
+def _descend(x: Floats, left: float, alpha: float, right: float) -> tuple[float, float]:
+    """The last level and the squared error at the minimum between ``left`` and ``right``."""
     now, before = x[1:], x[:-1]
-    for t in range(len(now)):
-        second = keep * second - 2 * first
-        first = keep * first - error
-        error = keep * error + (now[t] - before[t])
-        slope += error * first
-        curve += first * first + error * second
-    return x[len(x) - 1] - keep * error, error - keep * first, slope, curve
+    while True:
+        keep = 1 - alpha
+        # The one-step error and its two derivatives in alpha, then the same for half its sum of squares.
+        error = first = second = squares = slope = curve = 0.0
+        for t in range(len(now)):
+            second = keep * second - 2 * first
+            first = keep * first - error
+            error = keep * error + (now[t] - before[t])
+            squares, slope, curve = (
+                squares + error * error,
+                slope + error * first,
+                curve + first * first + error * second,
+            )
+        left, right = (left, alpha) if slope >= 0 else (alpha, right)
+        goal = alpha - slope / curve if curve > 0 else math.nan
+        if slope == 0:
+            goal = alpha
+        elif not left <= goal <= right or abs(goal - alpha) > 0.9 * (right - left):
+            goal = (left + right) / 2
+        if not abs(goal - alpha) > _TOLERANCE:
+            return x[len(x) - 1] - keep * error + (error - keep * first) * (goal - alpha), squares
+        alpha = goal

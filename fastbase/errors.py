@@ -88,6 +88,10 @@ class Notes:
         if which.any():
             self.add(cause, 0, 0, [], [name for name, chosen in zip(models, which, strict=True) if chosen])
 
+    def series(self, cause: str) -> int:
+        """How many series a cause was found in."""
+        return self._findings.get(cause, _Finding()).series
+
     def name_models(self, cause: str, models: Sequence[str]) -> None:
         """Say which models a cause concerns, if it was found."""
         if cause in self._findings:

@@ -17,6 +17,7 @@ LEAST_WINDOWS = 5
 """With fewer, a model that is no better still wins every window by luck over 5% of the time."""
 
 CONFIDENCE = 0.95
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -54,23 +55,29 @@ class Evidence:
         mine, theirs = np.bincount(self.bins, model), np.bincount(self.bins, baseline)
         if not (self.conclusive and theirs.sum() > 0 and math.isfinite(mine.sum())):
             return math.nan, math.nan, math.nan
-        if mine.sum() <= 0:
-            return 1.0, 1.0, 2.0 ** (1 - np.count_nonzero(theirs) / self.overlap)
         from scipy.special import stdtr, stdtrit
 
-        # The log ratio treats the two alike, and leaving out each cutoff in turn shows when one decides it.
-        log_ratio = math.log(mine.sum() / theirs.sum())
-        floor = 1e-12 * max(mine.sum(), theirs.sum())
-        without = np.log(np.maximum(mine.sum() - mine, floor) / np.maximum(theirs.sum() - theirs, floor))
         # Few slow waves rather than many, so that a model's good and bad spells are allowed for too.
         freedom = min((self.cutoffs - 1) // self.overlap, max(LEAST_WINDOWS - 1, round(self.cutoffs ** (2 / 3))))
-        error = (len(without) - 1) * math.sqrt(_variance_of_mean(without, freedom, self.overlap))
-        margin = float(stdtrit(freedom, 0.5 + CONFIDENCE / 2)) * error
-        if abs(log_ratio) < 1e-12:  # Equal but for rounding.
-            log_ratio, p_value = 0.0, 1.0
-        else:
-            p_value = 2 * float(stdtr(freedom, -abs(log_ratio) / error)) if error else 0.0
-        return 1 - math.exp(min(log_ratio + margin, 700)), 1 - math.exp(log_ratio - margin), p_value
+        t, n = float(stdtrit(freedom, 0.5 + CONFIDENCE / 2)), len(mine)
+        mine, theirs = mine / theirs.sum(), theirs / theirs.sum()
+        ratio = float(mine.sum())
+
+        # Two tests, of which the warier counts. That of the differences holds up under heavy tails.
+        error = n * math.sqrt(_variance_of_mean(theirs - mine, freedom, self.overlap))
+        low, high, size = max(ratio - t * error, 0.0), ratio + t * error, _in_errors(1 - ratio, error)
+        if ratio > 0:
+            # That of the log ratio, leaving out each cutoff in turn, allows for the baseline's own luck.
+            without = np.log(np.maximum(ratio - mine, _ROUNDING * ratio) / np.maximum(1 - theirs, _ROUNDING))
+            error = (n - 1) * math.sqrt(_variance_of_mean(without, freedom, self.overlap))
+            factor = math.exp(min(t * error, 100))
+            low, high = min(low, ratio / factor), max(high, ratio * factor)
+            size = min(size, _in_errors(math.log(ratio), error))
+        return 1 - high - _ROUNDING, min(1 - low + _ROUNDING, 1.0), 2 * float(stdtr(freedom, -size))
+
+
+def _in_errors(difference: float, error: float) -> float:
+    return 0.0 if abs(difference) < _ROUNDING else abs(difference) / max(error, _ROUNDING)
 
 
 def _variance_of_mean(values: Floats, waves: int, overlap: int) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..arguments import choice, several
 from ..engine.scoring import Rubric, Scorer, Tally, View
-from ..errors import Notes
+from ..errors import DataError, Notes
 from ..frames.descriptors import VOLUME, checked_weights, weights_of
 from ..frames.keys import rank_rows, take
 from ..frames.layout import CUTOFF, STEP, no_such_column
@@ -20,7 +20,7 @@ from ..metrics.base import Metric
 from ..metrics.registry import METRICS, NAMES, OWA
 from ..models import Model, Naive2, history
 from ..sources import Part, Source
-from .feeds import Feed, Needs
+from .feeds import NOT_IN_DATA, Feed, Needs
 from .table import Column, Scores
 
 DROPPED = "{count} rows of {series} are scored for no model, because {models} had no forecast for them."
@@ -107,6 +107,9 @@ class Exam:
         notes.name_models(DROPPED, lacking or ["Naive2"])
         notes.about(MOSTLY_EMPTY, labels, ~counted[0, :own])
         notes.about(MOSTLY_UNBOUNDED, labels, counted[0, :own] & ~counted[:, :own].all(axis=0))
+        if 0 < tally.series == notes.series(NOT_IN_DATA):
+            ids = list(self.source.layout.ids)
+            raise DataError(f"None of the series in predictions is in data. Check that {ids} match, in type too.")
         if not tally.rows and not self.source.is_empty and (len(scores[0]) or self.source.setting is not None):
             notes.add(NO_ACTUALS, 0, 0, [])
         self.source.notes = Notes.merge([self.source.notes, notes])
@@ -167,7 +170,7 @@ class _Sitting:
         scores = [
             Scores(each.labels(sums.keys), sums.values) for each, sums in zip(groupings, tally.views, strict=True)
         ]
-        return scores, replace(tally, views=[]), notes
+        return scores, replace(tally, views=[], series=len(feed.keys)), notes
 
     def _weights(self, feed: Feed) -> Floats | None:
         scheduled = feed.schedule.counts > 0

@@ -1,0 +1,163 @@
+"""``evaluate`` and ``leaderboard``: which rows and columns count, and in what order."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import nan
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import fastbase as fb
+from tests.builders import frame, panel, quiet
+
+
+def scores(board, metric):
+    return board.set_index("model")[metric].to_dict()
+
+
+def test_default_metrics_and_their_order():
+    data = panel()
+    rows = fb.backtest(data, 3)
+    assert list(fb.evaluate(rows).columns) == ["model", "mae", "rmse", "smape", "n"]
+    board = fb.evaluate(rows, data)
+    assert list(board.columns) == ["model", "mase", "mae", "rmse", "smape", "n", "mase_skipped"]
+    assert board["mase"].is_monotonic_increasing
+    with pytest.warns(fb.DataWarning, match="constant or too short"):
+        board = fb.leaderboard(frame([5, 5, 5, 6]), 1, n_windows=1)
+    assert list(board.columns[1:5]) == ["mae", "rmse", "smape", "mase"]
+
+
+def test_bias_sorts_by_size_and_coverage_by_distance():
+    rows = frame([0] * 5, under=-3.0, near=1.0, over=2.0)
+    assert list(fb.evaluate(rows, metrics="bias")["model"]) == ["near", "over", "under"]
+    for name, misses in (("under", 3), ("near", 1), ("over", 0)):
+        rows[f"{name}-lo-80"], rows[f"{name}-hi-80"] = [1.0] * misses + [-1.0] * (5 - misses), 2.0
+    assert scores(fb.evaluate(rows, metrics="coverage"), "coverage-80") == {"near": 80, "over": 100, "under": 40}
+    assert list(fb.evaluate(rows, metrics="coverage")["model"]) == ["near", "over", "under"]
+
+
+def test_leaving_out_hard_rows_wins_nothing():
+    rows = frame([10, 90, 30, nan], honest=[11, 20, 31, 0], sly=[11, np.inf, 31, 0], empty=[10, nan, nan, 0])
+    with pytest.warns(fb.DataWarning) as caught:
+        board = fb.evaluate(rows, metrics="mae").set_index("model")
+    assert_allclose(board.loc[["honest", "sly", "empty"]], [[1, 2], [1, 2], [nan, 0]])
+    dropped, empty = sorted(str(each.message) for each in caught)
+    assert dropped.startswith("1 rows of 1 series ('a') are scored for no model, because sly had")
+    assert empty.startswith("empty answered under half")
+
+
+def test_a_model_without_bounds_drops_no_rows():
+    rows = frame([1, 5], bare=0.0, full=0.0, **{"full-lo-90": 0.0, "full-hi-90": 2.0})
+    with pytest.warns(fb.DataWarning, match="bare has bounds for under half"):
+        board = fb.evaluate(rows, metrics=["coverage", "mae"])
+    assert_allclose(board[["coverage-90", "mae", "n"]], [[50, 3, 2], [nan, 3, 2]])
+
+
+def test_which_columns_are_models():
+    data = frame([1, 2, 4], price=3.0)
+    extras = {"price": 3.0, "store": 7, "note": "x", "m-fallback": True, "m-lo-80": 0.0, "m-hi-80": 9.0}
+    rows = frame([4], [3], m=3, whole=pd.array([5], dtype="Int64"), **extras)
+    assert set(fb.evaluate(rows, data, by="store")["model"]) == {"m", "whole"}
+    assert scores(fb.evaluate(rows, data, models="price"), "mae") == {"price": 1}
+
+
+def test_actuals_and_scale_come_from_the_data_without_a_merge():
+    data = frame([1, 3, 5, 100, 9])
+    board = fb.evaluate(pd.DataFrame({"unique_id": "a", "ds": [4, 5, 6], "m": [98, 9, 0]}), data)
+    assert (board["mase"].item(), board["n"].item()) == (0.5, 2)
+
+
+def test_series_that_the_data_lacks_are_reported():
+    rows = pd.concat([frame([4], [3], m=3.0), frame([4], [3], "b", m=0.0)])
+    with pytest.warns(fb.DataWarning) as caught:
+        board = fb.evaluate(rows, frame([1, 2, 4], kind="x"), by="kind", metrics=["mae", "mase"])
+    assert any("1 series ('b') that data lacks" in str(each.message) for each in caught)
+    assert_allclose(board[["mae", "mase", "mase_skipped"]], [[1, 1, 0], [4, nan, 1]])
+
+
+def test_ids_of_another_type_are_an_error_not_a_row_of_nan():
+    with pytest.raises(fb.DataError, match="None of the series"):
+        fb.evaluate(pd.DataFrame({"unique_id": ["1"], "ds": 3, "m": 1.0}), frame([1, 2, 4], ids=1))
+
+
+@pytest.mark.parametrize("freq", ["D", "ME", "B", "W-WED"])
+def test_steps_without_data(freq):
+    data = panel(freq=freq, length=80)
+    rows = fb.backtest(data, 6, lead=2, step_size=9)
+    assert_frame_equal(fb.evaluate(rows, by="step", metrics="mae"), fb.evaluate(rows, data, by="step", metrics="mae"))
+
+
+def test_predictions_with_other_dtypes_match_the_data():
+    data = panel()
+    rows = fb.backtest(data, 3).drop(columns="y")
+    other = rows.astype({"unique_id": "category", "ds": "datetime64[s]", "cutoff": str}).set_index("unique_id")
+    assert_frame_equal(fb.evaluate(other, data), fb.evaluate(rows, data))
+
+
+def test_weights_by_several_ids():
+    rows = pd.DataFrame({"store": [1, 1, 2], "sku": list("aba"), "ds": 1, "y": 0.0, "m": [1.0, 2.0, 4.0]})
+    weights = pd.Series([1, 0, 3], pd.MultiIndex.from_tuples([("a", 1), ("b", 1), ("a", 2)], names=["sku", "store"]))
+    board = fb.evaluate(rows, id_col=["store", "sku"], weights=weights, metrics="mae")
+    assert board["mae"].item() == 13 / 4
+
+
+def test_the_scale_stops_at_each_cutoff():
+    board = fb.leaderboard(frame([1, 2, 3, 13, 23]), 1, fb.Naive(), n_windows=2, metrics="mase", by="cutoff")
+    assert_allclose(board["mase"], [10, 2.5])
+
+
+def test_no_score_is_infinite():
+    with pytest.warns(fb.DataWarning, match="2 scores are NaN"):
+        board = fb.evaluate(frame([0, 0], m=[1e200, 1.0]), metrics=["wape", "mse", "mae"])
+    assert_allclose(board[["wape", "mse", "mae"]], [[nan, nan, 5e199]])
+
+
+def test_data_too_short_for_any_window_says_so():
+    with pytest.warns(fb.DataWarning) as caught:
+        board = fb.leaderboard(frame([1, 2]), 5)
+    assert list(board["n"]) == [0, 0, 0]
+    assert any("windows" in str(each.message) for each in caught)
+
+
+def test_a_stated_season_needs_the_calls_on_integer_time():
+    data = frame(np.arange(20.0))
+    with pytest.raises(ValueError, match="season_length=4"):
+        fb.leaderboard(data, 2, fb.SeasonalNaive(4))
+    assert fb.leaderboard(data, 2, fb.SeasonalNaive(4), season_length=4)["mase"].item() == 1
+    assert fb.leaderboard(data, 2, fb.SeasonalNaive(4), metrics="mae")["mae"].item() == 4
+
+
+ROWS = frame([4, 5], [3, 4], m=3.0, cutoff=2)
+DATA = frame([1, 2, 4, 5])
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("rows", "data", "options", "named"),
+    [
+        (ROWS.drop(columns="y"), None, {}, "Pass data"),
+        (ROWS.drop(columns="m"), DATA, {}, "models="),
+        (ROWS, DATA, {"models": ["other"]}, "'other'"),
+        (ROWS.assign(m="x"), DATA, {"models": ["m"]}, "must be numeric"),
+        (ROWS.assign(y=[1, np.inf]), DATA, {}, "infinite at 4 in series 'a'"),
+        (ROWS.assign(ds=3), DATA, {}, "several rows for 3 in series 'a'"),
+        (ROWS.assign(cutoff=3), DATA, {}, "not after"),
+        (ROWS.assign(cutoff=[2, nan]), DATA, {}, "'cutoff' is empty"),
+        (ROWS.assign(ds=[6, 7]), DATA.assign(ds=[2, 4, 6, 8]), {}, "row for 7"),
+        (ROWS.assign(ds=[3, 10**12]), DATA, {}, "mistyped"),
+        (ROWS, DATA.assign(ds=pd.date_range("2024", periods=4)), {}, "same type"),
+        (ROWS, None, {"metrics": "mase"}, "pass data"),
+        (ROWS, None, {"weights": "volume"}, "pass data"),
+        (ROWS, DATA, {"metrics": "r2"}, "metrics"),
+        (ROWS, DATA, {"metrics": []}, "metrics"),
+        (ROWS, DATA, {"metrics": "coverage"}, "level"),
+        (ROWS, DATA, {"by": "region"}, "'region'"),
+        (ROWS, DATA.assign(region=list("aabb")), {"by": "region"}, "must describe a series"),
+        (ROWS.drop(columns="cutoff"), DATA, {"by": "cutoff"}, "cutoff"),
+        (ROWS, DATA, {"weights": {"b": 1}}, "nothing for series 'a'"),
+        (ROWS, DATA, {"weights": {"a": -1}}, "negative"),
+    ],
+)
+def test_bad_input_is_named(rows, data, options, named):
+    with pytest.raises(ValueError, match=named):
+        fb.evaluate(rows, data, **options)

@@ -1,0 +1,169 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fastbase as fb
+from tests.builders import panel, quiet
+
+
+def backtest(data, h=4, noise=0.3, **options):
+    """A user's backtest: the actuals plus a little noise, and a poor model."""
+    rows = fb.backtest(data, h, fb.Naive(), **{"n_windows": 6, **options}).drop(columns="Naive")
+    errors = np.random.default_rng(0).normal(size=len(rows))
+    return rows.assign(good=rows["y"].fillna(0) + noise * errors, poor=rows["y"].fillna(0) + 9 * errors)
+
+
+def summary(result):
+    return result.summary.set_index("model")
+
+
+@quiet
+@pytest.mark.parametrize("metric", ["mase", "rmsse", "mae", "wape", "smape", "owa"])
+@pytest.mark.parametrize("options", [{}, {"origin": "panel"}, {"lead": 2, "step_size": 3}])
+def test_scores_are_those_of_a_backtest_of_the_baselines(metric, options):
+    data = panel(series=9, length=90, ragged=True, gaps=0.03)
+    mine = backtest(data, **options)
+    baselines = [fb.SeasonalNaive(), fb.Drift(), fb.Auto()]
+    result = fb.compare(mine.sample(frac=1, random_state=0), data, metric=metric, baselines=baselines, weights="volume")
+    both = fb.backtest(data, 4, baselines, n_windows=6, **options).assign(good=mine["good"], poor=mine["poor"])
+    expected = fb.evaluate(both, data, metrics=metric, weights="volume").set_index("model")[metric]
+    got = summary(result)
+    assert_allclose(got["score"], expected[got.index])
+    assert result.best_baseline == expected.drop(["good", "poor"]).idxmin()
+    assert_allclose(got["skill"], 1 - got["score"] / expected[result.best_baseline], atol=1e-12)
+    assert (got["left_out"] == 0).all()
+    known = got.dropna()
+    assert ((known["skill_lo"] <= known["skill"]) & (known["skill"] <= known["skill_hi"])).all()
+
+
+def test_verdicts():
+    data = panel(length=90)
+    result = fb.compare(backtest(data), data)
+    assert (result.metric, result.models, result.n_series, result.n_rows) == ("mase", ["good", "poor"], 6, 144)
+    assert result.beats_baselines("good", min_skill=0.5)
+    assert not result.beats_baselines("good", min_skill=0.95)
+    assert not result.beats_baselines("poor")
+    assert list(summary(result).loc[["good", "poor"], "share_won"]) == [1, 0]
+    assert summary(result).loc["good", "p_value"] < 0.001
+    assert "good beats the baselines" in str(result)
+    assert "poor is worse than a baseline" in result._repr_html_()
+    with pytest.raises(ValueError, match="'good', 'poor'"):
+        result.beats_baselines("mine")
+    with pytest.raises(ValueError, match="fraction"):
+        result.beats_baselines("good", 5)
+
+
+def test_names_stay_text_in_a_notebook():
+    data = panel(length=90)
+    assert "<b>" not in fb.compare(backtest(data).rename(columns={"good": "<b>"}), data)._repr_html_()
+
+
+@pytest.mark.parametrize(("options", "needed"), [({"n_windows": 4}, 5), ({"n_windows": 16, "step_size": 1}, 17)])
+def test_too_few_cutoffs_are_inconclusive(options, needed):
+    data = panel(length=90)
+    result = fb.compare(backtest(data, **options), data)
+    good = summary(result).loc["good"]
+    assert good["skill"] > 0.5
+    assert good["share_won"] == 1
+    assert good[["skill_lo", "skill_hi", "p_value"]].isna().all()
+    assert not result.beats_baselines("good")
+    assert result.verdict("good").outcome == "inconclusive"
+    assert f"at least {needed} cutoffs" in str(result)
+    enough = backtest(data, **{**options, "n_windows": needed})
+    assert fb.compare(enough, data).beats_baselines("good")
+
+
+@quiet
+@pytest.mark.parametrize("options", [{}, {"origin": "panel"}])
+@pytest.mark.parametrize("drop", ["unique_id == 's2'", "unique_id == 's2' and y > y.median()", "index % 9 == 0"])
+@pytest.mark.parametrize("absent", [True, False])
+def test_rows_left_out_are_counted(options, drop, absent):
+    data = panel(length=120, ragged=True, seed=3)
+    mine = backtest(data, n_windows=12, **options).drop(columns="poor")
+    hidden = mine.eval(drop) | (mine.index == mine.index[mine["unique_id"] == "s2"][0])
+    result = fb.compare(mine[~hidden] if absent else mine.assign(good=mine["good"].mask(hidden)), data)
+    assert summary(result).loc["good", "left_out"] == (hidden & mine["y"].notna()).sum()
+    assert not result.beats_baselines("good")
+    assert result.beats_baselines("good", allow_missing=True)
+
+
+@quiet
+def test_a_holdout_must_be_declared():
+    data = panel(length=60, ragged=True)
+    mine = backtest(data, n_windows=1)
+    with pytest.raises(fb.DataError, match="holdout=True"):
+        fb.compare(mine.drop(columns="cutoff"), data)
+    result = fb.compare(mine.drop(columns=["cutoff", "y"]), data, holdout=True)
+    pd.testing.assert_frame_equal(result.summary, fb.compare(mine, data).summary)
+    assert result.verdict("good").outcome == "inconclusive"
+    partial = fb.compare(mine.drop(columns="cutoff").drop(index=[0, 5, 8, 9, 10, 11]), data, holdout=True)
+    assert summary(partial).loc["good", "left_out"] == 6
+
+
+def test_mostly_zero_data_is_scored_on_rmsse_against_zero():
+    data = panel(length=90)
+    data["y"] *= np.random.default_rng(0).random(len(data)) < 0.3
+    result = fb.compare(backtest(data).rename(columns={"poor": "Naive"}), data)
+    assert result.metric == "rmsse"
+    assert {"Zero", "Naive", "Naive (baseline)"} <= set(summary(result).index)
+
+
+def test_breakdowns():
+    data = panel(length=90).assign(region=lambda each: each["unique_id"] < "s2")
+    mine = backtest(data)
+    mine["good"] += mine["unique_id"].map({"s1": 5.0, "s4": 50.0}).fillna(0)
+    result = fb.compare(mine, data, baselines=fb.SeasonalNaive())
+    both = fb.backtest(data, 4, fb.SeasonalNaive(), n_windows=6).assign(good=mine["good"], poor=mine["poor"])
+    for by in ("step", "cutoff", "region", ["region", "step"]):
+        got, expected = result.by(by), fb.evaluate(both, data, by=by, metrics="mase")
+        assert list(got["model"]) == list(expected["model"])
+        assert_allclose(got["score"], expected["mase"])
+        assert (got.query("model == 'SeasonalNaive'")["skill"] == 0).all()
+    assert list(result.losses("good")["unique_id"]) == ["s4", "s1"]
+    row, excerpt = result.worst_series("good")[0]
+    assert row["unique_id"] == "s4"
+    assert_allclose(
+        excerpt.forecasts[["model", "baseline"]], both.query("unique_id == 's4'")[["good", "SeasonalNaive"]]
+    )
+
+
+def test_neuralforecast_columns_and_interval_metrics():
+    data = panel(length=90)
+    mine = backtest(data).drop(columns="poor").rename(columns={"good": "N-median"}).set_index("unique_id")
+    for level in (80, 90):
+        mine[f"N-lo-{level}.0"], mine[f"N-hi-{level}.0"] = mine["N-median"] - 0.5, mine["N-median"] + 0.5
+    result = fb.compare(mine, data, metric="winkler-90")
+    assert (result.metric, result.models) == ("winkler-90", ["N-median"])
+    assert result.beats_baselines()
+    with pytest.raises(ValueError, match="'winkler-80' or 'winkler-90'"):
+        fb.compare(mine, data, metric="winkler")
+
+
+@quiet
+def test_perfect_forecasts_give_no_infinities():
+    data = panel(length=90).assign(y=lambda each: each["ds"].dt.day_of_week * 1.0)
+    mine = backtest(data, noise=0)
+    result = fb.compare(mine, data, metric="mae")
+    assert not np.isinf(summary(result).select_dtypes(float)).any(axis=None)
+    assert [result.verdict(name).outcome for name in ("good", "poor")] == ["fail", "fail"]
+    assert fb.compare(mine, data, metric="mae", baselines=fb.Naive()).beats_baselines("good", 0.99)
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("change", "options", "named"),
+    [
+        (lambda rows: rows, {"metric": "bias"}, "lower is not better"),
+        (lambda rows: rows, {"metric": "coverage-80"}, "lower is not better"),
+        (lambda rows: rows, {"metric": "r2"}, "r2"),
+        (lambda rows: rows, {"baselines": []}, "baselines"),
+        (lambda rows: rows.assign(unique_id=rows["unique_id"] + "x"), {}, "unique_id"),
+        (lambda rows: rows.iloc[:0], {}, "no row"),
+        (lambda rows: rows.assign(y=np.nan), {}, "No row could be scored"),
+    ],
+)
+def test_bad_input_is_named(change, options, named):
+    data = panel(length=90)
+    with pytest.raises(ValueError, match=named):
+        fb.compare(change(backtest(data)), data, **options)

@@ -1,0 +1,63 @@
+"""Races against libraries that do one part of the job, on pandas 3."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import fastbase as fb
+
+from . import peers
+from .against_statsforecast import same_forecasts
+from .timing import Race, Stopwatch
+from .workloads import DAILY, MONTHLY
+
+
+def frames(watch: Stopwatch) -> Iterator[Race]:
+    import polars as pl
+
+    data, h = MONTHLY.scaled(watch.share).frame(), MONTHLY.h
+    table = pl.from_pandas(data)
+    on_pandas = partial(fb.forecast, data, h)
+    expressions = [
+        partial(peers.polars_forecast, each, h, MONTHLY.season) for each in (table, table.set_sorted("unique_id"))
+    ]
+    yield watch.race(
+        "`forecast`, monthly, on pandas 3", "Polars expressions", 6, on_pandas, expressions[:1],
+        lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
+    )  # fmt: skip
+    yield watch.race(
+        "The same", "Polars expressions, told that the ids are sorted", None, on_pandas, expressions[1:],
+        lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
+    )  # fmt: skip
+    yield watch.race(
+        "`forecast`, monthly, on a Polars frame", "fastbase on pandas 3", 1 / 1.5, partial(fb.forecast, table, h),
+        [on_pandas], lambda ours, theirs: same_forecasts(ours.to_pandas(), theirs),
+    )  # fmt: skip
+
+
+def arrays(watch: Stopwatch) -> Iterator[Race]:
+    import bottleneck
+    import numbagg
+    from coreforecast.grouped_array import GroupedArray
+    from coreforecast.lag_transforms import RollingMean
+
+    array = DAILY.scaled(watch.share).array()
+    bounds = np.arange(len(array) + 1, dtype=np.int32) * DAILY.length
+    grouped = [GroupedArray(array.ravel(), bounds, num_threads=n) for n in (1, 2)]
+    rivals = {
+        "bottleneck": (1.3, [partial(bottleneck.move_mean, array, 28)]),
+        "coreforecast": (None, [partial(RollingMean(0, 28).transform, each) for each in grouped]),
+        "numbagg": (None, [partial(numbagg.move_mean, array, window=28)]),
+    }
+    for peer, (target, jobs) in rivals.items():
+        yield watch.race(
+            "`rolling_mean`, daily array, window 28", peer, target, partial(fb.rolling_mean, array, 28), jobs,
+            lambda ours, theirs: assert_allclose(ours.ravel(), theirs.ravel()),
+        )  # fmt: skip
+    yield watch.race(
+        "`HistoricAverage`, daily array", "NumPy's `sum`", 1.2, partial(fb.HistoricAverage().forecast, array, DAILY.h),
+        [array.sum, partial(array.sum, axis=1)],
+        lambda ours, theirs: assert_allclose(ours[:, 0].sum() * DAILY.length, theirs.sum()),
+    )  # fmt: skip

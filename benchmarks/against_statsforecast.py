@@ -1,0 +1,113 @@
+"""Races against statsforecast, which needs pandas 2."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import fastbase as fb
+
+from . import peers
+from .timing import Race, Stopwatch
+from .workloads import DAILY, MONTHLY, SMALL, YEAR, Workload, by_date, user_backtest
+
+PEER = "statsforecast"
+INTERMITTENT = ("Croston", "TSB", "ADIDA", "IMAPA")
+
+_START = """
+import numpy as np, pandas as pd
+data = pd.DataFrame({"unique_id": "a", "ds": pd.date_range("2020", periods=48, freq="MS"), "y": np.arange(48.0)})
+"""
+_OUR_START = _START + "import fastbase as fb\nprint(fb.forecast(data, 12).iloc[:, 2:].sum().sum().round(3))"
+_THEIR_START = _START + (
+    "from statsforecast import StatsForecast, models as m\n"
+    "five = [m.HistoricAverage(), m.Naive(), m.SeasonalNaive(12), m.WindowAverage(12), m.RandomWalkWithDrift()]\n"
+    "print(StatsForecast(five, 'MS').forecast(12, data).iloc[:, 2:].sum().sum().round(3))"
+)
+
+
+def same_forecasts(ours: pd.DataFrame, theirs: pd.DataFrame, share: float = 1.0, tolerance: float = 1e-6) -> None:
+    assert (ours[["unique_id", "ds"]].to_numpy() == theirs[["unique_id", "ds"]].to_numpy()).all()
+    close = np.isclose(ours.iloc[:, 2:], theirs[ours.columns[2:]], rtol=tolerance, atol=tolerance)
+    assert close.mean() >= share, f"only {close.mean():.1%} of the forecasts agree"
+
+
+def _their_forecasts(load: Workload, data: pd.DataFrame, names: list[str] = peers.DEFAULT_NAMES) -> list:
+    return [partial(peers.statsforecast(load.freq, load.season, n, names).forecast, load.h, data) for n in (1, 2)]
+
+
+def main_job(watch: Stopwatch) -> Iterator[Race]:
+    for work, load, order, target in (
+        ("`forecast`, monthly", MONTHLY, None, 100),
+        ("`forecast`, daily", DAILY, None, 50),
+        ("`forecast`, 1,000 series of 120 months", SMALL, None, 40),
+        ("`forecast`, daily, rows in order of date", DAILY, by_date, 12),
+    ):
+        data = load.scaled(watch.share).frame()
+        data = order(data) if order else data
+        yield watch.race(
+            work, PEER, target, partial(fb.forecast, data, load.h), _their_forecasts(load, data), same_forecasts
+        )
+    yield from _scoring(watch)
+    yield from _start_up(watch)
+
+
+def _scoring(watch: Stopwatch) -> Iterator[Race]:
+    data, h, m = DAILY.scaled(watch.share).frame(), DAILY.h, DAILY.season
+    theirs = [partial(peers.statsforecast_leaderboard, data, h, m, 5, peers.statsforecast("D", m, n)) for n in (1, 2)]
+    # utilsforecast takes RMSE per window, and sMAPE from 0 to 1.
+    per_window = fb.leaderboard(data, h, n_windows=5, by="cutoff", metrics="rmse").groupby("model")["rmse"].mean()
+
+    def same(ours: pd.DataFrame, table: pd.DataFrame) -> None:
+        ours = ours.set_index("model").assign(rmse=per_window, smape=lambda each: each["smape"] / 200)
+        assert_allclose(ours.loc[table.columns, table.index].T, table, rtol=1e-5)
+
+    peer = "statsforecast and utilsforecast"
+    race = watch.race(
+        "`leaderboard`, daily, 5 windows", peer, 300, partial(fb.leaderboard, data, h, n_windows=5), theirs, same
+    )
+    yield race
+    seconds, result = watch.run(partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=5)), data))
+    board = fb.leaderboard(data, h, n_windows=5).set_index("model")
+    assert_allclose(result.summary.set_index("model").loc[board.index, "score"], board["mase"])
+    yield replace(race, work="`compare`, daily, 5 cutoffs", ours=seconds, target=20)
+
+
+def _start_up(watch: Stopwatch) -> Iterator[Race]:
+    def process(code: str, **environment: str) -> str:
+        return subprocess.check_output([sys.executable, "-c", code], env={**os.environ, **environment}, text=True)
+
+    def cold() -> str:
+        with tempfile.TemporaryDirectory() as empty:
+            return process(_OUR_START, NUMBA_CACHE_DIR=empty)
+
+    theirs, same = [partial(process, _THEIR_START)], np.testing.assert_equal
+    yield watch.race("New process to first forecast", PEER, 1.5, partial(process, _OUR_START), theirs, same)
+    yield watch.race("The same, with nothing compiled yet", PEER, 0.2, cold, theirs, same)
+
+
+def each_model(watch: Stopwatch) -> Iterator[Race]:
+    load = YEAR.scaled(watch.share)
+    smooth, sparse = load.frame(), replace(load, intermittent=True).frame()
+    for name, (model, _, fitted) in peers.shared_models(load.season).items():
+        data = sparse if name.startswith(INTERMITTENT) else smooth
+        # docs/models.md says where these differ on purpose.
+        loose = name == "Theta" or name.startswith("SeasonalSES")
+        same = partial(
+            same_forecasts, share=0.9 if fitted else 1, tolerance=0.05 if loose else 1e-3 if fitted else 1e-6
+        )
+        ours = partial(fb.forecast, data, load.h, model)
+        yield watch.race(f"`{name}`", PEER, 5 if fitted else 20, ours, _their_forecasts(load, data, [name]), same)
+
+    def answers(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        assert ours["Auto"].count() == len(theirs)
+
+    auto = partial(fb.forecast, smooth, load.h, fb.Auto())
+    yield watch.race("`Auto`", "statsforecast's five defaults", 1, auto, _their_forecasts(load, smooth), answers)

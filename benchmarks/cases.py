@@ -1,0 +1,87 @@
+"""Every job of fastbase's that is timed, by name. Each builds its input and returns the call to time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import pandas as pd
+
+import fastbase as fb
+
+from . import workloads as w
+from .workloads import DAILY, MONTHLY, SMALL, YEAR, Job, Workload
+
+Case = Callable[[float], Job]
+"""From a share of the full size."""
+
+
+def forecasting(load: Workload, change: Callable = lambda data: data, **options: object) -> Case:
+    return lambda share: partial(fb.forecast, change(load.scaled(share).frame()), load.h, **options)
+
+
+def calling(function: Callable, load: Workload, *args: object, **options: object) -> Case:
+    return lambda share: partial(function, load.scaled(share).frame(), *args, **options)
+
+
+def _polars(data: pd.DataFrame) -> object:
+    import polars as pl
+
+    return pl.from_pandas(data)
+
+
+def _wide(share: float) -> Job:
+    load = DAILY.scaled(share)
+    wide = pd.DataFrame(load.array().T, load.dates(), [f"id_{i:07}" for i in range(load.series)])
+    return lambda: fb.forecast(fb.Panel.from_wide(wide), load.h)
+
+
+def _long_series(share: float) -> Job:
+    load = Workload(1, max(round(10_950_000 * share), 500), "min", 1440, 28)
+    return partial(fb.forecast, load.frame(), load.h, season_length=60)
+
+
+def _scoring(function: Callable, change: Callable = lambda rows: rows) -> Case:
+    def build(share: float) -> Job:
+        data = DAILY.scaled(share).frame()
+        return partial(function, change(fb.backtest(data, DAILY.h, n_windows=5)), data)
+
+    return build
+
+
+SHAPES: dict[str, Case] = {
+    "sorted": forecasting(DAILY),
+    "rows in order of date": forecasting(DAILY, w.by_date),
+    "shuffled rows": forecasting(DAILY, w.shuffled),
+    "5% gaps": forecasting(DAILY, w.with_gaps),
+    "ragged lengths": forecasting(DAILY, w.ragged),
+    "ragged, in order of date": forecasting(DAILY, lambda data: w.by_date(w.ragged(data))),
+    "two-column keys": forecasting(DAILY, w.two_keys, id_col=["store", "sku"]),
+    "a string object per row": forecasting(DAILY, w.distinct_objects),
+    "a wide frame": _wide,
+    "a Polars frame": forecasting(DAILY, _polars),
+    "80% and 95% intervals": forecasting(DAILY, level=[80, 95]),
+    "one series of 11 million minutes": _long_series,
+    "a million series of 11 days, h = 1": forecasting(replace(DAILY, series=1_000_000, length=11, h=1)),
+    "`leaderboard`, 5 windows": calling(fb.leaderboard, DAILY, DAILY.h, n_windows=5),
+    "`backtest`, 5 windows": calling(fb.backtest, DAILY, DAILY.h, n_windows=5),
+    "`evaluate` of that backtest": _scoring(fb.evaluate),
+    "`compare` of one model of it": _scoring(fb.compare, w.user_backtest),
+}
+
+MODELS = [
+    fb.LinearTrend(), fb.SeasonalAverage(window_size=4), fb.SeasonalTrend(), fb.WindowMedian(), fb.SES(),
+    fb.SeasonalSES(), fb.Naive2(), fb.Theta(), fb.Auto(),
+]  # fmt: skip
+INTERMITTENT_MODELS = [fb.Croston(), fb.TSB(), fb.IMAPA()]
+
+CASES: dict[str, Case] = {
+    **SHAPES,
+    "monthly": forecasting(MONTHLY),
+    "small": forecasting(SMALL),
+    "fitted": calling(fb.fitted, YEAR),
+    "calibrated": forecasting(YEAR, models=fb.Naive(), level=95, intervals="calibrated"),
+    "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
+    "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),
+    **{model.name: forecasting(YEAR, models=model) for model in MODELS},
+    **{model.name: forecasting(replace(YEAR, intermittent=True), models=model) for model in INTERMITTENT_MODELS},
+}

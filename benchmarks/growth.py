@@ -1,0 +1,97 @@
+"""fastbase against the machine and against itself: the memory limit, awkward shapes, and scaling."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import fastbase as fb
+
+from .cases import SHAPES
+from .timing import Stopwatch, peak_bytes
+from .workloads import DAILY, MONTHLY, YEAR, Job, Workload
+
+Table = list[dict[str, str]]
+
+
+def _buffers(frame: pd.DataFrame) -> list[np.ndarray]:
+    """The memory behind a frame's columns, as 8-byte words."""
+    import pyarrow as pa
+
+    columns = pa.Table.from_pandas(frame, preserve_index=False).columns
+    found = [buffer for column in columns for chunk in column.chunks for buffer in chunk.buffers() if buffer]
+    return [np.frombuffer(buffer, np.int64, buffer.size // 8) for buffer in found]
+
+
+def _bare_traffic(inputs: list[np.ndarray], outputs: list[np.ndarray], pool: ThreadPoolExecutor, threads: int) -> None:
+    """Read the input once and write fresh output once, on every thread, and do nothing else."""
+    fresh = np.empty(sum(map(len, outputs)), np.int64)
+
+    def one_share(i: int) -> None:
+        for words in inputs:
+            np.bitwise_or.reduce(np.array_split(words, threads)[i])
+        np.array_split(fresh, threads)[i].fill(1)
+
+    list(pool.map(one_share, range(threads)))
+
+
+def memory_limit(watch: Stopwatch) -> Table:
+    rows, threads = [], fb.get_num_threads()
+    for name, load in (("monthly", MONTHLY), ("daily", DAILY)):
+        data = load.scaled(watch.share).frame()
+        job = partial(fb.forecast, data, load.h)
+        seconds, result = watch.run(job)
+        inputs, outputs = _buffers(data), _buffers(result)
+        with ThreadPoolExecutor(threads) as pool:
+            limit = watch.best(partial(_bare_traffic, inputs, outputs, pool, threads))
+        read, written = (sum(each.nbytes for each in side) / 1e6 for side in (inputs, outputs))
+        rows.append({
+            "`forecast`": name, "Time": f"{1000 * seconds:.1f} ms", "Limit": f"{1000 * limit:.1f} ms",
+            "Share of the limit": f"{limit / seconds:.0%}", "Input": f"{read:.0f} MB", "Output": f"{written:.0f} MB",
+            "Peak memory": f"{peak_bytes(job) / 1e6:.0f} MB", "Allowed": f"{1.5 * written + read / 4:.0f} MB",
+        })  # fmt: skip
+    return rows
+
+
+def shapes(watch: Stopwatch) -> Table:
+    times = {name: watch.best(build(watch.share)) for name, build in SHAPES.items()}
+    return [
+        {"Daily panel": name, "Time": f"{1000 * seconds:.0f} ms", "Against sorted": f"{seconds / times['sorted']:.1f}×"}
+        for name, seconds in times.items()
+    ]
+
+
+def scaling(watch: Stopwatch) -> Table:
+    base = Workload(4000, 1095, "D", 7, 10).scaled(watch.share)
+
+    def job(call: str, load: Workload, n_windows: int = 5) -> Job:
+        options = {} if call == "forecast" else {"n_windows": n_windows}
+        return partial(getattr(fb, call), load.frame(), load.h, **options)
+
+    rows = []
+    for call in ("forecast", "backtest", "leaderboard"):
+        row, small = {"Ten times the": f"`{call}`"}, job(call, base)
+        seconds, peak = watch.best(small), peak_bytes(small)
+        for name, field in (("Series", "series"), ("Length", "length"), ("Horizon", "h"), ("Windows", None)):
+            if field is None and call == "forecast":
+                row[name] = ""
+                continue
+            large = job(call, replace(base, **{field: 10 * getattr(base, field)})) if field else job(call, base, 50)
+            row[name] = f"{watch.best(large) / seconds:.1f}× / {peak_bytes(large) / peak:.1f}×"
+        rows.append(row)
+    return rows
+
+
+def threads(watch: Stopwatch) -> Table:
+    data, rows = YEAR.scaled(watch.share).frame(), []
+    for model in (fb.Theta(), fb.Auto()):
+        times = []
+        for count in (1, 2):
+            fb.set_num_threads(count)
+            times.append(watch.best(partial(fb.forecast, data, YEAR.h, model)))
+        fb.set_num_threads(None)
+        one, two = (f"{1000 * each:.0f} ms" for each in times)
+        rows.append({"Model": f"`{model.name}`", "One thread": one, "Two": two, "Gain": f"{times[0] / times[1]:.2f}×"})
+    return rows

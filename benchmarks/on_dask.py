@@ -1,0 +1,133 @@
+"""A leaderboard of a Parquet data set on a local Dask cluster of two workers, capped at 3 GiB each."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import fastbase as fb
+
+from . import peers
+from .growth import Table
+from .timing import Race, Stopwatch
+from .workloads import YEAR, Job
+
+FILES = 100
+"""Of 10,000 series each."""
+WINDOWS = 3
+
+
+@contextmanager
+def _data_set(watch: Stopwatch, files: int) -> Iterator[list[str]]:
+    load = replace(YEAR, intermittent=True).scaled(watch.share)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [str(Path(folder, f"{i:03}.parquet")) for i in range(files)]
+        for i, path in enumerate(paths):
+            load.frame(first=i * load.series).to_parquet(path)
+        yield paths
+
+
+@contextmanager
+def _cluster() -> Iterator[Any]:
+    from distributed import Client, LocalCluster
+
+    settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GiB", "host": "127.0.0.1"}
+    with (
+        LocalCluster(**settings, dashboard_address=None, worker_dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        client.run(fb.warmup)
+        yield client
+
+
+def _leaderboard(paths: list[str], whole_series: bool) -> pd.DataFrame:
+    import dask.dataframe as dd
+
+    return fb.leaderboard(dd.read_parquet(paths), YEAR.h, n_windows=WINDOWS, whole_series=whole_series)
+
+
+def _watched(client: Any, job: Job) -> tuple[float, int, Any]:
+    """Seconds, the largest resident size of any worker meanwhile, and the result."""
+    import os
+
+    import psutil
+
+    workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
+    sizes, done = [0], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.05):
+            sizes.extend(worker.memory_info().rss for worker in workers)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        start = time.perf_counter()
+        result = job()
+        return time.perf_counter() - start, max(sizes), result
+    finally:
+        done.set()
+        sampler.join()
+
+
+def scaling(watch: Stopwatch) -> Table:
+    rows, files = [], FILES if watch.share == 1 else 10
+    series = YEAR.scaled(watch.share).series
+    with _data_set(watch, files) as paths, _cluster() as client:
+        for whole_series in (True, False):
+            _leaderboard(paths[:2], whole_series)
+            times = []
+            for count in (files // 10, files):
+                seconds, peak, board = _watched(client, partial(_leaderboard, paths[:count], whole_series))
+                assert (board["n"] == count * series * WINDOWS * YEAR.h).all()
+                times.append(seconds)
+                rows.append(
+                    {
+                        "Rows": "`whole_series=True`" if whole_series else "shuffled by id",
+                        "Series": f"{count * series:,}",
+                        "Time": f"{seconds:.1f} s",
+                        "Growth": f"{seconds / times[0]:.1f}×",
+                        "Largest worker": f"{peak / 2**30:.2f} GiB",
+                    }
+                )
+    return rows
+
+
+def against_statsforecast(watch: Stopwatch) -> Iterator[Race]:
+    import dask.dataframe as dd
+    from utilsforecast import losses
+    from utilsforecast.evaluation import evaluate
+
+    def theirs(paths: list[str]) -> pd.Series:
+        # Without MASE, which utilsforecast could only take from a second shuffle of the data.
+        forecaster = peers.statsforecast("D", YEAR.season, 1)
+        rows = forecaster.cross_validation(YEAR.h, dd.read_parquet(paths), n_windows=WINDOWS, step_size=YEAR.h)
+        metrics = [losses.mae, losses.rmse, losses.smape]
+        scores = rows.map_partitions(lambda part: evaluate(part, metrics), meta=evaluate(rows._meta_nonempty, metrics))
+        return scores.groupby("metric")[peers.DEFAULT_NAMES].mean().compute().loc["mae"]
+
+    def same(ours: pd.DataFrame, mae: pd.Series) -> None:
+        assert_allclose(ours.set_index("model").loc[mae.index, "mae"], mae, rtol=1e-5)
+
+    with _data_set(watch, FILES // 10 if watch.share == 1 else 2) as paths, _cluster():
+        work = "`leaderboard` on Dask, 100,000 series"
+        race = watch.race(
+            f"{work}, `whole_series=True`",
+            "statsforecast on Dask",
+            20,
+            partial(_leaderboard, paths, True),
+            [partial(theirs, paths)],
+            same,
+        )
+        yield race
+        seconds, board = watch.run(partial(_leaderboard, paths, False))
+        pd.testing.assert_frame_equal(board, _leaderboard(paths, True))
+        yield replace(race, work=f"{work}, shuffled by id", ours=seconds)

@@ -1,0 +1,83 @@
+"""The same jobs, done as well as we know how with other libraries."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+import fastbase as fb
+
+DEFAULT_NAMES = ["HistoricAverage", "Naive", "SeasonalNaive", "WindowAverage", "Drift"]
+
+
+def shared_models(m: int) -> dict[str, tuple[fb.Model, Any, bool]]:
+    """Each model that statsforecast also has: ours, theirs, and whether a parameter is optimised."""
+    from statsforecast import models as sf
+
+    pairs = {
+        "HistoricAverage": (fb.HistoricAverage(), sf.HistoricAverage(), False),
+        "Naive": (fb.Naive(), sf.Naive(), False),
+        "SeasonalNaive": (fb.SeasonalNaive(m), sf.SeasonalNaive(m), False),
+        "WindowAverage": (fb.WindowAverage(m), sf.WindowAverage(m), False),
+        "Drift": (fb.Drift(), sf.RandomWalkWithDrift(), False),
+        "SeasonalAverage": (fb.SeasonalAverage(m, 4), sf.SeasonalWindowAverage(m, 4), False),
+        "Zero": (fb.Zero(), sf.ZeroModel(), False),
+        "SES(0.3)": (fb.SES(0.3), sf.SimpleExponentialSmoothing(0.3), False),
+        "SES": (fb.SES(), sf.SimpleExponentialSmoothingOptimized(), True),
+        "SeasonalSES(0.3)": (fb.SeasonalSES(m, 0.3), sf.SeasonalExponentialSmoothing(m, 0.3), False),
+        "SeasonalSES": (fb.SeasonalSES(m), sf.SeasonalExponentialSmoothingOptimized(m), True),
+        "Theta": (fb.Theta(m), sf.Theta(m), True),
+        "Croston": (fb.Croston(), sf.CrostonClassic(), False),
+        "Croston(optimized)": (fb.Croston("optimized"), sf.CrostonOptimized(), True),
+        "Croston(sba)": (fb.Croston("sba"), sf.CrostonSBA(), False),
+        "TSB": (fb.TSB(), sf.TSB(0.1, 0.1), False),
+        "ADIDA": (fb.ADIDA(), sf.ADIDA(), True),
+        "IMAPA": (fb.IMAPA(), sf.IMAPA(), True),
+    }
+    for ours, theirs, _ in pairs.values():
+        theirs.alias = ours.name
+    return pairs
+
+
+def statsforecast(freq: str, m: int, n_jobs: int, names: list[str] = DEFAULT_NAMES) -> Any:
+    from statsforecast import StatsForecast
+
+    return StatsForecast([shared_models(m)[name][1] for name in names], freq=freq, n_jobs=n_jobs)
+
+
+def statsforecast_leaderboard(data: pd.DataFrame, h: int, m: int, n_windows: int, forecaster: Any) -> pd.DataFrame:
+    """MASE, MAE, RMSE and sMAPE by metric and model, averaged over series and cutoffs."""
+    from utilsforecast import losses
+    from utilsforecast.evaluation import evaluate
+
+    rows = forecaster.cross_validation(h, data, n_windows=n_windows, step_size=h)
+    metrics = [partial(losses.mase, seasonality=m), losses.mae, losses.rmse, losses.smape]
+    return evaluate(rows, metrics, train_df=data, agg_fn="mean").groupby("metric")[DEFAULT_NAMES].mean()
+
+
+def polars_forecast(data: Any, h: int, m: int) -> Any:
+    """The five default models of a sorted, gapless monthly Polars frame, with no checks."""
+    import polars as pl
+
+    y, step = pl.col("y"), pl.col("step")
+    summary = data.lazy().group_by("unique_id", maintain_order=True).agg(
+        last=pl.col("ds").last(),
+        HistoricAverage=y.mean(),
+        Naive=y.last(),
+        cycle=y.tail(m),
+        slope=(y.last() - y.first()) / (pl.len() - 1),
+    )  # fmt: skip
+    summary = summary.with_columns(WindowAverage=pl.col("cycle").list.mean()).collect()
+    steps = pl.LazyFrame({"step": range(1, h + 1)})
+    # Dates are worked out once for each distinct last date.
+    dates = summary.lazy().select(pl.col("last").unique()).join(steps, how="cross")
+    dates = dates.with_columns(ds=pl.col("last").dt.offset_by(pl.format("{}mo", step)))
+    return (
+        summary.lazy()
+        .join(dates, on="last", maintain_order="left_right")
+        .with_columns(
+            SeasonalNaive=pl.col("cycle").list.get((step - 1) % m), Drift=pl.col("Naive") + step * pl.col("slope")
+        )
+        .select("unique_id", "ds", *DEFAULT_NAMES)
+        .collect()
+    )

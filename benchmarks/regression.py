@@ -1,0 +1,81 @@
+"""Fail if the working tree is slower than a commit: ``python -m benchmarks.regression main``.
+
+Both run today's suite, in turns, on this machine. Noise only ever adds time, so each side's best time
+counts, and a case that looks slower is run again until it clears or has looked slower in every turn.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from .pages import ROOT
+
+TOLERANCE = 1.15
+TURNS = 5
+
+Times = dict[str, float]
+
+
+def check_out(commit: str | None, folder: Path) -> Path:
+    """A commit's package, or the working tree's, beside the working tree's benchmarks."""
+    folder.mkdir()
+    skip = shutil.ignore_patterns("__pycache__")
+    if commit is None:
+        shutil.copytree(ROOT / "fastbase", folder / "fastbase", ignore=skip)
+    else:
+        archive = folder / "package.zip"
+        subprocess.run(["git", "archive", "-o", archive, "--end-of-options", commit, "fastbase"], cwd=ROOT, check=True)
+        zipfile.ZipFile(archive).extractall(folder)
+    shutil.copytree(ROOT / "benchmarks", folder / "benchmarks", ignore=skip)
+    return folder
+
+
+def best_times(folder: Path, selection: list[str], share: float, must_pass: bool) -> Times:
+    results = folder / "results.json"
+    results.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "pytest", "-q", *selection, f"--share={share}", f"--benchmark-json={results}"]
+    environment = {**os.environ, "PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder / "cache")}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    # An older commit may lack what a newer case calls. Such a case is simply not compared.
+    if (done.returncode and must_pass) or not results.exists() or not results.stat().st_size:
+        raise SystemExit(done.stdout + done.stderr)
+    return {each["fullname"]: each["stats"]["min"] for each in json.loads(results.read_text())["benchmarks"]}
+
+
+def slower(old: Times, new: Times) -> list[str]:
+    return [name for name in new if name in old and new[name] > TOLERANCE * old[name]]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commit", nargs="?", default="HEAD")
+    parser.add_argument("--share", type=float, default=0.25, help="share of each workload's full size")
+    parser.add_argument("-k", default="", help="only the cases that match, as in pytest")
+    args = parser.parse_args()
+    old: Times = {}
+    new: Times = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = [(check_out(args.commit, Path(scratch, "old")), old), (check_out(None, Path(scratch, "new")), new)]
+        selection = ["benchmarks/test_speed.py", "-k", args.k]
+        for _ in range(TURNS):
+            for folder, times in sides:
+                for name, seconds in best_times(folder, selection, args.share, must_pass=times is new).items():
+                    times[name] = min(seconds, times.get(name, seconds))
+            sides.reverse()
+            if not (selection := slower(old, new)):
+                break
+    for name, seconds in new.items():
+        change = f"{seconds / old[name]:5.2f} x" if name in old else "    new"
+        print(f"{change} {1000 * seconds:9.2f} ms  {name.partition('[')[2][:-1]}{'  SLOWER' * (name in selection)}")
+    print(f"{len(selection)} of {len(new)} cases are over {TOLERANCE} times slower than at {args.commit}.")
+    return 1 if selection else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

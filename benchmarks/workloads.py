@@ -1,0 +1,91 @@
+"""Seeded synthetic panels, in the shapes in which frames really come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Workload:
+    series: int
+    length: int
+    freq: str
+    season: int
+    h: int
+    intermittent: bool = False
+
+    def scaled(self, share: float) -> "Workload":
+        return replace(self, series=max(round(self.series * share), min(self.series, 8)))
+
+    def array(self, seed: int = 0) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        if self.intermittent:
+            return rng.poisson(rng.uniform(0.1, 1.5, (self.series, 1)), (self.series, self.length)).astype(float)
+        t = np.arange(self.length)
+        values = rng.normal(size=(self.series, self.length))
+        values += 4 * np.sin(2 * np.pi * t / self.season) + 10 * t / self.length
+        return values + rng.uniform(20, 100, (self.series, 1))
+
+    def dates(self) -> pd.DatetimeIndex:
+        return pd.date_range("2015-01-01", periods=self.length, freq=self.freq)
+
+    def frame(self, first: int = 0) -> pd.DataFrame:
+        """Sorted by id and time, with string ids numbered from ``first``."""
+        ids = pd.Series([f"id_{i:07}" for i in range(first, first + self.series)])
+        columns = {
+            "unique_id": ids.repeat(self.length).reset_index(drop=True),
+            "ds": np.tile(self.dates(), self.series),
+            "y": self.array(first).ravel(),
+        }
+        return pd.DataFrame(columns)
+
+
+MONTHLY = Workload(100_000, 120, "MS", 12, 12)
+DAILY = Workload(10_000, 1095, "D", 7, 28)
+SMALL = Workload(1000, 120, "MS", 12, 12)
+YEAR = Workload(10_000, 365, "D", 7, 28)
+
+
+def _rows(data: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    return data.take(rows).reset_index(drop=True)
+
+
+def by_date(data: pd.DataFrame) -> pd.DataFrame:
+    return _rows(data, data["ds"].to_numpy().argsort(kind="stable"))
+
+
+def shuffled(data: pd.DataFrame) -> pd.DataFrame:
+    return _rows(data, np.random.default_rng(0).permutation(len(data)))
+
+
+def with_gaps(data: pd.DataFrame) -> pd.DataFrame:
+    return _rows(data, np.flatnonzero(np.random.default_rng(0).random(len(data)) >= 0.05))
+
+
+def ragged(data: pd.DataFrame) -> pd.DataFrame:
+    """Each series starts somewhere in the first half."""
+    series, period = pd.factorize(data["unique_id"])[0], pd.factorize(data["ds"])[0]
+    starts = np.random.default_rng(0).integers(0, period.max() // 2, series.max() + 1)
+    return _rows(data, np.flatnonzero(period >= starts[series]))
+
+
+def two_keys(data: pd.DataFrame) -> pd.DataFrame:
+    series = pd.factorize(data["unique_id"])[0]
+    names = pd.Series([f"k{i:05}" for i in range(max(series.max() // 100 + 1, 100))])
+    return data[["ds", "y"]].assign(store=names.array.take(series // 100), sku=names.array.take(series % 100))
+
+
+def distinct_objects(data: pd.DataFrame) -> pd.DataFrame:
+    """Every row has a string object of its own, as a database driver makes them."""
+    return data.assign(unique_id=pd.Series(data["unique_id"].to_numpy().astype(str).tolist(), dtype=object))
+
+
+def user_backtest(rows: pd.DataFrame) -> pd.DataFrame:
+    """One model's column of a backtest, as a user would bring it."""
+    noise = np.random.default_rng(0).normal(size=len(rows))
+    return rows[["unique_id", "ds", "cutoff", "y"]].assign(mine=rows["y"] + 1.2 * noise)
+
+
+Job = Callable[[], object]

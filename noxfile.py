@@ -1,0 +1,117 @@
+"""Every check of the project. ``nox`` alone runs those that need nothing but Python."""
+
+import tempfile
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "types", "tests"]
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+EXTRAS = "plot,cli,polars,dask"
+PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
+
+
+def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: int = 3) -> None:
+    # Without bytecode, every subprocess that a test or a benchmark starts would parse pandas anew.
+    options = ["--compile-bytecode"] if session.venv_backend == "uv" else []
+    session.install(*options, "-e", f".[{extras}]", *PANDAS[pandas], *nox.project.dependency_groups(PROJECT, *groups))
+
+
+@nox.session
+@nox.parametrize("pandas", [3, 2])
+def tests(session: nox.Session, pandas: int) -> None:
+    """The tests, and the examples in docstrings, the README and the docs."""
+    install(session, "test", pandas=pandas)
+    session.run("fastbase", "warmup")
+    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, on all code."""
+    session.install(*nox.project.dependency_groups(PROJECT, "lint"))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy, on the package."""
+    install(session, "types", extras="plot")
+    session.run("mypy")
+
+
+@nox.session
+def bounds(session: nox.Session) -> None:
+    """The tests that reach kernels, with every array index checked."""
+    install(session, "test")
+    folders = [f"tests/{name}" for name in ("models", "metrics", "engine", "frames", "api")]
+    session.run("pytest", "-q", "-n", "auto", *folders, *session.posargs, env={"NUMBA_BOUNDSCHECK": "1"})
+
+
+@nox.session
+def spark(session: nox.Session) -> None:
+    """The tests on a local Spark session. Needs Java 17 or later."""
+    install(session, "test", extras="spark", pandas=3)
+    session.run("pytest", "-q", "tests/sources/test_spark.py", *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+@nox.parametrize("source", ["wheel", "git"])
+def package(session: nox.Session, source: str) -> None:
+    """The demo, installed without extras from a wheel or from the last commit, and run elsewhere."""
+    with tempfile.TemporaryDirectory() as folder:
+        target = f"git+{Path.cwd().as_uri()}"
+        if source == "wheel":
+            session.install("hatchling")
+            session.run("hatchling", "build", "--target", "wheel", "--directory", folder, silent=True)
+            target = str(next(Path(folder).glob("*.whl")))
+        session.install(target)
+        with session.chdir(folder):
+            session.run("fastbase", "demo")
+
+
+@nox.session
+def benchmarks(session: nox.Session) -> None:
+    """The pytest-benchmark suite. ``-- --share 0.01`` runs it small."""
+    install(session, "test")
+    session.run("pytest", "-q", "benchmarks/test_speed.py", *session.posargs)
+
+
+@nox.session
+def regression(session: nox.Session) -> None:
+    """Fail if the working tree is slower than a commit: ``nox -s regression -- main``."""
+    install(session, "test")
+    session.run("python", "-m", "benchmarks.regression", *session.posargs)
+
+
+@nox.session(tags=["performance"])
+def statsforecast(session: nox.Session) -> None:
+    """Side by side with statsforecast, which holds pandas below 3."""
+    install(session, "peers", pandas=2)
+    session.install("statsforecast[dask]")
+    session.run("python", "-m", "benchmarks.measure", *session.posargs)
+
+
+@nox.session(tags=["performance"])
+def peers(session: nox.Session) -> None:
+    """Side by side with Polars, bottleneck, coreforecast, numbagg and NumPy; shapes and scaling."""
+    install(session, "peers")
+    session.run("python", "-m", "benchmarks.measure", *session.posargs)
+
+
+@nox.session(tags=["performance"])
+def page(session: nox.Session) -> None:
+    """Write the figures of the last two sessions into docs/performance.md and the README."""
+    install(session, extras="plot")
+    session.run("python", "-m", "benchmarks.report")
+
+
+@nox.session
+def accuracy(session: nox.Session) -> None:
+    """Rewrite the tables of docs/accuracy.md."""
+    install(session, "test")
+    session.run("python", "-m", "benchmarks.accuracy")

@@ -64,8 +64,16 @@ class Evidence:
         ratio = float(mine.sum())
 
         # Two tests, of which the warier counts. That of the differences holds up under heavy tails.
-        error = n * math.sqrt(_variance_of_mean(theirs - mine, freedom, self.overlap))
+        of_mine, of_theirs, of_gains = (
+            n * n * _variance_of_mean(each, freedom, self.overlap) for each in (mine, theirs, theirs - mine)
+        )
+        error = math.sqrt(of_gains)
         low, high, size = max(ratio - t * error, 0.0), ratio + t * error, _in_errors(1 - ratio, error)
+        if (sure := 1 - t * t * of_theirs) > 0:
+            # Fieller's interval: the ratios at which that test would not reject. It is exact where it is bounded.
+            centre = ratio - t * t * (of_mine + of_theirs - of_gains) / 2
+            half = math.sqrt(max(centre * centre - sure * (ratio * ratio - t * t * of_mine), 0.0))
+            low, high = min(max(low, (centre - half) / sure), ratio), max(min(high, (centre + half) / sure), ratio)
         if ratio > 0:
             # That of the log ratio, leaving out each cutoff in turn, allows for the baseline's own luck.
             without = np.log(np.maximum(ratio - mine, _ROUNDING * ratio) / np.maximum(1 - theirs, _ROUNDING))

@@ -34,5 +34,7 @@ class Progress:
 
 
 def _watched() -> bool:
-    stream = sys.stderr
-    return stream is not None and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
+    try:
+        return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    except (AttributeError, ValueError):  # A service may close the stream, or put None or a logger in its place.
+        return False

@@ -10,7 +10,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arguments import whole
+from .jit import cancellation
 from .progress import Progress
 
 Item = TypeVar("Item")
@@ -26,6 +27,8 @@ Result = TypeVar("Result")
 
 PIECE = 1 << 19
 """Values in one piece of work: few enough to stay in cache, enough to hide Python's share."""
+
+CGROUP = Path("/sys/fs/cgroup")
 
 _INLINE_PIECES = 2
 _chosen: int | None = None
@@ -59,7 +62,7 @@ def get_num_threads() -> int:
 
 @contextmanager
 def confined() -> Iterator[None]:
-    """Start no threads: for a task whose scheduler already keeps every core busy."""
+    """Start no threads and show no progress: for a task, whose scheduler sees to both."""
     token = _confined.set(True)
     try:
         yield
@@ -68,11 +71,12 @@ def confined() -> Iterator[None]:
 
 
 def _cpu_quota() -> int | None:
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return math.ceil(int(quota) / int(period))
-    except (OSError, ValueError):
-        return None
+    """From control groups of version 2 or 1, which spell "no limit" as ``max`` and ``-1``."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def slices(length: int, size: int = PIECE) -> list[slice]:
@@ -103,8 +107,8 @@ def run(
 ) -> list[Result]:
     """``[work(item) for item in items]``, in parallel. ``large`` says that even two items are worth threads.
 
-    The caller takes part, so that Ctrl-C lands between two of its items. Of several failures, the earliest
-    item's is raised.
+    The caller takes part. Ctrl-C lands there, and stops the others at their next kernel, since one item can be
+    a long series with many origins. Of several failures, the earliest item's is raised.
     """
     parallel = len(items) > (1 if large else _INLINE_PIECES)
     count = min(get_num_threads(), len(items)) if parallel else 1
@@ -127,16 +131,28 @@ def run(
                 if after_each is not None:
                     after_each()
 
-    helpers = [threading.Thread(target=drain, name="fastbase") for _ in range(count - 1)]
-    try:
-        for helper in helpers:
-            helper.start()
-        drain(None if progress is None else lambda: progress.show(len(items) - len(pending)))
-    finally:
-        pending.clear()
+    def assist() -> None:
+        cancellation.set(cancelled)
+        drain()
+
+    def wait() -> None:
         for helper in helpers:
             if helper.ident is not None:
                 helper.join()
+
+    cancelled = threading.Event()
+    helpers = [threading.Thread(target=assist, name="fastbase") for _ in range(count - 1)]
+    try:
+        with suppress(RuntimeError):  # At a container's limit on threads, those that did start do the work.
+            for helper in helpers:
+                helper.start()
+        drain(None if progress is None or _confined.get() else lambda: progress.show(len(items) - len(pending)))
+        wait()
+    except BaseException:
+        pending.clear()
+        cancelled.set()
+        wait()
+        raise
     if failures:
         raise failures[min(failures)]
     return results

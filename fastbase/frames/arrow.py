@@ -19,6 +19,11 @@ def library(data: object) -> str:
     return type(data).__module__.partition(".")[0]
 
 
+def type_name(data: object) -> str:
+    """With its package, since most of them call their frame ``DataFrame``."""
+    return f"{library(data)}.{type(data).__name__}".removeprefix("builtins.")
+
+
 def unchanged(result: pd.DataFrame) -> pd.DataFrame:
     return result
 
@@ -37,9 +42,11 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
         return wrap(table), partial(_to_polars, schema=table.schema, dtypes=data.schema)
     if kind in (("pyarrow", "Table"), ("pyarrow", "RecordBatch")):
         return wrap(data), partial(_to_arrow, schema=data.schema, batch=kind[1] == "RecordBatch")
+    if kind[1] == "DataFrame" and kind[0] in ("dask", "dask_expr", "pyspark"):
+        raise TypeError(f"{name} must be in memory here, not a {type_name(data)}. Collect it first.")
     hint = " Call .collect() on it first." if kind[1] == "LazyFrame" else ""
     hint = " Arrays go to a model's own forecast method." if isinstance(data, np.ndarray | list) else hint
-    raise TypeError(f"{name} must be a pandas, Polars, PyArrow, Dask or Spark frame, not {kind[1]}.{hint}")
+    raise TypeError(f"{name} must be a pandas, Polars, PyArrow, Dask or Spark frame, not {type_name(data)}.{hint}")
 
 
 def wrap(table: Any) -> pd.DataFrame:

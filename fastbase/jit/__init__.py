@@ -1,6 +1,6 @@
 """The only place that knows Numba: its options, its types and its cache."""
 
-from .compiler import Kernel, compile_all, inline, kernel
+from .compiler import Kernel, cancellation, compile_all, inline, kernel
 from .signatures import (
     Bytes,
     Floats,
@@ -22,6 +22,7 @@ __all__ = [
     "OutFloats",
     "OutInts",
     "OutMatrix",
+    "cancellation",
     "compile_all",
     "inline",
     "kernel",

@@ -7,6 +7,9 @@ import inspect
 import json
 import os
 from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
+from threading import Event
 from typing import Any, TypeVar
 
 import numba
@@ -30,6 +33,9 @@ _OPTIONS = {
 
 _kernels: dict[tuple[str, str], Kernel] = {}
 
+cancellation: ContextVar[Event | None] = ContextVar("cancellation", default=None)
+"""Once a thread's event is set, its next call of a kernel raises. Every long loop calls one."""
+
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody releases.
     os.register_at_fork(
@@ -52,6 +58,8 @@ class Kernel:
         return _named, (self.function.__module__, self.function.__name__)
 
     def __call__(self, *args: Any) -> Any:
+        if (cancelled := cancellation.get()) and cancelled.is_set():
+            raise CancelledError
         return (self._compiled or self.compile())(*args)
 
     def compile(self) -> Callable[..., Any]:

@@ -13,6 +13,7 @@ import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
 from .. import errors, threads
+from ..frames.arrow import type_name
 from ..frames.grouping import group
 from ..frames.keys import NullKey, take
 from ..frames.layout import Layout
@@ -51,8 +52,18 @@ class DaskFrames(Frames):
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         data = self.data[columns]
         data = data if self.layout.whole_series else _shuffled(data, self.layout, data.npartitions)
+        # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
+        # whether it gets such rows or not.
+        own = [*self.layout.ids, self.layout.time_col, self.layout.target_col]
+        others = [name for name in columns if name not in own and self.layout.gaps == "zero"]
+        dtypes = {
+            name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
+        }
         return data.map_partitions(
-            task, None, meta=clear_known_categories(sample), enforce_metadata=False, clear_divisions=True
+            lambda part: task(part, None).astype(dtypes) if dtypes else task(part, None),
+            meta=clear_known_categories(sample.astype(dtypes)),
+            enforce_metadata=False,
+            clear_divisions=True,
         )
 
     @staticmethod
@@ -68,7 +79,7 @@ def _as_dask(name: str, frame: Any, layout: Layout) -> Any:
         with dask.config.set({"dataframe.convert-string": False}):
             return dd.from_pandas(keys_as_columns(frame, layout), npartitions=1)
     if frame is not None and not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type(frame).__name__}.")
+        raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
     return None if frame is None else keys_as_columns(frame, layout)
 
 

@@ -12,7 +12,7 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from ..frames.arrow import unwrap, wrap
+from ..frames.arrow import type_name, unwrap, wrap
 from ..frames.layout import Layout
 from .base import Result
 from .partitioned import Frames, Task, keys_as_columns
@@ -39,7 +39,7 @@ class SparkFrames(Frames):
             schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=not self._instants)
             return self.session.createDataFrame(table, schema)
         if frame is not None and not isinstance(frame, DataFrame):
-            raise TypeError(f"{name} must be a Spark or pandas DataFrame here, not {type(frame).__name__}.")
+            raise TypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
         return frame
 
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:

@@ -63,8 +63,15 @@ def by_series(data):
     return of_parts([data[:0], *(rows for _, rows in data.groupby("unique_id"))])
 
 
+def computed(lazy):
+    """Dask goes by the declared dtypes, as when it writes Parquet."""
+    rows = lazy.compute()
+    assert rows.dtypes.astype(str).to_dict() == lazy.dtypes.astype(str).to_dict()
+    return rows
+
+
 def check(case, to):
-    assert_pandas_answer(case, to, dd.DataFrame, dd.DataFrame.compute)
+    assert_pandas_answer(case, to, dd.DataFrame, computed)
 
 
 @every_case
@@ -116,6 +123,10 @@ def test_a_key_may_be_the_index(in_process, index):
     data = sales().set_index(index or "ds").rename_axis(index)
     check(lambda to: fb.forecast(to(data), 2, MODELS), lambda rows: dd.from_pandas(rows, npartitions=3))
     assert_same(fb.evaluate(scattered(mine(sales())), data), fb.evaluate(mine(sales()), data))
+
+
+def test_the_result_of_a_groupby_is_read_from_its_index(in_process):
+    check(lambda to: fb.describe(to(panel()).groupby(["unique_id", "ds"]).sum()), scattered)
 
 
 def test_an_empty_frame_gives_an_empty_result(in_process):
@@ -217,5 +228,7 @@ def test_a_worker_killed_in_mid_job_changes_nothing(client, tmp_path):
 
 
 def test_other_kinds_of_frame_cannot_be_mixed_in(in_process):
-    with pytest.raises(TypeError, match="data must be a Dask or pandas DataFrame here, not Panel"):
+    with pytest.raises(TypeError, match=r"data must be a Dask or pandas DataFrame here, not fastbase\.Panel"):
         fb.evaluate(scattered(mine(panel())), fb.Panel.from_frame(frame([1, 2])))
+    with pytest.raises(TypeError, match=r"data must be in memory here, not a dask\.DataFrame"):
+        fb.Panel.from_frame(scattered(panel()))

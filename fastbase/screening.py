@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
+from . import threads
 from .jit import Floats, Ints, OutInts, kernel
 
 
 def first_infinite(values: Floats) -> int:
     """The position of the first infinite value, or -1."""
-    return int(np.isinf(values).argmax()) if _any_infinite(values) else -1
+    pieces = threads.slices(len(values), 2 * threads.PIECE)
+    found = threads.run(lambda rows: _any_infinite(values[rows]), pieces)
+    return int(np.isinf(values).argmax()) if any(found) else -1
 
 
 @kernel

@@ -19,6 +19,10 @@ def run_starts(*columns: np.ndarray) -> Ints:
     return np.flatnonzero(fresh)
 
 
+def all_equal(numbers: np.ndarray) -> bool:
+    return len(numbers) > 0 and bool((numbers == numbers[0]).all())
+
+
 def offsets(counts: np.ndarray) -> Ints:
     """Bounds of consecutive groups of these sizes: one more than there are groups."""
     bounds = np.zeros(len(counts) + 1, dtype=np.int64)

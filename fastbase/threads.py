@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,7 +26,7 @@ from .progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PIECE = 1 << 19
+PIECE = 1 << 20
 """Values in one piece of work: few enough to stay in cache, enough to hide Python's share."""
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -57,7 +58,7 @@ def get_num_threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if asked.isdecimal() and int(asked) > 0:
         cpus = min(cpus, int(asked))
-    return min(cpus, _cpu_quota() or cpus)
+    return min(cpus, _cpu_quota(CGROUP) or cpus)
 
 
 @contextmanager
@@ -70,11 +71,12 @@ def confined() -> Iterator[None]:
         _confined.reset(token)
 
 
-def _cpu_quota() -> int | None:
+@cache
+def _cpu_quota(groups: Path) -> int | None:
     """From control groups of version 2 or 1, which spell "no limit" as ``max`` and ``-1``."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
+            quota, period = map(int, " ".join((groups / name).read_text() for name in names).split())
             return math.ceil(quota / period) if quota > 0 else None
     return None
 

@@ -75,7 +75,7 @@ def backtest(
         forecaster = prepared(source, forecaster, windows.schedule, rows=True)
 
         def rows(part: Part, notes: Notes) -> pd.DataFrame:
-            schedule = windows.schedule(part.panel)
+            schedule = part.schedule(windows.schedule)
             windows.note_short(part.panel, schedule, notes)
             return forecast_rows(part.panel, schedule, forecaster, notes, backtest=True)
 

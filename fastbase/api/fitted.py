@@ -44,7 +44,7 @@ def fitted(
         forecaster = prepared(source, forecaster, every_period, rows=True)
 
         def rows(part: Part, notes: Notes) -> pd.DataFrame:
-            panel, schedule = part.panel, every_period(part.panel)
+            panel, schedule = part.panel, part.schedule(every_period)
             result = predict(schedule, forecaster, actuals=True)
             to_the_end = np.isnan(result.values[0, :, :, 0][:, schedule.first[1:] - 1])
             notes.count(NO_ANSWER, result.unanswered * to_the_end, panel.keys.labeller, forecaster.names)

@@ -63,7 +63,7 @@ def forecast(
     1         a 2025-05-01    5.0    7.0
     """
     horizon = Horizon(h, origin)
-    with open_panel(data, reading) as source:
+    with open_panel(data, reading, screen=False) as source:
         forecaster = forecaster_for(source, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
         check_names(source.layout, forecaster, cutoffs=False)
         forecaster = prepared(source, forecaster, horizon.schedule, rows=True)
@@ -71,6 +71,6 @@ def forecast(
         def rows(part: Part, notes: Notes) -> pd.DataFrame:
             panel = part.panel
             notes.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            return forecast_rows(panel, horizon.schedule(panel), forecaster, notes)
+            return forecast_rows(panel, part.schedule(horizon.schedule), forecaster, notes)
 
         return source.frame(rows)

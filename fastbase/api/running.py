@@ -34,10 +34,10 @@ def prepared(
     """``rows`` says that every row will be kept, so that too many are refused before any pooling."""
 
     def checked(part: Part) -> Schedule:
-        planned = schedule(part.panel)
-        if rows:
-            check_size(planned, forecaster)
-        return planned
+        if not rows:
+            return schedule(part.panel)
+        check_size(part.schedule(schedule), forecaster)
+        return part.schedule(schedule)
 
     return forecaster.prepared(lambda work: source.gather(lambda part: work(checked(part))))
 
@@ -45,6 +45,6 @@ def prepared(
 def forecast_rows(
     panel: Panel, schedule: Schedule, forecaster: Forecaster, notes: Notes, backtest: bool = False
 ) -> pd.DataFrame:
-    result = predict(schedule, forecaster, actuals=backtest)
+    result = predict(schedule, forecaster, actuals=backtest, screen=panel.screen)
     result.note(notes, forecaster.names, panel.keys.labeller)
     return forecast_frame(panel, schedule, forecaster, result, cutoffs=backtest)

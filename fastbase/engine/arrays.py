@@ -14,7 +14,7 @@ from ..models import Model
 from ..screening import first_infinite, observed_span
 from .forecaster import Forecaster
 from .predicted import TRAILING, check_size, predict
-from .schedule import Piece, Schedule, at_stops
+from .schedule import Schedule, at_stops
 
 
 def schedule_rows(values: Matrix, h: int) -> Schedule:
@@ -27,15 +27,15 @@ def schedule_rows(values: Matrix, h: int) -> Schedule:
 
 def finite_matrix(name: str, array: Any) -> tuple[Matrix, bool]:
     values, single = matrix(name, array)
-    _refuse_infinite(name, values, slice(0, len(values)))
+    _refuse_infinite(name, values)
     return values, single
 
 
-def _refuse_infinite(name: str, values: Matrix, rows: slice) -> None:
-    at = first_infinite(values[rows].ravel())
+def _refuse_infinite(name: str, values: Matrix) -> None:
+    at = first_infinite(values.ravel())
     if at >= 0:
         row, column = divmod(at, values.shape[1])
-        raise DataError(f"{name} is infinite in row {rows.start + row}, column {column}. Replace it, or make it NaN.")
+        raise DataError(f"{name} is infinite in row {row}, column {column}. Replace it, or make it NaN.")
 
 
 def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any, lower: Any) -> Any:
@@ -47,13 +47,12 @@ def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any,
     whole_rows = schedule_rows(values, h)
     starts, observed_ends = observed_span(whole_rows.values, whole_rows.starts, whole_rows.ends)
     ends = whole_rows.ends
-    schedule = Schedule(whole_rows.values, starts, ends, whole_rows.counts, at_stops(ends - starts), h)
-
-    def screen(piece: Piece) -> None:
-        _refuse_infinite("array", values, piece.series)
+    schedule = Schedule(whole_rows.values, starts, ends, whole_rows.counts, at_stops(ends - starts), h, memos={})
 
     check_size(schedule, forecaster)
-    result = predict(schedule, forecaster.prepared(lambda work: [work(schedule)]), screen=screen)
+    result = predict(
+        schedule, forecaster.prepared(lambda work: [work(schedule)]), screen=lambda: _refuse_infinite("array", values)
+    )
     notes = Notes()
     notes.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))
     result.note(notes, forecaster.names, "row {}".format)

@@ -80,6 +80,12 @@ class Forecaster:
         rereads = self.input_size is not None
         return Effort(sum(model.passes for model in self.members) + rereads, self.layers)
 
+    @property
+    def shows_infinity(self) -> bool:
+        """Whether an infinite value before an origin is sure to leave some forecast not finite."""
+        as_they_come = self.lower is None and self.fallback is None and self.input_size is None
+        return as_they_come and any(model.shows_infinity for model in self.models)
+
     def visible(self, batch: Batch) -> Batch:
         return batch if self.input_size is None else batch.sliding(self.input_size)
 
@@ -88,7 +94,7 @@ class Forecaster:
         members = list(self.members)
         for i, model in enumerate(members):
             if model.pools:
-                members[i] = model.informed(self._pooled(gather, model.survey, Effort(model.passes, 4)))
+                members[i] = model.informed(self._pooled(gather, model.survey, self.effort))
         calibrations = {}
         for i, model in enumerate(members):
             if self.levels and (self.intervals == "calibrated" or not model.textbook):

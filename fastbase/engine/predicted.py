@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,10 +37,13 @@ class Predicted:
     unanswered: Ints
     """By model and series."""
     unbounded: Ints
+    incomplete: list[slice] = field(default_factory=list)
+    """The origins of each batch that has a NaN."""
 
     def note(self, notes: Notes, names: list[str], label: Callable[[int], str] | None) -> None:
-        notes.count(NO_ANSWER, self.unanswered, label, names)
-        notes.count(NO_BOUNDS, self.unbounded, label, names)
+        if self.incomplete:
+            notes.count(NO_ANSWER, self.unanswered, label, names)
+            notes.count(NO_BOUNDS, self.unbounded, label, names)
 
 
 def check_size(schedule: Schedule, forecaster: Forecaster) -> None:
@@ -57,9 +60,9 @@ def predict(
     forecaster: Forecaster,
     *,
     actuals: bool = False,
-    screen: Callable[[Piece], None] | None = None,
+    screen: Callable[[], object] | None = None,
 ) -> Predicted:
-    """``screen`` checks each piece while it is in cache."""
+    """``screen`` refuses infinite data. It reads every value, so it runs only if no forecast has vouched for them."""
     models = len(forecaster.models)
     shape = (schedule.size, schedule.h)
     check_size(schedule, forecaster)
@@ -75,18 +78,19 @@ def predict(
     def fill(piece: Piece) -> None:
         batch, out = piece.batch, result.values[:, :, piece.origins]
         forecaster.predict(batch, out, None if result.filled is None else result.filled[:, piece.origins])
-        if screen is not None:
-            screen(piece)
         result.stops[piece.origins] = batch.stops
         if result.actual is not None:
             result.actual[piece.origins] = history.actuals(batch)
         known = np.isfinite(out)
         if not known.all():
+            result.incomplete.append(piece.origins)
             out[~known] = np.nan
             _count(result.unanswered[:, piece.series], batch, ~known[0])
             _count(result.unbounded[:, piece.series], batch, known[0] & ~known.all(axis=0))
 
     schedule.each(fill, forecaster.effort)
+    if screen is not None and (result.incomplete or not forecaster.shows_infinity):
+        screen()
     return result
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .. import threads
 from ..jit import Floats, Ints
 from ..models.contract import Batch
 from ..progress import Progress
-from ..sums import offsets, ranges
+from ..sums import offsets
 
 Result = TypeVar("Result")
 
@@ -58,6 +58,8 @@ class Schedule:
     locate: Locate
     h: int
     lead: int = 0
+    memos: dict[tuple[int, int], dict[Any, Any]] | None = None
+    """Each batch's memo by its origins, if they are kept from pass to pass."""
 
     @cached_property
     def first(self) -> Ints:
@@ -119,9 +121,10 @@ class Schedule:
     def piece(self, chunk: slice, skip: int, counts: Ints) -> Piece:
         first = offsets(counts)
         series = np.repeat(np.arange(chunk.start, chunk.stop), counts)
-        stops, windows = self.locate(series, ranges(np.full_like(counts, skip), counts))
-        batch = Batch(self.values, self.starts[chunk], self.ends[chunk], first, stops, windows, self.h, self.lead)
+        stops, windows = self.locate(series, np.arange(skip, skip + len(series)) - first[series - chunk.start])
         begin = int(self.first[chunk.start]) + skip
+        memo = {} if self.memos is None else self.memos.setdefault((begin, len(stops)), {})
+        batch = Batch(self.values, self.starts[chunk], self.ends[chunk], first, stops, windows, self.h, self.lead, memo)
         return Piece(batch, chunk, slice(begin, begin + len(stops)))
 
 

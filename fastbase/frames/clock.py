@@ -94,6 +94,10 @@ class Clock:
             )
 
     def column(self, ticks: Ints) -> pd.Series:
+        values = self.array(ticks)
+        return pd.Series(values, dtype=values.dtype, name=self.name, copy=False)
+
+    def array(self, ticks: Ints) -> Any:
         values: Any
         if self.kind == "period":
             values = pd.arrays.PeriodArray(ticks, dtype=self.dtype)
@@ -111,7 +115,7 @@ class Clock:
             values = by_table(lambda days: days.view("M8[D]").astype(object), ticks)
         else:
             values = ticks.view(self.dtype) if self.tz is None else self._index(ticks).array
-        return pd.Series(values, dtype=values.dtype, name=self.name, copy=False)
+        return values
 
     def _integers(self, ticks: Ints) -> Any:
         plain = np.dtype(getattr(self.dtype, "numpy_dtype", self.dtype))
@@ -127,9 +131,9 @@ class Clock:
         text = str(self.column(np.array([tick], dtype=np.int64)).iloc[0])
         return text.removesuffix(" 00:00:00")
 
-    def ticks(self, values: pd.Series) -> np.ndarray:
+    def ticks(self, values: pd.Series, date_format: str | None = None) -> np.ndarray:
         """Another column's times on this clock."""
-        other, ticks = read(values, self.date_format, hint=True)
+        other, ticks = read(values, self.date_format or date_format, hint=True)
         if (other.kind, other.unit, other.tz is None) == (self.kind, self.unit, self.tz is None) and (
             self.kind != "period" or other.dtype == self.dtype
         ):

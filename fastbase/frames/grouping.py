@@ -70,7 +70,10 @@ def group(ids: Sequence[pd.Series], ticks: np.ndarray) -> Groups:
     if heads is None:
         ranks, count = rank_rows(ids)
     else:
-        ranks, count = rank_rows([take(values, heads) for values in ids])
+        firsts = [take(values, heads) for values in ids]
+        ranks, count = rank_rows(firsts)
+        if lag == 1 and count == len(heads) and (ranks[1:] > ranks[:-1]).all():
+            return Groups(Keys({each.name: each for each in firsts}, count), heads, np.append(heads[1:], n))
         if lag > 1:
             ranks = _spread(ranks, heads, lag, n)
             heads = None
@@ -104,7 +107,7 @@ def _heads(comparers: list[Differs], ticks: np.ndarray) -> tuple[int, Ints | Non
         return np.flatnonzero(reduce(np.logical_or, [each(begin, end, lag) for each in comparers])) + begin
 
     lag = 1
-    if n > 4 * _SAMPLE:
+    if n > 4 * _SAMPLE and (ticks[0] == ticks[1] or n > threads.PIECE):
         lags = [1]
         if ticks[0] == ticks[1]:
             lags.append(max(int((ticks[: n // 2 + 1] != ticks[0]).argmax()), 1))

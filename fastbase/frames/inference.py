@@ -71,7 +71,7 @@ def _fitted(unit: Calendar, links: Links) -> tuple[Calendar, Ints] | None:
 
 
 def _months(clock: Clock, days: tuple[Calendar, Ints] | None, links: Links) -> tuple[Calendar, Ints] | None:
-    even = days[0] if days is not None and is_commonest(days[1], links) else None
+    even = days[0] if days is not None and (days[1] == 1).any() and is_commonest(days[1], links) else None
     unit = with_usual_day(Months(clock, 1), links)
     months = _fitted(unit, links)
     if months is not None:

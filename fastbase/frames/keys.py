@@ -12,10 +12,12 @@ import pandas as pd
 from .. import threads
 from ..errors import DataError
 from ..jit import Ints
+from ..sums import run_starts
 from . import arrow
-from .runs import addresses
+from .runs import addresses, repeat_strings
 
 _MANY = 200_000
+_GLANCE = 32
 
 
 class NullKey(Exception):
@@ -35,6 +37,18 @@ def take(values: pd.Series, rows: Ints) -> pd.Series:
     return pd.Series(taken, dtype=taken.dtype, name=values.name, copy=False)
 
 
+def _repeat(values: pd.Series, counts: Ints) -> pd.Series:
+    """As ``take``, without spelling out the rows."""
+    array = arrow.chunked(values)
+    if isinstance(values.dtype, np.dtype):
+        repeated = values.to_numpy().repeat(counts)
+    elif array is not None and str(array.type) == "large_string" and len(array) and not array.null_count:
+        repeated = values.dtype.__from_arrow__(repeat_strings(array, counts))
+    else:
+        return take(values, np.repeat(np.arange(len(counts)), counts))
+    return pd.Series(repeated, dtype=values.dtype, name=values.name, copy=False)
+
+
 def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
     taken = pd.DataFrame({i: take(frame.iloc[:, i], rows) for i in range(frame.shape[1])}, copy=False)
     taken.columns, taken.index = frame.columns, frame.index.take(rows)
@@ -46,11 +60,31 @@ def rank_rows(columns: Sequence[pd.Series], nulls: bool = False) -> tuple[Ints, 
 
     Nulls sort last if they are allowed.
     """
+    if len(columns) == 1 and _ascends(columns[0]):
+        return np.arange(len(columns[0])), len(columns[0])
     ranks, count = _rank(columns[0], nulls)
     for values in columns[1:]:
         inner, inner_count = _rank(values, nulls)
         ranks, count = _compact(ranks * inner_count + inner, count * inner_count)
     return ranks, count
+
+
+def _ascends(values: pd.Series) -> bool:
+    """Whether text or integers are distinct and sorted already, as the ids of a sorted frame are."""
+    array = arrow.chunked(values)
+    if array is not None and str(array.type) in ("string", "large_string") and not array.null_count:
+        import pyarrow.compute as pc
+
+        return all(pc.all(pc.less(each[:-1], each[1:]), min_count=0).as_py() for each in (array[:_GLANCE], array))
+    if array is not None or not isinstance(values.dtype, np.dtype | pd.StringDtype):
+        return False
+    plain = np.asarray(values.array)
+    parts = (plain[:_GLANCE], plain)
+    return all((each.dtype.kind in "iu" or _all_text(each)) and (each[:-1] < each[1:]).all() for each in parts)
+
+
+def _all_text(values: np.ndarray) -> bool:
+    return bool(values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) == "string")
 
 
 def _compact(codes: Ints, size: int) -> tuple[Ints, int]:
@@ -88,6 +122,12 @@ def _rank_array(values: Any) -> tuple[Ints, int]:
         quick = addresses(values) if values.dtype == object else values
         if len(pd.unique(quick[: _MANY // 2])) < _MANY // 4:
             return _rank_in_pieces(values, quick)
+    elif isinstance(values, np.ndarray) and _all_text(values):
+        # The first rows of runs are mostly distinct, so hashing them first would leave as many to sort.
+        order = _sort_objects(values.tolist())
+        ranks, first = np.empty_like(order), run_starts(values[order])
+        ranks[order] = np.repeat(np.arange(len(first)), np.diff(first, append=len(order)))
+        return ranks, len(first)
     return _rank_by_hash(values)
 
 
@@ -103,7 +143,7 @@ def _rank_by_hash(values: Any) -> tuple[Ints, int]:
 
 
 def _rank_in_pieces(values: np.ndarray, quick: np.ndarray) -> tuple[Ints, int]:
-    pieces = threads.slices(len(values), 4 * threads.PIECE)
+    pieces = threads.slices(len(values), 2 * threads.PIECE)
     ranks = np.empty(len(values), dtype=np.int64)
 
     def number(rows: slice) -> np.ndarray:
@@ -144,17 +184,31 @@ def _rank_arrow(array: Any) -> tuple[Ints, int]:
 
     if not len(array) or array.null_count == len(array):
         return np.full(len(array), -1), 0
-    encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    encoded = encoded.unify_dictionaries() if encoded is array else encoded
-    words = encoded.chunk(0).dictionary
-    words = words.cast(pa.large_string()) if str(words.type) == "string_view" else words
-    codes = np.concatenate([chunk.indices.cast(pa.int64()).fill_null(-1) for chunk in encoded.chunks])
-    if encoded.type.ordered:
-        return codes, len(words)
-    ranks = np.asarray(pc.rank(words, tiebreaker="dense")).astype(np.int64) - 1
-    # NaN is an ordinary value to Arrow, but no more an id than a null is.
-    ranks[np.asarray(words.is_null(nan_is_null=True))] = -1
-    return np.append(ranks, -1)[codes], len(words)
+    is_coded = pa.types.is_dictionary(array.type)
+    # Few pieces, since each brings its own copy of the ids to be sorted.
+    pieces = threads.slices(len(array), len(array) if is_coded else max(len(array) // 4 + 1, threads.PIECE))
+    encoded = threads.run(
+        lambda rows: array.unify_dictionaries() if is_coded else array[rows].dictionary_encode(), pieces
+    )
+    lists = [each.chunk(0).dictionary for each in encoded]
+    words = pa.concat_arrays(
+        [each.cast(pa.large_string()) if str(each.type) == "string_view" else each for each in lists]
+    )
+    order = np.arange(len(words))
+    if not (is_coded and array.type.ordered):
+        order = np.asarray(pc.rank(words, tiebreaker="dense")).astype(np.int64) - 1
+        # NaN is an ordinary value to Arrow, but no more an id than a null is.
+        order[np.asarray(words.is_null(nan_is_null=True))] = -1
+    tables = np.split(order, np.cumsum([len(each) for each in lists]))
+    ranks = np.empty(len(array), dtype=np.int64)
+
+    def renumber(i: int) -> None:
+        codes = pa.chunked_array([chunk.indices for chunk in encoded[i].chunks])
+        codes = codes.cast(pa.int64()).fill_null(-1) if codes.null_count else codes
+        np.append(tables[i], -1).take(codes.to_numpy(), out=ranks[pieces[i]], mode="wrap")
+
+    threads.run(renumber, range(len(pieces)))
+    return ranks, int(order.max(initial=-1)) + 1
 
 
 @dataclass(frozen=True)
@@ -181,7 +235,7 @@ class Keys:
         return {name: take(values, series) for name, values in self.columns.items()}
 
     def repeat(self, counts: Ints) -> dict[Hashable, pd.Series]:
-        return self.take(np.repeat(np.arange(self.count), counts))
+        return {name: _repeat(values, counts) for name, values in self.columns.items()}
 
     def index(self) -> pd.Index:
         arrays = [np.asarray(values) for values in self.columns.values()]

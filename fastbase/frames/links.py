@@ -50,7 +50,7 @@ def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
     if (ticks[starts] == np.int64(NULL)).any():
         return None
     # Series tile the rows, so sorting either bound gives their order in memory.
-    bounds = np.append(np.sort(starts), len(ticks))
+    bounds = np.append(np.sort(starts, kind="stable"), len(ticks))
     short = short_step(clock)
 
     def count(rows: slice) -> Links | None:
@@ -58,26 +58,45 @@ def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
         part = ticks[begin : rows.stop].astype(np.int64, copy=False)
         inner = bounds[np.searchsorted(bounds, begin, side="right") : np.searchsorted(bounds, rows.stop)]
         breaks = np.append(inner - begin, len(part))
+        copies = np.empty_like(breaks)
+        _count_copies(part, breaks, copies)
         found, row = [], 1
         while row < len(part):
             table = np.empty((3, _CAPACITY), dtype=np.int64)
-            row, size = _count_links(
-                part, breaks[np.searchsorted(breaks, row) :], row, short, *table, np.zeros(_SLOTS, np.int64)
-            )
+            at = np.searchsorted(breaks, row)
+            row, size = _count_links(part, breaks[at:], copies[at:], row, short, *table, np.zeros(_SLOTS, np.int64))
             if row == _DISORDER:
                 return None
             found.append(Links(*table[:, :size].copy()))
         return found[0] if len(found) == 1 else Links.merge(found)
 
-    size = 2 * threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 2
+    size = threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 4
     parts = threads.run(count, threads.slices(len(ticks), size))
     known = [part for part in parts if part is not None]
     return Links.merge(known) if len(known) == len(parts) else None
 
 
 @kernel
+def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
+    """For each series, how many in a row have exactly its times; 0 for all of those but the first."""
+    model, first, begin = ticks[:0], 0, 0
+    for s in range(len(breaks)):
+        own = ticks[begin : breaks[s]]
+        unequal = 1
+        if s and len(own) == len(model) and own[0] == model[0]:
+            unequal = 0
+            for i in range(len(own)):
+                unequal |= own[i] ^ model[i]
+        if unequal:
+            model, first = own, s
+        copies[s] = 0
+        copies[first] += 1
+        begin = breaks[s]
+
+
+@kernel
 def _count_links(
-    ticks: Ints, breaks: Ints, row: int, short: int,
+    ticks: Ints, breaks: Ints, copies: Ints, row: int, short: int,
     earlier: OutInts, later: OutInts, count: OutInts, slots: OutInts,
 ) -> tuple[int, int]:  # fmt: skip
     """Count links from ``row`` on until the table is full. Returns the row reached and the table's size.
@@ -86,8 +105,9 @@ def _count_links(
     always the next entry, and only a surprise is hashed.
     """
     size = entry = 0
-    for end in breaks:
-        while row < end:
+    for s in range(len(breaks)):
+        end, weight = breaks[s], copies[s]
+        while weight and row < end:
             a, b = ticks[row - 1], ticks[row]
             if b <= a:
                 return _DISORDER, 0
@@ -104,7 +124,7 @@ def _count_links(
                     return row, size
                 entry, size = size, size + 1
                 slots[slot], earlier[entry], later[entry], count[entry] = size, a, b, 0
-            count[entry] += 1
+            count[entry] += weight
             row += 1
 
             now, before = ticks[row:end], ticks[row - 1 : end]
@@ -112,19 +132,15 @@ def _count_links(
                 same = 0
                 while same < len(now) and now[same] - before[same] == step and now[same] > before[same]:
                     same += 1
-                count[entry] += same
+                count[entry] += same * weight
             else:
-                from_, to, counts = (
-                    earlier[entry + 1 : size],
-                    later[entry + 1 : size],
-                    count[entry + 1 : size],
-                )
+                from_, to, counts = earlier[entry + 1 : size], later[entry + 1 : size], count[entry + 1 : size]
                 same = min(len(now), len(to))
                 for i in range(same):
                     if now[i] != to[i] or before[i] != from_[i]:
                         same = i
                         break
-                    counts[i] += 1
+                    counts[i] += weight
             row += same
         row = end + 1
     return len(ticks), size

@@ -110,7 +110,7 @@ class Months(WallClock):
 
     def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
         per_day, sizes = self.clock.per_day, ends - starts
-        times = first % per_day
+        times = split(first, per_day)[1]
         if self.clock.tz is not None:
             times = np.minimum(times, self.days(ticks[np.minimum(starts + 1, ends - 1)])[1])
         days = np.full(len(starts), self.usual)

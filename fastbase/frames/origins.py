@@ -117,8 +117,10 @@ class Windows(Horizon):
 def _cutoff_ticks(cutoffs: list[Any], clock: Clock) -> Ints:
     """A month or quarter takes in all its days: "2024-03" must not stop at the end of February."""
     after = [_day_after(each) if clock.kind == "date" else None for each in cutoffs]
-    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs")
-    ticks = clock.ticks(given).astype(np.int64)
+    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs", dtype=object)
+    ticks = np.empty(len(given), dtype=np.int64)
+    for _, alike in given.groupby(given.map(lambda each: type(each).__name__)):
+        ticks[alike.index] = clock.ticks(alike)
     if (ticks == NULL).any():
         raise ValueError("cutoffs holds a null.")
     return ticks - np.array([day is not None for day in after])

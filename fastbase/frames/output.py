@@ -51,13 +51,13 @@ def forecast_frame(
     layout, clock, h = panel.setting.layout, panel.setting.clock, schedule.h
     series = np.repeat(np.arange(len(panel)), schedule.counts)
     columns: dict[Hashable, Any] = panel.keys.repeat(schedule.counts * h)
-    columns[layout.time_col] = clock.column(panel.timeline.ticks(series, result.stops + schedule.lead, h))
+    columns[layout.time_col] = clock.array(panel.timeline.ticks(series, result.stops + schedule.lead, h))
     if cutoffs:
-        columns[CUTOFF] = clock.column(np.repeat(panel.timeline.ticks(series, result.stops - 1), h))
+        columns[CUTOFF] = clock.array(np.repeat(panel.timeline.ticks(series, result.stops - 1), h))
     if result.actual is not None:
         columns[layout.target_col] = result.actual.ravel()
     for name, model, layer in model_columns(forecaster):
         source = result.filled if layer is None else result.values[layer]
         assert source is not None
         columns[name] = source[model].ravel()
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, index=pd.RangeIndex(schedule.size * h), copy=False)

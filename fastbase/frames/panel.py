@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -46,6 +48,8 @@ class Panel:
     source: tuple[pd.DataFrame, Any] | None = None
     """The long frame and its ``Groups``, for columns that describe a series."""
     restore: Restore = field(default=unchanged)
+    screen: Callable[[], object] | None = None
+    """The check for infinite values, if it is still to be made."""
 
     @classmethod
     def from_frame(cls, data: Any, **options: Unpack[ReadOptions]) -> Panel:
@@ -125,7 +129,8 @@ class Panel:
         return pd.DataFrame({**self.keys.take(series), layout.time_col: times, layout.target_col: values}, copy=False)
 
 
-def read_panel(data: Any, options: ReadOptions, notes: Notes) -> Panel:
+def read_panel(data: Any, options: ReadOptions, notes: Notes, screen: bool = True) -> Panel:
+    """Without ``screen``, the look for infinite values is left to whoever calls the panel's ``screen``."""
     if isinstance(data, Panel):
         return _with_options(data, options)
     if isinstance(data, pd.Series):
@@ -133,7 +138,11 @@ def read_panel(data: Any, options: ReadOptions, notes: Notes) -> Panel:
     layout = Layout.of(options)
     frame, restore = as_pandas("data", data)
     rows = read_rows(frame, layout)
-    return replace(Panel.placed(rows, Setting.of(layout, Survey.of(rows), rows.owner), notes), restore=restore)
+    pending = partial(rows.screened, layout)
+    if screen:
+        pending()
+    panel = Panel.placed(rows, Setting.of(layout, Survey.of(rows), rows.owner), notes)
+    return replace(panel, restore=restore, screen=None if screen else pending)
 
 
 def _with_options(panel: Panel, options: ReadOptions) -> Panel:

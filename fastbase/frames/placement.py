@@ -8,9 +8,10 @@ import numpy as np
 
 from .. import limits, threads
 from ..errors import DataError, Notes
-from ..jit import Floats, Ints
+from ..jit import Floats, Ints, OutInts, kernel
 from ..screening import observed_span
-from ..sums import offsets, ranges
+from ..sums import all_equal, offsets
+from .calendars import Calendar
 from .clock import NULL
 from .listed import Listed
 from .rows import Rows, in_series
@@ -40,7 +41,7 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
     starts, ends = rows.starts, rows.groups.ends
     timeline = _timeline(rows, setting)
     sizes = ends - starts
-    lengths = spans = (calendar.locate(rows.tick(ends - 1))[0] - timeline.positions) // calendar.step + 1
+    lengths = spans = (_locate_edges(calendar, rows.edges[1])[0] - timeline.positions) // calendar.step + 1
     if gaps == "zero":
         lengths = np.maximum(lengths, timeline.floor(np.arange(len(sizes)), setting.last) + 1)
     absent = lengths - sizes
@@ -53,20 +54,23 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
         notes.count(ABSENT, absent, rows.groups.keys.labeller)
     bounds = offsets(lengths)
     values = np.empty(bounds[-1])
-    own_ticks = None if calendar.exact else np.full(bounds[-1], NULL)
+    own_ticks = None if calendar.exact else np.empty(bounds[-1], dtype=np.int64)
 
-    def fill(series: slice) -> None:
-        source = ranges(starts[series], sizes[series])
-        ticks = rows.tick(source)
-        target = calendar.locate(ticks)[0] - np.repeat(timeline.positions[series], sizes[series])
-        target //= calendar.step
-        target += np.repeat(bounds[series], sizes[series])
-        values[bounds[series.start] : bounds[series.stop]] = 0.0 if gaps == "zero" else np.nan
-        values[target] = rows.values[source]
+    in_memory = np.argsort(starts, kind="stable")
+
+    def fill(part: slice) -> None:
+        series = in_memory[part]
+        span = slice(starts[series[0]], ends[series[-1]])
+        ticks = rows.ticks[span].astype(np.int64, copy=False)
+        source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
+        target = (bounds[series], bounds[series + 1])
+        # As bits, so that one kernel moves both values and ticks.
+        blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))
+        _scatter_periods(rows.values[span].view(np.int64), *source, *target, blank, values.view(np.int64))
         if own_ticks is not None:
-            own_ticks[target] = ticks
+            _scatter_periods(ticks, *source, *target, NULL, own_ticks)
 
-    threads.run(fill, threads.balanced(lengths, threads.PIECE // 8))
+    threads.run(fill, threads.balanced(lengths[in_memory], threads.PIECE // 4))
     # A series with no value at all may have gained zeros, before which its NaN is padding.
     ends = bounds[1:]
     starts, observed_ends = observed_span(values, bounds[:-1], ends)
@@ -75,9 +79,31 @@ def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
     return Placed(values, starts, ends, observed_ends - starts, timeline)
 
 
+@kernel
+def _scatter_periods(
+    items: Ints, starts: Ints, ends: Ints, positions: Ints, step: int,
+    new_starts: Ints, new_ends: Ints, blank: int, out: OutInts,
+) -> None:  # fmt: skip
+    for s in range(len(starts)):
+        own, at, periods = items[starts[s] : ends[s]], positions[starts[s] : ends[s]], out[new_starts[s] : new_ends[s]]
+        for t in range(len(periods)):
+            periods[t] = blank
+        for i in range(len(own)):
+            ahead = np.uint64(at[i] - at[0])
+            periods[ahead if step == 1 else ahead // np.uint64(step)] = own[i]
+
+
+def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:
+    """Series mostly begin, and end, on one date."""
+    if not all_equal(ticks):
+        return calendar.locate(ticks)
+    position, anchor = calendar.locate(ticks[:1])
+    return position.repeat(len(ticks)), anchor.repeat(len(ticks))
+
+
 def _timeline(rows: Rows, setting: Setting) -> Timeline:
     calendar, clock = setting.calendar, setting.clock
-    first = rows.tick(rows.starts)
+    first = rows.edges[0]
     # Links vouch for every other row, unless a step too short to be days stood in for others of its length.
     unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, Listed) else first
     odd = unchecked[~calendar.admits(unchecked)]
@@ -88,7 +114,7 @@ def _timeline(rows: Rows, setting: Setting) -> Timeline:
             f"{step} contradicts the date {clock.show(odd[0])}{rows.owner(odd[0])}, in column {clock.name!r}. "
             "Correct it, or pass a freq that fits every date."
         )
-    positions, anchors = calendar.locate(first)
+    positions, anchors = _locate_edges(calendar, first)
     anchors = calendar.anchors(rows.ticks, rows.starts, rows.groups.ends, anchors)
     if anchors.min(initial=0) < 0:
         series = int(anchors.argmin())

@@ -115,7 +115,7 @@ def read_predictions(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -
 def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictions:
     clock, ticks = read_times(column(frame, layout.time_col, "time_col"), layout, clock)
     has_cutoffs = has_column(frame, CUTOFF)
-    cutoffs = clock.ticks(column(frame, CUTOFF, CUTOFF)) if has_cutoffs else np.zeros_like(ticks)
+    cutoffs = clock.ticks(column(frame, CUTOFF, CUTOFF), layout.date_format) if has_cutoffs else np.zeros_like(ticks)
     if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
         raise NullKey
     groups = group(layout.id_columns(frame), ticks)

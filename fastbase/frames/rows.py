@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from .. import threads
 from ..errors import DataError
 from ..jit import Floats, Ints
 from ..screening import first_infinite, observed_span
@@ -42,6 +42,18 @@ class Rows:
     def tick(self, rows: Ints) -> Ints:
         return self.ticks[rows].astype(np.int64, copy=False)
 
+    def screened(self, layout: Layout) -> Self:
+        """Refuse an infinite value."""
+        if (row := first_infinite(self.values)) >= 0:
+            place = _place(self.groups, self.clock, self.ticks, row)
+            raise DataError(f"Column {layout.target_col!r} is infinite {place}. Replace it, or make it NaN.")
+        return self
+
+    @cached_property
+    def edges(self) -> tuple[Ints, Ints]:
+        """Each series' tick at its first observation, and at its last row."""
+        return self.tick(self.starts), self.tick(self.groups.ends - 1)
+
     def owner(self, sought: int | tuple[int, int]) -> str:
         """Words that name a series with this tick, or with these two in a row. Empty if there is none."""
         ticks = np.atleast_1d(sought)
@@ -56,7 +68,7 @@ def in_series(groups: Groups, series: int) -> str:
 
 
 def read_rows(frame: pd.DataFrame, layout: Layout, clock: Clock | None = None) -> Rows:
-    """``clock`` is given where the frame is one part of a panel whose clock is settled."""
+    """``clock`` is given where the frame is one part of a panel whose clock is settled. Values are not screened."""
     keys = [*layout.id_columns(frame), column(frame, layout.time_col, "time_col")]
     column(frame, layout.target_col, "target_col")
     return without_empty_rows(frame, keys, lambda clean: _read(clean, layout, clock))
@@ -97,7 +109,7 @@ def is_blank(values: pd.Series) -> np.ndarray:
 
 
 def read_times(times: pd.Series, layout: Layout, clock: Clock | None) -> tuple[Clock, np.ndarray]:
-    return clocks.read(times, layout.date_format) if clock is None else (clock, clock.ticks(times))
+    return clocks.read(times, layout.date_format) if clock is None else (clock, clock.ticks(times, layout.date_format))
 
 
 def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Rows:
@@ -114,30 +126,19 @@ def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Rows:
     if links is None:
         raise _repeated(groups, clock, ticks)
 
-    def place(row: int) -> str:
-        return f"at {clock.show(ticks[row])}{in_series(groups, groups.owner(row))}"
-
     try:
         values = groups.arrange(as_floats(column(frame, layout.target_col, "target_col")))
     except NotNumeric as odd:
         row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
         raise DataError(
-            f"Column {layout.target_col!r} must be numeric, but holds {odd.value!r} {place(row)}. "
-            "Convert it, as with pd.to_numeric, or name another with target_col=."
+            f"Column {layout.target_col!r} must be numeric, but holds {odd.value!r} "
+            f"{_place(groups, clock, ticks, row)}. Convert it, as with pd.to_numeric, or name another with target_col=."
         ) from None
-    refuse_infinite(values, layout, place)
     return Rows(frame, groups, clock, ticks, values, links, *observed_span(values, groups.starts, groups.ends))
 
 
-def refuse_infinite(values: Floats, layout: Layout, place: Callable[[int], str]) -> None:
-    def screen(rows: slice) -> None:
-        at = first_infinite(values[rows])
-        if at >= 0:
-            raise DataError(
-                f"Column {layout.target_col!r} is infinite {place(rows.start + at)}. Replace it, or make it NaN."
-            )
-
-    threads.run(screen, threads.slices(len(values), 4 * threads.PIECE))
+def _place(groups: Groups, clock: Clock, ticks: np.ndarray, row: int) -> str:
+    return f"at {clock.show(ticks[row])}{in_series(groups, groups.owner(row))}"
 
 
 def _repeated(groups: Groups, clock: Clock, ticks: np.ndarray) -> DataError:

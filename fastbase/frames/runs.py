@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import threads
 from ..errors import DataError
-from ..jit import Bytes, Ints, OutFlags, inline, kernel
+from ..jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, word
+from ..sums import offsets
 from . import arrow
 
 Differs = Callable[[int, int, int], np.ndarray]
 """``(begin, end, lag)`` to a flag for each of the rows ``begin:end``, all of them at or after ``lag``."""
 
-_STRIDE = 32
+_STRIDE = 16
 
 
 def comparer(ids: pd.Series) -> Differs:
@@ -96,6 +98,35 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
     return np.asarray(pc.not_equal(now, before))
 
 
+def repeat_strings(array: Any, counts: Ints) -> Any:
+    """Runs of each string of a chunked ``large_string`` array without nulls."""
+    import pyarrow as pa
+
+    bounds, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
+    rows, starts = offsets(counts), offsets(counts * np.diff(bounds))
+    new_bounds, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
+    new_bounds[-1] = starts[-1]
+
+    def write(runs: slice) -> None:
+        both = slice(runs.start, runs.stop + 1)
+        _write_runs(bounds[both], text, rows[both], starts[both], new_bounds, new_text)
+
+    threads.run(write, threads.balanced(counts, threads.PIECE // 2))
+    return pa.Array.from_buffers(array.type, rows[-1], [None, pa.py_buffer(new_bounds), pa.py_buffer(new_text)])
+
+
+@kernel
+def _write_runs(bounds: Ints, text: Bytes, rows: Ints, starts: Ints, new_bounds: OutInts, new_text: OutBytes) -> None:
+    for run in range(len(rows) - 1):
+        one, out = text[bounds[run] : bounds[run + 1]], new_text[starts[run] : starts[run + 1]]
+        own = new_bounds[rows[run] : rows[run + 1]]
+        for row in range(len(own)):
+            own[row] = starts[run] + row * len(one)
+            at = np.uint64(row * len(one))
+            for i in range(len(one)):
+                out[at + np.uint64(i)] = one[i]
+
+
 def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
     bounds = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
     return np.require(bounds, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
@@ -103,23 +134,35 @@ def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
 
 @kernel
 def _flag_strings(bounds: Ints, text: Bytes, old_bounds: Ints, old_text: Bytes, differs: OutFlags) -> None:
-    """Compare many rows at once, as two stretches of bytes, and look closer only where those differ."""
+    """Compare several rows at once, as two stretches of bytes, and single rows only where those differ."""
     for begin in range(0, len(differs), _STRIDE):
-        end = min(begin + _STRIDE, len(differs))
-        if not _same_rows(bounds[begin : end + 1], text, old_bounds[begin : end + 1], old_text):
-            for row in range(begin, end):
-                differs[row] = not _same_rows(bounds[row : row + 2], text, old_bounds[row : row + 2], old_text)
+        own, old, flags = bounds[begin:], old_bounds[begin:], differs[begin : begin + _STRIDE]
+        if len(flags) == _STRIDE:
+            misaligned = 0
+            for row in range(1, _STRIDE + 1):
+                misaligned |= (own[row] - old[row]) ^ (own[0] - old[0])
+            if not (misaligned or _unequal(text, own[0], old_text, old[0], own[_STRIDE] - own[0])):
+                continue
+        for row in range(len(flags)):
+            length = own[row + 1] - own[row]
+            flags[row] = length != old[row + 1] - old[row] or _unequal(text, own[row], old_text, old[row], length)
 
 
 @inline
-def _same_rows(bounds: Ints, text: Bytes, old_bounds: Ints, old_text: Bytes) -> bool:
-    shift, misaligned = bounds[0] - old_bounds[0], 0
-    for i in range(len(bounds)):
-        misaligned |= bounds[i] - old_bounds[i] - shift
-    if misaligned:
-        return False
-    now, before = text[bounds[0] : bounds[len(bounds) - 1]], old_text[old_bounds[0] :]
-    unequal = False
-    for i in range(len(now)):
-        unequal |= now[i] != before[i]
-    return not unequal
+def _unequal(text: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+    """In whole vectors or words, of which the last overlaps the one before, so that no bytes are left over."""
+    a, b, n = np.uint64(start), np.uint64(other_start), np.uint64(length)  # Unsigned: no checks for a < 0.
+    at = found = np.uint64(0)
+    while length >= 64 and at < n:
+        at = min(at, n - np.uint64(64))
+        for k in range(8):
+            found |= word(text, a + at + np.uint64(8 * k)) ^ word(other, b + at + np.uint64(8 * k))
+        at += np.uint64(64)
+    while length >= 8 and at < n:
+        at = min(at, n - np.uint64(8))
+        found |= word(text, a + at) ^ word(other, b + at)
+        at += np.uint64(8)
+    while at < n:
+        found |= np.uint64(text[a + at] ^ other[b + at])
+        at += np.uint64(1)
+    return bool(found != 0)

@@ -28,14 +28,18 @@ class Survey:
 
     @classmethod
     def of(cls, rows: Rows) -> Survey:
-        observed = rows.observed_ends[rows.observed_ends > rows.starts]
+        first, last = rows.edges
+        # Only a series that begins or ends with NaN needs another look at its rows.
+        padded = rows.groups.starts[rows.groups.starts < rows.starts]
+        complete = rows.observed_ends == rows.groups.ends
+        cut_short = rows.observed_ends[~complete & (rows.observed_ends > rows.starts)]
         return cls(
             rows.clock,
             rows.links,
             len(rows.ticks),
-            int(rows.tick(rows.groups.starts).min(initial=LARGEST)),
-            int(rows.tick(rows.groups.ends - 1).max(initial=NULL)),
-            int(rows.tick(observed - 1).max(initial=NULL)),
+            int(rows.tick(padded).min(initial=first.min(initial=LARGEST))),
+            int(last.max(initial=NULL)),
+            int(rows.tick(cut_short - 1).max(initial=last.max(initial=NULL, where=complete))),
         )
 
     @classmethod

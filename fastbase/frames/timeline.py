@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ..jit import Ints
+from ..sums import all_equal
 from .calendars import Calendar
-from .clock import NULL
+from .clock import NULL, by_table
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,13 @@ class Timeline:
             self.calendar.clock.check_range(0, np.inf)
         positions, anchors = self.positions[series] + periods * step, self.anchors[series]
         ahead = np.arange(count) * step
-        if count > 1 and len(series) and (anchors == anchors[0]).all():
-            # Most origins share their dates, so each run of dates is worked out once.
-            which, distinct = pd.factorize(positions)
-            ticks = self.calendar.ticks(distinct[:, None] + ahead, anchors[:1, None]).take(which, axis=0)
-        else:
+        # Most origins share their dates, so each run of dates is worked out once.
+        if not all_equal(anchors):
             ticks = self.calendar.ticks(positions[:, None] + ahead, anchors[:, None])
+        elif all_equal(positions):
+            ticks = self.calendar.ticks(positions[:1, None] + ahead, anchors[:1, None]).repeat(len(series), axis=0)
+        else:
+            ticks = by_table(lambda each: self.calendar.ticks(each[:, None] + ahead, anchors[:1, None]), positions)
         if self.stamps is not None:
             stamps, starts, ends = self.stamps
             wanted = periods[:, None] + np.arange(count)

@@ -14,7 +14,7 @@ from ..screening import observed_span
 from .grouping import Groups, group
 from .keys import NullKey, take_rows
 from .layout import Layout, ReadOptions, column, no_such_column
-from .rows import Rows, in_series, is_blank, read_rows, refuse_infinite
+from .rows import Rows, is_blank, read_rows
 from .target import NotNumeric, as_floats
 
 
@@ -53,11 +53,8 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Layout, Rows]:
     groups = Groups(series.keys, series.rows() * len(rows), (series.rows() + 1) * len(rows))
     flat, ticks = values.ravel(), np.empty((len(series.keys), len(rows)), dtype=dates.ticks.dtype)
     threads.run(lambda part: np.copyto(ticks[part], dates.ticks), _pieces(ticks))
-    refuse_infinite(
-        flat, layout, lambda at: f"at {dates.clock.show(ticks.flat[at])}{in_series(groups, groups.owner(at))}"
-    )
     span = observed_span(flat, groups.starts, groups.ends)
-    return layout, Rows(frame, groups, dates.clock, ticks.ravel(), flat, dates.links, *span)
+    return layout, Rows(frame, groups, dates.clock, ticks.ravel(), flat, dates.links, *span).screened(layout)
 
 
 def _pieces(table: np.ndarray) -> list[slice]:

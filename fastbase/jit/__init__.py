@@ -6,11 +6,13 @@ from .signatures import (
     Floats,
     Ints,
     Matrix,
+    OutBytes,
     OutFlags,
     OutFloats,
     OutInts,
     OutMatrix,
 )
+from .words import word
 
 __all__ = [
     "Bytes",
@@ -18,6 +20,7 @@ __all__ = [
     "Ints",
     "Kernel",
     "Matrix",
+    "OutBytes",
     "OutFlags",
     "OutFloats",
     "OutInts",
@@ -26,4 +29,5 @@ __all__ = [
     "compile_all",
     "inline",
     "kernel",
+    "word",
 ]

@@ -28,6 +28,8 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract"},
     # Kernels never allocate, so slices need no reference counts, which would dominate on short series.
     "_nrt": False,
+    # A call passes every field of every array on the stack, which costs more than a short series does.
+    "forceinline": True,
     "no_cfunc_wrapper": True,
 }
 

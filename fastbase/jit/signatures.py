@@ -15,6 +15,7 @@ Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=T
 OutFloats = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C")]
 OutMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C")]
 OutInts = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
+OutBytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C")]
 OutFlags = Annotated[NDArray[np.bool_], types.Array(types.boolean, 1, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}

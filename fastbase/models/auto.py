@@ -140,6 +140,12 @@ class Auto(Model):
 
     def _scores(self, batch: Batch) -> tuple[Matrix, Floats]:
         """Each candidate's log error relative to the best one's at each origin, and the trials behind them."""
+        key = tuple(self.members)
+        if key not in batch.memo:
+            batch.memo[key] = self._backtest(batch)
+        return batch.memo[key]
+
+    def _backtest(self, batch: Batch) -> tuple[Matrix, Floats]:
         reach = batch.lead + batch.h
         spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
         back = batch.lead + spacing[:, None] * np.arange(1, TRIALS + 1)

@@ -19,6 +19,7 @@ class HistoricAverage(Model):
     """
 
     textbook = True
+    shows_infinity = True
 
     def predict(self, batch: Batch, out: Forecasts) -> None:
         running_mean(batch, out)

@@ -25,6 +25,9 @@ class Model(ABC):
     textbook: ClassVar[bool] = False
     """Whether ``predict`` writes standard errors."""
 
+    shows_infinity: ClassVar[bool] = False
+    """Whether an infinite value anywhere in a history is sure to leave its forecast not finite."""
+
     pools: ClassVar[bool] = False
     """Whether the model learns from the whole panel, through ``survey`` and ``informed``."""
 

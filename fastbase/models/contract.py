@@ -12,7 +12,7 @@ A *walk* is a function ``(y, stops, lead, mean, se, df, work, *parameters)``. Fo
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import GenericAlias
 from typing import Any, Self
@@ -41,6 +41,8 @@ class Batch:
     windows: Ints
     h: int
     lead: int = 0
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Where a pooling model may leave, while it surveys these origins, what it needs again to predict from them."""
 
     def __len__(self) -> int:
         return len(self.stops)
@@ -74,7 +76,7 @@ class Batch:
         places[order] = np.repeat(np.arange(len(distinct)), np.diff(distinct, append=len(order)))
         kept = order[distinct]
         first = offsets(np.bincount(owners[kept], minlength=len(self.starts)))
-        return replace(self, first=first, stops=stops[kept], windows=np.zeros_like(kept)), places
+        return replace(self, first=first, stops=stops[kept], windows=np.zeros_like(kept), memo={}), places
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Croston(Model):
 
     def predict(self, batch: Batch, out: Forecasts) -> None:
         if self.variant == "optimized":
-            fitted_croston(batch, out, scratch=2 * batch.longest)
+            fitted_croston(batch, out, scratch=3 * batch.longest)
         else:
             factor = 1 - CROSTON_ALPHA / 2 if self.variant == "sba" else 1.0
             croston(batch, out, factor, scratch=2 * batch.longest)
@@ -143,13 +143,13 @@ def croston(
 def fitted_croston(
     y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats
 ) -> None:
-    sizes, intervals = work[: len(y)], work[len(y) :]
+    sizes, intervals, spare = work[: len(y)], work[len(y) : 2 * len(y)], work[2 * len(y) :]
     done = n = waited = 0
     for o in range(len(stops)):
         n, waited = _pack_demands(y[done : stops[o]], sizes, intervals, n, waited)
         done = stops[o]
-        size = best_level(sizes[:n], LEAST_ALPHA, MOST_ALPHA)
-        interval = best_level(intervals[:n], LEAST_ALPHA, MOST_ALPHA)
+        size = best_level(spare[: pack_observed(sizes[:n], spare, 0)], LEAST_ALPHA, MOST_ALPHA)
+        interval = best_level(spare[: pack_observed(intervals[:n], spare, 0)], LEAST_ALPHA, MOST_ALPHA)
         fill(mean[o], size / interval if n else 0.0 if waited else math.nan)
 
 

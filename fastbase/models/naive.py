@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model, SeasonalModel
 from .contract import Batch, Forecasts, count_observed, fill, first_observed, walk
@@ -89,6 +91,8 @@ def lag_walk(
     centre = total = squares = 0.0
     for o in range(len(stops)):
         stop = min(stops[o], len(y))
+        if not (drift or len(se) or lead) and m <= stops[o] <= len(y) and _repeat_cycle(y[stop - m : stop], mean[o]):
+            continue
         _note_latest(y, done, stop, m, latest)
         if (len(se) or drift == MEAN_CHANGE) and stop > m:
             now, before = y[max(done, m) : stop], y[max(done, m) - m : stop - m]
@@ -129,6 +133,17 @@ def lag_walk(
                     se[o, i] = math.sqrt(variance * cycles * (1 + cycles * slope_variance))
                     cycles += 1
             season = season + 1 if season + 1 < m else 0
+
+
+@inline
+def _repeat_cycle(cycle: Floats, row: OutFloats) -> bool:
+    """The usual case, without any bookkeeping. Says whether every value that it used was observed."""
+    missing, season = False, np.uint64(0)
+    for j in range(len(row)):
+        row[j] = cycle[season]
+        missing |= row[j] != row[j]
+        season = season + np.uint64(1) if season + np.uint64(1) < len(cycle) else np.uint64(0)
+    return not missing
 
 
 @inline

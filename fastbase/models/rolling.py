@@ -31,7 +31,7 @@ def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.nd
     out = np.empty(values.shape)
 
     def roll_rows(rows: slice) -> None:
-        _roll_rows(values[rows], window, max(least, 1), out[rows], np.empty(2 * window))
+        _roll_rows(values[rows], window, max(least, 1), out[rows], np.empty(3 * window))
 
     threads.run(roll_rows, threads.slices(len(values), max(threads.PIECE // max(length, 1), 1)))
     return out[0] if single else out
@@ -45,25 +45,47 @@ def _roll_rows(values: Matrix, window: int, least: int, out: OutMatrix, work: Ou
 
 @inline
 def roll(y: Floats, window: int, least: int, out: OutFloats, work: OutFloats) -> None:
-    """Trailing means of at least ``least`` values. ``work`` holds ``2 * window``.
+    """Trailing means of at least ``least`` values. ``work`` holds ``3 * window``.
 
     With the series cut into blocks of one window, each window is the end of one block plus the start of
     the next. Nothing is subtracted, so a spike leaves no residue.
     """
-    sums, counts = work[:window], work[window : 2 * window]
+    sums, spare, counts = work[:window], work[window : 2 * window], work[2 * window : 3 * window]
     for i in range(window):
         sums[i] = counts[i] = 0.0
+    complete = False
     for start in range(0, len(y), window):
         block, means = y[start : start + window], out[start : start + window]
-        total = n = 0.0
-        for i in range(len(block)):
-            ok = abs(block[i]) < math.inf
-            total, n = total + (block[i] if ok else 0.0), n + (1.0 if ok else 0.0)
-            count = n + counts[i]
-            means[i] = (total + sums[i]) / count if count >= least else math.nan
-        total = n = 0.0
-        for back in range(len(block)):
-            i = np.uint64(len(block) - 1 - back)  # type: ignore[assignment]  # Unsigned: no check for i < 0.
-            sums[i], counts[i] = total, n
-            ok = abs(block[i]) < math.inf
-            total, n = total + (block[i] if ok else 0.0), n + (1.0 if ok else 0.0)
+        if complete and len(block) == window and _complete_block(block, sums, means, spare):
+            sums, spare = spare, sums
+        else:
+            complete = _any_block(block, least, sums, counts, means) == window and least <= window
+
+
+@inline
+def _complete_block(block: Floats, sums: Floats, means: OutFloats, new_sums: OutFloats) -> bool:
+    """Both sums in one loop, in the hope that no value is missing. Says whether none was."""
+    forward = backward = 0.0
+    for i in range(len(block)):
+        back = np.uint64(len(block) - 1 - i)  # Unsigned, which spares a check for a negative index.
+        new_sums[back] = backward
+        forward, backward = forward + block[i], backward + block[back]
+        means[i] = (forward + sums[i]) / len(block)
+    return abs(forward) < math.inf
+
+
+@inline
+def _any_block(block: Floats, least: int, sums: OutFloats, counts: OutFloats, means: OutFloats) -> float:
+    """Write the block's means, then the sums and counts after each value. Returns its number of values."""
+    total = n = 0.0
+    for i in range(len(block)):
+        ok = abs(block[i]) < math.inf
+        total, n = total + (block[i] if ok else 0.0), n + (1.0 if ok else 0.0)
+        means[i] = (total + sums[i]) / (n + counts[i]) if n + counts[i] >= least else math.nan
+    total = n = 0.0
+    for i in range(len(block)):
+        back = np.uint64(len(block) - 1 - i)
+        sums[back], counts[back] = total, n
+        ok = abs(block[back]) < math.inf
+        total, n = total + (block[back] if ok else 0.0), n + (1.0 if ok else 0.0)
+    return n

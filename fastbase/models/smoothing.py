@@ -9,7 +9,7 @@ from .base import Model, SeasonalModel
 from .contract import Batch, Forecasts, fill, pack_observed, walk
 
 LEAST_ALPHA, MOST_ALPHA = 0.01, 0.99
-_TOLERANCE = 1e-6
+_TOLERANCE = 3e-4
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,19 @@ def fitted_levels(
 
 
 @inline
-def best_level(x: Floats, low: float, high: float) -> float:
+def best_level(x: OutFloats, low: float, high: float) -> float:
     """The last level of ``x`` under the alpha in ``[low, high]`` with the least squared one-step error.
 
     The error can have several minima, so a grid finds the basins and Newton's method their floors. Where
-    every alpha does equally well, the middle of the range is used.
+    every alpha does equally well, the middle of the range is used. ``x`` is overwritten.
     """
     if len(x) == 0:
         return math.nan
+    # The one-step error follows error = (1 - alpha) * error + change, one instruction given the changes.
+    newest = x[len(x) - 1]
+    for t in range(len(x) - 1):
+        x[t] = x[t + 1] - x[t]
+    x = x[: len(x) - 1]
     last = 11 if high > 0.5 else 3
     first = _grid_errors(x, 0, last, low, high)
     errors = first + first + first
@@ -131,16 +136,19 @@ def best_level(x: Floats, low: float, high: float) -> float:
         errors = first + _grid_errors(x, 4, last, low, high) + _grid_errors(x, 8, last, low, high)
     if errors[0] == errors[1] == errors[last]:
         middle = (low + high) / 2
-        return _descend(x, middle, middle, middle)[0]
-    level, least = x[len(x) - 1], math.inf
+        return newest - _descend(x, middle, middle, middle)[0]
+    lag, least = 0.0, math.inf
     for k in range(last + 1):
         left, right = max(k - 1, 0), min(k + 1, last)
         if (k == 0 or errors[k] < errors[left]) and errors[k] <= errors[right]:
-            bracket = (_node(left, last, low, high), _node(k, last, low, high), _node(right, last, low, high))
-            found, error = _descend(x, *bracket)
+            a, b, c = _node(left, last, low, high), _node(k, last, low, high), _node(right, last, low, high)
+            # Start from the lowest point of the parabola through the three.
+            fall, rise = (errors[left] - errors[k]) * (c - b), (errors[right] - errors[k]) * (b - a)
+            start = b + (fall * (c - b) - rise * (b - a)) / (2 * (fall + rise)) if fall + rise > 0 else b
+            found, error = _descend(x, a, start if a <= start <= c else b, c)
             if error < least:
-                level, least = found, error
-    return level
+                lag, least = found, error
+    return newest - lag
 
 
 @inline
@@ -151,31 +159,29 @@ def _node(k: int, last: int, low: float, high: float) -> float:
 
 
 @inline
-def _grid_errors(x: Floats, k: int, last: int, low: float, high: float) -> tuple[float, float, float, float]:
+def _grid_errors(changes: Floats, k: int, last: int, low: float, high: float) -> tuple[float, float, float, float]:
     """Four alphas in one pass: a single recursion would leave the processor waiting on itself."""
     a, b = 1 - _node(k, last, low, high), 1 - _node(k + 1, last, low, high)
     c, d = 1 - _node(k + 2, last, low, high), 1 - _node(k + 3, last, low, high)
     ea = eb = ec = ed = sa = sb = sc = sd = 0.0
-    now, before = x[1:], x[:-1]
-    for t in range(len(now)):
-        change = now[t] - before[t]
+    for t in range(len(changes)):
+        change = changes[t]
         ea, eb, ec, ed = a * ea + change, b * eb + change, c * ec + change, d * ed + change
         sa, sb, sc, sd = sa + ea * ea, sb + eb * eb, sc + ec * ec, sd + ed * ed
     return sa, sb, sc, sd
 
 
 @inline
-def _descend(x: Floats, left: float, alpha: float, right: float) -> tuple[float, float]:
-    """The last level and the squared error at the minimum between ``left`` and ``right``."""
-    now, before = x[1:], x[:-1]
+def _descend(changes: Floats, left: float, alpha: float, right: float) -> tuple[float, float]:
+    """At the minimum between ``left`` and ``right``: the last value less the last level, and the squared error."""
     while True:
         keep = 1 - alpha
         # The one-step error and its two derivatives in alpha, then the same for half its sum of squares.
         error = first = second = squares = slope = curve = 0.0
-        for t in range(len(now)):
+        for t in range(len(changes)):
             second = keep * second - 2 * first
             first = keep * first - error
-            error = keep * error + (now[t] - before[t])
+            error = keep * error + changes[t]
             squares, slope, curve = (
                 squares + error * error,
                 slope + error * first,
@@ -187,6 +193,6 @@ def _descend(x: Floats, left: float, alpha: float, right: float) -> tuple[float,
             goal = alpha
         elif not left <= goal <= right or abs(goal - alpha) > 0.9 * (right - left):
             goal = (left + right) / 2
-        if not abs(goal - alpha) > _TOLERANCE:
-            return x[len(x) - 1] - keep * error + (error - keep * first) * (goal - alpha), squares
+        if not abs(goal - alpha) > _TOLERANCE * alpha:
+            return keep * error - (error - keep * first) * (goal - alpha), squares
         alpha = goal

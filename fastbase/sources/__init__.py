@@ -13,10 +13,11 @@ from .partitioned import Partitioned
 __all__ = ["Part", "Source", "open_panel", "open_predictions"]
 
 
-def open_panel(data: Any, options: ReadOptions) -> Source:
+def open_panel(data: Any, options: ReadOptions, screen: bool = True) -> Source:
+    """Without ``screen``, the caller must see to ``Panel.screen``."""
     if data is None:
         raise TypeError("data must be a frame, a Series or a Panel, not None.")
-    return _open(data, None, options)
+    return _open(data, None, options, screen)
 
 
 def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Source:
@@ -25,7 +26,7 @@ def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Sourc
     return _open(data, predictions, options)
 
 
-def _open(data: Any, predictions: Any, options: ReadOptions) -> Source:
+def _open(data: Any, predictions: Any, options: ReadOptions, screen: bool = True) -> Source:
     libraries = {library(data), library(predictions)}
     if "pyspark" in libraries:
         from .spark import SparkFrames
@@ -35,4 +36,4 @@ def _open(data: Any, predictions: Any, options: ReadOptions) -> Source:
         from .dask import DaskFrames
 
         return Partitioned(DaskFrames(data, predictions, Layout.of(options)))
-    return Local(data, predictions, options)
+    return Local(data, predictions, options, screen)

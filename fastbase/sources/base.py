@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import pandas as pd
 
+from ..engine.schedule import Schedule
 from ..errors import Notes
 from ..frames.alignment import Aligned, align
 from ..frames.calendars import Calendar
@@ -31,6 +32,7 @@ class Part:
     data: Panel | None
     forecasts: pd.DataFrame | None
     _aligned: Aligned | None = None
+    _schedule: Schedule | None = None
 
     @property
     def panel(self) -> Panel:
@@ -40,6 +42,12 @@ class Part:
     @cached_property
     def predictions(self) -> Predictions:
         return read_predictions(self.forecasts, self.layout, self.clock)
+
+    def schedule(self, plan: Callable[[Panel], Schedule]) -> Schedule:
+        """The call's one schedule, on which a pass may leave work for the next. That takes memory for each origin."""
+        if self._schedule is None:
+            self._schedule = replace(plan(self.panel), memos={})
+        return self._schedule
 
     def aligned(self, calendar: Calendar | None) -> Aligned:
         if self._aligned is None:

@@ -15,9 +15,9 @@ from .base import Part, Result, Source
 
 
 class Local(Source):
-    def __init__(self, data: Any, predictions: Any, options: ReadOptions) -> None:
+    def __init__(self, data: Any, predictions: Any, options: ReadOptions, screen: bool) -> None:
         self.notes = Notes()
-        panel = None if data is None else read_panel(data, options, self.notes)
+        panel = None if data is None else read_panel(data, options, self.notes, screen)
         self.setting = None if panel is None else panel.setting
         self.layout = Layout.of(options) if panel is None else panel.setting.layout
         self.data_columns = [] if panel is None or panel.source is None else list(panel.source[0].columns)

@@ -116,7 +116,7 @@ class Partitioned(Source):
 
         def survey(data: pd.DataFrame, _: None) -> tuple[Survey, np.ndarray]:
             with threads.confined():
-                rows = read_rows(data, layout, clock)
+                rows = read_rows(data, layout, clock).screened(layout)
             return Survey.of(rows), id_hashes(rows.groups.keys) if layout.whole_series else np.empty(0)
 
         def owner(tick: int) -> str:

@@ -161,3 +161,9 @@ DATA = frame([1, 2, 4, 5])
 def test_bad_input_is_named(rows, data, options, named):
     with pytest.raises(ValueError, match=named):
         fb.evaluate(rows, data, **options)
+
+
+def test_date_format_settles_the_text_dates_of_predictions():
+    data = frame(range(9), pd.date_range("2024-01-01", periods=9))
+    rows = pd.DataFrame({"unique_id": "a", "ds": ["08/01/2024", "09/01/2024"], "cutoff": "07/01/2024", "m": 7.0})
+    assert fb.evaluate(rows, data, date_format="%d/%m/%Y", metrics="mae")["mae"].item() == 0.5

@@ -121,3 +121,21 @@ def test_an_empty_frame_gives_an_empty_result(call, data):
 def test_bad_arguments_are_named(options, error, named):
     with pytest.raises(error, match=named):
         fb.backtest(frame([1, 2, 3, 4]), **{"h": 1, **options})
+
+
+@quiet
+@pytest.mark.parametrize("value", [np.inf, -np.inf])
+@pytest.mark.parametrize(
+    "options", [{}, {"lower": 0}, {"fallback": fb.Naive()}, {"models": fb.Naive()}, {"models": fb.Auto(), "level": 80}]
+)
+def test_an_infinite_value_is_refused_whichever_models_would_see_it(value, options):
+    with pytest.raises(fb.DataError, match="infinite at 2 in series 'a'"):
+        fb.forecast(frame([1, value, 3, 4, 5, 6]), 1, **options)
+    with pytest.raises(fb.DataError, match="row 0, column 1"):
+        fb.HistoricAverage().forecast([1, value, 3], 1, lower=options.get("lower"))
+
+
+def test_cutoffs_of_mixed_kinds():
+    dates = pd.date_range("2024-01-10", periods=4)
+    mixed = ["2024-01-10", dates[1], dates[2].date(), dates[3].to_datetime64()]
+    assert list(fb.backtest(panel(series=1), 1, cutoffs=mixed)["cutoff"]) == list(dates)

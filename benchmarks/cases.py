@@ -77,6 +77,7 @@ INTERMITTENT_MODELS = [fb.Croston(), fb.TSB(), fb.IMAPA()]
 CASES: dict[str, Case] = {
     **SHAPES,
     "monthly": forecasting(MONTHLY),
+    "monthly on Polars": forecasting(MONTHLY, _polars),
     "small": forecasting(SMALL),
     "fitted": calling(fb.fitted, YEAR),
     "calibrated": forecasting(YEAR, models=fb.Naive(), level=95, intervals="calibrated"),

@@ -59,7 +59,13 @@ def unwrap(frame: pd.DataFrame) -> Any:
     """A PyArrow table, in which NaN is null."""
     import pyarrow as pa
 
-    return pa.table({str(name): pa.array(values, from_pandas=True) for name, values in frame.items()})
+    def column(values: pd.Series) -> Any:
+        # Arrow's own search for NaN is many times slower than NumPy's.
+        if values.dtype == np.float64 and not np.isnan(values.to_numpy()).any():
+            return pa.array(values.to_numpy())
+        return pa.array(values, from_pandas=True)
+
+    return pa.table({str(name): column(values) for name, values in frame.items()})
 
 
 def _taken_from(schema: Any, result: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from .. import threads
 from ..jit import Ints, OutInts, kernel
 from .clock import LARGEST, NULL, Clock
 
-_CAPACITY = 1 << 13
+_CAPACITY = 1 << 15
 _SLOTS = 2 * _CAPACITY
 _DISORDER = -1
 
@@ -71,6 +71,8 @@ def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
         return found[0] if len(found) == 1 else Links.merge(found)
 
     size = threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 4
+    # Each piece lists its own links, so one of long series must hold many for the lists to stay small.
+    size = max(size, min(512 * len(ticks) // max(len(starts), 1), len(ticks) // 8))
     parts = threads.run(count, threads.slices(len(ticks), size))
     known = [part for part in parts if part is not None]
     return Links.merge(known) if len(known) == len(parts) else None

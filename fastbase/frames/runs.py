@@ -14,7 +14,7 @@ import pandas as pd
 
 from .. import threads
 from ..errors import DataError
-from ..jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, word
+from ..jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, put_word, word
 from ..sums import offsets
 from . import arrow
 
@@ -78,8 +78,9 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
         return np.ones(end - begin, dtype=bool)
     kind = str(array.type)
     if kind == "string_view":
-        a, b = (arrow.buffer(each, np.int64, width=2) for each in (now, before))
-        differs = (a != b).view(np.uint16) != 0
+        a, b = (np.require(arrow.buffer(each, np.int64, width=2), None, ["A"]) for each in (now, before))
+        differs = np.empty(end - begin, dtype=bool)
+        _flag_pairs(a, b, differs)
         # A view of a long string points into its own chunk's buffers, and means nothing beside another's.
         shared = [each.address for each in now.buffers()[2:]] == [each.address for each in before.buffers()[2:]]
         if not shared:
@@ -122,14 +123,30 @@ def _write_runs(bounds: Ints, text: Bytes, rows: Ints, starts: Ints, new_bounds:
         own = new_bounds[rows[run] : rows[run + 1]]
         for row in range(len(own)):
             own[row] = starts[run] + row * len(one)
-            at = np.uint64(row * len(one))
-            for i in range(len(one)):
-                out[at + np.uint64(i)] = one[i]
+        length = np.uint64(len(one))
+        if length < 8:
+            for row in range(len(own)):
+                for i in range(len(one)):
+                    out[np.uint64(row * len(one) + i)] = one[i]
+            continue
+        for begin in range(0, len(one), 8):
+            at = min(np.uint64(begin), length - np.uint64(8))
+            eight = word(one, at)
+            for _ in range(len(own)):
+                put_word(out, at, eight)
+                at += length
 
 
 def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
     bounds = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
     return np.require(bounds, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
+
+
+@kernel
+def _flag_pairs(now: Ints, before: Ints, differs: OutFlags) -> None:
+    for row in range(len(differs)):
+        at = np.uint64(2 * row)
+        differs[row] = (now[at] ^ before[at]) | (now[at + np.uint64(1)] ^ before[at + np.uint64(1)]) != 0
 
 
 @kernel

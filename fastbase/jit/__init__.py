@@ -12,7 +12,7 @@ from .signatures import (
     OutInts,
     OutMatrix,
 )
-from .words import word
+from .words import put_word, word
 
 __all__ = [
     "Bytes",
@@ -29,5 +29,6 @@ __all__ = [
     "compile_all",
     "inline",
     "kernel",
+    "put_word",
     "word",
 ]

@@ -1,4 +1,4 @@
-"""Eight bytes from any position of a byte array, which Numba has no way to spell."""
+"""Eight bytes at any position of a byte array, which Numba has no way to spell."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from .cache import remember
-from .signatures import Bytes
+from .signatures import Bytes, OutBytes
+
+_OPTIONS = {"forceinline": True, "_nrt": False}
 
 
 @remember
@@ -17,19 +19,46 @@ def word(text: Bytes, at: np.uint64) -> np.uint64:
     return np.uint64(text[int(at) : int(at) + 8].view(np.uint64)[0])
 
 
+@remember
+def put_word(text: OutBytes, at: np.uint64, value: np.uint64) -> None:
+    """The reverse of ``word``."""
+    text[int(at) : int(at) + 8].view(np.uint64)[0] = value
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(start, [args[1]]), ir.IntType(64).as_pointer())
+
+
 @intrinsic
 def _load(typing_context: Any, text: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.gep(context.make_array(text)(context, builder, args[0]).data, [args[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_address(context, builder, signature, args), align=1)
 
     return types.uint64(text, at), generate
 
 
-@overload(word, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+@intrinsic
+def _store(typing_context: Any, text: Any, at: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    return types.void(text, at, types.uint64), generate
+
+
+@overload(word, jit_options=_OPTIONS, strict=False)
 def _compiled_word(text: Any, at: Any) -> Any:
     def checked(text: Any, at: Any) -> Any:
         text[at + np.uint64(7)]  # Costs nothing, except under bounds checking.
         return _load(text, at)
+
+    return checked
+
+
+@overload(put_word, jit_options=_OPTIONS, strict=False)
+def _compiled_put_word(text: Any, at: Any, value: Any) -> Any:
+    def checked(text: Any, at: Any, value: Any) -> None:
+        text[at + np.uint64(7)]
+        _store(text, at, value)
 
     return checked

@@ -202,8 +202,9 @@ def aggregated(
 def _bucket_rate(x: Floats, length: int, totals: OutFloats) -> float:
     buckets = len(x) // length
     for b in range(buckets):
-        bucket, total = x[b * length : (b + 1) * length], 0.0
-        for t in range(len(bucket)):
-            total += bucket[t]
-        totals[b] = total
+        totals[b] = 0.0
+    for place in range(length):
+        column = x[place::length]
+        for b in range(buckets):
+            totals[b] += column[b]
     return best_level(totals[:buckets], LEAST_ALPHA, MOST_ALPHA) / length

@@ -78,6 +78,23 @@ def smoothed(level: float, value: float, alpha: float) -> float:
     return (1 - alpha) * level + alpha * value if level == level else value
 
 
+@inline
+def _smoothed_over(level: float, y: Floats, alpha: float) -> float:
+    keep, t = 1 - alpha, 0
+    while t < len(y):
+        # Four values at once where none is missing, since the level would otherwise wait on each in turn.
+        if t + 4 <= len(y):
+            four = y[t : t + 4]
+            added = alpha * (((four[0] * keep + four[1]) * keep + four[2]) * keep + four[3])
+            if added == added and level == level:
+                level, t = keep**4 * level + added, t + 4
+                continue
+        if y[t] == y[t]:
+            level = smoothed(level, y[t], alpha)
+        t += 1
+    return level
+
+
 @walk
 def running_levels(
     y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
@@ -90,11 +107,7 @@ def running_levels(
         stop = min(stops[o], len(y))
         # One season at a time, so that its level stays in a register.
         for begin in range(done, min(done + m, stop)):
-            level = levels[begin % m]
-            for t in range(begin, stop, m):
-                if y[t] == y[t]:
-                    level = smoothed(level, y[t], alpha)
-            levels[begin % m] = level
+            levels[begin % m] = _smoothed_over(levels[begin % m], y[begin:stop:m], alpha)
         done = stop
         season = (stops[o] + lead) % m
         for j in range(mean.shape[1]):
@@ -129,11 +142,9 @@ def best_level(x: OutFloats, low: float, high: float) -> float:
     for t in range(len(x) - 1):
         x[t] = x[t + 1] - x[t]
     x = x[: len(x) - 1]
-    last = 11 if high > 0.5 else 3
+    last = 7 if high > 0.5 else 3
     first = _grid_errors(x, 0, last, low, high)
-    errors = first + first + first
-    if last > 3:
-        errors = first + _grid_errors(x, 4, last, low, high) + _grid_errors(x, 8, last, low, high)
+    errors = first + (_grid_errors(x, 4, last, low, high) if last > 3 else first)
     if errors[0] == errors[1] == errors[last]:
         middle = (low + high) / 2
         return newest - _descend(x, middle, middle, middle)[0]

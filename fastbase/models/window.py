@@ -53,10 +53,7 @@ class WindowAverage(WindowModel):
     textbook = True
 
     def predict(self, batch: Batch, out: Forecasts) -> None:
-        if self.w <= _SHORT_WINDOW and not len(out.se):
-            short_window_mean(batch, out, self.w)
-        else:
-            _average_cycles(batch, out, 1, self.w)
+        _average_cycles(batch, out, 1, self.w)
 
 
 @dataclass(frozen=True)
@@ -86,16 +83,26 @@ class SeasonalAverage(SeasonalModel):
 
 
 @walk
-def short_window_mean(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, w: int
-) -> None:
+def short_cycle_means(
+    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
+    m: int, w: int,
+) -> None:  # fmt: skip
     # Adding up a few cache lines again is quicker than any bookkeeping that would avoid it.
     for o in range(len(stops)):
-        n, total = sum_observed(y[max(stops[o] - w, 0) : stops[o]])
-        fill(mean[o], total / n if n else math.nan)
+        begin, row = max(stops[o] - m * w, 0), mean[o]
+        if m == 1:  # Apart, so that it vectorises.
+            n, total = sum_observed(y[begin : stops[o]])
+            fill(row, total / n if n else math.nan)
+            continue
+        for j in range(min(m, len(row))):
+            n, total = sum_observed(y[begin + (stops[o] + lead + j - begin) % m : stops[o] : m])
+            fill(row[j::m], total / n if n else math.nan)
 
 
 def _average_cycles(batch: Batch, out: Forecasts, m: int, w: int) -> None:
+    if w <= _SHORT_WINDOW and not len(out.se):
+        short_cycle_means(batch, out, m, w)
+        return
     cycles = min(w, batch.longest // m + 1)
     size = _STATE + 3 * cycles
     cycle_means(batch, out, m, w, size, scratch=min(m, batch.longest) * size)

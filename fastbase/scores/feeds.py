@@ -64,6 +64,11 @@ class Feed(ABC):
         """Record what is left out before scoring begins."""
 
 
+def _with_scoring(effort: Effort) -> Effort:
+    """Scoring passes over each row several times. Smaller blocks keep those in cache, and memory flat."""
+    return Effort(effort.passes, 4 * effort.rows)
+
+
 def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
     source = None if panel is None else panel.source
     assert source is not None, "the column was checked to be there"
@@ -74,7 +79,7 @@ class BacktestFeed(Feed):
     def __init__(self, panel: Panel, windows: Windows, forecaster: Forecaster) -> None:
         self.panel, self.windows, self.forecaster = panel, windows, forecaster
         self.keys, self.clock = panel.keys, panel.setting.clock
-        self.schedule, self.effort = windows.schedule(panel), forecaster.effort
+        self.schedule, self.effort = windows.schedule(panel), _with_scoring(forecaster.effort)
 
     def block(self, piece: Piece, needs: Needs) -> Block:
         batch, models = piece.batch, len(self.forecaster.models)
@@ -119,7 +124,7 @@ class PredictionsFeed(Feed):
         if aligned.timeline is None:
             reach = (1, int(np.diff(read.bounds).max(initial=1)))
         self.schedule = aligned.schedule(reach if rivals is None else rivals.reach, windows)
-        self.effort = Effort(rows=2) if rivals is None else rivals.forecaster.effort
+        self.effort = _with_scoring(Effort() if rivals is None else rivals.forecaster.effort)
         self.target = read.numbers(target) if has_column(read.frame, target) else None
         if self.target is not None and (infinite := np.flatnonzero(np.isinf(self.target[read.rows]))).size:
             raise DataError(f"Column {target!r} is infinite at {read.place(infinite[0])}. Replace it, or make it NaN.")

@@ -22,6 +22,7 @@ pytestmark = quiet
 EXPORTED = [getattr(models, name) for name in models.__all__ if name != "Model"]
 VARIANTS = [
     fb.SeasonalAverage(window_size=2),
+    fb.SeasonalAverage(window_size=300),
     fb.WindowAverage(300),
     fb.WindowMedian(6),
     fb.SES(0.3),

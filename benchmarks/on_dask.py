@@ -1,5 +1,7 @@
 """A leaderboard of a Parquet data set on a local Dask cluster of two workers, capped at 3 GiB each."""
 
+import logging
+import os
 import tempfile
 import threading
 import time
@@ -26,8 +28,8 @@ WINDOWS = 3
 
 
 @contextmanager
-def _data_set(watch: Stopwatch, files: int) -> Iterator[list[str]]:
-    load = replace(YEAR, intermittent=True).scaled(watch.share)
+def _data_set(share: float, files: int) -> Iterator[list[str]]:
+    load = replace(YEAR, intermittent=True).scaled(share)
     with tempfile.TemporaryDirectory() as folder:
         paths = [str(Path(folder, f"{i:03}.parquet")) for i in range(files)]
         for i, path in enumerate(paths):
@@ -40,6 +42,7 @@ def _cluster() -> Iterator[Any]:
     from distributed import Client, LocalCluster
 
     settings = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GiB", "host": "127.0.0.1"}
+    settings["silence_logs"] = logging.ERROR
     with (
         LocalCluster(**settings, dashboard_address=None, worker_dashboard_address=None) as cluster,
         Client(cluster) as client,
@@ -56,8 +59,6 @@ def _leaderboard(paths: list[str], whole_series: bool) -> pd.DataFrame:
 
 def _watched(client: Any, job: Job) -> tuple[float, int, Any]:
     """Seconds, the largest resident size of any worker meanwhile, and the result."""
-    import os
-
     import psutil
 
     workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
@@ -81,7 +82,7 @@ def _watched(client: Any, job: Job) -> tuple[float, int, Any]:
 def scaling(watch: Stopwatch) -> Table:
     rows, files = [], FILES if watch.share == 1 else 10
     series = YEAR.scaled(watch.share).series
-    with _data_set(watch, files) as paths, _cluster() as client:
+    with _data_set(watch.share, files) as paths, _cluster() as client:
         for whole_series in (True, False):
             _leaderboard(paths[:2], whole_series)
             times = []
@@ -117,8 +118,8 @@ def against_statsforecast(watch: Stopwatch) -> Iterator[Race]:
     def same(ours: pd.DataFrame, mae: pd.Series) -> None:
         assert_allclose(ours.set_index("model").loc[mae.index, "mae"], mae, rtol=1e-5)
 
-    with _data_set(watch, FILES // 10 if watch.share == 1 else 2) as paths, _cluster():
-        work = "`leaderboard` on Dask, 100,000 series"
+    with _data_set(watch.share / 8, 4) as paths, _cluster():
+        work = "`leaderboard` on Dask, 5,000 series"
         race = watch.race(
             f"{work}, `whole_series=True`",
             "statsforecast on Dask",

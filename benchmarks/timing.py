@@ -31,9 +31,9 @@ class Stopwatch:
     share: float = 1.0
 
     def run(self, job: Job, budget: float = 1.5) -> tuple[float, Any]:
-        """The best time of at least two runs, and more while they fit the budget, with the result."""
+        """The best time, and the result. A first run warms up, unless it takes so long that this cannot matter."""
         times: list[float] = []
-        while not times or (self.share == 1 and (len(times) < 2 or sum(times[1:]) < budget)):
+        while not times or (self.share == 1 and times[0] < 20 and sum(times[1:]) < budget):
             result = None
             start = time.perf_counter()
             result = job()

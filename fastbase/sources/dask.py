@@ -8,20 +8,15 @@ from typing import Any
 
 import dask
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
-from .. import errors, threads
+from .. import errors
 from ..frames.arrow import type_name
-from ..frames.grouping import group
-from ..frames.keys import NullKey, take
 from ..frames.layout import Layout
-from ..frames.rows import is_blank
 from .base import Result
-from .partitioned import Frames, Task, id_hashes, keys_as_columns
-
-_HASH = "fastbase-hash"
+from .dask_shuffle import shuffled
+from .partitioned import Frames, Task, keys_as_columns
 
 
 class DaskFrames(Frames):
@@ -42,7 +37,7 @@ class DaskFrames(Frames):
         given = [frame for frame in frames if frame is not None]
         count = max(frame.npartitions for frame in given)
         if len(given) > 1 or not self.layout.whole_series:
-            frames = [None if frame is None else _shuffled(frame, self.layout, count) for frame in frames]
+            frames = [None if frame is None else shuffled(frame, self.layout, count) for frame in frames]
         parts = [None if frame is None else frame.to_delayed() for frame in frames]
         count = max(len(each) for each in parts if each is not None)
         # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
@@ -51,7 +46,7 @@ class DaskFrames(Frames):
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         data = self.data[columns]
-        data = data if self.layout.whole_series else _shuffled(data, self.layout, data.npartitions)
+        data = data if self.layout.whole_series else shuffled(data, self.layout, data.npartitions)
         # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
         # whether it gets such rows or not.
         own = [*self.layout.ids, self.layout.time_col, self.layout.target_col]
@@ -81,29 +76,3 @@ def _as_dask(name: str, frame: Any, layout: Layout) -> Any:
     if frame is not None and not isinstance(frame, dd.DataFrame):
         raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
     return None if frame is None else keys_as_columns(frame, layout)
-
-
-def _shuffled(frame: Any, layout: Layout, count: int) -> Any:
-    """``count`` partitions of whole series. Two frames with the same ids end up side by side."""
-    if count == 1:
-        return frame
-    hashed = frame.map_partitions(_with_hash, layout, meta=frame._meta.assign(**{_HASH: np.uint32(0)}))
-    return hashed.shuffle(_HASH, npartitions=count, ignore_index=True).map_partitions(_without_hash, meta=frame._meta)
-
-
-def _with_hash(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Dask would hash every row's id; this hashes each run of them once."""
-    ids, rows = layout.id_columns(frame), np.arange(len(frame))
-    hashes = np.zeros(len(frame), dtype=np.uint32)
-    with threads.confined():
-        try:
-            groups = group(ids, rows)
-        except NullKey:  # Such rows may go anywhere: whoever reads them ignores or refuses them.
-            rows = np.flatnonzero(~np.logical_or.reduce([is_blank(each) for each in ids]))
-            groups = group([take(each, rows) for each in ids], rows)
-        hashes[rows[groups.rows()]] = np.repeat(id_hashes(groups.keys), groups.ends - groups.starts)
-    return frame.assign(**{_HASH: hashes})
-
-
-def _without_hash(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.drop(columns=_HASH)

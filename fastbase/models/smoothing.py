@@ -54,12 +54,11 @@ class SeasonalSES(SeasonalModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.alpha is not None:
-            fraction("alpha", self.alpha)
+        SES(self.alpha)  # Checks it.
 
     @property
     def passes(self) -> int:
-        return 0 if self.alpha else 30
+        return SES(self.alpha).passes
 
     def predict(self, batch: Batch, out: Forecasts) -> None:
         _smooth_seasons(batch, out, self.m, self.alpha)

@@ -1,7 +1,7 @@
 """Each kernel that reads a frame, against a slow and obvious twin."""
 
 from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastbase import screening, threads
-from fastbase.frames import grouping, keys, links, runs
+from fastbase.frames import grouping, keys, links, placement, runs
 from fastbase.frames.clock import Clock
 from fastbase.sums import offsets
 
@@ -126,3 +126,42 @@ def test_disorder_is_found_in_every_row_and_across_pieces(monkeypatch, step):
         ticks[row] = ticks[row - 1]
         if row != 20:
             assert links.survey(ticks, np.array([0, 20]), SECONDS) is None
+
+
+def test_flag_pairs(rng):
+    now, before = rng.integers(0, 2, (2, 300, 2))
+    differs = np.empty(300, dtype=bool)
+    runs._flag_pairs(now.ravel(), before.ravel(), differs)
+    assert list(differs) == [list(a) != list(b) for a, b in zip(now, before, strict=True)]
+
+
+def test_repeat_strings(rng, monkeypatch):
+    pa = pytest.importorskip("pyarrow")
+    monkeypatch.setattr(threads, "PIECE", 16)
+    texts = ["".join(rng.choice(list("abé"), size)) for size in rng.integers(0, 20, 60)]
+    counts = rng.integers(0, 5, 58)
+    array = pa.chunked_array([texts[:30], texts[30:]], pa.large_string())[2:]
+    expected = [text for text, count in zip(texts[2:], counts, strict=True) for _ in range(count)]
+    assert runs.repeat_strings(array, counts).to_pylist() == expected
+
+
+def test_count_copies(rng):
+    series = [[[1, 2, 3], [1, 2, 4], [1, 2], [5]][i] for i in rng.choice(4, 80, p=[0.7, 0.1, 0.1, 0.1])]
+    copies = np.empty(80, dtype=np.int64)
+    links._count_copies(np.concatenate(series), np.cumsum([len(each) for each in series]), copies)
+    sizes = [len(list(run)) for _, run in groupby(series)]
+    assert list(copies) == [count for size in sizes for count in [size] + [0] * (size - 1)]
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_scatter_periods(rng, step):
+    periods = [np.union1d([0], rng.integers(0, 9, 4)) for _ in range(5)]
+    bounds, out = np.cumsum([0, *map(len, periods)]), np.empty(50, dtype=np.int64)
+    positions = np.concatenate([step * each - 7 * s for s, each in enumerate(periods)])
+    target = np.arange(0, 50, 10)
+    placement._scatter_periods(
+        np.arange(bounds[-1]), bounds[:-1], bounds[1:], positions, step, target, target + 10, -1, out
+    )
+    expected = np.full(50, -1)
+    expected[np.concatenate([10 * s + each for s, each in enumerate(periods)])] = np.arange(bounds[-1])
+    assert list(out) == list(expected)

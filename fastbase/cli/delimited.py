@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import glob
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -21,16 +21,13 @@ from .messages import BadInput
 STANDARD = "-"
 """The name of standard input or output."""
 
-ENCODINGS = ("utf-8", "utf-16", "latin-1")
-"""Those that DuckDB reads without an extension."""
-
 SPARE_COLUMNS = 2
 _CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
 # Left to itself the reader loses rows without a word: all those above an overlong one, those that start with #,
 # and in strict mode those after a quote that is never closed. So it takes every line, and spare columns
 # catch what an overlong row would lose.
 _OPTIONS = """
-    $path, encoding = $encoding, header = false, comment = '', quote = '"', escape = '"',
+    $path, header = false, comment = '', quote = '"', escape = '"',
     null_padding = true, strict_mode = false, parallel = false, hive_partitioning = false
 """
 _SNIFF = f"SELECT Delimiter, len(Columns) FROM sniff_csv({_OPTIONS}, all_varchar = true, ignore_errors = true{{}})"
@@ -54,13 +51,11 @@ class File:
 
 def read_grid(file: File) -> tuple[pa.Table, str]:
     """Every cell of every line, titles and header included, and the separator."""
-    if file.encoding not in (None, *ENCODINGS):
-        raise BadInput(f"{file.prefix}encoding takes {', '.join(ENCODINGS)}. Save a {file.encoding} file as UTF-8.")
-    with _on_disk(file.path) as path, duckdb.connect(config=_CONFIG) as connection:
+    with _on_disk(file) as path, duckdb.connect(config=_CONFIG) as connection:
         if not path.stat().st_size:
             raise BadInput(f"{file} is empty.")
         # An absolute path cannot be a URL, nor an escaped one a pattern.
-        given = {"path": glob.escape(os.path.abspath(path)), "encoding": file.encoding or ENCODINGS[0]}
+        given = {"path": glob.escape(os.path.abspath(path))}
         named = file.separator or ("\t" if file.path.lower().endswith(".tsv") else None)
         stated = {"separator": named} if named else {}
         try:
@@ -80,25 +75,32 @@ def read_grid(file: File) -> tuple[pa.Table, str]:
 
 
 @contextmanager
-def _on_disk(path: str) -> Iterator[Path]:
-    """The file itself, or a copy of what comes down a pipe, which could be read only once."""
-    if path != STANDARD and Path(path).is_file():
-        yield Path(path).resolve()
+def _on_disk(file: File) -> Iterator[Path]:
+    """The file itself, or a UTF-8 copy: of one in another encoding, or of a pipe, which can be read only once."""
+    if file.path != STANDARD and file.encoding is None and Path(file.path).is_file():
+        yield Path(file.path).resolve()
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input.csv")
-        with nullcontext(sys.stdin.buffer) if path == STANDARD else open(path, "rb") as pipe, copy.open("wb") as sink:
-            shutil.copyfileobj(pipe, sink)
+        with nullcontext(sys.stdin.buffer) if file.path == STANDARD else open(file.path, "rb") as source:
+            try:
+                with copy.open("w", encoding="utf-8", newline="") as sink:
+                    sink.writelines(codecs.iterdecode(source, file.encoding or "utf-8"))
+            except (LookupError, TypeError):
+                raise BadInput(f"{file.prefix}encoding {file.encoding} is not a text encoding.") from None
+            except UnicodeError:
+                raise BadInput(f"{file} {_undecodable(file)}") from None
         yield copy
+
+
+def _undecodable(file: File) -> str:
+    return f"is not {file.encoding or 'utf-8'} text. Save it in UTF-8, or pass {file.prefix}encoding, such as cp1252."
 
 
 def _cause(file: File, message: str) -> str:
     """DuckDB's messages run to many lines, about options of its own."""
     if re.search(r"Invalid unicode|not \S+ encoded|codec can't decode", message):
-        return (
-            f"is not {file.encoding or ENCODINGS[0]} text. Save it as CSV in UTF-8, or pass "
-            f"{file.prefix}encoding with one of {', '.join(ENCODINGS)}."
-        )
+        return _undecodable(file)
     if "Maximum line size" in message:
         return 'has a line past the limit of 2 MB. Look for a quote (") that is not closed, or use Parquet.'
     if "sniffing" in message:

@@ -43,10 +43,10 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     return max(range(len(rows)), key=lambda i: (len(keys & set(map(_loose, rows[i]))), 2 * filled[i] > most))
 
 
-def require(file: object, names: Sequence[str], needed: Mapping[str, str], remedy: str = "") -> None:
+def require(file: object, names: Sequence[str], needed: Mapping[str, str], also: str = "") -> None:
     """``needed`` says for each column what to do if it is absent."""
     if absent := [name for name in needed if name not in names]:
         raise BadInput(
             f"{file} has no column {' or '.join(map(repr, absent))} among {listed([name for name in names if name])}. "
-            + (remedy or " ".join(dict.fromkeys(needed[name] for name in absent)))
+            + " ".join([*dict.fromkeys(needed[name] for name in absent), also]).strip()
         )

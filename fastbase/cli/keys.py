@@ -16,6 +16,8 @@ from .headers import tidy
 from .messages import BadInput, listed
 from .options import SERIAL
 
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?$"
+"""202401 or 20240131. Counted on as a number, that would lead to 20240132."""
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
 _LIKELY_SERIALS = (25_569, 73_050)
 """1970 to 2099."""
@@ -38,6 +40,8 @@ def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[
     pattern = r"^\d{1,7}([.,]\d+)?$" if serial else r"^-?\d{1,18}([.,]0{1,2})?$"
     numeric = np.asarray(pc.match_substring_regex(distinct, pattern))
     if not (serial or date_format is None) or 2 * numeric.sum() <= len(numeric):
+        return texts.to_pandas(types_mapper=pd.ArrowDtype)
+    if not serial and pc.all(pc.match_substring_regex(distinct, _COMPACT_DATE)).as_py():
         return texts.to_pandas(types_mapper=pd.ArrowDtype)
     if not numeric.all():
         odd = distinct[int(numeric.argmin())]

@@ -140,7 +140,7 @@ def text_files(parser: ArgumentParser, *others: str) -> None:
     settings: dict[str, tuple[dict[str, Any], str]] = {
         "separator": ({"type": _separator, "metavar": "CHAR"}, "between DATA's cells (default: detected)"),
         "decimal": ({"choices": [".", ","], "metavar": "MARK"}, "DATA's decimal mark, . or , (default: what fits)"),
-        "encoding": ({"type": str.lower, "metavar": "NAME"}, "DATA's: utf-8 (default), utf-16 or latin-1"),
+        "encoding": ({"type": str.lower, "metavar": "NAME"}, "DATA's: utf-8 by default; cp1252, utf-16 or any other"),
     }
     for name, (how, text) in settings.items():
         add(f"--{name}", help=text, **how)

@@ -166,12 +166,12 @@ def test_a_spreadsheets_day_numbers(read):
     assert read(hours, "--date-format serial").frame()["ds"][0] == "2024-01-01 02:00:00"
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "cp1252", "mac-roman"])
 def test_encoding_is_stated_and_never_guessed(read, encoding):
     content = CLEAN.replace("NA", "é").encode(encoding)
     assert "--encoding" in read(content).error()
     assert read(content, f"--encoding {encoding}").out == MEANS.replace("NA", "é")
-    assert "Save a cp1251 file as UTF-8" in read(content, "--encoding cp1251").error()
+    assert "not a text encoding" in read(content, "--encoding nonesuch").error()
 
 
 def test_a_stated_separator(read):
@@ -202,3 +202,10 @@ def test_other_kinds_of_file(read, cli):
     assert "workbook" in read(b"PK", name="a.xlsx").error()
     assert "cannot be read as Parquet" in read(CLEAN, name="a.parquet").error()
     assert "is a folder" in cli("forecast . --h 1").error()
+
+
+@pytest.mark.parametrize(
+    ("times", "following"), [((20240130, 20240131), "2024-02-01"), ((202411, 202412), "2025-01-01")]
+)
+def test_dates_written_as_digits_are_dates(read, times, following):
+    assert following in read(HEADER + "".join(f"a,{time},1\n" for time in times)).out

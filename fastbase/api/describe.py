@@ -33,7 +33,7 @@ def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
 def _rows(part: Part, notes: Notes) -> pd.DataFrame:
     panel = part.panel
     clock, series, lengths = panel.setting.clock, np.arange(len(panel)), panel.lengths
-    observed, zeros, _ = history.totals(Horizon(1).schedule(panel).everything())
+    observed, zeros, *_ = history.totals(Horizon(1).schedule(panel).everything())
     columns = {
         "start": clock.column(panel.timeline.ticks(series, np.zeros_like(series))),
         "end": clock.column(panel.timeline.ticks(series, lengths - 1)),

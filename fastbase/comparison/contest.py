@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.forecaster import Forecaster
-from ..errors import DataError
+from ..engine.schedule import Schedule, at_stops
+from ..errors import DataError, Notes
+from ..frames.alignment import Aligned
 from ..frames.calendars import Calendar
-from ..frames.origins import Horizon
+from ..frames.layout import has_column
 from ..frames.predictions import ModelColumns
 from ..jit import Ints
 from ..metrics.registry import METRICS
@@ -23,6 +25,10 @@ from ..sources import Part, Source
 from .extent import Extent, window_labels
 
 SUFFIX = " (baseline)"
+OTHER_ACTUALS = (
+    "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
+    "comparison is fair only if both are on the same scale."
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,8 @@ class Contest:
     exam: Exam
     entry: Entry
     extent: Extent
+    expected: int
+    """Rows that a complete model has."""
     left_out: Ints
     """By model of the user's."""
 
@@ -53,8 +61,9 @@ def arrange(source: Source, models: Any, baselines: Any, metric: Any, weights: A
     assert source.setting is not None
     calendar = source.setting.calendar
     columns = ModelColumns.of(source.sample, models, source.other_columns)
-    extents, counts = zip(*source.gather(lambda part: _survey(part, calendar)), strict=True)
+    extents, counts, notes = zip(*source.gather(lambda part: _survey(part, calendar)), strict=True)
     extent, (observed, zeros) = Extent.merge(extents), np.sum(counts, axis=0)
+    source.notes = Notes.merge([source.notes, *notes])
     if not extent.most_cutoffs:
         raise DataError(f"predictions has no row for any series of data. Check that {list(source.layout.ids)} match.")
 
@@ -73,13 +82,41 @@ def arrange(source: Source, models: Any, baselines: Any, metric: Any, weights: A
         return source.gather(lambda part: work(plain(part).schedule))
 
     entry = replace(plain, rivals=Rivals(forecaster.prepared(gather), extent.reach))
-    left_out = source.gather(lambda part: expected.left_out(part.aligned(calendar), part.panel, columns.names))
-    return Contest(exam, entry, extent, np.sum(left_out, axis=0))
+    totals = np.sum(source.gather(lambda part: expected.count(entry(part), part.panel, levels)), axis=0)
+    return Contest(exam, entry, extent, int(totals[0]), totals[1:])
 
 
-def _survey(part: Part, calendar: Calendar) -> tuple[Extent, tuple[float, float]]:
-    observed, zeros, _ = history.totals(Horizon(1).schedule(part.panel).everything())
-    return Extent.of(part.aligned(calendar), part.panel), (observed.sum(), zeros.sum())
+def _survey(part: Part, calendar: Calendar) -> tuple[Extent, tuple[float, float], Notes]:
+    """The part's extent, and its observations and zeros up to each series' last cutoff."""
+    aligned = part.aligned(calendar)
+    stops = np.maximum(aligned.stops[aligned.first[1:] - 1], 0)
+    last = Schedule(aligned.values, aligned.starts, aligned.ends, np.ones_like(stops), at_stops(stops), 1)
+    notes = _check_actuals(aligned, stops, part.layout.target_col)
+    seen = history.totals(last.everything())
+    return Extent.of(aligned, part.panel), (seen.observed.sum(), seen.zeros.sum()), notes
+
+
+def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Notes:
+    """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
+    read, notes = aligned.predictions, Notes()
+    if not has_column(read.frame, target):
+        return notes
+    theirs, ours = read.numbers(target)[read.rows], aligned.actuals(slice(0, len(read.series)))
+    known = np.isfinite(theirs) & np.isfinite(ours)
+    # Loose enough for float32, and for a target that was scaled and scaled back.
+    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
+    odd = known & (np.abs(theirs - ours) > slack)
+    if odd.any():
+        series, stops = (np.repeat(each, np.diff(read.bounds)) for each in (read.series, aligned.stops))
+        trained_on = known & (stops + aligned.steps <= last_stops[series])
+        if 2 * (odd & trained_on).sum() > trained_on.sum():
+            row = int(odd.argmax())
+            raise DataError(
+                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
+                "and most rows differ so. Give both the same scale, or drop that column from predictions."
+            )
+        notes.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
+    return notes
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:

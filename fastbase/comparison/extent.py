@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..frames.origins import at_dates, at_distances
 from ..frames.panel import Panel
 from ..jit import Ints
 from ..models import history
+from ..scores.feeds import PredictionsFeed
 from ..sums import Sums
 
 DATE, FROM_LAST_OBSERVATION, FROM_LAST_ROW = SCHEMES = range(3)
@@ -71,12 +72,11 @@ class Extent:
 
     @property
     def spacing(self) -> int:
-        """The commonest number of periods between cutoffs; with one cutoff, the horizon."""
-        return (
-            max(int(self.spacings.keys[0, self.spacings.values.argmax()]), 1)
-            if self.most_cutoffs > 1
-            else self.reach[1]
-        )
+        """The median number of periods between cutoffs; with one cutoff, the horizon."""
+        if self.most_cutoffs < 2:
+            return self.reach[1]
+        below = np.cumsum(self.spacings.values)
+        return max(int(self.spacings.keys[0, np.searchsorted(below, below[-1] / 2)]), 1)
 
     def expected(self, holdout: bool) -> Expected:
         """The scheme that explains the predictions with the fewest windows.
@@ -109,9 +109,9 @@ class Expected:
         ends = panel.observed if self.scheme == FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
-    def left_out(self, aligned: Aligned, panel: Panel, models: Sequence[Hashable]) -> Ints:
-        """How many of the rows each model has no number for."""
-        schedule, read = self._schedule(panel), aligned.predictions
+    def count(self, feed: PredictionsFeed, panel: Panel, levels: tuple[float, ...]) -> Ints:
+        """How many rows are expected, then for how many of them each model lacks a forecast or these bounds."""
+        schedule, aligned, read = self._schedule(panel), feed.aligned, feed.read
 
         def count(piece: Piece) -> int:
             batch = piece.batch
@@ -121,13 +121,17 @@ class Expected:
         counts: list[int] = []
         schedule.each(lambda piece: counts.append(count(piece)), Effort())
         sizes, stops = np.diff(read.bounds), aligned.stops
-        wanted = np.isfinite(aligned.actuals(slice(0, len(sizes))))
+        wanted = in_data = np.isfinite(aligned.actuals(slice(0, len(sizes))))
         if self.holdout:
             due = np.zeros(len(panel) + 1, dtype=np.int64)
             due[np.flatnonzero(schedule.counts)] = schedule.firsts().stops
             stops = due[aligned.in_data[read.series]]
-            wanted &= np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
-        wanted &= np.repeat(stops > 0, sizes)
-        return sum(counts) - np.array(
-            [np.count_nonzero(wanted & np.isfinite(read.numbers(name)[read.rows])) for name in models]
-        )
+            wanted = wanted & np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
+        wanted = wanted & np.repeat(stops > 0, sizes)
+        if feed.target is not None:  # The data may stop at the last cutoff, and leave the actuals to these rows.
+            has_history = (aligned.stops > 0) & (aligned.in_data[read.series] >= 0)
+            beyond = ~in_data & np.isfinite(feed.target[read.rows]) & np.repeat(has_history, sizes)
+            wanted = wanted | beyond
+            counts.append(int(beyond.sum()))
+        answered = [np.count_nonzero(wanted & feed.answers(name, levels)) for name in feed.columns.names]
+        return sum(counts) - np.array([0, *answered])

@@ -53,8 +53,8 @@ class Comparison:
         scores = self._scores(overall)[:, 0]
         if np.isnan(scores[own:]).all():
             raise DataError(
-                f"No row could be scored on {self.metric}. data must hold each series' history up to the cutoffs "
-                "and, unless predictions has them, the actuals; a scaled metric needs a history that varies."
+                f"No row could be scored on {self.metric}. A row needs a forecast from every model, an actual, "
+                "and history in data up to its cutoff, which for a scaled metric must vary."
             )
         self._best = own + int(np.nanargmin(scores[own:]))
         self.best_baseline = str(names[self._best])
@@ -66,13 +66,15 @@ class Comparison:
         self.n_cutoffs, self.min_cutoffs = evidence.cutoffs, evidence.needed
         per_series = self._scores(self._series)
         scored = np.isfinite(per_series[self._best])
-        self.n_series, self.n_rows = int(scored.sum()), int(overall.rows(rubric).max())
+        used = overall.rows(rubric) - (overall.skipped(self._column, rubric) if self._column.metric.skips else 0)
+        self.n_series, self.n_rows, self._expected = int(scored.sum()), int(used.max()), contest.expected
         won = _below(per_series, per_series[self._best]).sum(axis=1) / self.n_series
         skills = self._skills(scores)
         self.standings = []
         for i in np.argsort(scores, kind="stable").tolist():
             known = math.isfinite(scores[i])
             low, high, p = evidence.test(parts[i], parts[self._best]) if known else (math.nan,) * 3
+            low, high = float(np.minimum(low, skills[i])), float(np.maximum(high, skills[i]))
             left_out = int(contest.left_out[i]) if i < own else 0
             share = float(won[i]) if known else math.nan
             self.standings.append(
@@ -114,7 +116,7 @@ class Comparison:
             raise ValueError(f"min_skill is a fraction below 1 (0.05 for 5%), not {min_skill}.")
         return judge(
             self._standing(model), self.best_baseline, self.metric, self.n_cutoffs, self.min_cutoffs,
-            min_skill, flag("allow_missing", allow_missing),
+            (self.n_rows, self._expected), min_skill, flag("allow_missing", allow_missing),
         )  # fmt: skip
 
     def beats_baselines(

@@ -18,6 +18,8 @@ LEAST_WINDOWS = 5
 
 CONFIDENCE = 0.95
 _ROUNDING = 1e-12
+_THIN = 0.25
+"""A cutoff with at most this share of the fullest one's weight adds nothing to the count."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Evidence:
     bins: Ints
     """The observation that each cutoff belongs to."""
     cutoffs: int
-    """How many there are in effect. Cutoffs that few series have count for little."""
+    """How many count. Those that few series have do not."""
     overlap: int
     """How many successive cutoffs forecast the same period."""
 
@@ -38,8 +40,8 @@ class Evidence:
         used = np.unique(nearest[weights > 0])
         bins = np.minimum(np.searchsorted(used, nearest), max(len(used) - 1, 0))
         totals = np.bincount(bins, weights)
-        effective = round(totals.sum() ** 2 / (totals**2).sum()) if len(used) else 0
-        return cls(bins, min(effective, most_cutoffs), math.ceil(horizon / spacing))
+        full = int(np.count_nonzero(totals > _THIN * totals.max(initial=0)))
+        return cls(bins, min(full, most_cutoffs), math.ceil(horizon / spacing))
 
     @property
     def needed(self) -> int:
@@ -81,7 +83,7 @@ class Evidence:
             factor = math.exp(min(t * error, 100))
             low, high = min(low, ratio / factor), max(high, ratio * factor)
             size = min(size, _in_errors(math.log(ratio), error))
-        return 1 - high - _ROUNDING, min(1 - low + _ROUNDING, 1.0), 2 * float(stdtr(freedom, -size))
+        return round(1 - high, 10) + 0.0, round(1 - low, 10) + 0.0, 2 * float(stdtr(freedom, -size))
 
 
 def _in_errors(difference: float, error: float) -> float:

@@ -40,9 +40,11 @@ def judge(
     metric: str,
     cutoffs: int,
     needed: int,
+    rows: tuple[int, int],
     min_skill: float,
     allow_missing: bool,
 ) -> Verdict:
+    """``rows`` are those scored and those expected."""
     name, missing = it.model, f"It left out {it.left_out:,} row{'s' * (it.left_out != 1)}"
     if math.isnan(it.score):
         return Verdict(FAIL, f"{name} cannot be scored: it answered under half of its rows. {missing}.")
@@ -54,12 +56,14 @@ def judge(
     if not math.isnan(it.skill_lo):
         facts += f" (95% interval of skill: {it.skill_lo:.1%} to {it.skill_hi:.1%})"
     facts += f", and it wins on {it.share_won:.0%} of the series."
+    if rows[0] < rows[1] - it.left_out:
+        facts += f" This rests on {rows[0]:,} of {rows[1]:,} rows: the others lack some model's forecast, or a score."
 
     if it.left_out and not allow_missing:
         return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")
     facts += f" {missing}." if it.left_out else ""
     if cutoffs < needed:
-        why = f"A test needs at least {needed} cutoffs at this spacing, and this one has {cutoffs}."
+        why = f"A test needs at least {needed} cutoffs at this spacing that most series have; there are {cutoffs}."
         return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {why} {facts}")
     by = f" by more than {100 * min_skill:g}%" if min_skill else ""
     if it.skill_lo > min_skill:

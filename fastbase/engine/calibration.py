@@ -81,6 +81,7 @@ def survey(model: Model, season_length: int, batch: Batch) -> Sums:
 class Calibration:
     """Half-widths in units of a series' scale, by level, window and step. NaN where errors are too few."""
 
+    levels: tuple[float, ...]
     windows: Ints
     widths: np.ndarray
 
@@ -100,10 +101,18 @@ class Calibration:
             cells = first[rank <= n]
             at = np.searchsorted(below, below[cells] + rank[rank <= n]) - 1
             table[window[cells], step[cells]] = middles[at]
-        return cls(windows, widths)
+        return cls(levels, windows, widths)
 
     def half_widths(self, batch: Batch, scales: Floats) -> Matrix:
         """By level, origin and step."""
         at = np.where(np.isin(batch.windows, self.windows), np.searchsorted(self.windows, batch.windows), -1)
-        steps = np.minimum(np.arange(batch.h), self.widths.shape[2] - 1)
-        return self.widths[:, at[:, None], steps] * scales[:, None]
+        known, seen = history.totals(batch), self.widths.shape[2] - 1
+        # Steps count from the last observation. Past the last step measured, widths grow as a random walk's do.
+        steps = np.arange(batch.h) + known.age.astype(np.int64)[:, None]
+        measured = np.minimum(steps, batch.h - 1)
+        growth = np.sqrt((batch.lead + steps + 1) / (batch.lead + measured + 1))
+        widths = self.widths[:, at[:, None], np.minimum(measured, seen)] * (scales[:, None] * growth)
+        for layer, level in zip(widths, self.levels, strict=True):
+            # A series that has not changed yet shows that it will not only with as many periods as the level needs.
+            layer[(scales == 0) & (known.observed * (100 - level) < 100)] = np.nan
+        return widths

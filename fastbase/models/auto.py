@@ -106,7 +106,9 @@ class Auto(Model):
 
     def predict(self, batch: Batch, out: Forecasts) -> None:
         points, weights = self._weighed(batch)
-        out.mean[:] = _combine(points, weights, Naive().points(batch))
+        # Demand that has never been negative will not be, whatever a candidate's trend says.
+        floor = np.where(_intermittent(batch) & (history.totals(batch).negatives == 0), 0.0, -np.inf)
+        np.maximum(_combine(points, weights, Naive().points(batch)), floor[:, None], out=out.mean)
 
     def hindcast(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
         weights = self.weights(batch)
@@ -165,7 +167,7 @@ class Auto(Model):
 
 
 def _intermittent(batch: Batch) -> Ints:
-    observed, zeros, _ = history.totals(batch)
+    observed, zeros, *_ = history.totals(batch)
     return (zeros > INTERMITTENT * observed).astype(np.int64)
 
 

@@ -1,6 +1,7 @@
 """Walks that measure a series at each origin, rather than forecast it."""
 
 import math
+from typing import NamedTuple
 
 from ..jit import Floats, Ints, OutFloats, OutMatrix
 from .contract import Batch, walk
@@ -16,10 +17,20 @@ def scales(batch: Batch, m: int, power: int) -> Floats:
     return _scales.table(batch, 1, m, power == 2).ravel()
 
 
-def totals(batch: Batch) -> tuple[Floats, Floats, Floats]:
-    """Up to each origin: the number of observations, the number of zeros, and the sum of ``|y|``."""
-    table = _totals.table(batch, 3)
-    return table[:, 0], table[:, 1], table[:, 2]
+class Totals(NamedTuple):
+    """Up to each origin."""
+
+    observed: Floats
+    zeros: Floats
+    negatives: Floats
+    volume: Floats
+    """The sum of ``|y|``."""
+    age: Floats
+    """Periods since the last observation: 0 if the period before the origin has one."""
+
+
+def totals(batch: Batch) -> Totals:
+    return Totals(*_totals.table(batch, len(Totals._fields)).T)
 
 
 @walk
@@ -51,11 +62,14 @@ def _scales(
 
 @walk
 def _totals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats) -> None:
-    done, n, zeros, volume = 0, 0, 0, 0.0
+    done = n = zeros = negatives = known = 0
+    volume = 0.0
     for o in range(len(stops)):
         fresh = y[done : stops[o]]
-        done = stops[o]
         for t in range(len(fresh)):
             ok = fresh[t] == fresh[t]
-            n, zeros, volume = n + ok, zeros + (fresh[t] == 0), volume + (abs(fresh[t]) if ok else 0.0)
-        out[o, 0], out[o, 1], out[o, 2] = n, zeros, volume
+            n, zeros, negatives = n + ok, zeros + (fresh[t] == 0), negatives + (fresh[t] < 0)
+            volume += abs(fresh[t]) if ok else 0.0
+            known = max(known, done + t + 1 if ok else 0)
+        done = stops[o]
+        out[o, 0], out[o, 1], out[o, 2], out[o, 3], out[o, 4] = n, zeros, negatives, volume, done - known

@@ -178,7 +178,7 @@ class _Sitting:
             return None if self.weights is None else weights_of(feed.keys, self.weights, scheduled)
         assert self.weights == VOLUME
         volumes = np.zeros(len(scheduled))
-        volumes[scheduled] = history.totals(feed.schedule.firsts())[2]
+        volumes[scheduled] = history.totals(feed.schedule.firsts()).volume
         return volumes
 
 

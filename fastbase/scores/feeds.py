@@ -157,10 +157,23 @@ class PredictionsFeed(Feed):
             None if cutoffs is None else cutoffs[piece.origins],
             bounds - bounds[0],
             steps,
-            aligned.actuals(piece.origins) if self.target is None else self.target[at],
+            self._actuals(piece.origins, at),
             out,
             needs.scales(batch),
         )
+
+    def _actuals(self, origins: slice, at: Ints | slice) -> np.ndarray:
+        if self.target is None:
+            return self.aligned.actuals(origins)
+        given = self.target[at]
+        # In a contest, blanking an actual must not hide a row that the data has.
+        blank = self.rivals is not None and np.isnan(given).any()
+        return np.where(np.isnan(given), self.aligned.actuals(origins), given) if blank else given
+
+    def answers(self, model: Hashable, levels: tuple[float, ...]) -> np.ndarray:
+        """Which rows have the model's forecast, and its bounds at these levels."""
+        bounds = [name for level in levels for name in self.columns.bounds.get((model, level), ())]
+        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in (model, *bounds)])
 
     def describing(self, name: Hashable) -> pd.Series:
         if has_column(self.read.frame, name):

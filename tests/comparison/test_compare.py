@@ -160,10 +160,50 @@ def test_perfect_forecasts_give_no_infinities():
         (lambda rows: rows, {"baselines": []}, "baselines"),
         (lambda rows: rows.assign(unique_id=rows["unique_id"] + "x"), {}, "unique_id"),
         (lambda rows: rows.iloc[:0], {}, "no row"),
-        (lambda rows: rows.assign(y=np.nan), {}, "No row could be scored"),
+        (lambda rows: rows.assign(y=np.log(rows["y"])), {}, "same scale"),
+        (lambda rows: rows.assign(good=rows["good"][::2], poor=rows["poor"][1::2]), {}, "No row could be scored"),
     ],
 )
 def test_bad_input_is_named(change, options, named):
     data = panel(length=90)
     with pytest.raises(ValueError, match=named):
         fb.compare(change(backtest(data)), data, **options)
+
+
+@quiet
+def test_rows_cannot_hide_behind_their_actuals_or_bounds():
+    data = panel(length=90)
+    mine = backtest(data).drop(columns="poor")
+    hard = (mine["cutoff"] == mine["cutoff"].max()) & (mine["unique_id"] < "s2")
+    training = data[data["ds"] <= mine["cutoff"].max()]
+    assert summary(fb.compare(mine.assign(good=mine["good"].mask(hard)), training)).loc["good", "left_out"] == 8
+    blanked = mine.assign(y=mine["y"].mask(hard), good=mine["good"].mask(hard, 1000))
+    assert summary(fb.compare(blanked, data)).loc["good", "skill"] < 0
+    bounded = mine.assign(**{"good-lo-80": mine["good"].mask(hard) - 1, "good-hi-80": mine["good"] + 1})
+    assert summary(fb.compare(bounded, data, metric="winkler")).loc["good", "left_out"] == 8
+
+
+@quiet
+def test_the_verdict_says_when_another_models_gaps_narrow_it():
+    data = panel(length=90)
+    mine = backtest(data)
+    result = fb.compare(mine.assign(poor=mine["poor"].mask(mine["unique_id"] == "s0")), data)
+    assert "120 of 144 rows" in result.verdict("good").text
+
+
+def test_data_after_the_last_cutoff_reaches_no_baseline():
+    data = panel(length=90)
+    mine = backtest(data)
+    future = pd.concat([data, panel(length=200, start="2024-03-31")])
+    future["y"] = future["y"].where(future["ds"] <= mine["cutoff"].max(), 0)
+    with pytest.warns(fb.DataWarning, match="24 actuals of 6 series"):
+        pd.testing.assert_frame_equal(fb.compare(mine, future).summary, fb.compare(mine, data).summary)
+
+
+@quiet
+def test_young_series_and_one_odd_gap_cost_no_verdict():
+    data = panel(series=10, length=200)
+    young = data[(data["unique_id"] < "s04") | (data["ds"] >= "2024-06-14")]
+    assert fb.compare(backtest(young, 7, n_windows=5), young).beats_baselines("good")
+    cutoffs = pd.Timestamp("2024-02-01") + pd.to_timedelta([0, 2, 30, 61, 90, 122, 155], "D")
+    assert fb.compare(backtest(data, 7, n_windows=3, cutoffs=cutoffs), data).beats_baselines("good")

@@ -62,3 +62,20 @@ def test_heavy_tails_are_covered(model):
     board = fb.leaderboard(data, 4, model, level=[80, 95], intervals="calibrated", metrics="coverage")
     assert board["coverage-80"].item() == pytest.approx(80, abs=2.5)
     assert board["coverage-95"].item() == pytest.approx(95, abs=1.5)
+
+
+@quiet
+def test_steps_count_from_the_last_observation():
+    walks = np.random.default_rng(0).normal(size=(1500, 81)).cumsum(axis=1)
+    history = walks[:, :-1].copy()
+    history[:400, -25:] = np.nan
+    got = fb.SES().forecast(history, 1, level=95)
+    assert fb.metrics.coverage(walks[:400, -1], got["lo-95"][:400, 0], got["hi-95"][:400, 0]) > 90
+
+
+@quiet
+def test_two_equal_values_do_not_earn_bounds_of_zero_width():
+    history = np.random.default_rng(0).normal(size=(50, 40))
+    history[:2], history[0, :-2] = 5, np.nan
+    got = fb.SES().forecast(history, 1, level=95)
+    assert_allclose((got["hi-95"] - got["lo-95"])[:2, 0], [np.nan, 0])

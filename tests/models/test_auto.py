@@ -66,3 +66,9 @@ def test_intermittent_series_are_not_swayed_by_smooth_ones():
     )
     board = fb.leaderboard(sparse, 7, [fb.Auto(), fb.HistoricAverage(), fb.Naive()], metrics="rmsse").set_index("model")
     assert board.loc["Auto", "rmsse"] < 1.03 * board.loc["HistoricAverage", "rmsse"] < board.loc["Naive", "rmsse"]
+
+
+def test_fading_demand_is_not_forecast_below_zero():
+    sales = [9.0, 8, 0, 7, 6, 0, 5, 4, 0, 3, 0, 2, 0, 1, 0, 0]
+    assert fb.LinearTrend().forecast(sales, 6).min() < 0
+    assert fb.Auto([fb.LinearTrend()]).forecast(sales, 6).min() == 0

@@ -149,7 +149,7 @@ def _offset(freq: Any) -> Any:
             length = pd.Timedelta(freq)
             offset = to_offset(length) if length % pd.Timedelta(days=1) else _offsets.Day(length.days)
         elif isinstance(freq, str):
-            offset = to_offset(re.sub("[A-Za-z]+", lambda word: _RENAMED.get(word[0], word[0]), freq))
+            offset = to_offset(re.sub(r"(?<![-A-Za-z])[A-Za-z]+", lambda word: _RENAMED.get(word[0], word[0]), freq))
         else:
             offset = to_offset(freq)
     except (TypeError, ValueError):

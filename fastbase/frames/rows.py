@@ -13,6 +13,7 @@ import pandas as pd
 from ..errors import DataError
 from ..jit import Floats, Ints
 from ..screening import first_infinite, observed_span
+from ..sums import offsets, ranges
 from . import clock as clocks
 from .clock import NULL, Clock
 from .grouping import Groups, group
@@ -134,7 +135,12 @@ def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Rows:
             f"Column {layout.target_col!r} must be numeric, but holds {odd.value!r} "
             f"{_place(groups, clock, ticks, row)}. Convert it, as with pd.to_numeric, or name another with target_col=."
         ) from None
-    return Rows(frame, groups, clock, ticks, values, links, *observed_span(values, groups.starts, groups.ends))
+    starts, observed_ends = observed_span(values, groups.starts, groups.ends)
+    if (starts > groups.starts).any():
+        # Padding has no say in the calendar, unless it is all that there is to go by.
+        sizes = groups.ends - starts
+        links = survey(ticks[ranges(starts, sizes)], offsets(sizes)[:-1], clock) or links
+    return Rows(frame, groups, clock, ticks, values, links, starts, observed_ends)
 
 
 def _place(groups: Groups, clock: Clock, ticks: np.ndarray, row: int) -> str:

@@ -78,7 +78,7 @@ def _unpack(parcels: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
     if parcels.empty:
         return sample
     id_parts, sizes, rest_parts = zip(*map(pickle.loads, parcels["contents"]), strict=True)
-    ids, rest = (concat(list(parts), ignore_index=True) for parts in (id_parts, rest_parts))
+    ids, rest = (concat(list(parts), ignore_index=True, ignore_order=True) for parts in (id_parts, rest_parts))
     with threads.confined():
         repeated = Keys(dict(ids.items()), len(ids)).repeat(np.concatenate(sizes))
     columns = {**dict(rest.reset_index(drop=True).items()), **repeated}

@@ -266,3 +266,9 @@ def test_times_stored_as_objects_or_categories(dtype):
 def test_columns_that_are_not_time(times, words):
     with pytest.raises(fb.DataError, match=words):
         future(times)
+
+
+@pytest.mark.parametrize("freq", ["RE-N-JAN-SAT", "RE-L-DEC-FRI", "REQ-N-JAN-SAT-1"])
+def test_retail_calendars_by_name(freq):
+    dates = pd.date_range("2001", periods=8, freq=freq)
+    assert list(fb.forecast(pd.Series(1.0, dates[:6]), 2, fb.Naive(), freq=freq)["ds"]) == list(dates[6:])

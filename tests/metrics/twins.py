@@ -44,4 +44,4 @@ def group_score(name, rows, weights):
     if name == "wape":
         return TWINS[name](rows)
     scores = pd.Series({key: TWINS[name](own) for key, own in rows.groupby("unique_id")}, dtype=float).dropna()
-    return np.average(scores, weights=weights[scores.index]) if weights[scores.index].sum() else nan
+    return np.average(scores, weights=weights.loc[scores.index]) if weights.loc[scores.index].sum() else nan

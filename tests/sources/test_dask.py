@@ -235,9 +235,8 @@ def test_other_kinds_of_frame_cannot_be_mixed_in(in_process):
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("int64", object), ("M8[s]", "M8[us]")])
-def test_equal_ids_meet_whatever_their_dtypes(ours, theirs):
+def test_equal_ids_meet_whatever_their_dtypes(client, ours, theirs):
     data = panel(series=8)
     data["unique_id"] = pd.factorize(data["unique_id"])[0].astype(ours)
     rows = fb.backtest(data, 2, fb.Naive()).astype({"unique_id": theirs})
-    with dask.config.set(scheduler="synchronous"):
-        pd.testing.assert_frame_equal(fb.evaluate(rows, dd.from_pandas(data, 3)), fb.evaluate(rows, data))
+    pd.testing.assert_frame_equal(fb.evaluate(rows, dd.from_pandas(data, 3)), fb.evaluate(rows, data))

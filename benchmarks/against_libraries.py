@@ -28,7 +28,7 @@ def frames(watch: Stopwatch) -> Iterator[Race]:
         lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
     )  # fmt: skip
     yield watch.race(
-        "The same", "Polars expressions, told that the ids are sorted", None, on_pandas, expressions[1:],
+        "`forecast`, monthly, on pandas 3", "Polars expressions with `set_sorted`", 6, on_pandas, expressions[1:],
         lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
     )  # fmt: skip
     yield watch.race(

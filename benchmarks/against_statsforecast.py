@@ -90,7 +90,7 @@ def _start_up(watch: Stopwatch) -> Iterator[Race]:
 
     theirs, same = [partial(process, _THEIR_START)], np.testing.assert_equal
     yield watch.race("New process to first forecast", PEER, 1.5, partial(process, _OUR_START), theirs, same)
-    yield watch.race("The same, with nothing compiled yet", PEER, 0.2, cold, theirs, same)
+    yield watch.race("New process, nothing compiled yet", PEER, 0.2, cold, theirs, same)
 
 
 def each_model(watch: Stopwatch) -> Iterator[Race]:

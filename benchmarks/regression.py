@@ -1,7 +1,7 @@
 """Fail if the working tree is slower than a commit: ``python -m benchmarks.regression main``.
 
-Both run today's suite, in turns, on this machine. Noise only ever adds time, so each side's best time
-counts, and a case that looks slower is run again until it clears or has looked slower in every turn.
+Both run today's suite, in turns, on this machine. A case that looks slower is run again, and fails only if its
+best time stays slower and it loses nearly every turn: on a shared machine, one lucky run proves nothing.
 """
 
 import argparse
@@ -17,9 +17,12 @@ from pathlib import Path
 from .pages import ROOT
 
 TOLERANCE = 1.15
-TURNS = 5
+TURNS = 9
+SPARE_TURNS = 2
+"""How many turns a real slowdown may win by luck."""
 
-Times = dict[str, float]
+Times = dict[str, list[float]]
+"""Each case's best time in each turn."""
 
 
 def check_out(commit: str | None, folder: Path) -> Path:
@@ -36,7 +39,7 @@ def check_out(commit: str | None, folder: Path) -> Path:
     return folder
 
 
-def best_times(folder: Path, selection: list[str], share: float, must_pass: bool) -> Times:
+def best_times(folder: Path, selection: list[str], share: float, must_pass: bool) -> dict[str, float]:
     results = folder / "results.json"
     results.unlink(missing_ok=True)
     command = [sys.executable, "-m", "pytest", "-q", *selection, f"--share={share}", f"--benchmark-json={results}"]
@@ -49,7 +52,13 @@ def best_times(folder: Path, selection: list[str], share: float, must_pass: bool
 
 
 def slower(old: Times, new: Times) -> list[str]:
-    return [name for name in new if name in old and new[name] > TOLERANCE * old[name]]
+    return [
+        name
+        for name in new
+        if name in old
+        and min(new[name]) > TOLERANCE * min(old[name])
+        and sum(after <= TOLERANCE * before for before, after in zip(old[name], new[name], strict=True)) <= SPARE_TURNS
+    ]
 
 
 def main() -> int:
@@ -66,12 +75,13 @@ def main() -> int:
         for _ in range(TURNS):
             for folder, times in sides:
                 for name, seconds in best_times(folder, selection, args.share, must_pass=times is new).items():
-                    times[name] = min(seconds, times.get(name, seconds))
+                    times.setdefault(name, []).append(seconds)
             sides.reverse()
             if not (selection := slower(old, new)):
                 break
-    for name, seconds in new.items():
-        change = f"{seconds / old[name]:5.2f} x" if name in old else "    new"
+    for name, turns in new.items():
+        seconds = min(turns)
+        change = f"{seconds / min(old[name]):5.2f} x" if name in old else "    new"
         print(f"{change} {1000 * seconds:9.2f} ms  {name.partition('[')[2][:-1]}{'  SLOWER' * (name in selection)}")
     print(f"{len(selection)} of {len(new)} cases are over {TOLERANCE} times slower than at {args.commit}.")
     return 1 if selection else 0

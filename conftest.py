@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 # These import an engine that may not be installed, and have no examples.
-collect_ignore_glob = ["fastbase/sources/spark.py", "fastbase/sources/dask*.py"]
+collect_ignore_glob = ["fastbase/backends/spark.py", "fastbase/backends/dask*.py"]
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)

@@ -12,6 +12,7 @@ nox.options.sessions = ["lint", "types", "tests"]
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "plot,cli,polars,dask"
 PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
+KERNEL_TESTS = ("columns", "calendars", "panel", "models", "uncertainty", "backtesting", "metrics", "api")
 
 
 def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: int = 3) -> None:
@@ -48,7 +49,7 @@ def types(session: nox.Session) -> None:
 def bounds(session: nox.Session) -> None:
     """The tests that reach kernels, with every array index checked."""
     install(session, "test")
-    folders = [f"tests/{name}" for name in ("models", "metrics", "engine", "frames", "api")]
+    folders = [f"tests/{name}" for name in KERNEL_TESTS]
     session.run("pytest", "-q", "-n", "auto", *folders, *session.posargs, env={"NUMBA_BOUNDSCHECK": "1"})
 
 
@@ -56,7 +57,7 @@ def bounds(session: nox.Session) -> None:
 def spark(session: nox.Session) -> None:
     """The tests on a local Spark session. Needs Java 17 or later."""
     install(session, "test", extras="spark", pandas=3)
-    session.run("pytest", "-q", "tests/sources/test_spark.py", *session.posargs)
+    session.run("pytest", "-q", "tests/backends/test_spark.py", *session.posargs)
 
 
 @nox.session(reuse_venv=False)

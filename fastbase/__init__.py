@@ -12,8 +12,6 @@ from .api.leaderboard import leaderboard
 from .api.split import split
 from .api.warmup import warmup
 from .comparison.result import Comparison
-from .errors import DataError, DataWarning
-from .frames.panel import Panel
 from .models import (
     ADIDA,
     IMAPA,
@@ -38,8 +36,10 @@ from .models import (
     Zero,
 )
 from .models.rolling import rolling_mean
+from .panel.panel import Panel
 from .report.plots import plot, plot_leaderboard
-from .threads import get_num_threads, set_num_threads
+from .runtime.errors import DataError, DataWarning
+from .runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
 

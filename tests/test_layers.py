@@ -6,35 +6,44 @@ from pathlib import Path
 
 import fastbase
 
-LAYERS = ["jit", "models", "engine", "metrics", "frames", "sources", "scores", "comparison", "api", "report", "cli"]
-EXCEPTIONS = {("models", "engine"), ("comparison", "report"), ("engine", "metrics")}
+LAYERS = [
+    "runtime", "columns", "calendars", "panel", "models", "forecasts", "backends", "uncertainty", "backtesting",
+    "metrics", "scoring", "comparison", "report", "api", "cli",
+]  # fmt: skip
+EXCEPTIONS = {
+    ("models", "backtesting"),
+    ("forecasts", "backtesting"),
+    ("backends", "backtesting"),
+    ("comparison", "report"),
+}
 ROOT = Path(fastbase.__file__).parent
 
 
-def imports(layer):
-    for path in (ROOT / layer).glob("*.py"):
+def imports(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        package = ".".join(path.relative_to(ROOT.parent).parent.parts)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
-                yield resolve_name("." * node.level + (node.module or ""), f"fastbase.{layer}").split(".")
+                yield package, resolve_name("." * node.level + (node.module or ""), package).split(".")
             elif isinstance(node, ast.Import):
-                yield from (alias.name.split(".") for alias in node.names)
+                yield from ((package, alias.name.split(".")) for alias in node.names)
 
 
-def test_imports_point_down():
+def test_a_layer_imports_only_those_before_it():
     assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(LAYERS)
-    upward = {
+    forward = {
         (layer, name[1])
         for i, layer in enumerate(LAYERS)
-        for name in imports(layer)
+        for _, name in imports(layer)
         if name[0] == "fastbase" and name[1:] and name[1] in LAYERS[i + 1 :]
     }
-    assert upward == EXCEPTIONS
+    assert forward == EXCEPTIONS
 
 
-def test_only_the_jit_layer_knows_numba_and_the_lower_ones_know_no_pandas():
-    users = {
-        library: {layer for layer in LAYERS if library in (name[0] for name in imports(layer))}
-        for library in ("numba", "pandas")
-    }
-    assert users["numba"] == {"jit"}
-    assert not users["pandas"] & set(LAYERS[:4])
+def test_only_one_folder_knows_numba():
+    assert {package for package, name in imports(".") if name[0] == "numba"} == {"fastbase.runtime.jit"}
+
+
+def test_kernels_know_no_pandas():
+    for layer in ("runtime", "models", "uncertainty", "metrics"):
+        assert "pandas" not in {name[0] for _, name in imports(layer)}

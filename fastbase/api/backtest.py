@@ -4,12 +4,12 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import DEFAULT_WINDOWS, Windows
-from ..frames.output import check_names
+from ..backends import Part, open_panel
+from ..backtesting.origins import DEFAULT_WINDOWS, Windows
+from ..backtesting.output import check_names
 from ..models import Model
-from ..sources import Part, open_panel
+from ..panel.schema import ReadOptions
+from ..runtime.errors import Notes
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 

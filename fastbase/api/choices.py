@@ -5,13 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.schedule import Piece
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import Horizon
-from ..frames.output import refuse_clashes
+from ..backends import Part, open_panel
+from ..backtesting.origins import Horizon
+from ..backtesting.output import refuse_clashes
+from ..backtesting.schedule import Piece
 from ..models import Auto
-from ..sources import Part, open_panel
+from ..panel.schema import ReadOptions
+from ..runtime.errors import Notes
 from .running import forecaster_for, prepared
 
 

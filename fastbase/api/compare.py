@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
-from ..arguments import flag
-from ..comparison.contest import arrange
+from ..backends import open_predictions
 from ..comparison.result import Comparison
-from ..errors import DataError
-from ..frames.layout import CUTOFF, ReadOptions, has_column
-from ..sources import open_predictions
+from ..comparison.setup import arrange
+from ..panel.schema import CUTOFF, ReadOptions, has_column
+from ..runtime.arguments import flag
+from ..runtime.errors import DataError
 from .running import Models
 
 

@@ -5,12 +5,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import Horizon
-from ..frames.output import refuse_clashes
+from ..backends import Part, open_panel
+from ..backtesting.origins import Horizon
+from ..backtesting.output import refuse_clashes
 from ..models import history
-from ..sources import Part, open_panel
+from ..panel.schema import ReadOptions
+from ..runtime.errors import Notes
 
 
 def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ..arguments import several
-from ..errors import DataError
-from ..frames.calendars import Calendar
-from ..frames.layout import CUTOFF, STEP, ReadOptions, has_column
-from ..frames.predictions import ModelColumns
-from ..frames.setting import Setting, Survey
-from ..scores.board import board, default_metrics
-from ..scores.exam import Exam
-from ..scores.feeds import PredictionsFeed
-from ..sources import Part, Source, open_predictions
+from ..backends import Part, Source, open_predictions
+from ..calendars.base import Calendar
+from ..forecasts.predictions import ModelColumns
+from ..panel.metadata import Setting, Survey
+from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
+from ..runtime.arguments import several
+from ..runtime.errors import DataError
+from ..scoring.board import board, default_metrics
+from ..scoring.evaluation import Exam
+from ..scoring.sources import PredictionsFeed
 
 
 def evaluate(

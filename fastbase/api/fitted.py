@@ -5,13 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.predicted import NO_ANSWER, predict
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import every_period
-from ..frames.output import check_names, forecast_frame
+from ..backends import Part, open_panel
+from ..backtesting.origins import every_period
+from ..backtesting.output import check_names, forecast_frame
+from ..backtesting.predicted import NO_ANSWER, predict
 from ..models import Model
-from ..sources import Part, open_panel
+from ..panel.schema import ReadOptions
+from ..runtime.errors import Notes
 from .running import Models, forecaster_for, prepared
 
 

@@ -4,13 +4,13 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ..engine.predicted import TRAILING
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import Horizon
-from ..frames.output import check_names
+from ..backends import Part, open_panel
+from ..backtesting.origins import Horizon
+from ..backtesting.output import check_names
+from ..backtesting.predicted import TRAILING
 from ..models import Model
-from ..sources import Part, open_panel
+from ..panel.schema import ReadOptions
+from ..runtime.errors import Notes
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ..frames.layout import ReadOptions
-from ..frames.origins import DEFAULT_WINDOWS, Windows
+from ..backends import open_panel
+from ..backtesting.origins import DEFAULT_WINDOWS, Windows
 from ..models import Model
-from ..scores.board import board, default_metrics
-from ..scores.exam import Exam
-from ..scores.feeds import BacktestFeed
-from ..sources import open_panel
+from ..panel.schema import ReadOptions
+from ..scoring.board import board, default_metrics
+from ..scoring.evaluation import Exam
+from ..scoring.sources import BacktestFeed
 from .running import Level, Models, forecaster_for, prepared
 
 

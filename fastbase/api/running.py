@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from ..engine.forecaster import Forecaster
-from ..engine.predicted import check_size, predict
-from ..engine.schedule import Schedule
-from ..errors import Notes
-from ..frames.output import forecast_frame
-from ..frames.panel import Panel
+from ..backends import Part, Source
+from ..backtesting.forecaster import Forecaster
+from ..backtesting.output import forecast_frame
+from ..backtesting.predicted import check_size, predict
+from ..backtesting.schedule import Schedule
 from ..models import Model, default_models
 from ..models.base import model_list
-from ..sources import Part, Source
+from ..panel.panel import Panel
+from ..runtime.errors import Notes
 
 Models = Model | Sequence[Model] | None
 Level = float | Sequence[float] | None

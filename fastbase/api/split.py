@@ -6,13 +6,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..errors import Notes
-from ..frames.layout import ReadOptions
-from ..frames.origins import Horizon
-from ..frames.panel import Panel
-from ..frames.slicing import own_rows, sub_panel
-from ..jit import Ints
-from ..sources import Part, open_panel
+from ..backends import Part, open_panel
+from ..backtesting.origins import Horizon
+from ..panel.panel import Panel
+from ..panel.schema import ReadOptions
+from ..panel.slicing import own_rows, sub_panel
+from ..runtime.errors import Notes
+from ..runtime.jit import Ints
 
 ALL_TEST = "{series} had no more than h periods, which leaves nothing to train on."
 AFTER_LAST = "{count} missing values after the last observation of {series} are in neither part."

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ..jit import compile_all
+from ..runtime.jit import compile_all
 
 
 def warmup() -> int:

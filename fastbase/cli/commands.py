@@ -9,7 +9,7 @@ from typing import Any
 
 import fastbase as fb
 
-from ..files import replacing
+from ..runtime.files import replacing
 from .delimited import STANDARD
 from .inputs import VOLUME, Inputs
 from .messages import BadInput, listed

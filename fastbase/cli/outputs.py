@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..files import replacing
+from ..runtime.files import replacing
 from .delimited import STANDARD
 from .formulas import guarded
 from .messages import BadInput

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..frames.keys import Keys
-from ..scores.feeds import Needs, PredictionsFeed
-from ..sources import Part
-from .contest import Entry
+from ..backends import Part
+from ..panel.keys import Keys
+from ..scoring.sources import Needs, PredictionsFeed
+from .setup import Entry
 
 MOST_WINDOWS = 6
 MOST_PERIODS = 400

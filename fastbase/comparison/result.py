@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import flag, number
-from ..errors import DataError, Notes
-from ..frames.keys import Keys, take
-from ..frames.layout import CUTOFF
-from ..frames.output import refuse_clashes
-from ..jit import Matrix
-from ..scores.table import Scores
-from .contest import Contest
+from ..backtesting.output import refuse_clashes
+from ..columns.selection import take
+from ..panel.keys import Keys
+from ..panel.schema import CUTOFF
+from ..runtime.arguments import flag, number
+from ..runtime.errors import DataError, Notes
+from ..runtime.jit import Matrix
+from ..scoring.table import Scores
+from .diebold_mariano import Evidence
 from .excerpts import Excerpt, excerpts
-from .significance import Evidence
+from .setup import Contest
 from .verdict import PASS, Standing, Verdict, judge
 
 
@@ -177,7 +178,7 @@ class Comparison:
 
     def to_html(self, path: str | os.PathLike[str], *, min_skill: float = 0.0, allow_missing: bool = False) -> None:
         """Write one self-contained page: verdict, leaderboard, skill by step and by series, worst series."""
-        from ..report.page import write_page  # The report is built on this class.
+        from ..report.page import write_page
 
         write_page(self, path, min_skill, allow_missing)
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import threads
-from ..arguments import levels, matrix, whole
-from ..engine.arrays import finite_matrix, schedule_rows
-from ..errors import Notes
-from ..limits import MAX_PERIODS
+from ..backtesting.arrays import finite_matrix, schedule_rows
 from ..models import Naive2
 from ..models.history import scales
+from ..runtime import threads
+from ..runtime.arguments import levels, matrix, whole
+from ..runtime.errors import Notes
+from ..runtime.limits import MAX_PERIODS
 from .base import inverse, relative_accuracy
 from .registry import METRICS, OWA
 

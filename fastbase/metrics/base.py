@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..jit import Floats, Ints, Kernel, Matrix, OutMatrix, inline, kernel
+from ..runtime.jit import Floats, Ints, Kernel, Matrix, OutMatrix, inline, kernel
 
 
 def term(function: Callable[[float, float, float, float], float]) -> Kernel:

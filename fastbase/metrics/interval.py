@@ -2,7 +2,7 @@
 
 import math
 
-from ..jit import inline
+from ..runtime.jit import inline
 from .base import Metric, term
 
 

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import SeasonalModel
-from .contract import Batch, Forecasts, walk
 from .seasonality import scratch_size, seasonal_indices, with_season, without_season
 from .smoothing import LEAST_ALPHA, MOST_ALPHA, best_level
+from .walks import Batch, Forecasts, walk
 
 
 @dataclass(frozen=True)

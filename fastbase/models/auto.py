@@ -8,16 +8,16 @@ from typing import Self
 
 import numpy as np
 
-from ..jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
-from ..sums import Sums
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.sums import Sums
 from . import history
 from .adjusted import Naive2, Theta
 from .average import HistoricAverage
 from .base import Model, model_list
-from .contract import Batch, Forecasts
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .smoothing import SES, SeasonalSES
+from .walks import Batch, Forecasts
 from .window import WindowAverage
 
 TRIALS = 4

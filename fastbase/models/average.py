@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model
-from .contract import Batch, Forecasts, fill, first_observed, walk
+from .walks import Batch, Forecasts, fill, first_observed, walk
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..arguments import several, whole
-from ..jit import Ints, OutMatrix
-from ..limits import MAX_PERIODS
-from ..sums import Sums
-from .contract import Batch, Forecasts
+from ..runtime.arguments import several, whole
+from ..runtime.jit import Ints, OutMatrix
+from ..runtime.limits import MAX_PERIODS
+from ..runtime.sums import Sums
+from .walks import Batch, Forecasts
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Model(ABC):
         ``"mean"``, ``"lo-80"``, ``"hi-80"`` and so on. The options are those of ``fastbase.forecast``.
         """
         # The engine is built on the models, so it can only be imported once they are.
-        from ..engine.arrays import forecast_array
+        from ..backtesting.arrays import forecast_array
 
         return forecast_array(self, array, h, level, intervals, lower)
 

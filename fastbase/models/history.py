@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix
-from .contract import Batch, walk
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix
+from .walks import Batch, walk
 
 
 def actuals(batch: Batch) -> OutMatrix:

@@ -7,11 +7,11 @@ interval between demands. A history without a demand forecasts zero.
 import math
 from dataclasses import dataclass
 
-from ..arguments import choice, fraction
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.arguments import choice, fraction
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model
-from .contract import Batch, Forecasts, fill, pack_observed, walk
 from .smoothing import best_level, smoothed
+from .walks import Batch, Forecasts, fill, pack_observed, walk
 
 CROSTON_ALPHA = 0.1
 LEAST_ALPHA, MOST_ALPHA = 0.1, 0.3

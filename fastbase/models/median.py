@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .contract import Batch, Forecasts, fill, pack_observed, walk
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
+from .walks import Batch, Forecasts, fill, pack_observed, walk
 from .window import WindowModel
 
 

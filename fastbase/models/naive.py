@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model, SeasonalModel
-from .contract import Batch, Forecasts, count_observed, fill, first_observed, walk
+from .walks import Batch, Forecasts, count_observed, fill, first_observed, walk
 
 NO_DRIFT, END_TO_END, MEAN_CHANGE = range(3)
 

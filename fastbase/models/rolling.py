@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import threads
-from ..arguments import matrix, whole
-from ..jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
+from ..runtime import threads
+from ..runtime.arguments import matrix, whole
+from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
 
 
 def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.ndarray:

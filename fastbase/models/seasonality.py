@@ -2,10 +2,10 @@
 
 import math
 
-from ..jit import Floats, OutFloats, inline
+from ..runtime.jit import Floats, OutFloats, inline
 from .average import sum_observed
-from .contract import fill
 from .rolling import roll
+from .walks import fill
 
 UNADJUSTED, MULTIPLIED, ADDED = range(3)
 _CRITICAL = 1.645

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from ..arguments import fraction
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.arguments import fraction
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model, SeasonalModel
-from .contract import Batch, Forecasts, fill, pack_observed, walk
+from .walks import Batch, Forecasts, fill, pack_observed, walk
 
 LEAST_ALPHA, MOST_ALPHA = 0.01, 0.99
 _TOLERANCE = 3e-4

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from ..jit import Floats, Ints, OutFloats, OutMatrix
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix
 from .average import mean_error
 from .base import Model, SeasonalModel
-from .contract import Batch, Forecasts, fill, first_observed, walk
+from .walks import Batch, Forecasts, fill, first_observed, walk
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..arguments import whole
-from ..jit import Floats, Ints, OutFloats, OutMatrix, inline
+from ..runtime.arguments import whole
+from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .average import mean_error, sum_observed
 from .base import Model, SeasonalModel, required
-from .contract import Batch, Forecasts, fill, walk
 from .trend import regress
+from .walks import Batch, Forecasts, fill, walk
 
 Moments = tuple[float, float, float]
 """Count, sum, and sum of squares about the mean."""

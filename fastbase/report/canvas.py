@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..frames.clock import Clock
-from ..jit import Floats, Ints
+from ..calendars.time_types import Clock
+from ..runtime.jit import Floats, Ints
 from .style import MUTED, NEUTRAL, RULE
 
 try:

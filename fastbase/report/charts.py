@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..calendars import time_types as clocks
 from ..comparison.excerpts import Excerpt
 from ..comparison.verdict import Standing
-from ..frames import clock as clocks
-from ..jit import Floats
+from ..runtime.jit import Floats
 from .strokes import broken
 from .style import counted, skill_text
 from .svg import Chart, Scale, round_step, tick_labels

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, Standing, Verdict
-from ..files import replacing
+from ..runtime.files import replacing
 from . import charts
 from .sheet import SHEET
 from .style import counted, score_text, series_title, shortened, skill_text

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..arguments import levels, whole
+from ..backends import Source, open_panel, open_predictions
 from ..comparison.result import Comparison
-from ..errors import DataError
-from ..frames.layout import ReadOptions
-from ..frames.predictions import ModelColumns
-from ..sources import Source, open_panel, open_predictions
+from ..forecasts.predictions import ModelColumns
+from ..panel.schema import ReadOptions
+from ..runtime.arguments import levels, whole
+from ..runtime.errors import DataError
 from .rankings import rankings
 from .traces import MOST_SERIES, fetch, first_series, named_series
 

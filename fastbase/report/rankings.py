@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
-from ..frames.arrow import as_pandas
-from ..frames.keys import rank_rows, take
-from ..frames.layout import column, has_column
-from ..frames.target import as_floats, is_numeric
-from ..jit import Floats
+from ..columns.arrow import as_pandas
+from ..columns.numbers import as_floats, is_numeric
+from ..columns.ranking import rank_rows
+from ..columns.selection import take
 from ..metrics.registry import METRICS
+from ..panel.schema import column, has_column
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats
 
 MOST_GROUPS = 24
 MOST_MODELS = 60

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..frames.predictions import ModelColumns
-from ..frames.setting import Setting
-from ..jit import Floats
-from ..sums import run_starts
+from ..forecasts.predictions import ModelColumns
+from ..panel.metadata import Setting
+from ..runtime.jit import Floats
+from ..runtime.sums import run_starts
 from . import canvas
 from .strokes import broken, isolated
 from .style import COLOURS, INK, MUTED, SHADE, series_title, shortened

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..jit import Floats
-from ..sums import run_starts
+from ..runtime.jit import Floats
+from ..runtime.sums import run_starts
 
 LARGEST = 1e300
 """A diverging forecast is drawn no further out, so that the span of an axis is still a finite number."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import Floats
+from ..runtime.jit import Floats
 from .strokes import isolated
 
 

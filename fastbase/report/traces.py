@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arguments import several
-from ..errors import SHOWN, DataError, listing
-from ..frames.arrow import as_pandas
-from ..frames.keys import Keys, rank_rows, take
-from ..frames.layout import Layout, column, has_column
-from ..jit import Floats, Ints
-from ..sources import Part, Source
+from ..backends import Part, Source
+from ..columns.arrow import as_pandas
+from ..columns.ranking import rank_rows
+from ..columns.selection import take
+from ..panel.keys import Keys
+from ..panel.schema import Layout, column, has_column
+from ..runtime.arguments import several
+from ..runtime.errors import SHOWN, DataError, listing
+from ..runtime.jit import Floats, Ints
 
 MOST_SERIES = 100
 """Most series in one figure."""

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
-from fastbase import threads
 from fastbase.metrics.registry import METRICS, NAMES
+from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.metrics.twins import TWINS, group_score, scale
 

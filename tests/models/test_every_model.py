@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import fastbase as fb
-from fastbase import models, threads
+from fastbase import models
+from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.models.twins import TWINS
 

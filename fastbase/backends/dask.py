@@ -1,0 +1,78 @@
+"""Dask DataFrames."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+from dask.dataframe.utils import clear_known_categories
+
+from ..columns.arrow import type_name
+from ..panel.schema import Layout
+from ..runtime import errors
+from .base import Result
+from .dask_shuffle import shuffled
+from .partitioned import Frames, Task, keys_as_columns
+
+
+class DaskFrames(Frames):
+    def __init__(self, data: Any, predictions: Any, layout: Layout) -> None:
+        self.layout = layout
+        self.data, self.predictions = _as_dask("data", data, layout), _as_dask("predictions", predictions, layout)
+        self.data_sample = None if data is None else self.data._meta
+        self.predictions_sample = None if predictions is None else self.predictions._meta
+
+    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+        return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
+
+    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
+        frames = [
+            None if self.data is None else self.data[columns],
+            self.predictions if predictions else None,
+        ]
+        given = [frame for frame in frames if frame is not None]
+        count = max(frame.npartitions for frame in given)
+        if len(given) > 1 or not self.layout.whole_series:
+            frames = [None if frame is None else shuffled(frame, self.layout, count) for frame in frames]
+        parts = [None if frame is None else frame.to_delayed() for frame in frames]
+        count = max(len(each) for each in parts if each is not None)
+        # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
+        shared, run = dask.delayed(task, pure=False), dask.delayed(operator.call, pure=False)
+        return list(dask.compute(*(run(shared, *(each and each[i] for each in parts)) for i in range(count))))
+
+    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
+        data = self.data[columns]
+        data = data if self.layout.whole_series else shuffled(data, self.layout, data.npartitions)
+        # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
+        # whether it gets such rows or not.
+        own = [*self.layout.ids, self.layout.time_col, self.layout.target_col]
+        others = [name for name in columns if name not in own and self.layout.gaps == "zero"]
+        dtypes = {
+            name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
+        }
+        return data.map_partitions(
+            lambda part: task(part, None).astype(dtypes) if dtypes else task(part, None),
+            meta=clear_known_categories(sample.astype(dtypes)),
+            enforce_metadata=False,
+            clear_divisions=True,
+        )
+
+    @staticmethod
+    def warn(message: str) -> None:
+        import distributed
+
+        # On a worker this reaches the client too; anywhere else it is an ordinary warning.
+        distributed.warn(message, errors.DataWarning)
+
+
+def _as_dask(name: str, frame: Any, layout: Layout) -> Any:
+    if isinstance(frame, pd.DataFrame):
+        with dask.config.set({"dataframe.convert-string": False}):
+            return dd.from_pandas(keys_as_columns(frame, layout), npartitions=1)
+    if frame is not None and not isinstance(frame, dd.DataFrame):
+        raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
+    return None if frame is None else keys_as_columns(frame, layout)

@@ -1,0 +1,216 @@
+"""Data in many partitions. The engine moves rows and schedules tasks; each task is an ordinary panel."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..calendars import time_types as clocks
+from ..calendars.time_types import Clock
+from ..panel.keys import Keys
+from ..panel.metadata import Setting, Survey
+from ..panel.panel import Panel
+from ..panel.rows import read_rows
+from ..panel.schema import CUTOFF, Layout, column
+from ..runtime import errors, threads
+from ..runtime.errors import DataError, Notes
+from .base import Part, Result, Source
+
+Task = Callable[[Any, Any], Result]
+"""From one partition of the data and the matching one of the predictions, each a pandas frame or None."""
+
+
+class Frames(ABC):
+    """An engine's data and predictions. Either may be None."""
+
+    layout: Layout
+    data_sample: pd.DataFrame | None
+    predictions_sample: pd.DataFrame | None
+    """Empty pandas frames, like the partitions that tasks get."""
+
+    @abstractmethod
+    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+        """The distinct values of a column of the predictions, or else of the data."""
+
+    @abstractmethod
+    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
+        """Run a task on partitions of whole series, with these columns of the data."""
+
+    @abstractmethod
+    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
+        """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
+
+    @staticmethod
+    def warn(message: str) -> None:
+        """Issue a ``DataWarning`` from a task."""
+        errors.warn(message)
+
+    def table(self, result: pd.DataFrame) -> pd.DataFrame:
+        return result
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """All that a task needs to turn partitions into a ``Part``."""
+
+    layout: Layout
+    clock: Clock
+    setting: Setting | None
+    spelled: dict[Hashable, Clock]
+    """How to read each column of the predictions that has its dates as text."""
+
+    def part(self, data: Any, predictions: Any, notes: Notes) -> Part:
+        panel = None
+        if self.setting is not None:
+            panel = Panel.placed(read_rows(data, self.layout, self.clock), self.setting, notes)
+        if predictions is not None:
+            predictions = predictions.copy(deep=False)
+            for name, clock in self.spelled.items():
+                predictions[name] = clock.column(clock.ticks(predictions[name])).array
+        return Part(self.layout, self.clock, panel, predictions)
+
+
+class Partitioned(Source):
+    def __init__(self, frames: Frames) -> None:
+        self.frames, self.layout, self.notes = frames, frames.layout, Notes()
+        layout, data = self.layout, frames.data_sample
+        self.data_columns = [] if data is None else list(data.columns)
+        self.sample = frames.predictions_sample
+        samples = [each for each in (data, self.sample) if each is not None]
+        for sample in samples:
+            layout.id_columns(sample)
+            column(sample, layout.time_col, "time_col")
+        if data is not None:
+            column(data, layout.target_col, "target_col")
+        times = samples[0][layout.time_col]
+        if _may_be_text(times) or layout.date_format:
+            times = frames.distinct(layout.time_col, data is None)
+        clock = clocks.read(times, layout.date_format)[0]
+        self.setting = None if data is None else self._settle(clock)
+        self._reader = _Reader(layout, clock, self.setting, self._spelled(clock))
+        self._placed_noted = False
+        if data is None and layout.whole_series:
+            _check_apart(self.gather(lambda part: id_hashes(part.predictions.groups.keys)))
+
+    def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
+        wanted = {*self.layout.ids, self.layout.time_col, self.layout.target_col, *extra}
+        return [name for name in self.data_columns if name in wanted]
+
+    def _spelled(self, clock: Clock) -> dict[Hashable, Clock]:
+        names = [] if self.sample is None else [self.layout.time_col, CUTOFF]
+        hint = clock.date_format or self.layout.date_format
+        found = {
+            name: clocks.read(self.frames.distinct(name, True), hint, hint=True)[0]
+            for name in names
+            if name in self.sample and _may_be_text(self.sample[name])
+        }
+        return {name: each for name, each in found.items() if each.date_format}
+
+    def _settle(self, clock: Clock) -> Setting:
+        layout = self.layout
+
+        def survey(data: pd.DataFrame, _: None) -> tuple[Survey, np.ndarray]:
+            with threads.confined():
+                rows = read_rows(data, layout, clock).screened(layout)
+            return Survey.of(rows), id_hashes(rows.groups.keys) if layout.whole_series else np.empty(0)
+
+        def owner(tick: int) -> str:
+            def look(data: pd.DataFrame, _: None) -> str:
+                with threads.confined():
+                    return read_rows(data, layout, clock).owner(tick)
+
+            return max(self.frames.gather(look, self._columns(()), False))
+
+        found = self.frames.gather(survey, self._columns(()), False) or [survey(self.frames.data_sample, None)]
+        surveys, hashes = zip(*found, strict=True)
+        _check_apart(hashes)
+        return Setting.of(layout, Survey.merge(surveys), owner)
+
+    def gather(self, work: Callable[[Part], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+        reader = self._reader
+
+        def task(data: Any, predictions: Any) -> tuple[Result, Notes]:
+            notes = Notes()
+            with threads.confined():
+                return work(reader.part(data, predictions, notes)), notes
+
+        found = self.frames.gather(task, self._columns(columns), self.sample is not None)
+        results, notes = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
+        if not self._placed_noted:
+            self.notes, self._placed_noted = Notes.merge([self.notes, *notes]), True
+        return list(results)
+
+    def frame(self, work: Callable[[Part, Notes], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+        reader, warn = self._reader, self.frames.warn
+
+        def task(data: Any, _: None) -> pd.DataFrame:
+            notes = Notes()
+            with threads.confined():
+                result = work(reader.part(data, None, notes), notes)
+            notes.emit(warn)
+            return result
+
+        # The partitions will warn for themselves.
+        self.notes = Notes()
+        assert self.frames.data_sample is not None
+        kept = self._columns(columns)
+        return self.frames.lazy(task, kept, task(self.frames.data_sample[kept], None))
+
+    def table(self, result: pd.DataFrame) -> Any:
+        return self.frames.table(result)
+
+
+def _may_be_text(times: pd.Series) -> bool:
+    """Such a column is read whole, once: one partition's text may be ambiguous where the column is not."""
+    return times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)
+
+
+def keys_as_columns(frame: Any, layout: Layout) -> Any:
+    """A pandas or Dask frame whose ids and time are not in its index, which a shuffle would lose."""
+    sample = getattr(frame, "_meta", frame)
+    if sample.index.names == [None] and layout.time_col not in sample.columns:
+        column(sample, layout.time_col, "time_col")
+        return frame.reset_index().rename(columns={sample.reset_index().columns[0]: layout.time_col})
+    levels = [name for name in sample.index.names if name is not None and name not in sample.columns]
+    return frame.reset_index(drop=not levels)
+
+
+def id_hashes(keys: Keys) -> np.ndarray:
+    """A 64-bit hash of each id, the same on every machine and whatever other ids are beside it."""
+    if not (keys.columns and len(keys)):
+        return np.zeros(len(keys), dtype=np.uint64)
+    hashes = pd.DataFrame({i: _hashed(np.asarray(values)) for i, values in enumerate(keys.columns.values())})
+    return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
+
+
+def _hashed(ids: np.ndarray) -> np.ndarray:
+    if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
+        # Equal ids must meet, also where one frame holds them as objects. Each is judged alone, since the ids
+        # beside it differ from partition to partition.
+        kinds = pd.Series(ids).map(lambda each: pd.api.types.infer_dtype([each]))
+        hashes = np.empty(len(ids), dtype=np.uint64)
+        for rows in kinds.groupby(kinds).indices.values():
+            alike = np.asarray(pd.Series(ids[rows]).infer_objects())
+            hashes[rows] = _hashed(alike if alike.dtype != object else np.vectorize(str, [object])(alike))
+        return hashes
+    if ids.dtype.kind in "Mm":
+        ids = ids.astype(f"{ids.dtype.kind}8[us]").view(np.int64)
+    if ids.dtype.kind == "f":  # One null turns a partition's integers into floats.
+        whole = (ids == np.floor(ids)) & (np.abs(ids) < 2.0**63)
+        ids = np.where(whole, np.where(whole, ids, 0).astype(np.int64), ids.astype(np.float64).view(np.int64))
+    return pd.util.hash_array(ids.astype(np.int64) if ids.dtype.kind in "iu" else ids, categorize=False)
+
+
+def _check_apart(hashes: Sequence[np.ndarray]) -> None:
+    joined = np.concatenate(hashes)
+    spread = len(joined) - len(np.unique(joined))
+    if spread:
+        raise DataError(
+            f"whole_series=True, but series continue in another partition {spread:,} time(s). Leave it out, so "
+            "that rows are shuffled by id."
+        )

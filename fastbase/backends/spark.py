@@ -1,0 +1,128 @@
+"""Spark DataFrames."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame, functions
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from ..columns.arrow import type_name, unwrap, wrap
+from ..panel.schema import Layout
+from .base import Result
+from .partitioned import Frames, Task, keys_as_columns
+
+
+class SparkFrames(Frames):
+    def __init__(self, data: Any, predictions: Any, layout: Layout) -> None:
+        native = next((each for each in (data, predictions) if isinstance(each, DataFrame)), None)
+        if native is None:
+            raise TypeError("Of Spark's frames, only a pyspark.sql.DataFrame can be read. Call .to_spark() first.")
+        self.layout, self.session = layout, native.sparkSession
+        self._instants = (layout.time_col, "timestamp") in native.dtypes
+        self.data, self.predictions = self._as_spark("data", data), self._as_spark("predictions", predictions)
+        self.zone = self.session.conf.get("spark.sql.session.timeZone")
+        self.data_sample, self.predictions_sample = (
+            None if each is None else _as_pandas(each.limit(0).toArrow(), each.columns, self.zone)
+            for each in (self.data, self.predictions)
+        )
+
+    def _as_spark(self, name: str, frame: Any) -> Any:
+        if isinstance(frame, pd.DataFrame):
+            table = unwrap(keys_as_columns(frame, self.layout))
+            # Times without a zone become what the other frame's are.
+            schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=not self._instants)
+            return self.session.createDataFrame(table, schema)
+        if frame is not None and not isinstance(frame, DataFrame):
+            raise TypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
+        return frame
+
+    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+        frame = self.predictions if predictions else self.data
+        return wrap(frame.select(_column(name)).distinct().toArrow())[name]
+
+    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
+        def pickled(data: Any, forecasts: Any) -> pa.Table:
+            try:
+                outcome: Any = task(data, forecasts)
+            except (ValueError, TypeError) as error:  # Spark would bury it in a Java stack trace.
+                outcome = error
+            return pa.table({"outcome": pa.array([cloudpickle.dumps(outcome)], pa.binary())})
+
+        rows = self._apply(pickled, columns, predictions, "outcome binary").collect()
+        outcomes = [pickle.loads(row.outcome) for row in rows]
+        for outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
+        return outcomes
+
+    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
+        schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
+        types = self.session.createDataFrame([], schema).limit(0).toArrow().schema
+        return self._apply(lambda data, _: unwrap(task(data, None)).cast(types), columns, False, schema)
+
+    def table(self, result: pd.DataFrame) -> pd.DataFrame:
+        return unwrap(result).to_pandas()
+
+    def _apply(
+        self,
+        task: Callable[[Any, Any], pa.Table],
+        columns: list[Hashable],
+        predictions: bool,
+        schema: Any,
+    ) -> Any:
+        zone, has_data = self.zone, self.data is not None
+        frame = self.data.select(*map(_column, columns)) if has_data else self.predictions
+        names, other_names = frame.columns, self.predictions.columns if predictions else []
+
+        def both(data: pa.Table, forecasts: pa.Table) -> pa.Table:
+            return task(_as_pandas(data, names, zone), _as_pandas(forecasts, other_names, zone))
+
+        def one(table: pa.Table) -> pa.Table:
+            part = _as_pandas(table, names, zone)
+            return task(part, None) if has_data else task(None, part)
+
+        def whole_partition(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            # Spark cuts a partition into batches anywhere, also in the middle of a series.
+            if found := list(batches):
+                yield from one(pa.Table.from_batches(found)).to_batches()
+
+        # Spark reads annotations to choose a calling convention, and these are only text here.
+        both.__annotations__ = one.__annotations__ = whole_partition.__annotations__ = {}
+        if has_data and predictions:
+            return self._buckets(frame).cogroup(self._buckets(self.predictions)).applyInArrow(both, schema)
+        if self.layout.whole_series:
+            return _numbered(frame).mapInArrow(whole_partition, schema)
+        return self._buckets(frame).applyInArrow(one, schema)
+
+    def _buckets(self, frame: Any) -> Any:
+        """Groups of many whole series, as many as the session has shuffle partitions."""
+        setting = self.session.conf.get("spark.sql.shuffle.partitions")
+        ids = [_column(name).cast("string") for name in self.layout.ids] or [functions.lit("")]
+        bucket = functions.pmod(functions.xxhash64(*ids), functions.lit(int(setting) if setting.isdecimal() else 200))
+        return _numbered(frame.select("*", bucket)).groupBy(f"c{len(frame.columns)}")
+
+
+def _column(name: Hashable) -> Any:
+    """A column by its exact name, dots and backticks included."""
+    return functions.col("`" + str(name).replace("`", "``") + "`")
+
+
+def _numbered(frame: Any) -> Any:
+    """Spark cannot hand a column to Python if it has a dot or a backtick in its name."""
+    return frame.toDF(*(f"c{i}" for i in range(len(frame.columns))))
+
+
+def _as_pandas(table: pa.Table, names: list[str], zone: str) -> pd.DataFrame:
+    """Spark's timestamps are instants. Days follow the wall clock of the session's zone."""
+    table = table.select(range(len(names))).rename_columns(names)
+    zoned = [
+        each.with_type(pa.timestamp(each.type.unit, zone)) if getattr(each.type, "tz", None) else each
+        for each in table.schema
+    ]
+    return wrap(table.cast(pa.schema(zoned)))

@@ -1,0 +1,170 @@
+"""From a call's arguments to the origins of each series."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..calendars.time_types import NULL, Clock
+from ..panel.panel import Panel
+from ..runtime.arguments import choice, several, whole
+from ..runtime.errors import DataError, Notes
+from ..runtime.jit import Ints
+from ..runtime.limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
+from .schedule import Locate, Schedule, at_stops
+
+DEFAULT_WINDOWS = 3
+TOO_SHORT = "{count} backtest windows of {series} are left out, since they start before any history."
+
+
+def _schedule(panel: Panel, counts: Ints, locate: Locate, h: int, lead: int = 0) -> Schedule:
+    return Schedule(panel.values, panel.starts, panel.ends, counts, locate, h, lead)
+
+
+def _periods_until(panel: Panel, tick: int) -> Ints:
+    return panel.timeline.floor(np.arange(len(panel)), tick) + 1 if len(panel) else panel.lengths
+
+
+def _shared_ends(panel: Panel, tick: int) -> Ints:
+    """The periods of each series up to the panel's last. A mistyped year must not carry all series off."""
+    ends = _periods_until(panel, tick)
+    ahead = ends - panel.lengths
+    if (ahead > absent_in_series(panel.lengths)).any():
+        clock, series = panel.setting.clock, int((ahead - absent_in_series(panel.lengths)).argmax())
+        latest = f" in series {panel.keys.label(int(ahead.argmin()))}" if ahead.min() <= 0 else ""
+        raise DataError(
+            f"With origin='panel', series {panel.keys.label(series)} would skip {ahead[series]:,} periods, past the "
+            f"limit of {absent_in_series(panel.lengths[series]):,}, to reach {clock.show(tick)}{latest}. "
+            f"Look for a mistyped date in column {clock.name!r}."
+        )
+    return ends
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """One origin, at the end."""
+
+    h: int
+    origin: str = "series"
+    lead: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "h", whole("h", self.h, most=MAX_PERIODS))
+        object.__setattr__(self, "lead", whole("lead", self.lead, least=0, most=MAX_PERIODS))
+        choice("origin", self.origin, ("series", "panel"))
+
+    def schedule(self, panel: Panel) -> Schedule:
+        stops = panel.lengths
+        if self.origin == "panel":
+            stops = np.maximum(stops, _shared_ends(panel, panel.setting.last))
+        return _schedule(panel, np.ones_like(stops), at_stops(stops), self.h, self.lead)
+
+
+@dataclass(frozen=True)
+class Windows(Horizon):
+    """The origins of a backtest."""
+
+    n_windows: int = DEFAULT_WINDOWS
+    step_size: int | None = None
+    cutoffs: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "n_windows", whole("n_windows", self.n_windows, most=MAX_WINDOWS))
+        if self.step_size is not None:
+            object.__setattr__(self, "step_size", whole("step_size", self.step_size))
+        if self.cutoffs is not None:
+            object.__setattr__(self, "cutoffs", several(self.cutoffs))
+            if not self.cutoffs:
+                raise ValueError("cutoffs is empty. Leave it out to count windows back from the end.")
+            if self.n_windows != DEFAULT_WINDOWS or self.step_size is not None:
+                raise ValueError("cutoffs names the windows outright, so leave out n_windows and step_size.")
+
+    def schedule(self, panel: Panel) -> Schedule:
+        if self.cutoffs is not None and panel.setting.rows:
+            return at_dates(panel, self._dates(panel), self.h, self.lead)
+        ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.setting.last_observed)
+        step = self.step_size or self.h
+        last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
+        counts = np.clip((last - 1) // step + 1, 0, self.n_windows)
+
+        def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
+            window = rank - counts[series] + 1
+            return last[series] + window * step, window
+
+        return _schedule(panel, counts, locate, self.h, self.lead)
+
+    def note_short(self, panel: Panel, schedule: Schedule, notes: Notes) -> None:
+        wanted = self.n_windows if self.cutoffs is None or not len(panel) else len(self._dates(panel))
+        notes.count(TOO_SHORT, wanted - schedule.counts, panel.keys.labeller)
+
+    def _dates(self, panel: Panel) -> Ints:
+        setting = panel.setting
+        dates = np.unique(_cutoff_ticks(self.cutoffs, setting.clock))
+        beyond = setting.calendar.periods(np.array([setting.last]), dates[-1:])[0][0]
+        if beyond > 0:
+            raise DataError(
+                f"cutoffs holds {setting.clock.show(dates[-1])}, but column {setting.clock.name!r} ends at "
+                f"{setting.clock.show(setting.last)}. A cutoff is the last period of training."
+            )
+        return dates
+
+
+def _cutoff_ticks(cutoffs: list[Any], clock: Clock) -> Ints:
+    """A month or quarter takes in all its days: "2024-03" must not stop at the end of February."""
+    after = [_day_after(each) if clock.kind == "date" else None for each in cutoffs]
+    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs", dtype=object)
+    ticks = np.empty(len(given), dtype=np.int64)
+    for _, alike in given.groupby(given.map(lambda each: type(each).__name__)):
+        ticks[alike.index] = clock.ticks(alike)
+    if (ticks == NULL).any():
+        raise ValueError("cutoffs holds a null.")
+    return ticks - np.array([day is not None for day in after])
+
+
+def _day_after(cutoff: Any) -> str | None:
+    """The day after a week, month, quarter or year; None for any other cutoff."""
+    if isinstance(cutoff, str) and re.fullmatch(r"[12]\d{3}(-0[1-9]|-1[0-2]|Q[1-4])", cutoff):
+        cutoff = pd.Period(cutoff)
+    longer_than_day = isinstance(cutoff, pd.Period) and cutoff.freq.rule_code[0] in "WMQY"
+    return str(cutoff.asfreq("D", "end") + 1) if longer_than_day else None
+
+
+def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = True) -> Schedule:
+    """An origin at each of these ascending ticks, for every series that has begun by then."""
+    timeline, everyone = panel.timeline, np.arange(len(panel))
+    zeros = np.zeros_like(everyone)
+    begun = np.minimum(timeline.ticks(everyone, zeros), timeline.calendar.ticks(timeline.positions, timeline.anchors))
+    skipped = np.where(panel.observed > 0, np.searchsorted(dates, begun), len(dates))
+
+    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
+        window = skipped[series] + rank
+        stops = timeline.floor(series, dates[window]) + 1
+        same = np.flatnonzero((np.diff(stops) == 0) & (np.diff(series) == 0))
+        if distinct and len(same):
+            a, b = (panel.setting.clock.show(dates[window[same[0] + i]]) for i in (0, 1))
+            raise DataError(f"The cutoffs {a} and {b} fall in the same period. Keep one.")
+        return stops, window
+
+    return _schedule(panel, len(dates) - skipped, locate, h, lead)
+
+
+def at_distances(panel: Panel, ends: Ints, distances: Ints, h: int, lead: int) -> Schedule:
+    """An origin at each of these ascending distances from ``ends``, wherever that leaves some history."""
+    skipped = np.searchsorted(distances, 1 - ends)
+
+    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
+        distance = distances[skipped[series] + rank]
+        return ends[series] + distance, distance
+
+    return _schedule(panel, len(distances) - skipped, locate, h, lead)
+
+
+def every_period(panel: Panel) -> Schedule:
+    """An origin before each period. Windows go by date, so that nothing pooled comes from a later one."""
+    since_first = -_periods_until(panel, panel.setting.first)
+    return _schedule(panel, panel.lengths, lambda series, rank: (rank, rank + since_first[series]), 1)

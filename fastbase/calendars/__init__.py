@@ -1,0 +1,1 @@
+"""Time types, steps and text dates, and the inference of a calendar from them."""

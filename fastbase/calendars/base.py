@@ -1,0 +1,217 @@
+"""Calendars: the grids on which series lie.
+
+A time has a *position* (its day, month or business day) and an *anchor* (its time of day, its day of the
+month). A series keeps its anchor, and its position grows by ``step`` each period.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..runtime.jit import Ints
+from ..runtime.limits import MAX_PERIODS
+from .time_types import Clock, by_table
+
+WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_THURSDAY = 3
+_PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1): 5}
+"""By the first letter of a Period's frequency, and the step."""
+
+
+@dataclass(frozen=True)
+class Calendar(ABC):
+    clock: Clock
+    step: int
+
+    @property
+    @abstractmethod
+    def season_length(self) -> int | None:
+        """None where the times imply nothing about a season."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether ``ticks`` gives back every row's own time."""
+        return True
+
+    @abstractmethod
+    def name(self, tick: int) -> str:
+        """The ``freq`` argument, as typed, for a series that has this time."""
+
+    @abstractmethod
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        """Positions and anchors."""
+
+    @abstractmethod
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        """The times at these positions and anchors, which broadcast."""
+
+    def admits(self, ticks: Ints) -> np.ndarray:
+        """Whether any series could have each time."""
+        return np.ones(len(ticks), dtype=bool)
+
+    def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
+        """Whether each pair of times has the same anchor."""
+        return a_anchors == b_anchors
+
+    def periods(self, earlier: Ints, later: Ints) -> tuple[Ints, np.ndarray]:
+        """The periods from each time to another, and whether one series could have both."""
+        (a, a_anchors), (b, b_anchors) = self.locate(earlier), self.locate(later)
+        periods = (b - a) // self.step
+        fit = (periods * self.step == b - a) & self.agree(earlier, a_anchors, later, b_anchors)
+        return periods, fit & self.admits(earlier) & self.admits(later)
+
+    def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
+        """Each series' anchor. ``first`` are those of their first rows."""
+        return first
+
+
+@dataclass(frozen=True)
+class Fixed(Calendar):
+    """Every ``size`` ticks: integers, Periods, and absolute time."""
+
+    size: int = 1
+
+    @property
+    def season_length(self) -> int | None:
+        clock = self.clock
+        if clock.kind == "integer":
+            return None
+        if clock.unit is None:
+            return _PERIOD_SEASONS.get((clock.dtype.freq.rule_code[0], self.size), 1)
+        day = int(clock.ticks_in(pd.Timedelta(days=1)))
+        if self.size < day:
+            return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
+        return {day: 7, 7 * day: 52}.get(self.size, 1)
+
+    def name(self, tick: int) -> str:
+        if self.clock.kind == "integer":
+            return str(self.size)
+        if self.clock.unit is None:
+            return repr(multiple(self.size, str(self.clock.dtype).removeprefix("period[").strip("0123456789]")))
+        for unit, label in (("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"), ("us", "us"), ("ns", "ns")):
+            ticks = self.clock.ticks_in(pd.Timedelta(1, unit))
+            if ticks >= 1 and self.size % ticks == 0:
+                return repr(multiple(self.size // int(ticks), label))
+        return repr(multiple(self.size, "D"))
+
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        return split(ticks, self.size)
+
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        check_span(self.clock, positions, self.size, anchors)
+        return positions * self.size + anchors
+
+
+@dataclass(frozen=True)
+class WallClock(Calendar):
+    """Calendars of whole days, which keep their time of day across daylight saving."""
+
+    @property
+    def exact(self) -> bool:
+        return self.clock.tz is None
+
+    def days(self, ticks: Ints) -> tuple[Ints, Ints]:
+        """Days since 1970, and times of day."""
+        return split(self.clock.wall(ticks), self.clock.per_day)
+
+    def on_days(self, days: Ints, times: Ints) -> Ints:
+        check_span(self.clock, days, self.clock.per_day, times)
+        return self.clock.from_wall(days * self.clock.per_day + times)
+
+    def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
+        same = a_anchors == b_anchors
+        if self.clock.tz is not None and not same.all():
+            # A time of day that the clocks skipped stands up to an hour late.
+            odd = np.flatnonzero(~same & (np.abs(a_anchors - b_anchors) <= self.clock.per_day // 24))
+            late = np.where(a_anchors > b_anchors, a, b)[odd]
+            delay = np.abs(a_anchors - b_anchors)[odd]
+            same[odd] = self.clock.wall(late - delay) < self.clock.wall(late) - delay
+        return same
+
+    def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
+        if self.clock.tz is None:
+            return first
+        return np.minimum(first, self.locate(ticks[np.minimum(starts + 1, ends - 1)])[1])
+
+
+@dataclass(frozen=True)
+class Days(WallClock):
+    """Days and weeks. ``weekday`` (0 is Monday) is set if ``freq`` named one."""
+
+    weekday: int | None = None
+
+    @property
+    def season_length(self) -> int:
+        return {1: 7, 7: 52}.get(self.step, 1)
+
+    def name(self, tick: int) -> str:
+        if self.step % 7:
+            return repr(multiple(self.step, "D"))
+        return repr(multiple(self.step // 7, f"W-{WEEKDAYS[weekday(self.days(np.array([tick]))[0])[0]]}"))
+
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        return self.days(ticks)
+
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        return self.on_days(positions, anchors)
+
+    def admits(self, ticks: Ints) -> np.ndarray:
+        return super().admits(ticks) if self.weekday is None else weekday(self.days(ticks)[0]) == self.weekday
+
+
+@dataclass(frozen=True)
+class BusinessDays(WallClock):
+    weekmask: str = "1111100"
+    holidays: tuple[np.datetime64, ...] = ()
+
+    @property
+    def _rules(self) -> dict[str, Any]:
+        return {"weekmask": self.weekmask, "holidays": np.array(self.holidays, dtype="M8[D]")}
+
+    @property
+    def season_length(self) -> int:
+        return self.weekmask.count("1") if self.step == 1 else 1
+
+    def name(self, tick: int) -> str:
+        return repr(multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B"))
+
+    @property
+    def _epoch(self) -> np.datetime64:
+        return np.busday_offset(np.datetime64(0, "D"), 0, roll="forward", **self._rules)
+
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        """A day off has the position of a neighbouring business day."""
+        days, times = self.days(ticks)
+        return by_table(lambda each: np.busday_count(self._epoch, each.view("M8[D]"), **self._rules), days), times
+
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        days = by_table(lambda each: np.busday_offset(self._epoch, each, **self._rules), positions)
+        return self.on_days(days.view(np.int64), anchors)
+
+    def admits(self, ticks: Ints) -> np.ndarray:
+        return by_table(lambda each: np.is_busday(each.view("M8[D]"), **self._rules), self.days(ticks)[0])
+
+
+def split(ticks: Ints, size: int) -> tuple[Ints, Ints]:
+    """``np.divmod``, which is several times slower than its two halves."""
+    whole = ticks // size
+    return whole, ticks - whole * size
+
+
+def weekday(days: Ints) -> Ints:
+    return (days + _THURSDAY) % 7
+
+
+def multiple(n: int, alias: str) -> str:
+    return alias if n == 1 else f"{n}{alias}"
+
+
+def check_span(clock: Clock, counts: Ints, size: int, rests: Ints) -> None:
+    """Refuse ``counts * size + rests`` before it can overflow."""
+    if counts.size:
+        clock.check_range(int(counts.min()) * size + int(rests.max()), int(counts.max()) * size + int(rests.max()))

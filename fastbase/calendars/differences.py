@@ -1,0 +1,148 @@
+"""The steps between neighbouring rows of a series: all that is needed to infer a calendar."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..runtime import threads
+from ..runtime.jit import Ints, OutInts, kernel
+from .time_types import LARGEST, NULL, Clock
+
+_CAPACITY = 1 << 15
+_SLOTS = 2 * _CAPACITY
+_DISORDER = -1
+
+
+@dataclass(frozen=True)
+class Links:
+    """``count[i]`` rows at ``later[i]`` follow one at ``earlier[i]``. A pair may be listed more than once.
+
+    Steps below ``short_step`` are told apart by their length alone, and keep one pair as their example.
+    """
+
+    earlier: Ints
+    later: Ints
+    count: Ints
+
+    @classmethod
+    def merge(cls, parts: Sequence[Links]) -> Links:
+        tables = [np.stack([part.earlier, part.later, part.count]) for part in parts]
+        return cls(*np.concatenate([np.empty((3, 0), dtype=np.int64), *tables], axis=1))
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    @property
+    def dates(self) -> Ints:
+        return np.concatenate([self.earlier, self.later])
+
+
+def short_step(clock: Clock) -> int:
+    """Steps below this many ticks cannot be days, even across daylight saving."""
+    return clock.per_day * 22 // 24 if clock.per_day else LARGEST
+
+
+def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
+    """The links of all series, or None unless every series' times are there and strictly ascend."""
+    if (ticks[starts] == np.int64(NULL)).any():
+        return None
+    # Series tile the rows, so sorting either bound gives their order in memory.
+    bounds = np.append(np.sort(starts, kind="stable"), len(ticks))
+    short = short_step(clock)
+
+    def count(rows: slice) -> Links | None:
+        begin = max(rows.start - 1, 0)
+        part = ticks[begin : rows.stop].astype(np.int64, copy=False)
+        inner = bounds[np.searchsorted(bounds, begin, side="right") : np.searchsorted(bounds, rows.stop)]
+        breaks = np.append(inner - begin, len(part))
+        copies = np.empty_like(breaks)
+        _count_copies(part, breaks, copies)
+        found, row = [], 1
+        while row < len(part):
+            table = np.empty((3, _CAPACITY), dtype=np.int64)
+            at = np.searchsorted(breaks, row)
+            row, size = _count_links(part, breaks[at:], copies[at:], row, short, *table, np.zeros(_SLOTS, np.int64))
+            if row == _DISORDER:
+                return None
+            found.append(Links(*table[:, :size].copy()))
+        return found[0] if len(found) == 1 else Links.merge(found)
+
+    size = threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 4
+    # Each piece lists its own links, so one of long series must hold many for the lists to stay small.
+    size = max(size, min(512 * len(ticks) // max(len(starts), 1), len(ticks) // 8))
+    parts = threads.run(count, threads.slices(len(ticks), size))
+    known = [part for part in parts if part is not None]
+    return Links.merge(known) if len(known) == len(parts) else None
+
+
+@kernel
+def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
+    """For each series, how many in a row have exactly its times; 0 for all of those but the first."""
+    model, first, begin = ticks[:0], 0, 0
+    for s in range(len(breaks)):
+        own = ticks[begin : breaks[s]]
+        unequal = 1
+        if s and len(own) == len(model) and own[0] == model[0]:
+            unequal = 0
+            for i in range(len(own)):
+                unequal |= own[i] ^ model[i]
+        if unequal:
+            model, first = own, s
+        copies[s] = 0
+        copies[first] += 1
+        begin = breaks[s]
+
+
+@kernel
+def _count_links(
+    ticks: Ints, breaks: Ints, copies: Ints, row: int, short: int,
+    earlier: OutInts, later: OutInts, count: OutInts, slots: OutInts,
+) -> tuple[int, int]:  # fmt: skip
+    """Count links from ``row`` on until the table is full. Returns the row reached and the table's size.
+
+    The table keeps the order in which links were met. Series share their dates, so the next link is nearly
+    always the next entry, and only a surprise is hashed.
+    """
+    size = entry = 0
+    for s in range(len(breaks)):
+        end, weight = breaks[s], copies[s]
+        while weight and row < end:
+            a, b = ticks[row - 1], ticks[row]
+            if b <= a:
+                return _DISORDER, 0
+            step = b - a
+            brief = 0 < step < short
+            slot = ((step if brief else a ^ (b >> 7) ^ (b << 17)) * 0x2545F4914F6CDD1D >> 40) & (_SLOTS - 1)
+            while slots[slot]:
+                entry = slots[slot] - 1
+                if later[entry] - earlier[entry] == step and (brief or earlier[entry] == a):
+                    break
+                slot = (slot + 1) & (_SLOTS - 1)
+            if not slots[slot]:
+                if size == _CAPACITY:
+                    return row, size
+                entry, size = size, size + 1
+                slots[slot], earlier[entry], later[entry], count[entry] = size, a, b, 0
+            count[entry] += weight
+            row += 1
+
+            now, before = ticks[row:end], ticks[row - 1 : end]
+            if brief:
+                same = 0
+                while same < len(now) and now[same] - before[same] == step and now[same] > before[same]:
+                    same += 1
+                count[entry] += same * weight
+            else:
+                from_, to, counts = earlier[entry + 1 : size], later[entry + 1 : size], count[entry + 1 : size]
+                same = min(len(now), len(to))
+                for i in range(same):
+                    if now[i] != to[i] or before[i] != from_[i]:
+                        same = i
+                        break
+                    counts[i] += weight
+            row += same
+        row = end + 1
+    return len(ticks), size

@@ -1,0 +1,129 @@
+"""The calendar of months, quarters and years."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..runtime import threads
+from ..runtime.jit import Ints
+from ..runtime.sums import offsets, ranges
+from .base import WallClock, multiple, split
+from .time_types import by_table
+
+END = 31
+"""As an anchor, the last day of any month."""
+
+WOBBLE = 3
+"""How many days a date may lie from its series' day of the month."""
+
+_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+
+
+def first_day(months: Ints) -> Ints:
+    return by_table(lambda each: each.view("M8[M]").astype("M8[D]").view(np.int64), months)
+
+
+def month_and_day(days: Ints) -> tuple[Ints, Ints]:
+    months = by_table(lambda each: each.view("M8[D]").astype("M8[M]").view(np.int64), days)
+    return months, days - first_day(months) + 1
+
+
+def month_length(months: Ints) -> Ints:
+    return first_day(months + 1) - first_day(months)
+
+
+def votes(owners: Ints, count: int, months: Ints, days: Ints, weights: np.ndarray | None = None) -> np.ndarray:
+    """By owner and day of the month: the dates that fall on it. A month's end falls on all later days too."""
+    cells, last = owners * (END + 1) + days, days == month_length(months)
+    inner, ends = (
+        np.bincount(cells[rows], None if weights is None else weights[rows], count * (END + 1)).reshape(count, -1)
+        for rows in (~last, last)
+    )
+    return inner + ends.cumsum(axis=1)
+
+
+def commonest(table: np.ndarray, usual: int) -> Ints:
+    """The day with the most votes. A tie goes to ``usual``, then the month's end, then the earliest."""
+    preference = np.zeros(END + 1)
+    preference[END], preference[usual] = 0.25, 0.5
+    return (table + preference).argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class Months(WallClock):
+    """An anchor is the day of the month, in ticks, plus the time of day."""
+
+    usual: int = END
+    """The panel's commonest day, which settles ties within a series."""
+    uniform: bool = True
+    """Whether every series of two rows or more lies exactly on it."""
+    stated: tuple[int, int] | None = None
+    """If every series must lie on the usual day: the months in its cycle (1, 3 or 12), and one of those months."""
+    spills: bool = False
+    """Whether dates wobble into the next or previous month, as 31 March does for 1 April. Needs ``stated``."""
+
+    @property
+    def season_length(self) -> int:
+        return {1: 12, 3: 4}.get(self.step, 1)
+
+    @property
+    def exact(self) -> bool:
+        return self.uniform and super().exact
+
+    def name(self, tick: int) -> str:
+        if self.usual not in (1, END):
+            return f"pd.DateOffset(months={self.step})"
+        edge, month = "S" if self.usual == 1 else "E", int(self.locate(np.array([tick]))[0][0]) % 12
+        if self.step % 12 == 0:
+            return repr(multiple(self.step // 12, f"Y{edge}-{_NAMES[month]}"))
+        if self.step % 3 == 0:
+            return repr(multiple(self.step // 3, f"Q{edge}-{_NAMES[month % 3 + (9 if edge == 'E' else 0)]}"))
+        return repr(multiple(self.step, f"M{edge}"))
+
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        days, times = self.days(ticks)
+        months, day = self._month_and_day(days)
+        return months, day * self.clock.per_day + times
+
+    def _month_and_day(self, days: Ints) -> tuple[Ints, Ints]:
+        if not self.spills:
+            return month_and_day(days)
+        months = month_and_day(days + (WOBBLE if self.usual <= WOBBLE else -WOBBLE))[0]
+        return months, days - first_day(months) + 1
+
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        day, times = split(anchors, self.clock.per_day)
+        return self.on_days(first_day(positions) + np.minimum(day, month_length(positions)) - 1, times)
+
+    def admits(self, ticks: Ints) -> np.ndarray:
+        if self.stated is None:
+            return super().admits(ticks)
+        months, day = self._month_and_day(self.days(ticks)[0])
+        near = np.abs(day - np.minimum(self.usual, month_length(months))) <= WOBBLE
+        return near & ((months - self.stated[1]) % self.stated[0] == 0)
+
+    def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
+        (a_day, a_time), (b_day, b_time) = (split(each, self.clock.per_day) for each in (a_anchors, b_anchors))
+        return ((np.abs(a_day - b_day) <= 2 * WOBBLE) | self.spills) & super().agree(a, a_time, b, b_time)
+
+    def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
+        per_day, sizes = self.clock.per_day, ends - starts
+        times = split(first, per_day)[1]
+        if self.clock.tz is not None:
+            times = np.minimum(times, self.days(ticks[np.minimum(starts + 1, ends - 1)])[1])
+        days = np.full(len(starts), self.usual)
+        voting = np.flatnonzero(sizes == 1) if self.uniform else np.arange(len(starts))
+
+        def vote(part: slice) -> None:
+            series = voting[part]
+            dates = month_and_day(self.days(ticks[ranges(starts[series], sizes[series])].astype(np.int64))[0])
+            owners = np.repeat(np.arange(len(series)), sizes[series])
+            low, high = (each.reduceat(dates[1], offsets(sizes[series])[:-1]) for each in (np.minimum, np.maximum))
+            # Day 0 marks a series that strays too far, for the caller to report.
+            days[series] = commonest(votes(owners, len(series), *dates), self.usual) * (high - low <= 2 * WOBBLE)
+
+        if self.stated is None:
+            threads.run(vote, threads.balanced(sizes[voting] + END))
+        return np.where(days > 0, days * per_day + times, -1)

@@ -1,0 +1,288 @@
+"""A time column as 64-bit *ticks*, and ticks as a column of the same kind again."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import arrow
+from ..columns.selection import take
+from ..runtime.errors import DataError, listing
+from ..runtime.jit import Ints
+from . import text_dates
+
+NULL = np.iinfo(np.int64).min
+"""The tick of a null time, as in NumPy's NaT."""
+
+LARGEST = np.iinfo(np.int64).max
+
+_DAYS_TO_YEAR_1678 = -106_650
+_DAYS_TO_YEAR_10000 = 2_932_897
+_PER_DAY = {
+    "D": 1,
+    "h": 24,
+    "m": 1440,
+    "s": 86_400,
+    "ms": 86_400 * 10**3,
+    "us": 86_400 * 10**6,
+    "ns": 86_400 * 10**9,
+}
+_PERIOD_UNITS = {"D": "D", "h": "h", "min": "m", "s": "s", "ms": "ms", "us": "us", "ns": "ns"}
+
+
+def by_table(function: Callable[[Ints], np.ndarray], numbers: Ints) -> np.ndarray:
+    """``function(numbers)``, worked out once per value where they span a short range."""
+    if numbers.size < 4096:
+        return function(numbers)
+    low, high = int(numbers.min()), int(numbers.max())
+    return function(np.arange(low, high + 1))[numbers - low] if high - low < numbers.size else function(numbers)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """``kind`` is "integer", "date", "period" or "duration". Zoned dates tick in UTC."""
+
+    name: Hashable
+    kind: str
+    dtype: Any
+    """Of the columns that it makes."""
+    unit: str | None = None
+    """NumPy's name for one tick, if that is a fixed length of time."""
+    tz: Any = None
+    date_format: str | None = None
+    """How the column was written, if it was text."""
+
+    @property
+    def per_day(self) -> int:
+        """Ticks in a day, or 0 if ticks are not calendar time."""
+        return _PER_DAY[self.unit] if self.unit and self.kind != "duration" else 0
+
+    def ticks_in(self, length: pd.Timedelta) -> float:
+        """How many ticks make this length of time: a whole number where it can be."""
+        whole, rest = divmod(int(length.value) * _PER_DAY[self.unit or "ns"], _PER_DAY["ns"])
+        return whole + 0.5 if rest else whole
+
+    def wall(self, ticks: Ints) -> Ints:
+        """What a clock on the wall shows, as ticks."""
+        return ticks if self.tz is None else self._index(ticks).tz_localize(None).asi8.reshape(ticks.shape)
+
+    def from_wall(self, wall: Ints) -> Ints:
+        """The first of a repeated time; for a skipped one, the moment at which the clocks jump."""
+        if self.tz is None:
+            return wall
+        naive = pd.DatetimeIndex(wall.ravel().view(f"M8[{self.unit}]"))
+        local = naive.tz_localize(self.tz, ambiguous=np.ones(len(naive), bool), nonexistent="shift_forward")
+        return local.asi8.reshape(wall.shape)
+
+    def _index(self, ticks: Ints) -> pd.DatetimeIndex:
+        index = pd.DatetimeIndex(ticks.ravel().view(f"M8[{self.unit}]"), copy=False)
+        return index if self.tz is None else index.tz_localize("UTC").tz_convert(self.tz)
+
+    def check_range(self, low: float, high: float) -> None:
+        """Refuse ticks, given roughly, that this kind of column cannot hold."""
+        limit = float(LARGEST) - 2048 - (self.per_day if self.tz else 0)
+        if self.dtype == object or self.tz is not None:  # Python's dates and time zones end with the year 9999.
+            limit = min(limit, float(_DAYS_TO_YEAR_10000) * self.per_day - 1)
+        if high > limit or low < -float(LARGEST):
+            remedy = "use a coarser unit, as in .dt.as_unit('s')" if self.unit == "ns" else "check the last dates"
+            raise DataError(
+                f"The forecast would run past the last time that column {self.name!r} can hold. Lower h, or {remedy}."
+            )
+
+    def column(self, ticks: Ints) -> pd.Series:
+        values = self.array(ticks)
+        return pd.Series(values, dtype=values.dtype, name=self.name, copy=False)
+
+    def array(self, ticks: Ints) -> Any:
+        values: Any
+        if self.kind == "period":
+            values = pd.arrays.PeriodArray(ticks, dtype=self.dtype)
+        elif self.kind == "integer":
+            values = self._integers(ticks)
+        elif isinstance(self.dtype, pd.ArrowDtype):
+            import pyarrow as pa
+
+            kind = self.dtype.pyarrow_dtype
+            array = pa.array(ticks.astype(np.int32)) if self.unit == "D" else pa.array(ticks)
+            values = pd.arrays.ArrowExtensionArray(
+                array.view(pa.date32()).cast(kind) if self.unit == "D" else array.view(kind)
+            )
+        elif self.dtype == object:
+            values = by_table(lambda days: days.view("M8[D]").astype(object), ticks)
+        else:
+            values = ticks.view(self.dtype) if self.tz is None else self._index(ticks).array
+        return values
+
+    def _integers(self, ticks: Ints) -> Any:
+        plain = np.dtype(getattr(self.dtype, "numpy_dtype", self.dtype))
+        narrow = ticks.astype(plain, copy=False)
+        if narrow is not ticks and (narrow != ticks).any():  # The future has outgrown the user's dtype.
+            return ticks
+        return narrow if isinstance(self.dtype, np.dtype) else pd.array(narrow, dtype=self.dtype)
+
+    def show(self, tick: int) -> str:
+        # pandas cannot print a zoned time after the year 9999, and pandas 2 crashes on one before 1678.
+        if self.tz is not None and not _DAYS_TO_YEAR_1678 < int(tick) // self.per_day < _DAYS_TO_YEAR_10000 - 1:
+            return f"{np.array(tick).view(f'M8[{self.unit}]')}Z"
+        text = str(self.column(np.array([tick], dtype=np.int64)).iloc[0])
+        return text.removesuffix(" 00:00:00")
+
+    def ticks(self, values: pd.Series, date_format: str | None = None) -> np.ndarray:
+        """Another column's times on this clock."""
+        other, ticks = read(values, self.date_format or date_format, hint=True)
+        if (other.kind, other.unit, other.tz is None) == (self.kind, self.unit, self.tz is None) and (
+            self.kind != "period" or other.dtype == self.dtype
+        ):
+            return ticks
+        ticks = ticks.astype(np.int64)
+        known = ticks != NULL
+        if known.any():
+            ticks[known] = self._convert(other, ticks[known])
+        return ticks
+
+    def _convert(self, other: Clock, ticks: Ints) -> Ints:
+        if (self.kind, other.kind) == ("period", "date"):
+            # A fiscal quarter has the same number as the calendar quarter that is written like it.
+            labels = other.date_format == text_dates.QUARTERS and self.dtype.freq.rule_code[0] == "Q"
+            dates = replace(other, tz=None)._index(other.wall(ticks))
+            return dates.to_period("Q" if labels else self.dtype.freq).asi8
+        if (self.kind, other.kind) == ("date", "period"):
+            return self.ticks(other.column(ticks).dt.start_time.rename(other.name))
+        if self.kind != other.kind or self.kind == "period":
+            raise DataError(
+                f"{other.name!r} holds times such as {other.show(ticks[0])} ({other.dtype}), but the data's "
+                f"column {self.name!r} is {self.dtype}. Give both the same type."
+            )
+        both_zoned = self.tz is not None and other.tz is not None
+        if other.tz is not None and not both_zoned:
+            raise DataError(f"{other.name!r} has a time zone, but the data's column {self.name!r} has none.")
+        times = ticks.view(f"M8[{other.unit}]")
+        mine, theirs = _PER_DAY[str(self.unit)], _PER_DAY[str(other.unit)]
+        odd = ticks % (theirs // mine) != 0 if theirs > mine else np.abs(ticks) > LARGEST // (mine // theirs)
+        if odd.any():
+            raise DataError(
+                f"{other.name!r} holds {other.show(ticks[odd][0])}, which the data's column {self.name!r} "
+                f"({self.dtype}) cannot hold. Give both the same type."
+            )
+        converted = times.astype(f"M8[{self.unit}]").view(np.int64)
+        return converted if both_zoned else self.from_wall(converted)
+
+
+def read(values: pd.Series, date_format: str | None = None, hint: bool = False) -> tuple[Clock, np.ndarray]:
+    """A column's clock and its ticks, which are int64, or int32 if so stored. Nulls are ``NULL``.
+
+    With ``hint``, the format is only tried before the usual ones.
+    """
+    values = values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
+    name, dtype = values.name, values.dtype
+    array = arrow.chunked(values)
+    if array is not None and dtype.kind in "Mm":
+        return _read_arrow(name, dtype, array)
+    if isinstance(dtype, pd.PeriodDtype):
+        return Clock(name, "period", dtype, _PERIOD_UNITS.get(dtype.freq.rule_code)), _plain(values.array.asi8)
+    if dtype.kind in "Mm" and not isinstance(dtype, pd.CategoricalDtype):
+        kind = "date" if dtype.kind == "M" else "duration"
+        return Clock(name, kind, dtype, values.array.unit, getattr(dtype, "tz", None)), _plain(values.array.asi8)
+    if dtype.kind in "iuf" and (date_format is None or (hint and not _digit_format(date_format))):
+        return Clock(name, "integer", dtype), _whole_numbers(values)
+    if array is not None and str(array.type).startswith(("string_view", "dictionary")):
+        values = take(values, np.arange(len(values)))
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise _not_time(values) from None
+    clock, ticks = _read_distinct(pd.Series(distinct.tolist(), dtype=object, name=name), date_format, hint)
+    return clock, np.append(ticks.astype(np.int64), NULL)[codes]
+
+
+def _digit_format(date_format: str) -> bool:
+    return date_format not in (text_dates.QUARTERS, text_dates.WEEKS) and date_format.replace("%", "").isalpha()
+
+
+def _plain(ticks: np.ndarray) -> np.ndarray:
+    return np.require(ticks, requirements=["C", "A"])
+
+
+def _not_time(values: pd.Series) -> DataError:
+    examples = {type(each): repr(each) for each in values.dropna().iloc[::-1]}
+    return DataError(
+        f"Column {values.name!r} must hold dates, Periods or whole numbers, all of one kind, but holds values "
+        f"such as {listing(list(examples.values()))}. Convert it, or name another with time_col=."
+    )
+
+
+def _read_arrow(name: Hashable, dtype: Any, array: Any) -> tuple[Clock, np.ndarray]:
+    import pyarrow as pa
+
+    if pa.types.is_date(array.type):
+        clock, array, stored = Clock(name, "date", dtype, "D"), array.cast(pa.date32()), pa.int32()
+    else:
+        kind = "date" if dtype.kind == "M" else "duration"
+        clock, stored = Clock(name, kind, dtype, array.type.unit, getattr(array.type, "tz", None)), pa.int64()
+    numbers = array.cast(stored)
+    return clock, _plain((numbers.cast(pa.int64()).fill_null(NULL) if numbers.null_count else numbers).to_numpy())
+
+
+def _whole_numbers(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "i" and not values.hasnans:
+        numbers = values.to_numpy()
+        return _plain(numbers if numbers.dtype == np.int32 else numbers.astype(np.int64, copy=False))
+    null = values.isna().to_numpy()
+    numbers = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", values.dtype), na_value=0)
+    null = null | (numbers != numbers)
+    numbers = np.where(null, 0, numbers)
+    odd = ~(np.abs(numbers.astype(np.float64)) < 2.0**63) | (
+        numbers != np.floor(numbers) if numbers.dtype.kind == "f" else False
+    )
+    if odd.any():
+        raise DataError(
+            f"Column {values.name!r} holds {numbers[odd][0]}, but numeric time must be whole numbers that fit "
+            "64 bits. Convert it to dates or to a count of periods."
+        )
+    return np.where(null, NULL, numbers.astype(np.int64))
+
+
+def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tuple[Clock, np.ndarray]:
+    """The distinct values of a column of Python objects, categories or text."""
+    name = values.name
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "empty":
+        return Clock(name, "date", np.dtype("M8[us]"), "us"), np.empty(0, dtype=np.int64)
+    if kind in ("integer", "floating", "mixed-integer-float"):
+        numbers = pd.to_numeric(values)
+        if date_format is None or (hint and not _digit_format(date_format)):
+            return read(numbers)
+        kind, values = "string", pd.Series(_whole_numbers(numbers).astype(str), dtype=object, name=name)
+    if kind == "string":
+        return _read_text(values.str.strip().tolist(), name, date_format, hint)
+    types = set(map(type, values))
+    if types == {dt.date}:
+        return Clock(name, "date", np.dtype(object), "D"), np.array(values.tolist(), "M8[D]").view(np.int64)
+    if kind in ("date", "datetime", "datetime64", "period", "timedelta"):
+        typed = pd.Series([pd.Timestamp(each) if kind.startswith("date") else each for each in values], name=name)
+        if typed.dtype != object:
+            return read(typed)
+        if kind.startswith("date") and all(each.tzinfo is None for each in typed):
+            return read(pd.Series(np.array(values.tolist(), dtype="M8[us]"), name=name))
+        if kind.startswith("date"):
+            raise DataError(f"Column {name!r} mixes time zones. Convert it with pd.to_datetime(..., utc=True).")
+    raise _not_time(values)
+
+
+def _read_text(texts: list[str], name: Hashable, date_format: str | None, hint: bool) -> tuple[Clock, np.ndarray]:
+    filled = [text for text in texts if text]
+    ticks = np.full(len(texts), NULL)
+    if not filled:
+        return Clock(name, "date", np.dtype("M8[us]"), "us"), ticks
+    if hint and date_format is not None and not text_dates.fits(filled, date_format):
+        date_format = None
+    date_format = date_format or text_dates.detect(filled, name)
+    clock, ticks[[bool(text) for text in texts]] = read(
+        pd.Series(text_dates.parse(filled, date_format, name), name=name)
+    )
+    return replace(clock, date_format=date_format), ticks

@@ -1,0 +1,1 @@
+"""Single columns of any frame library: Arrow buffers, taking rows, ranking ids, reading numbers."""

@@ -1,0 +1,185 @@
+"""Find the rows whose id may differ from the id some rows before, without hashing any.
+
+A row may be flagged although its id is the same: that costs one more id to hash, and nothing else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..runtime import threads
+from ..runtime.errors import DataError
+from ..runtime.jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, put_word, word
+from ..runtime.sums import offsets
+from . import arrow
+
+Differs = Callable[[int, int, int], np.ndarray]
+"""``(begin, end, lag)`` to a flag for each of the rows ``begin:end``, all of them at or after ``lag``."""
+
+_STRIDE = 16
+
+
+def comparer(ids: pd.Series) -> Differs:
+    array = arrow.chunked(ids)
+    if array is not None:
+        if array.type.num_fields:
+            raise DataError(f"Column {ids.name!r} cannot serve as an id (it holds {array.type}). Make it text.")
+        return partial(_arrow_differs, array)
+    if isinstance(ids.dtype, pd.CategoricalDtype):
+        return partial(_plain_differs, ids.array.codes)
+    if isinstance(ids.dtype, pd.StringDtype) or ids.dtype == object:
+        objects = np.asarray(ids.array)
+        return partial(_objects_differ, objects, addresses(objects))
+    if isinstance(ids.dtype, np.dtype):
+        return partial(_plain_differs, ids.to_numpy())
+    return partial(_extension_differs, ids.array)
+
+
+def addresses(objects: np.ndarray) -> np.ndarray:
+    """An object array's pointers as integers, without a copy."""
+
+    class Pointers:
+        __array_interface__ = {**objects.__array_interface__, "typestr": np.dtype(np.intp).str}  # noqa: RUF012
+        del __array_interface__["descr"]
+        keep_alive = objects
+
+    return np.asarray(Pointers())
+
+
+def _plain_differs(values: np.ndarray, begin: int, end: int, lag: int) -> np.ndarray:
+    return values[begin:end] != values[begin - lag : end - lag]
+
+
+def _extension_differs(values: Any, begin: int, end: int, lag: int) -> np.ndarray:
+    return pd.array(_plain_differs(values, begin, end, lag)).to_numpy(dtype=bool, na_value=True)
+
+
+def _objects_differ(objects: np.ndarray, pointers: np.ndarray, begin: int, end: int, lag: int) -> np.ndarray:
+    differs = _plain_differs(pointers, begin, end, lag)
+    if np.count_nonzero(differs) * 4 < len(differs):
+        return differs
+    try:
+        return np.asarray(_plain_differs(objects, begin, end, lag), dtype=bool)
+    except (TypeError, ValueError):  # pd.NA has no truth value. Hashing will find it.
+        return differs
+
+
+def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    now, before = arrow.contiguous(array, begin, end), arrow.contiguous(array, begin - lag, end - lag)
+    if now.null_count or before.null_count:
+        return np.ones(end - begin, dtype=bool)
+    kind = str(array.type)
+    if kind == "string_view":
+        a, b = (np.require(arrow.buffer(each, np.int64, width=2), None, ["A"]) for each in (now, before))
+        differs = np.empty(end - begin, dtype=bool)
+        _flag_pairs(a, b, differs)
+        # A view of a long string points into its own chunk's buffers, and means nothing beside another's.
+        shared = [each.address for each in now.buffers()[2:]] == [each.address for each in before.buffers()[2:]]
+        if not shared:
+            differs |= a.view(np.int32)[::4] > 12
+        if np.count_nonzero(differs) * 4 < len(differs):
+            return differs
+        now, before, kind = now.cast(pa.large_string()), before.cast(pa.large_string()), "large_string"
+    if kind in ("string", "large_string"):
+        differs = np.zeros(end - begin, dtype=bool)
+        _flag_strings(*_text_buffers(now, kind), *_text_buffers(before, kind), differs)
+        return differs
+    if pa.types.is_dictionary(array.type):
+        if not now.dictionary.equals(before.dictionary):
+            return np.ones(end - begin, dtype=bool)
+        now, before = now.indices, before.indices
+    return np.asarray(pc.not_equal(now, before))
+
+
+def repeat_strings(array: Any, counts: Ints) -> Any:
+    """Runs of each string of a chunked ``large_string`` array without nulls."""
+    import pyarrow as pa
+
+    bounds, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
+    rows, starts = offsets(counts), offsets(counts * np.diff(bounds))
+    new_bounds, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
+    new_bounds[-1] = starts[-1]
+
+    def write(runs: slice) -> None:
+        both = slice(runs.start, runs.stop + 1)
+        _write_runs(bounds[both], text, rows[both], starts[both], new_bounds, new_text)
+
+    threads.run(write, threads.balanced(counts, threads.PIECE // 2))
+    return pa.Array.from_buffers(array.type, rows[-1], [None, pa.py_buffer(new_bounds), pa.py_buffer(new_text)])
+
+
+@kernel
+def _write_runs(bounds: Ints, text: Bytes, rows: Ints, starts: Ints, new_bounds: OutInts, new_text: OutBytes) -> None:
+    for run in range(len(rows) - 1):
+        one, out = text[bounds[run] : bounds[run + 1]], new_text[starts[run] : starts[run + 1]]
+        own = new_bounds[rows[run] : rows[run + 1]]
+        for row in range(len(own)):
+            own[row] = starts[run] + row * len(one)
+        length = np.uint64(len(one))
+        if length < 8:
+            for row in range(len(own)):
+                for i in range(len(one)):
+                    out[np.uint64(row * len(one) + i)] = one[i]
+            continue
+        for begin in range(0, len(one), 8):
+            at = min(np.uint64(begin), length - np.uint64(8))
+            eight = word(one, at)
+            for _ in range(len(own)):
+                put_word(out, at, eight)
+                at += length
+
+
+def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
+    bounds = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
+    return np.require(bounds, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
+
+
+@kernel
+def _flag_pairs(now: Ints, before: Ints, differs: OutFlags) -> None:
+    for row in range(len(differs)):
+        at = np.uint64(2 * row)
+        differs[row] = (now[at] ^ before[at]) | (now[at + np.uint64(1)] ^ before[at + np.uint64(1)]) != 0
+
+
+@kernel
+def _flag_strings(bounds: Ints, text: Bytes, old_bounds: Ints, old_text: Bytes, differs: OutFlags) -> None:
+    """Compare several rows at once, as two stretches of bytes, and single rows only where those differ."""
+    for begin in range(0, len(differs), _STRIDE):
+        own, old, flags = bounds[begin:], old_bounds[begin:], differs[begin : begin + _STRIDE]
+        if len(flags) == _STRIDE:
+            misaligned = 0
+            for row in range(1, _STRIDE + 1):
+                misaligned |= (own[row] - old[row]) ^ (own[0] - old[0])
+            if not (misaligned or _unequal(text, own[0], old_text, old[0], own[_STRIDE] - own[0])):
+                continue
+        for row in range(len(flags)):
+            length = own[row + 1] - own[row]
+            flags[row] = length != old[row + 1] - old[row] or _unequal(text, own[row], old_text, old[row], length)
+
+
+@inline
+def _unequal(text: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+    """In whole vectors or words, of which the last overlaps the one before, so that no bytes are left over."""
+    a, b, n = np.uint64(start), np.uint64(other_start), np.uint64(length)  # Unsigned: no checks for a < 0.
+    at = found = np.uint64(0)
+    while length >= 64 and at < n:
+        at = min(at, n - np.uint64(64))
+        for k in range(8):
+            found |= word(text, a + at + np.uint64(8 * k)) ^ word(other, b + at + np.uint64(8 * k))
+        at += np.uint64(64)
+    while length >= 8 and at < n:
+        at = min(at, n - np.uint64(8))
+        found |= word(text, a + at) ^ word(other, b + at)
+        at += np.uint64(8)
+    while at < n:
+        found |= np.uint64(text[a + at] ^ other[b + at])
+        at += np.uint64(1)
+    return bool(found != 0)

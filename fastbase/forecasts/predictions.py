@@ -1,0 +1,157 @@
+"""A frame of forecasts: which columns are models, and its rows in order of series, cutoff and time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..calendars import differences as links
+from ..calendars.time_types import LARGEST, NULL, Clock
+from ..columns.numbers import NotNumeric, as_floats, is_numeric
+from ..columns.ranking import NullKey
+from ..panel.grouping import Groups, group
+from ..panel.metadata import Survey
+from ..panel.rows import in_series, read_times, without_empty_rows
+from ..panel.schema import CUTOFF, Layout, column, has_column, no_such_column
+from ..runtime.arguments import several
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import offsets, run_starts
+
+_BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    names: list[Hashable]
+    bounds: dict[tuple[Hashable, float], tuple[Hashable, Hashable]]
+    """The lower and upper column, by model and level."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, models: Any, others: Collection[Hashable]) -> ModelColumns:
+        """``others`` are columns that are not models unless ``models`` says so."""
+        matches = {name: _BOUND.fullmatch(str(name)) for name in frame.columns}
+        names = [getattr(each, "name", each) for each in several(models)]
+        for name in names:
+            if name not in frame.columns:
+                raise no_such_column(name, "models", list(frame.columns))
+        if models is None:
+            candidates = [name for name, match in matches.items() if not match and name not in others]
+            names = [name for name in candidates if is_numeric(column(frame, name, "models"))]
+        if not names or len(set(names)) < len(names):
+            raise DataError(
+                "predictions must have one or more distinct model columns: numeric ones that data does not have "
+                f"too. Its columns are {list(frame.columns)}. Name the models with models=."
+            )
+        found = {(m[1], m[2], float(m[3])): name for name, m in matches.items() if m and 1 < float(m[3]) < 100}
+        bounds = {}
+        for name in names:
+            # neuralforecast calls the point forecast of a quantile model "NHITS-median".
+            for stem in (str(name).removesuffix("-median"), str(name)):
+                for (model, side, level), low in found.items():
+                    if (model, side) == (stem, "lo") and (stem, "hi", level) in found:
+                        bounds[name, level] = (low, found[stem, "hi", level])
+        return cls(names, bounds)
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        return tuple(sorted({level for _, level in self.bounds}))
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Origin ``o`` is the rows ``bounds[o]:bounds[o + 1]`` of series ``series[o]``, made at ``cutoffs[o]``."""
+
+    frame: pd.DataFrame
+    groups: Groups
+    clock: Clock
+    rows: Ints | slice
+    """Positions in the frame."""
+    ticks: Ints
+    series: Ints
+    cutoffs: Ints | None
+    bounds: Ints
+
+    def numbers(self, name: Hashable) -> Floats:
+        """A column, in the order of the frame."""
+        try:
+            return as_floats(column(self.frame, name, "models"))
+        except NotNumeric as odd:
+            raise DataError(
+                f"Column {name!r} of predictions must be numeric, but holds {odd.value!r} in row {odd.row}."
+            ) from None
+
+    def positions(self, rows: slice) -> Ints | slice:
+        return rows if isinstance(self.rows, slice) else self.rows[rows]
+
+    def place(self, row: int) -> str:
+        origin = np.searchsorted(self.bounds, row, side="right") - 1
+        return f"{self.clock.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
+
+    def survey(self) -> Survey:
+        """The steps between each series' dates, cutoffs included, for want of data to take them from."""
+        series, ticks = np.repeat(self.series, np.diff(self.bounds)), self.ticks
+        if self.cutoffs is not None:
+            series, ticks = np.append(series, self.series), np.append(ticks, self.cutoffs)
+        order = np.lexsort((ticks, series))
+        order = order[run_starts(series[order], ticks[order])]
+        found = links.survey(ticks[order], run_starts(series[order]), self.clock)
+        assert found is not None
+        last = int(ticks.max(initial=NULL))
+        return Survey(self.clock, found, len(order), int(ticks.min(initial=LARGEST)), last, last)
+
+
+def read_predictions(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictions:
+    keys = [*layout.id_columns(frame), column(frame, layout.time_col, "time_col")]
+    keys += [column(frame, CUTOFF, CUTOFF)] if has_column(frame, CUTOFF) else []
+    return without_empty_rows(frame, keys, lambda clean: _read(clean, layout, clock))
+
+
+def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictions:
+    clock, ticks = read_times(column(frame, layout.time_col, "time_col"), layout, clock)
+    has_cutoffs = has_column(frame, CUTOFF)
+    cutoffs = clock.ticks(column(frame, CUTOFF, CUTOFF), layout.date_format) if has_cutoffs else np.zeros_like(ticks)
+    if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
+        raise NullKey
+    groups = group(layout.id_columns(frame), ticks)
+    sizes = groups.ends - groups.starts
+    first = offsets(sizes)[:-1]
+    in_place = groups.order is None and np.array_equal(first, groups.starts)
+    rows: Ints | slice = slice(None) if in_place else groups.rows()
+    heads, backward = _origins(cutoffs[rows], ticks[rows], first)
+    if backward.any():
+        order = np.lexsort((ticks[rows], cutoffs[rows], np.repeat(np.arange(len(sizes)), sizes)))
+        rows = order if isinstance(rows, slice) else rows[order]
+        heads, backward = _origins(cutoffs[rows], ticks[rows], first)
+    read = Predictions(
+        frame, groups, clock, rows, ticks[rows].astype(np.int64, copy=False),
+        np.searchsorted(first, heads, side="right") - 1,
+        cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
+        np.append(heads, len(ticks)),
+    )  # fmt: skip
+    if backward.any():
+        remedy = "for one cutoff. Drop the repeats" if has_cutoffs else f"but no {CUTOFF!r} column. Add one"
+        raise DataError(
+            f"predictions has several rows for {read.place(int(backward.argmax()))}, {remedy}, "
+            "or name every id column in id_col=."
+        )
+    if read.cutoffs is not None and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size:
+        raise DataError(
+            f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
+            f"{clock.show(read.cutoffs[early[0]])}. A cutoff is the last period of training."
+        )
+    return read
+
+
+def _origins(cutoffs: np.ndarray, ticks: np.ndarray, first: Ints) -> tuple[Ints, np.ndarray]:
+    """The first row of each origin, and which rows fail to come after the one before."""
+    fresh, backward = np.zeros((2, len(ticks)), dtype=bool)
+    fresh[1:] = cutoffs[1:] != cutoffs[:-1]
+    backward[1:] = (cutoffs[1:] < cutoffs[:-1]) | (~fresh[1:] & (ticks[1:] <= ticks[:-1]))
+    fresh[first], backward[first] = True, False
+    return np.flatnonzero(fresh), backward

@@ -1,1 +1,0 @@
-"""From a frame to a ``Panel`` and back: ids, calendar and checks."""

@@ -1,0 +1,95 @@
+"""Values that describe a series: a column that is the same on all its rows, or a weight."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns.numbers import NotNumeric, as_floats
+from ..columns.ranking import rank_rows
+from ..columns.runs import comparer
+from ..columns.selection import take
+from ..runtime import threads
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import run_starts
+from .grouping import Groups
+from .keys import Keys
+from .rows import in_series
+from .schema import column
+
+VOLUME = "volume"
+
+
+def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series:
+    """A column's one value for each series. Nulls beside that value do not count."""
+    values = column(frame, name, "by")
+    owners, rows = _candidates(values, groups)
+    found = take(values, rows)
+    ranks = np.where(found.isna(), -1, rank_rows([found], nulls=True)[0])
+    order = np.lexsort((-ranks, owners))
+    chosen = order[run_starts(owners[order])]
+    others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
+    if len(others):
+        series = int(owners[others[0]])
+        raise DataError(
+            f"by={name!r} must describe a series, but it is both {found.iloc[others[0]]} and "
+            f"{found.iloc[chosen[series]]}{in_series(groups, series)}. To group in time, use 'cutoff' or 'step'."
+        )
+    return take(found, chosen)
+
+
+def _candidates(values: pd.Series, groups: Groups) -> tuple[Ints, Ints]:
+    """Rows that between them show every value of every series, and the series of each."""
+    if groups.order is None:
+        differs = comparer(values)
+        changes = threads.run(
+            lambda rows: np.flatnonzero(differs(rows.start + 1, rows.stop + 1, 1)) + rows.start + 1,
+            threads.slices(len(values) - 1),
+        )
+        rows = np.concatenate([groups.starts, *changes])
+    else:
+        rows = np.union1d(groups.starts, run_starts(groups.arrange(rank_rows([values], nulls=True)[0])))
+    in_memory = np.argsort(groups.starts)
+    owners = in_memory[np.searchsorted(groups.starts[in_memory], rows, side="right") - 1]
+    return owners, rows if groups.order is None else groups.order[rows]
+
+
+def checked_weights(weights: Any) -> pd.Series | str | None:
+    if weights is None or (isinstance(weights, str) and weights == VOLUME):
+        return weights
+    if not isinstance(weights, pd.Series | Mapping):
+        raise TypeError(f"weights must be 'volume', or a pandas Series or dict by id, not {weights!r}.")
+    given = pd.Series(weights)
+    try:
+        numbers = as_floats(given)
+    except NotNumeric as odd:
+        raise ValueError(f"weights must be numbers, but one is {odd.value!r}.") from None
+    odd_ones = ~(np.isfinite(numbers) & (numbers >= 0))
+    if odd_ones.any():
+        at = odd_ones.argmax()
+        raise ValueError(f"weights must be finite and not negative, but {given.index[at]!r} has {numbers[at]}.")
+    if not given.index.is_unique:
+        raise ValueError(f"weights has {given.index[given.index.duplicated()][0]!r} more than once.")
+    return pd.Series(numbers, index=given.index)
+
+
+def weights_of(keys: Keys, weights: pd.Series, needed: np.ndarray) -> Floats:
+    """The weight of each series. Only those that are ``needed`` must have one."""
+    if not keys.columns:
+        return np.ones(len(keys))
+    index = weights.index
+    if index.nlevels != len(keys.columns):
+        raise ValueError(f"weights must be indexed by {list(keys.columns)}.")
+    if index.nlevels > 1 and set(index.names) == set(keys.columns):
+        index = index.reorder_levels(list(keys.columns))
+    at = index.get_indexer(keys.index()) if len(keys) else np.empty(0, dtype=np.int64)
+    lacking = np.flatnonzero((at < 0) & needed)
+    if len(lacking):
+        raise DataError(
+            f"weights has nothing for series {keys.label(lacking[0])}. Give every series a weight, if only 0."
+        )
+    return np.append(weights.to_numpy(), 0.0)[at]

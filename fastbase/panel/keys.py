@@ -1,0 +1,52 @@
+"""The ids of a panel's series."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns.selection import repeat, take
+from ..runtime.jit import Ints
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The id of each series, in sorted order. Without id columns there is at most one series."""
+
+    columns: dict[Hashable, pd.Series]
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def label(self, series: int) -> str:
+        """How messages name a series."""
+        parts = [repr(each.iloc[series : series + 1].tolist()[0]) for each in self.columns.values()]
+        return parts[0] if len(parts) == 1 else f"({', '.join(parts)})" if parts else "the only one"
+
+    @property
+    def labeller(self) -> Callable[[int], str] | None:
+        """``label``, where there are ids to tell series apart by."""
+        return self.label if self.columns else None
+
+    def take(self, series: Ints) -> dict[Any, pd.Series]:
+        return {name: take(values, series) for name, values in self.columns.items()}
+
+    def repeat(self, counts: Ints) -> dict[Hashable, pd.Series]:
+        return {name: repeat(values, counts) for name, values in self.columns.items()}
+
+    def index(self) -> pd.Index:
+        arrays = [np.asarray(values) for values in self.columns.values()]
+        return pd.MultiIndex.from_arrays(arrays) if len(arrays) > 1 else pd.Index(arrays[0])
+
+    def find(self, others: Keys) -> Ints:
+        """The position here of each of the other keys, or -1."""
+        if not self.columns or not self.count:
+            return np.full(len(others), self.count - 1)
+        if all(a.equals(b) for a, b in zip(self.columns.values(), others.columns.values(), strict=True)):
+            return np.arange(self.count)
+        return np.asarray(self.index().get_indexer(others.index()), dtype=np.int64)

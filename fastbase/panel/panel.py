@@ -1,0 +1,155 @@
+"""A panel of series, read once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from ..calendars.timeline import Timeline
+from ..columns.arrow import Restore, as_pandas, unchanged
+from ..runtime.errors import Notes
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import ranges
+from .keys import Keys
+from .metadata import Setting, Survey
+from .placement import place
+from .rows import Rows, read_rows
+from .schema import Layout, ReadOptions, series_as_frame
+from .wide import read_wide
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel:
+    """Many series on one calendar. Pass it in place of a frame, so that many calls share one reading.
+
+    A sorted frame without gaps is not copied, so do not change it while its panel is in use.
+
+    Examples
+    --------
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": ["2025-01", "2025-02", "2025-03"], "y": [3, 1, 4]})
+    >>> Panel.from_frame(sales)
+    <Panel of 1 series, 2025-01-01 to 2025-03-01, freq='MS', season_length=12>
+    """
+
+    setting: Setting
+    keys: Keys
+    values: Floats
+    """Series ``s`` is ``values[starts[s]:ends[s]]``, from its first observation on. NaN is missing."""
+    starts: Ints
+    ends: Ints
+    observed: Ints
+    """Periods up to each series' last observation."""
+    timeline: Timeline
+    source: tuple[pd.DataFrame, Any] | None = None
+    """The long frame and its ``Groups``, for columns that describe a series."""
+    restore: Restore = field(default=unchanged)
+    screen: Callable[[], object] | None = None
+    """The check for infinite values, if it is still to be made."""
+
+    @classmethod
+    def from_frame(cls, data: Any, **options: Unpack[ReadOptions]) -> Panel:
+        """Read a long pandas, Polars or PyArrow frame, or a Series with a time index.
+
+        Parameters
+        ----------
+        id_col
+            A name, a list of names, or ``None`` for one series. Default ``"unique_id"``.
+        time_col, target_col
+            Defaults ``"ds"`` and ``"y"``. Ids and time may also be levels of the index.
+        freq
+            Any pandas offset, or a whole number for integer time. Inferred by default.
+        season_length
+            By default it follows from the step: 24 hourly, 7 daily, 52 weekly, 12 monthly, 4 quarterly.
+        gaps
+            What an absent row means: ``"missing"`` (the default, with a warning), ``"zero"`` or ``"raise"``.
+        date_format
+            A ``strftime`` format for text dates, needed only where they are ambiguous or unusual.
+        whole_series
+            For Dask and Spark frames: no series spans two partitions, so the shuffle can be skipped.
+        """
+        notes = Notes()
+        panel = read_panel(data, options, notes)
+        notes.emit()
+        return panel
+
+    @classmethod
+    def from_wide(cls, data: Any, **options: Unpack[ReadOptions]) -> Panel:
+        """Read a frame with a column per series, and time in the index or in the column ``time_col``.
+
+        The options are those of ``from_frame``; ``id_col`` and ``target_col`` name the columns of results.
+        """
+        frame, restore = as_pandas("data", data)
+        layout, rows = read_wide(frame, options)
+        notes = Notes()
+        panel = cls.placed(rows, Setting.of(layout, Survey.of(rows)), notes)
+        notes.emit()
+        return replace(panel, source=None, restore=restore)
+
+    @classmethod
+    def placed(cls, rows: Rows, setting: Setting, notes: Notes) -> Panel:
+        """From some or all of the series of a setting."""
+        at = place(rows, setting, notes)
+        source = (rows.frame, rows.groups)
+        return cls(setting, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __repr__(self) -> str:
+        if not len(self):
+            return "<Panel of 0 series>"
+        setting = self.setting
+        first, last = setting.clock.show(setting.first), setting.clock.show(setting.last)
+        freq = setting.calendar.name(setting.first)
+        return f"<Panel of {len(self):,} series, {first} to {last}, freq={freq}, season_length={self.season_length}>"
+
+    @property
+    def season_length(self) -> int | None:
+        return self.setting.season_length
+
+    @property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    def to_frame(self) -> Any:
+        """A long frame with a row for every period of every series."""
+        return self.restore(self.long(np.zeros_like(self.starts), self.lengths))
+
+    def long(self, begin: Ints, counts: Ints) -> pd.DataFrame:
+        """Id, time and target of ``counts[s]`` periods of each series, from period ``begin[s]`` on."""
+        series, periods = np.repeat(np.arange(len(self)), counts), ranges(begin, counts)
+        layout = self.setting.layout
+        times = self.setting.clock.column(self.timeline.ticks(series, periods))
+        values = self.values[self.starts[series] + periods]
+        return pd.DataFrame({**self.keys.take(series), layout.time_col: times, layout.target_col: values}, copy=False)
+
+
+def read_panel(data: Any, options: ReadOptions, notes: Notes, screen: bool = True) -> Panel:
+    """Without ``screen``, the look for infinite values is left to whoever calls the panel's ``screen``."""
+    if isinstance(data, Panel):
+        return _with_options(data, options)
+    if isinstance(data, pd.Series):
+        data, options = series_as_frame(data, options)
+    layout = Layout.of(options)
+    frame, restore = as_pandas("data", data)
+    rows = read_rows(frame, layout)
+    pending = partial(rows.screened, layout)
+    if screen:
+        pending()
+    panel = Panel.placed(rows, Setting.of(layout, Survey.of(rows), rows.owner), notes)
+    return replace(panel, restore=restore, screen=None if screen else pending)
+
+
+def _with_options(panel: Panel, options: ReadOptions) -> Panel:
+    own, given = panel.setting.layout, Layout.of(options)
+    for option in options.keys() - {"season_length"}:
+        name = "ids" if option == "id_col" else option
+        if getattr(given, name) != getattr(own, name):
+            raise ValueError(f"{option} was settled when the Panel was read. Pass it to Panel.from_frame instead.")
+    layout = replace(own, season_length=given.season_length or own.season_length)
+    return replace(panel, setting=replace(panel.setting, layout=layout))

@@ -1,0 +1,159 @@
+"""Put each row's value at its period, leaving room for the periods that have no row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..calendars.base import Calendar
+from ..calendars.listed import Listed
+from ..calendars.time_types import NULL
+from ..calendars.timeline import Timeline
+from ..runtime import limits, threads
+from ..runtime.errors import DataError, Notes
+from ..runtime.jit import Floats, Ints, OutInts, kernel
+from ..runtime.scans import observed_span
+from ..runtime.sums import all_equal, offsets
+from .metadata import Setting
+from .rows import Rows, in_series
+
+ABSENT = (
+    "{count} periods have no row in {series}, and are treated as missing. If absent means zero, pass "
+    "gaps='zero'; gaps='raise' makes it an error."
+)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Series ``s`` is ``values[starts[s]:ends[s]]``, from its first observation on."""
+
+    values: Floats
+    starts: Ints
+    ends: Ints
+    observed: Ints
+    """Periods up to each series' last observation."""
+    timeline: Timeline
+
+
+def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
+    calendar, gaps = setting.calendar, setting.layout.gaps
+    starts, ends = rows.starts, rows.groups.ends
+    timeline = _timeline(rows, setting)
+    sizes = ends - starts
+    lengths = spans = (_locate_edges(calendar, rows.edges[1])[0] - timeline.positions) // calendar.step + 1
+    if gaps == "zero":
+        lengths = np.maximum(lengths, timeline.floor(np.arange(len(sizes)), setting.last) + 1)
+    absent = lengths - sizes
+    if not absent.any():
+        stamps = None if calendar.exact else (rows.ticks, starts, ends)
+        return Placed(rows.values, starts, ends, rows.observed_ends - starts, replace(timeline, stamps=stamps))
+
+    _check_absent(rows, setting, timeline, absent, spans - sizes)
+    if gaps == "missing":
+        notes.count(ABSENT, absent, rows.groups.keys.labeller)
+    bounds = offsets(lengths)
+    values = np.empty(bounds[-1])
+    own_ticks = None if calendar.exact else np.empty(bounds[-1], dtype=np.int64)
+
+    in_memory = np.argsort(starts, kind="stable")
+
+    def fill(part: slice) -> None:
+        series = in_memory[part]
+        span = slice(starts[series[0]], ends[series[-1]])
+        ticks = rows.ticks[span].astype(np.int64, copy=False)
+        source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
+        target = (bounds[series], bounds[series + 1])
+        # As bits, so that one kernel moves both values and ticks.
+        blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))
+        _scatter_periods(rows.values[span].view(np.int64), *source, *target, blank, values.view(np.int64))
+        if own_ticks is not None:
+            _scatter_periods(ticks, *source, *target, NULL, own_ticks)
+
+    threads.run(fill, threads.balanced(lengths[in_memory], threads.PIECE // 4))
+    # A series with no value at all may have gained zeros, before which its NaN is padding.
+    ends = bounds[1:]
+    starts, observed_ends = observed_span(values, bounds[:-1], ends)
+    positions = timeline.positions + (starts - bounds[:-1]) * calendar.step
+    timeline = replace(timeline, positions=positions, stamps=None if own_ticks is None else (own_ticks, starts, ends))
+    return Placed(values, starts, ends, observed_ends - starts, timeline)
+
+
+@kernel
+def _scatter_periods(
+    items: Ints, starts: Ints, ends: Ints, positions: Ints, step: int,
+    new_starts: Ints, new_ends: Ints, blank: int, out: OutInts,
+) -> None:  # fmt: skip
+    for s in range(len(starts)):
+        own, at, periods = items[starts[s] : ends[s]], positions[starts[s] : ends[s]], out[new_starts[s] : new_ends[s]]
+        for t in range(len(periods)):
+            periods[t] = blank
+        for i in range(len(own)):
+            ahead = np.uint64(at[i] - at[0])
+            periods[ahead if step == 1 else ahead // np.uint64(step)] = own[i]
+
+
+def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:
+    """Series mostly begin, and end, on one date."""
+    if not all_equal(ticks):
+        return calendar.locate(ticks)
+    position, anchor = calendar.locate(ticks[:1])
+    return position.repeat(len(ticks)), anchor.repeat(len(ticks))
+
+
+def _timeline(rows: Rows, setting: Setting) -> Timeline:
+    calendar, clock = setting.calendar, setting.clock
+    first = rows.edges[0]
+    # Links vouch for every other row, unless a step too short to be days stood in for others of its length.
+    unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, Listed) else first
+    odd = unchecked[~calendar.admits(unchecked)]
+    if len(odd):
+        freq = setting.layout.freq
+        step = f"The step of the other series, {calendar.name(setting.first)}," if freq is None else f"freq={freq!r}"
+        raise DataError(
+            f"{step} contradicts the date {clock.show(odd[0])}{rows.owner(odd[0])}, in column {clock.name!r}. "
+            "Correct it, or pass a freq that fits every date."
+        )
+    positions, anchors = _locate_edges(calendar, first)
+    anchors = calendar.anchors(rows.ticks, rows.starts, rows.groups.ends, anchors)
+    if anchors.min(initial=0) < 0:
+        series = int(anchors.argmin())
+        raise DataError(
+            f"The dates from {clock.show(first[series])} to {clock.show(rows.ticks[rows.groups.ends[series] - 1])}"
+            f"{in_series(rows.groups, series)} are about monthly, but stray over three days from any one day "
+            f"of the month. Move column {clock.name!r} to the start of each month, or pass freq=."
+        )
+    return Timeline(calendar, positions, anchors)
+
+
+def _check_absent(rows: Rows, setting: Setting, timeline: Timeline, absent: Ints, inner: Ints) -> None:
+    """``inner`` of each series' absent periods lie between its own rows."""
+    sizes = rows.groups.ends - rows.starts
+    # A negative count has overflowed.
+    excess = np.where(absent < 0, np.inf, absent - limits.absent_in_series(sizes))
+    total, most = absent.sum(dtype=np.float64), limits.absent_in_panel(len(rows.ticks))
+    too_many = excess.max() > 0 or total > most
+    if not too_many and setting.layout.gaps != "raise":
+        return
+    # One mistyped date stretches every series under gaps="zero"; the culprit has the gap within its own rows.
+    worst = inner.argmax() if 2 * inner.max() > absent.max() else excess.argmax()
+    series = int(worst if too_many else (absent > 0).argmax())
+    clock, calendar = setting.clock, setting.calendar
+    ticks = rows.tick(np.arange(rows.starts[series], rows.groups.ends[series]))
+    reaches_end = setting.layout.gaps == "zero" and ticks[-1] < setting.last
+    ticks = np.append(ticks, setting.last) if reaches_end else ticks
+    at = int(np.diff(calendar.locate(ticks)[0].astype(np.float64)).argmax())
+    gap = f"between {clock.show(ticks[at])} and {clock.show(ticks[at + 1])}{in_series(rows.groups, series)}"
+    if reaches_end and at == len(ticks) - 2:
+        gap += f" (the panel's last date{rows.owner(setting.last) and ', found' + rows.owner(setting.last)})"
+    if too_many:
+        limit = limits.absent_in_series(int(sizes[series])) if excess.max() > 0 else most
+        raise DataError(
+            f"Column {clock.name!r} skips more than the limit of {limit:,} periods, most of all {gap}. "
+            "Look for a mistyped date, or pass a coarser freq or fewer series."
+        )
+    first = timeline.ticks(np.array([series]), timeline.floor(np.array([series]), ticks[at]) + 1)[0]
+    raise DataError(
+        f"Column {clock.name!r} has no row for {clock.show(first)}, {gap}; {int(total):,} periods are absent "
+        "in all. Add the rows, or pass gaps='missing' or gaps='zero'."
+    )

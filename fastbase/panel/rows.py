@@ -1,0 +1,159 @@
+"""A long frame, checked and put in order of series and time. Its calendar is not yet known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..calendars import time_types as clocks
+from ..calendars.differences import Links, survey
+from ..calendars.time_types import NULL, Clock
+from ..columns.numbers import NotNumeric, as_floats
+from ..columns.ranking import NullKey
+from ..columns.selection import take, take_rows
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats, Ints
+from ..runtime.scans import first_infinite, observed_span
+from ..runtime.sums import offsets, ranges
+from .grouping import Groups, group
+from .schema import Layout, column
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """``ticks`` and ``values`` are arranged as ``groups`` says."""
+
+    frame: pd.DataFrame
+    """Without its wholly empty rows."""
+    groups: Groups
+    clock: Clock
+    ticks: np.ndarray
+    values: Floats
+    links: Links
+    starts: Ints
+    """Each series' first observation. What comes before is padding."""
+    observed_ends: Ints
+
+    def tick(self, rows: Ints) -> Ints:
+        return self.ticks[rows].astype(np.int64, copy=False)
+
+    def screened(self, layout: Layout) -> Self:
+        """Refuse an infinite value."""
+        if (row := first_infinite(self.values)) >= 0:
+            place = _place(self.groups, self.clock, self.ticks, row)
+            raise DataError(f"Column {layout.target_col!r} is infinite {place}. Replace it, or make it NaN.")
+        return self
+
+    @cached_property
+    def edges(self) -> tuple[Ints, Ints]:
+        """Each series' tick at its first observation, and at its last row."""
+        return self.tick(self.starts), self.tick(self.groups.ends - 1)
+
+    def owner(self, sought: int | tuple[int, int]) -> str:
+        """Words that name a series with this tick, or with these two in a row. Empty if there is none."""
+        ticks = np.atleast_1d(sought)
+        rows = np.flatnonzero(self.ticks == ticks[-1])
+        if len(ticks) > 1:
+            rows = rows[(self.ticks[rows - 1] == ticks[0]) & ~np.isin(rows, self.groups.starts)]
+        return in_series(self.groups, self.groups.owner(rows[0])) if len(rows) else ""
+
+
+def in_series(groups: Groups, series: int) -> str:
+    return f" in series {groups.keys.label(series)}" if groups.keys.columns else ""
+
+
+def read_rows(frame: pd.DataFrame, layout: Layout, clock: Clock | None = None) -> Rows:
+    """``clock`` is given where the frame is one part of a panel whose clock is settled. Values are not screened."""
+    keys = [*layout.id_columns(frame), column(frame, layout.time_col, "time_col")]
+    column(frame, layout.target_col, "target_col")
+    return without_empty_rows(frame, keys, lambda clean: _read(clean, layout, clock))
+
+
+def without_empty_rows(
+    frame: pd.DataFrame, keys: Sequence[pd.Series], read: Callable[[pd.DataFrame], Result]
+) -> Result:
+    """``read(frame)``; if that meets a null key, once more without the wholly empty rows."""
+    try:
+        return read(frame)
+    except NullKey:
+        nulls = [is_blank(values) for values in keys]
+    suspects = np.flatnonzero(np.logical_or.reduce(nulls))
+    columns = [*keys, *(frame.iloc[:, i] for i in range(frame.shape[1]))]
+    empty = np.logical_and.reduce([is_blank(take(values, suspects)) for values in columns])
+    for values, null in zip(keys, nulls, strict=True):
+        rows = suspects[~empty & null[suspects]]
+        if len(rows):
+            known = [f"{each.name}={take(each, rows[:1]).iloc[0]}" for each in keys if each is not values]
+            raise DataError(
+                f"Column {values.name!r} is empty in {len(rows):,} row(s), first in row {rows[0]}"
+                f"{' (' + ', '.join(known) + ')' if known else ''}. Fill them in, or drop those rows."
+            )
+    return read(take_rows(frame, np.delete(np.arange(len(frame)), suspects)))
+
+
+def is_blank(values: pd.Series) -> np.ndarray:
+    values = take(values, np.arange(len(values)))
+    if values.dtype.kind == "f":
+        return np.isnan(as_floats(values))
+    blank = values.isna().to_numpy()
+    if values.dtype == np.int64:  # What NaT becomes when dates are cast to integers.
+        return values.to_numpy() == NULL
+    if values.dtype.kind in "OU":
+        blank = blank | (values.astype(str).str.strip() == "").to_numpy(dtype=bool, na_value=True)
+    return blank
+
+
+def read_times(times: pd.Series, layout: Layout, clock: Clock | None) -> tuple[Clock, np.ndarray]:
+    return clocks.read(times, layout.date_format) if clock is None else (clock, clock.ticks(times, layout.date_format))
+
+
+def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Rows:
+    clock, raw = read_times(column(frame, layout.time_col, "time_col"), layout, clock)
+    groups = group(layout.id_columns(frame), raw)
+    ticks = groups.arrange(raw)
+    links = survey(ticks, groups.starts, clock)
+    if links is None:
+        if ticks.min() == NULL:
+            raise NullKey
+        groups = groups.by_time(ticks.astype(np.int64, copy=False))
+        ticks = groups.arrange(raw)
+        links = survey(ticks, groups.starts, clock)
+    if links is None:
+        raise _repeated(groups, clock, ticks)
+
+    try:
+        values = groups.arrange(as_floats(column(frame, layout.target_col, "target_col")))
+    except NotNumeric as odd:
+        row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
+        raise DataError(
+            f"Column {layout.target_col!r} must be numeric, but holds {odd.value!r} "
+            f"{_place(groups, clock, ticks, row)}. Convert it, as with pd.to_numeric, or name another with target_col=."
+        ) from None
+    starts, observed_ends = observed_span(values, groups.starts, groups.ends)
+    if (starts > groups.starts).any():
+        # Padding has no say in the calendar, unless it is all that there is to go by.
+        sizes = groups.ends - starts
+        links = survey(ticks[ranges(starts, sizes)], offsets(sizes)[:-1], clock) or links
+    return Rows(frame, groups, clock, ticks, values, links, starts, observed_ends)
+
+
+def _place(groups: Groups, clock: Clock, ticks: np.ndarray, row: int) -> str:
+    return f"at {clock.show(ticks[row])}{in_series(groups, groups.owner(row))}"
+
+
+def _repeated(groups: Groups, clock: Clock, ticks: np.ndarray) -> DataError:
+    again = np.append(False, ticks[1:] == ticks[:-1])
+    again[groups.starts] = False
+    row = int(again.argmax())
+    return DataError(
+        f"{clock.show(ticks[row])} is repeated in column {clock.name!r}{in_series(groups, groups.owner(row))} "
+        f"({np.count_nonzero(again):,} repeats in all). Drop or add up the repeats or, if they belong to "
+        "different series, name every id column in id_col=."
+    )

@@ -1,0 +1,118 @@
+"""Which columns hold what, and the options of every call that reads a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
+
+import pandas as pd
+
+from ..runtime.arguments import choice, flag, several, whole
+from ..runtime.errors import DataError
+from ..runtime.limits import MAX_PERIODS
+
+CUTOFF = "cutoff"
+STEP = "step"
+
+
+class ReadOptions(TypedDict, total=False):
+    """Keyword arguments of every call that reads a frame. ``Panel.from_frame`` explains them."""
+
+    id_col: Hashable | Sequence[Hashable] | None
+    time_col: Hashable
+    target_col: Hashable
+    freq: Any
+    season_length: int | None
+    gaps: str
+    date_format: str | None
+    whole_series: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    ids: tuple[Hashable, ...] = ("unique_id",)
+    time_col: Hashable = "ds"
+    target_col: Hashable = "y"
+    freq: Any = None
+    season_length: int | None = None
+    gaps: str = "missing"
+    date_format: str | None = None
+    whole_series: bool = False
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Layout:
+        for name in options:
+            if name not in ReadOptions.__annotations__:
+                raise TypeError(f"Unexpected keyword argument {name!r}.")
+        given: dict[str, Any] = dict(options)
+        ids = tuple(several(given.pop("id_col", "unique_id")))
+        layout = cls(ids, **given)
+        choice("gaps", layout.gaps, ("missing", "zero", "raise"))
+        if not isinstance(layout.date_format, str | None):
+            raise TypeError(f"date_format must be text such as '%d/%m/%Y', not {layout.date_format!r}.")
+        flag("whole_series", layout.whole_series)
+        names = [*ids, layout.time_col, layout.target_col]
+        if not all(isinstance(name, Hashable) for name in names):
+            raise TypeError("id_col, time_col and target_col take column names; only id_col takes a list.")
+        if len(set(names)) < len(names):
+            raise ValueError(f"id_col, time_col and target_col must name different columns, not {names}.")
+        if layout.season_length is None:
+            return layout
+        return replace(layout, season_length=whole("season_length", layout.season_length, most=MAX_PERIODS))
+
+    def id_columns(self, frame: pd.DataFrame) -> list[pd.Series]:
+        return [column(frame, name, "id_col") for name in self.ids]
+
+
+def has_column(frame: pd.DataFrame, name: Hashable) -> bool:
+    return name in frame.columns or (name is not None and name in frame.index.names)
+
+
+def column(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
+    """A column, or else the index level of that name. ``option`` is the argument that named it."""
+    if name in frame.columns:
+        found = frame[name]
+        if isinstance(found, pd.DataFrame):
+            raise DataError(f"Several columns are called {name!r}. Rename or drop all but one.")
+        return found
+    if has_column(frame, name):
+        return _from_index(frame.index.get_level_values(name))
+    if option == "time_col" and frame.index.name is None and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        return _from_index(frame.index).rename(name)
+    raise no_such_column(name, option, [*frame.columns, *filter(None, frame.index.names)])
+
+
+def no_such_column(name: Hashable, option: str, columns: Sequence[Hashable]) -> DataError:
+    shown = ", ".join(map(repr, columns[:12])) + (", ..." if len(columns) > 12 else "") or "this frame's (it has none)"
+    remedy = f"Name the right one with {option}=."
+    if option == "id_col":
+        remedy += " For a single series pass id_col=None; for a column per series use Panel.from_wide."
+    return DataError(f"There is no column {name!r} among {shown}. {remedy}")
+
+
+def _from_index(index: pd.Index) -> pd.Series:
+    return pd.Series(index, dtype=index.dtype, copy=False)
+
+
+def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFrame, ReadOptions]:
+    """A Series with time in one level of its index, and ids in the others, if there are any."""
+    names = list(series.index.names)
+    at = _time_level(series.index, options.get("time_col", "ds"))
+    time_col = names[at] = options.get("time_col", "ds" if names[at] is None else names[at])
+    names = [
+        ("unique_id" if len(names) == 2 else f"level_{i}") if each is None else each for i, each in enumerate(names)
+    ]
+    target_col = options.get("target_col", "y" if series.name is None else series.name)
+    ids = [name for name in names if name != time_col]
+    frame = series.rename_axis(names).to_frame(target_col)
+    return frame, {"id_col": ids, **options, "time_col": time_col, "target_col": target_col}
+
+
+def _time_level(index: pd.Index, name: Hashable) -> int:
+    """The level of that name, or else the last that holds dates, or else the last."""
+    if name in index.names:
+        return list(index.names).index(name)
+    levels = getattr(index, "levels", [index])
+    dated = [i for i, level in enumerate(levels) if level.inferred_type in ("datetime64", "datetime", "date", "period")]
+    return dated[-1] if dated else len(levels) - 1

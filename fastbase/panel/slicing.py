@@ -1,0 +1,108 @@
+"""Some periods of each series: as a panel, or as the user's own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..calendars.time_types import LARGEST, NULL
+from ..calendars.timeline import Timeline
+from ..columns.numbers import as_floats
+from ..columns.selection import take_rows
+from ..runtime.jit import Ints
+from ..runtime.scans import observed_span
+from ..runtime.sums import offsets, ranges
+from .grouping import Groups
+from .keys import Keys
+from .panel import Panel
+from .schema import Layout, column, has_column
+
+
+def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
+    """Periods ``begin[s]:end[s]`` of each series that has any, over the same values."""
+    kept = np.flatnonzero(end > begin)
+    old, ends = panel.timeline, (panel.starts + end)[kept]
+    starts, observed_ends = observed_span(panel.values, (panel.starts + begin)[kept], ends)
+    positions = old.positions[kept] + (starts - panel.starts[kept]) * old.calendar.step
+    timeline = Timeline(old.calendar, positions, old.anchors[kept], old.stamps and (old.stamps[0], starts, ends))
+    series, observed = np.arange(len(kept)), observed_ends - starts
+    last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
+    setting = replace(
+        panel.setting,
+        rows=int((ends - starts).sum()),
+        first=int(timeline.ticks(series, np.zeros_like(series)).min(initial=LARGEST)),
+        last=last,
+        last_observed=int(timeline.ticks(series, observed - 1)[observed > 0].max()) if observed.any() else last,
+    )
+    keys, source = Keys(panel.keys.take(kept), len(kept)), None
+    if panel.source is not None:
+        frame, groups = panel.source
+        sizes = (groups.ends - groups.starts)[kept]
+        rows = replace(groups, starts=groups.starts[kept], ends=groups.ends[kept]).rows()
+        source = (frame, Groups(keys, offsets(sizes)[:-1], offsets(sizes)[1:], rows))
+    return Panel(setting, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
+
+
+def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFrame:
+    """The source frame's rows in periods ``begin[s]:end[s]``, sorted. ``padding`` adds those before period 0."""
+    assert panel.source is not None
+    frame, groups = panel.source
+    layout, clock = panel.setting.layout, panel.setting.clock
+    rows = groups.rows()
+    series = np.repeat(np.arange(len(panel)), groups.ends - groups.starts)
+    ticks = clock.ticks(column(frame, layout.time_col, "time_col"))[rows].astype(np.int64)
+    periods = panel.timeline.find(series, ticks)[0]
+    inside = (periods < end[series]) & (periods >= begin[series])
+    chosen = inside | ((periods < 0) & (end > 0)[series] & padding)
+    result = take_rows(frame, rows[chosen])
+    if layout.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
+        return _with_times(result, clock.column(ticks[chosen])) if clock.date_format else result
+
+    padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
+    counts = padded + end - begin
+    places = np.empty(len(rows), dtype=np.int64)
+    places[chosen & ~inside] = ranges(offsets(counts)[:-1], padded)
+    places[inside] = (offsets(counts)[1:] - end)[series[inside]] + periods[inside]
+    times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
+    times[places[chosen]] = ticks[chosen]
+    keys = {**panel.keys.repeat(counts), layout.time_col: clock.column(times)}
+    return _with_zero_rows(result, places[chosen], keys, layout)
+
+
+def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], layout: Layout) -> pd.DataFrame:
+    """Spread rows out to these places. Those between get their keys, a target of zero, and nothing else."""
+    everywhere = pd.RangeIndex(len(keys[layout.time_col]))
+
+    def spread(values: pd.Series) -> pd.Series:
+        if values.name in keys:
+            return keys[values.name]
+        if values.name != layout.target_col:
+            return values.set_axis(places).reindex(everywhere)
+        values = values if values.dtype.kind in "iuf" else pd.Series(as_floats(values))
+        return values.set_axis(places).reindex(everywhere, fill_value=0)
+
+    result = pd.DataFrame({i: spread(frame.iloc[:, i]) for i in range(frame.shape[1])}, copy=False)
+    result.columns, index = frame.columns, frame.index
+    if not has_column(frame, layout.time_col):
+        result.index = pd.Index(keys[layout.time_col].array)
+    elif any(name is not None for name in index.names):
+        levels = [spread(pd.Series(index.get_level_values(i))) for i in range(index.nlevels)]
+        result.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
+        result.index.names = index.names
+    return result
+
+
+def _with_times(frame: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    """Text dates, as the datetimes that they were read as: a half alone might be ambiguous."""
+    index = frame.index
+    if times.name in frame.columns:
+        frame[times.name] = times.array
+    elif index.nlevels == 1:
+        frame.index = pd.Index(times)
+    else:
+        levels = [times if name == times.name else index.get_level_values(i) for i, name in enumerate(index.names)]
+        frame.index = pd.MultiIndex.from_arrays(levels, names=index.names)
+    return frame

@@ -1,0 +1,96 @@
+"""Frames with a column per series."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..columns.numbers import NotNumeric, as_floats
+from ..columns.ranking import NullKey
+from ..columns.selection import take_rows
+from ..runtime import threads
+from ..runtime.errors import DataError
+from ..runtime.jit import Matrix
+from ..runtime.scans import observed_span
+from .grouping import Groups, group
+from .rows import Rows, is_blank, read_rows
+from .schema import Layout, ReadOptions, column, no_such_column
+
+
+def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Layout, Rows]:
+    names = frame.columns.names
+    if len(names) > 1:
+        default_ids = [f"level_{i}" if name is None else name for i, name in enumerate(names)]
+    else:
+        default_ids = ["unique_id" if names[0] is None else names[0]]
+    time_col = "ds" if frame.index.name is None else frame.index.name
+    layout = Layout.of({"id_col": default_ids, "time_col": time_col, **options})
+    if len(layout.ids) != len(names):
+        raise ValueError(f"id_col must give {len(names)} name(s), one for each level of the columns.")
+    if layout.time_col in frame.columns:
+        times = column(frame, layout.time_col, "time_col")
+        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(layout.time_col))]
+    elif "time_col" in options and layout.time_col != time_col and isinstance(frame.index, pd.RangeIndex):
+        # A mistyped name would otherwise make a series of the times.
+        raise no_such_column(layout.time_col, "time_col", list(frame.columns))
+    else:
+        times = pd.Series(frame.index.to_flat_index(), name=layout.time_col)
+
+    values = _by_series(frame)
+    # Read as one series, the times get every check that a long frame's do.
+    filled = np.zeros(len(frame))
+    blank = np.flatnonzero(is_blank(times))
+    filled[blank[np.isnan(values[:, blank]).all(axis=0)]] = np.nan
+    one = pd.DataFrame({layout.time_col: times.reset_index(drop=True), layout.target_col: filled})
+    kept = np.flatnonzero(filled == 0)
+    dates = read_rows(take_rows(one, kept), replace(layout, ids=()))
+    rows = kept[dates.groups.rows()]
+    if not np.array_equal(rows, np.arange(len(frame))):
+        values = values.take(rows, axis=1)
+
+    series = _series(frame, layout) if len(rows) else _series(frame.iloc[:, :0], layout)
+    groups = Groups(series.keys, series.rows() * len(rows), (series.rows() + 1) * len(rows))
+    flat, ticks = values.ravel(), np.empty((len(series.keys), len(rows)), dtype=dates.ticks.dtype)
+    threads.run(lambda part: np.copyto(ticks[part], dates.ticks), _pieces(ticks))
+    span = observed_span(flat, groups.starts, groups.ends)
+    return layout, Rows(frame, groups, dates.clock, ticks.ravel(), flat, dates.links, *span).screened(layout)
+
+
+def _pieces(table: np.ndarray) -> list[slice]:
+    return threads.slices(len(table), max(threads.PIECE // max(table.shape[1], 1), 1))
+
+
+def _series(frame: pd.DataFrame, layout: Layout) -> Groups:
+    ids = [pd.Series(frame.columns.get_level_values(i), name=name) for i, name in enumerate(layout.ids)]
+    try:
+        groups = group(ids, np.arange(frame.shape[1]))
+    except NullKey:
+        raise DataError("A column has no name, so its series has no id. Name it, or drop it.") from None
+    repeated = np.flatnonzero(groups.ends - groups.starts > 1)
+    if len(repeated):
+        raise DataError(f"Several columns are called {groups.keys.label(repeated[0])}. Rename or drop all but one.")
+    return groups
+
+
+def _by_series(frame: pd.DataFrame) -> Matrix:
+    """The values as a C-ordered (series, time) array."""
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iufb" for dtype in set(frame.dtypes)):
+        table = frame.to_numpy().T
+        if table.dtype == np.float64 and table.flags.c_contiguous:
+            return table
+        if table.dtype != object:
+            out = np.empty(table.shape)
+            threads.run(lambda part: np.copyto(out[part], table[part]), _pieces(out))
+            return out
+    out = np.empty(frame.shape[::-1])
+    for row, (name, values) in zip(out, frame.items(), strict=True):
+        try:
+            row[:] = as_floats(values)
+        except NotNumeric as odd:
+            raise DataError(
+                f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}. If it holds the "
+                "times, name it with time_col= or make it the index."
+            ) from None
+    return out

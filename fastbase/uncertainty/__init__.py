@@ -1,0 +1,1 @@
+"""From point forecasts to quantiles, one file per method."""

@@ -4,12 +4,12 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import DEFAULT_WINDOWS, Windows
 from ..backtesting.output import check_names
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 
@@ -71,12 +71,12 @@ def backtest(
             fallback=fallback,
             input_size=input_size,
         )
-        check_names(source.layout, forecaster, cutoffs=True)
+        check_names(source.schema, forecaster, cutoffs=True)
         forecaster = prepared(source, forecaster, windows.schedule, rows=True)
 
-        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
             schedule = part.schedule(windows.schedule)
-            windows.note_short(part.panel, schedule, notes)
-            return forecast_rows(part.panel, schedule, forecaster, notes, backtest=True)
+            windows.note_short(part.panel, schedule, warnings)
+            return forecast_rows(part.panel, schedule, forecaster, warnings, backtest=True)
 
         return source.frame(rows)

@@ -5,13 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import Horizon
 from ..backtesting.output import refuse_clashes
-from ..backtesting.schedule import Piece
+from ..backtesting.schedule import Chunk
 from ..models import Auto
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from .running import forecaster_for, prepared
 
 
@@ -38,15 +38,15 @@ def choices(
         auto = forecaster.models[0]
         assert isinstance(auto, Auto)
         names = [member.name for member in auto.members]
-        refuse_clashes([*source.layout.ids, *names])
+        refuse_clashes([*source.schema.ids, *names])
 
-        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
             weights = np.empty((len(names), len(part.panel)))
 
-            def weigh(piece: Piece) -> None:
+            def weigh(piece: Chunk) -> None:
                 weights[:, piece.origins] = auto.weights(piece.batch)
 
-            horizon.schedule(part.panel).each(weigh, forecaster.effort)
+            horizon.schedule(part.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(
                 {**part.panel.keys.take(np.arange(len(part.panel))), **dict(zip(names, weights, strict=True))}
             )

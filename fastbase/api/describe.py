@@ -5,12 +5,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import Horizon
 from ..backtesting.output import refuse_clashes
 from ..models import history
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 
 
 def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
@@ -30,13 +30,13 @@ def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
         return source.frame(_rows)
 
 
-def _rows(part: Part, notes: Notes) -> pd.DataFrame:
+def _rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
     panel = part.panel
-    clock, series, lengths = panel.setting.clock, np.arange(len(panel)), panel.lengths
+    time_type, series, lengths = panel.metadata.time_type, np.arange(len(panel)), panel.lengths
     observed, zeros, *_ = history.totals(Horizon(1).schedule(panel).everything())
     columns = {
-        "start": clock.column(panel.timeline.ticks(series, np.zeros_like(series))),
-        "end": clock.column(panel.timeline.ticks(series, lengths - 1)),
+        "start": time_type.column(panel.timeline.ticks(series, np.zeros_like(series))),
+        "end": time_type.column(panel.timeline.ticks(series, lengths - 1)),
         "periods": lengths,
         "missing": lengths - observed.astype(np.int64),
         "zero_share": zeros / np.where(observed > 0, observed, np.nan),

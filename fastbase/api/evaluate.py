@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ..backends import Part, Source, open_predictions
+from ..backends import Backend, Partition, open_predictions
 from ..calendars.base import Calendar
 from ..forecasts.predictions import ModelColumns
-from ..panel.metadata import Setting, Survey
+from ..panel.metadata import Metadata, TimeSummary
 from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
 from ..runtime.arguments import several
 from ..runtime.errors import DataError
 from ..scoring.board import board, default_metrics
-from ..scoring.evaluation import Exam
+from ..scoring.evaluation import Evaluation
 from ..scoring.sources import PredictionsFeed
 
 
@@ -60,28 +60,28 @@ def evaluate(
     0  mine  2.0  -1.0  2
     """
     with open_predictions(predictions, data, reading) as source:
-        target = source.layout.target_col
+        target = source.schema.target_col
         if data is None and not has_column(source.sample, target):
             raise DataError(f"predictions has no column {target!r} of actuals. Pass data, or name it with target_col=.")
         columns = ModelColumns.of(source.sample, models, [*source.other_columns, *several(by)])
         wanted = default_metrics(source) if metrics is None else metrics
-        exam = Exam.of(source, columns.names, wanted, columns.levels, weights)
+        exam = Evaluation.of(source, columns.names, wanted, columns.levels, weights)
         by = exam.by_columns(by)
         if CUTOFF in by and not has_column(source.sample, CUTOFF):
             raise DataError(f"by={CUTOFF!r} needs a column {CUTOFF!r} in predictions.")
         calendar = _calendar(source, STEP in by)
 
-        def feed(part: Part) -> PredictionsFeed:
+        def feed(part: Partition) -> PredictionsFeed:
             return PredictionsFeed(part.aligned(calendar), part.data, target, columns)
 
         return board(exam, feed, by, metrics is None)
 
 
-def _calendar(source: Source, needed: bool) -> Calendar | None:
-    if source.setting is not None and not source.is_empty:
-        return source.setting.calendar
+def _calendar(source: Backend, needed: bool) -> Calendar | None:
+    if source.metadata is not None and not source.is_empty:
+        return source.metadata.calendar
     if not needed:
         return None
-    survey = Survey.merge(source.gather(lambda part: part.predictions.survey()))
+    survey = TimeSummary.merge(source.gather(lambda part: part.predictions.survey()))
     # Windows may lie far apart, which says nothing against a finer freq.
-    return Setting.of(replace(source.layout, gaps="zero"), survey).calendar
+    return Metadata.of(replace(source.schema, gaps="zero"), survey).calendar

@@ -5,13 +5,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import every_period
 from ..backtesting.output import check_names, forecast_frame
 from ..backtesting.predicted import NO_ANSWER, predict
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from .running import Models, forecaster_for, prepared
 
 
@@ -40,14 +40,14 @@ def fitted(
     """
     with open_panel(data, reading) as source:
         forecaster = forecaster_for(source, models, lower=lower, fallback=fallback)
-        check_names(source.layout, forecaster, cutoffs=False)
+        check_names(source.schema, forecaster, cutoffs=False)
         forecaster = prepared(source, forecaster, every_period, rows=True)
 
-        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
             panel, schedule = part.panel, part.schedule(every_period)
             result = predict(schedule, forecaster, actuals=True)
             to_the_end = np.isnan(result.values[0, :, :, 0][:, schedule.first[1:] - 1])
-            notes.count(NO_ANSWER, result.unanswered * to_the_end, panel.keys.labeller, forecaster.names)
+            warnings.count(NO_ANSWER, result.unanswered * to_the_end, panel.keys.labeller, forecaster.names)
             return forecast_frame(panel, schedule, forecaster, result)
 
         return source.frame(rows)

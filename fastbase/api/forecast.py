@@ -4,13 +4,13 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import Horizon
 from ..backtesting.output import check_names
 from ..backtesting.predicted import TRAILING
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 
@@ -63,14 +63,14 @@ def forecast(
     1         a 2025-05-01    5.0    7.0
     """
     horizon = Horizon(h, origin)
-    with open_panel(data, reading, screen=False) as source:
+    with open_panel(data, reading, check_finite=False) as source:
         forecaster = forecaster_for(source, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
-        check_names(source.layout, forecaster, cutoffs=False)
+        check_names(source.schema, forecaster, cutoffs=False)
         forecaster = prepared(source, forecaster, horizon.schedule, rows=True)
 
-        def rows(part: Part, notes: Notes) -> pd.DataFrame:
+        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
             panel = part.panel
-            notes.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            return forecast_rows(panel, part.schedule(horizon.schedule), forecaster, notes)
+            warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
+            return forecast_rows(panel, part.schedule(horizon.schedule), forecaster, warnings)
 
         return source.frame(rows)

@@ -9,7 +9,7 @@ from ..backtesting.origins import DEFAULT_WINDOWS, Windows
 from ..models import Model
 from ..panel.schema import ReadOptions
 from ..scoring.board import board, default_metrics
-from ..scoring.evaluation import Exam
+from ..scoring.evaluation import Evaluation
 from ..scoring.sources import BacktestFeed
 from .running import Level, Models, forecaster_for, prepared
 
@@ -60,7 +60,7 @@ def leaderboard(
             input_size=input_size,
         )
         wanted = default_metrics(source) if metrics is None else metrics
-        exam = Exam.of(source, plain.names, wanted, plain.levels, weights, plain.members)
+        exam = Evaluation.of(source, plain.names, wanted, plain.levels, weights, plain.members)
         by = exam.by_columns(by)
         forecaster = prepared(source, replace(plain, levels=exam.rubric.levels), windows.schedule)
         return board(exam, lambda part: BacktestFeed(part.panel, windows, forecaster), by, metrics is None)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..backends import Part, Source
+from ..backends import Backend, Partition
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.output import forecast_frame
 from ..backtesting.predicted import check_size, predict
@@ -15,13 +15,13 @@ from ..backtesting.schedule import Schedule
 from ..models import Model, default_models
 from ..models.base import model_list
 from ..panel.panel import Panel
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 
 Models = Model | Sequence[Model] | None
 Level = float | Sequence[float] | None
 
 
-def forecaster_for(source: Source, models: Models, **options: Any) -> Forecaster:
+def forecaster_for(source: Backend, models: Models, **options: Any) -> Forecaster:
     season_length = source.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
     # An empty frame has no season to tell, and nothing to forecast with one.
@@ -29,11 +29,11 @@ def forecaster_for(source: Source, models: Models, **options: Any) -> Forecaster
 
 
 def prepared(
-    source: Source, forecaster: Forecaster, schedule: Callable[[Panel], Schedule], rows: bool = False
+    source: Backend, forecaster: Forecaster, schedule: Callable[[Panel], Schedule], rows: bool = False
 ) -> Forecaster:
     """``rows`` says that every row will be kept, so that too many are refused before any pooling."""
 
-    def checked(part: Part) -> Schedule:
+    def checked(part: Partition) -> Schedule:
         if not rows:
             return schedule(part.panel)
         check_size(part.schedule(schedule), forecaster)
@@ -43,8 +43,8 @@ def prepared(
 
 
 def forecast_rows(
-    panel: Panel, schedule: Schedule, forecaster: Forecaster, notes: Notes, backtest: bool = False
+    panel: Panel, schedule: Schedule, forecaster: Forecaster, warnings: Warnings, backtest: bool = False
 ) -> pd.DataFrame:
-    result = predict(schedule, forecaster, actuals=backtest, screen=panel.screen)
-    result.note(notes, forecaster.names, panel.keys.labeller)
+    result = predict(schedule, forecaster, actuals=backtest, check_finite=panel.check_finite)
+    result.note(warnings, forecaster.names, panel.keys.labeller)
     return forecast_frame(panel, schedule, forecaster, result, cutoffs=backtest)

@@ -6,12 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, open_panel
+from ..backends import Partition, open_panel
 from ..backtesting.origins import Horizon
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..panel.slicing import own_rows, sub_panel
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from ..runtime.jit import Ints
 
 ALL_TEST = "{series} had no more than h periods, which leaves nothing to train on."
@@ -36,23 +36,23 @@ def split(data: Any, h: int, **reading: Unpack[ReadOptions]) -> tuple[Any, Any]:
         halves: list[Any]
         if isinstance(data, Panel):
             panel = source.gather(lambda part: part.panel)[0]
-            halves = [sub_panel(panel, *_periods(panel, h, test, source.notes)) for test in (False, True)]
+            halves = [sub_panel(panel, *_periods(panel, h, test, source.warnings)) for test in (False, True)]
         else:
             halves = [source.frame(partial(_rows, h, test), source.data_columns) for test in (False, True)]
         if isinstance(data, pd.Series):
-            layout = source.layout
-            halves = [half[layout.target_col].rename(data.name).rename_axis(data.index.names) for half in halves]
+            schema = source.schema
+            halves = [half[schema.target_col].rename(data.name).rename_axis(data.index.names) for half in halves]
         return halves[0], halves[1]
 
 
-def _periods(panel: Panel, h: int, test: bool, notes: Notes) -> tuple[Ints, Ints]:
+def _periods(panel: Panel, h: int, test: bool, warnings: Warnings) -> tuple[Ints, Ints]:
     border = np.maximum(panel.observed - h, 0)
     if not test:
         return np.zeros_like(border), border
-    notes.count(ALL_TEST, (border == 0) & (panel.observed > 0), panel.keys.labeller)
-    notes.count(AFTER_LAST, panel.lengths - panel.observed, panel.keys.labeller)
+    warnings.count(ALL_TEST, (border == 0) & (panel.observed > 0), panel.keys.labeller)
+    warnings.count(AFTER_LAST, panel.lengths - panel.observed, panel.keys.labeller)
     return border, panel.observed
 
 
-def _rows(h: int, test: bool, part: Part, notes: Notes) -> pd.DataFrame:
-    return own_rows(part.panel, *_periods(part.panel, h, test, notes), padding=not test)
+def _rows(h: int, test: bool, part: Partition, warnings: Warnings) -> pd.DataFrame:
+    return own_rows(part.panel, *_periods(part.panel, h, test, warnings), padding=not test)

@@ -5,35 +5,35 @@ from __future__ import annotations
 from typing import Any
 
 from ..columns.arrow import library
-from ..panel.schema import Layout, ReadOptions
-from .base import Part, Source
-from .local import Local
-from .partitioned import Partitioned
+from ..panel.schema import ReadOptions, Schema
+from .base import Backend, Partition
+from .local import LocalBackend
+from .partitioned import ClusterBackend
 
-__all__ = ["Part", "Source", "open_panel", "open_predictions"]
+__all__ = ["Backend", "Partition", "open_panel", "open_predictions"]
 
 
-def open_panel(data: Any, options: ReadOptions, screen: bool = True) -> Source:
-    """Without ``screen``, the caller must see to ``Panel.screen``."""
+def open_panel(data: Any, options: ReadOptions, check_finite: bool = True) -> Backend:
+    """Without ``check_finite``, the caller must see to ``Panel.check_finite``."""
     if data is None:
         raise TypeError("data must be a frame, a Series or a Panel, not None.")
-    return _open(data, None, options, screen)
+    return _open(data, None, options, check_finite)
 
 
-def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Source:
+def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Backend:
     if predictions is None:
         raise TypeError("predictions must be a frame, not None.")
     return _open(data, predictions, options)
 
 
-def _open(data: Any, predictions: Any, options: ReadOptions, screen: bool = True) -> Source:
+def _open(data: Any, predictions: Any, options: ReadOptions, check_finite: bool = True) -> Backend:
     libraries = {library(data), library(predictions)}
     if "pyspark" in libraries:
         from .spark import SparkFrames
 
-        return Partitioned(SparkFrames(data, predictions, Layout.of(options)))
+        return ClusterBackend(SparkFrames(data, predictions, Schema.of(options)))
     if libraries & {"dask", "dask_expr"}:
         from .dask import DaskFrames
 
-        return Partitioned(DaskFrames(data, predictions, Layout.of(options)))
-    return Local(data, predictions, options, screen)
+        return ClusterBackend(DaskFrames(data, predictions, Schema.of(options)))
+    return LocalBackend(data, predictions, options, check_finite)

@@ -12,23 +12,23 @@ import pandas as pd
 
 from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
-from ..calendars.time_types import Clock
+from ..calendars.time_types import TimeType
 from ..forecasts.alignment import Aligned, align
 from ..forecasts.predictions import Predictions, read_predictions
-from ..panel.metadata import Setting
+from ..panel.metadata import Metadata
 from ..panel.panel import Panel
-from ..panel.schema import CUTOFF, Layout
-from ..runtime.errors import Notes
+from ..panel.schema import CUTOFF, Schema
+from ..runtime.errors import Warnings
 
 Result = TypeVar("Result")
 
 
 @dataclass
-class Part:
+class Partition:
     """Whole series: their data, if the call has any, and their predictions, if it has those."""
 
-    layout: Layout
-    clock: Clock | None
+    schema: Schema
+    time_type: TimeType | None
     data: Panel | None
     forecasts: pd.DataFrame | None
     _aligned: Aligned | None = None
@@ -41,7 +41,7 @@ class Part:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return read_predictions(self.forecasts, self.layout, self.clock)
+        return read_predictions(self.forecasts, self.schema, self.time_type)
 
     def schedule(self, plan: Callable[[Panel], Schedule]) -> Schedule:
         """The call's one schedule, on which a pass may leave work for the next. That takes memory for each origin."""
@@ -55,23 +55,23 @@ class Part:
         return self._aligned
 
 
-class Source(ABC):
+class Backend(ABC):
     """A panel and predictions for it, in one part or many. Leaving its ``with`` block issues the warnings."""
 
-    layout: Layout
-    setting: Setting | None
+    schema: Schema
+    metadata: Metadata | None
     """None if the call has no data."""
     data_columns: list[Hashable]
     sample: Any = None
     """A pandas frame with the columns and dtypes of the predictions, if the call has those."""
-    notes: Notes
+    warnings: Warnings
 
     @abstractmethod
-    def gather(self, work: Callable[[Part], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+    def gather(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         """Run ``work`` on every part, at least one. It reads ``columns`` of the data besides keys and target."""
 
     @abstractmethod
-    def frame(self, work: Callable[[Part, Notes], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
         """The rows that ``work`` makes of each part, as the caller's kind of frame."""
 
     @abstractmethod
@@ -80,21 +80,21 @@ class Source(ABC):
 
     @property
     def season_length(self) -> int | None:
-        return self.layout.season_length if self.setting is None else self.setting.season_length
+        return self.schema.season_length if self.metadata is None else self.metadata.season_length
 
     @property
     def other_columns(self) -> list[Hashable]:
         """Columns that are not a model's, unless the user says so."""
-        return [*self.layout.ids, self.layout.time_col, self.layout.target_col, CUTOFF, *self.data_columns]
+        return [*self.schema.ids, self.schema.time_col, self.schema.target_col, CUTOFF, *self.data_columns]
 
     @property
     def is_empty(self) -> bool:
-        return self.setting is not None and not self.setting.rows
+        return self.metadata is not None and not self.metadata.rows
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        notes, self.notes = self.notes, Notes()
+        warnings, self.warnings = self.warnings, Warnings()
         if error is None:
-            notes.emit()
+            warnings.emit()

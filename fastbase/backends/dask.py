@@ -12,7 +12,7 @@ import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
 from ..columns.arrow import type_name
-from ..panel.schema import Layout
+from ..panel.schema import Schema
 from ..runtime import errors
 from .base import Result
 from .dask_shuffle import shuffled
@@ -20,9 +20,9 @@ from .partitioned import Frames, Task, keys_as_columns
 
 
 class DaskFrames(Frames):
-    def __init__(self, data: Any, predictions: Any, layout: Layout) -> None:
-        self.layout = layout
-        self.data, self.predictions = _as_dask("data", data, layout), _as_dask("predictions", predictions, layout)
+    def __init__(self, data: Any, predictions: Any, schema: Schema) -> None:
+        self.schema = schema
+        self.data, self.predictions = _as_dask("data", data, schema), _as_dask("predictions", predictions, schema)
         self.data_sample = None if data is None else self.data._meta
         self.predictions_sample = None if predictions is None else self.predictions._meta
 
@@ -36,8 +36,8 @@ class DaskFrames(Frames):
         ]
         given = [frame for frame in frames if frame is not None]
         count = max(frame.npartitions for frame in given)
-        if len(given) > 1 or not self.layout.whole_series:
-            frames = [None if frame is None else shuffled(frame, self.layout, count) for frame in frames]
+        if len(given) > 1 or not self.schema.whole_series:
+            frames = [None if frame is None else shuffled(frame, self.schema, count) for frame in frames]
         parts = [None if frame is None else frame.to_delayed() for frame in frames]
         count = max(len(each) for each in parts if each is not None)
         # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
@@ -46,11 +46,11 @@ class DaskFrames(Frames):
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         data = self.data[columns]
-        data = data if self.layout.whole_series else shuffled(data, self.layout, data.npartitions)
+        data = data if self.schema.whole_series else shuffled(data, self.schema, data.npartitions)
         # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
         # whether it gets such rows or not.
-        own = [*self.layout.ids, self.layout.time_col, self.layout.target_col]
-        others = [name for name in columns if name not in own and self.layout.gaps == "zero"]
+        own = [*self.schema.ids, self.schema.time_col, self.schema.target_col]
+        others = [name for name in columns if name not in own and self.schema.gaps == "zero"]
         dtypes = {
             name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
         }
@@ -69,10 +69,10 @@ class DaskFrames(Frames):
         distributed.warn(message, errors.DataWarning)
 
 
-def _as_dask(name: str, frame: Any, layout: Layout) -> Any:
+def _as_dask(name: str, frame: Any, schema: Schema) -> Any:
     if isinstance(frame, pd.DataFrame):
         with dask.config.set({"dataframe.convert-string": False}):
-            return dd.from_pandas(keys_as_columns(frame, layout), npartitions=1)
+            return dd.from_pandas(keys_as_columns(frame, schema), npartitions=1)
     if frame is not None and not isinstance(frame, dd.DataFrame):
         raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
-    return None if frame is None else keys_as_columns(frame, layout)
+    return None if frame is None else keys_as_columns(frame, schema)

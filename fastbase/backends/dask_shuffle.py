@@ -19,18 +19,18 @@ from ..columns.selection import take, take_rows
 from ..panel.grouping import group
 from ..panel.keys import Keys
 from ..panel.rows import is_blank
-from ..panel.schema import Layout
+from ..panel.schema import Schema
 from ..runtime import threads
 from ..runtime.jit import Ints
-from ..runtime.sums import offsets, ranges, run_starts
+from ..runtime.sums import offsets_of, ranges, run_starts
 from .partitioned import id_hashes
 
 
-def shuffled(frame: Any, layout: Layout, count: int) -> Any:
+def shuffled(frame: Any, schema: Schema, count: int) -> Any:
     """``count`` partitions of whole series. Two frames with the same ids end up side by side."""
     if count == 1:
         return frame
-    parcels = frame.map_partitions(_pack, layout, _addresses(count), meta=_parcels([], []))
+    parcels = frame.map_partitions(_pack, schema, _addresses(count), meta=_parcels([], []))
     moved = parcels.shuffle("address", npartitions=count, ignore_index=True)
     return moved.map_partitions(_unpack, frame._meta, meta=frame._meta, enforce_metadata=False)
 
@@ -46,9 +46,9 @@ def _parcels(addresses: Any, contents: list[bytes]) -> pd.DataFrame:
     return pd.DataFrame({"address": np.asarray(addresses, np.float64), "contents": pd.Series(contents, dtype=object)})
 
 
-def _series_of(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, Ints, np.ndarray]:
+def _series_of(frame: pd.DataFrame, schema: Schema) -> tuple[Ints, Ints, np.ndarray]:
     """The rows series after series, and each series' size and hash."""
-    ids, rows = layout.id_columns(frame), np.arange(len(frame))
+    ids, rows = schema.id_columns(frame), np.arange(len(frame))
     blank = rows[:0]
     try:
         groups = group(ids, rows)
@@ -60,13 +60,13 @@ def _series_of(frame: pd.DataFrame, layout: Layout) -> tuple[Ints, Ints, np.ndar
     return np.append(rows[groups.rows()], blank), sizes, np.append(id_hashes(groups.keys), blank.astype(np.uint64))
 
 
-def _pack(frame: pd.DataFrame, layout: Layout, addresses: np.ndarray) -> pd.DataFrame:
+def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray) -> pd.DataFrame:
     with threads.confined():
-        rows, sizes, hashes = _series_of(frame, layout)
-    starts, destinations = offsets(sizes)[:-1], hashes % np.uint64(len(addresses))
+        rows, sizes, hashes = _series_of(frame, schema)
+    starts, destinations = offsets_of(sizes)[:-1], hashes % np.uint64(len(addresses))
     order = np.argsort(destinations, kind="stable")
     heads = run_starts(destinations[order])
-    ids, rest = frame[list(layout.ids)], frame.drop(columns=list(layout.ids))
+    ids, rest = frame[list(schema.ids)], frame.drop(columns=list(schema.ids))
     contents = []
     for begin, end in pairwise([*heads, len(order)]):
         series = order[begin:end]

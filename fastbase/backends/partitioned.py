@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as clocks
-from ..calendars.time_types import Clock
+from ..calendars import time_types as time_types
+from ..calendars.time_types import TimeType
 from ..panel.keys import Keys
-from ..panel.metadata import Setting, Survey
+from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
 from ..panel.rows import read_rows
-from ..panel.schema import CUTOFF, Layout, column
+from ..panel.schema import CUTOFF, Schema, column
 from ..runtime import errors, threads
-from ..runtime.errors import DataError, Notes
-from .base import Part, Result, Source
+from ..runtime.errors import DataError, Warnings
+from .base import Backend, Partition, Result
 
 Task = Callable[[Any, Any], Result]
 """From one partition of the data and the matching one of the predictions, each a pandas frame or None."""
@@ -28,7 +28,7 @@ Task = Callable[[Any, Any], Result]
 class Frames(ABC):
     """An engine's data and predictions. Either may be None."""
 
-    layout: Layout
+    schema: Schema
     data_sample: pd.DataFrame | None
     predictions_sample: pd.DataFrame | None
     """Empty pandas frames, like the partitions that tasks get."""
@@ -56,107 +56,107 @@ class Frames(ABC):
 
 @dataclass(frozen=True)
 class _Reader:
-    """All that a task needs to turn partitions into a ``Part``."""
+    """All that a task needs to turn partitions into a ``Partition``."""
 
-    layout: Layout
-    clock: Clock
-    setting: Setting | None
-    spelled: dict[Hashable, Clock]
+    schema: Schema
+    time_type: TimeType
+    metadata: Metadata | None
+    spelled: dict[Hashable, TimeType]
     """How to read each column of the predictions that has its dates as text."""
 
-    def part(self, data: Any, predictions: Any, notes: Notes) -> Part:
+    def part(self, data: Any, predictions: Any, warnings: Warnings) -> Partition:
         panel = None
-        if self.setting is not None:
-            panel = Panel.placed(read_rows(data, self.layout, self.clock), self.setting, notes)
+        if self.metadata is not None:
+            panel = Panel.placed(read_rows(data, self.schema, self.time_type), self.metadata, warnings)
         if predictions is not None:
             predictions = predictions.copy(deep=False)
-            for name, clock in self.spelled.items():
-                predictions[name] = clock.column(clock.ticks(predictions[name])).array
-        return Part(self.layout, self.clock, panel, predictions)
+            for name, time_type in self.spelled.items():
+                predictions[name] = time_type.column(time_type.ticks(predictions[name])).array
+        return Partition(self.schema, self.time_type, panel, predictions)
 
 
-class Partitioned(Source):
+class ClusterBackend(Backend):
     def __init__(self, frames: Frames) -> None:
-        self.frames, self.layout, self.notes = frames, frames.layout, Notes()
-        layout, data = self.layout, frames.data_sample
+        self.frames, self.schema, self.warnings = frames, frames.schema, Warnings()
+        schema, data = self.schema, frames.data_sample
         self.data_columns = [] if data is None else list(data.columns)
         self.sample = frames.predictions_sample
         samples = [each for each in (data, self.sample) if each is not None]
         for sample in samples:
-            layout.id_columns(sample)
-            column(sample, layout.time_col, "time_col")
+            schema.id_columns(sample)
+            column(sample, schema.time_col, "time_col")
         if data is not None:
-            column(data, layout.target_col, "target_col")
-        times = samples[0][layout.time_col]
-        if _may_be_text(times) or layout.date_format:
-            times = frames.distinct(layout.time_col, data is None)
-        clock = clocks.read(times, layout.date_format)[0]
-        self.setting = None if data is None else self._settle(clock)
-        self._reader = _Reader(layout, clock, self.setting, self._spelled(clock))
+            column(data, schema.target_col, "target_col")
+        times = samples[0][schema.time_col]
+        if _may_be_text(times) or schema.date_format:
+            times = frames.distinct(schema.time_col, data is None)
+        time_type = time_types.read(times, schema.date_format)[0]
+        self.metadata = None if data is None else self._settle(time_type)
+        self._reader = _Reader(schema, time_type, self.metadata, self._spelled(time_type))
         self._placed_noted = False
-        if data is None and layout.whole_series:
+        if data is None and schema.whole_series:
             _check_apart(self.gather(lambda part: id_hashes(part.predictions.groups.keys)))
 
     def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
-        wanted = {*self.layout.ids, self.layout.time_col, self.layout.target_col, *extra}
+        wanted = {*self.schema.ids, self.schema.time_col, self.schema.target_col, *extra}
         return [name for name in self.data_columns if name in wanted]
 
-    def _spelled(self, clock: Clock) -> dict[Hashable, Clock]:
-        names = [] if self.sample is None else [self.layout.time_col, CUTOFF]
-        hint = clock.date_format or self.layout.date_format
+    def _spelled(self, time_type: TimeType) -> dict[Hashable, TimeType]:
+        names = [] if self.sample is None else [self.schema.time_col, CUTOFF]
+        hint = time_type.date_format or self.schema.date_format
         found = {
-            name: clocks.read(self.frames.distinct(name, True), hint, hint=True)[0]
+            name: time_types.read(self.frames.distinct(name, True), hint, hint=True)[0]
             for name in names
             if name in self.sample and _may_be_text(self.sample[name])
         }
         return {name: each for name, each in found.items() if each.date_format}
 
-    def _settle(self, clock: Clock) -> Setting:
-        layout = self.layout
+    def _settle(self, time_type: TimeType) -> Metadata:
+        schema = self.schema
 
-        def survey(data: pd.DataFrame, _: None) -> tuple[Survey, np.ndarray]:
+        def survey(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray]:
             with threads.confined():
-                rows = read_rows(data, layout, clock).screened(layout)
-            return Survey.of(rows), id_hashes(rows.groups.keys) if layout.whole_series else np.empty(0)
+                rows = read_rows(data, schema, time_type).checked_finite(schema)
+            return TimeSummary.of(rows), id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
 
         def owner(tick: int) -> str:
             def look(data: pd.DataFrame, _: None) -> str:
                 with threads.confined():
-                    return read_rows(data, layout, clock).owner(tick)
+                    return read_rows(data, schema, time_type).owner(tick)
 
             return max(self.frames.gather(look, self._columns(()), False))
 
         found = self.frames.gather(survey, self._columns(()), False) or [survey(self.frames.data_sample, None)]
         surveys, hashes = zip(*found, strict=True)
         _check_apart(hashes)
-        return Setting.of(layout, Survey.merge(surveys), owner)
+        return Metadata.of(schema, TimeSummary.merge(surveys), owner)
 
-    def gather(self, work: Callable[[Part], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+    def gather(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         reader = self._reader
 
-        def task(data: Any, predictions: Any) -> tuple[Result, Notes]:
-            notes = Notes()
+        def task(data: Any, predictions: Any) -> tuple[Result, Warnings]:
+            warnings = Warnings()
             with threads.confined():
-                return work(reader.part(data, predictions, notes)), notes
+                return work(reader.part(data, predictions, warnings)), warnings
 
         found = self.frames.gather(task, self._columns(columns), self.sample is not None)
-        results, notes = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
+        results, warnings = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
         if not self._placed_noted:
-            self.notes, self._placed_noted = Notes.merge([self.notes, *notes]), True
+            self.warnings, self._placed_noted = Warnings.merge([self.warnings, *warnings]), True
         return list(results)
 
-    def frame(self, work: Callable[[Part, Notes], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
         reader, warn = self._reader, self.frames.warn
 
         def task(data: Any, _: None) -> pd.DataFrame:
-            notes = Notes()
+            warnings = Warnings()
             with threads.confined():
-                result = work(reader.part(data, None, notes), notes)
-            notes.emit(warn)
+                result = work(reader.part(data, None, warnings), warnings)
+            warnings.emit(warn)
             return result
 
         # The partitions will warn for themselves.
-        self.notes = Notes()
+        self.warnings = Warnings()
         assert self.frames.data_sample is not None
         kept = self._columns(columns)
         return self.frames.lazy(task, kept, task(self.frames.data_sample[kept], None))
@@ -170,12 +170,12 @@ def _may_be_text(times: pd.Series) -> bool:
     return times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)
 
 
-def keys_as_columns(frame: Any, layout: Layout) -> Any:
+def keys_as_columns(frame: Any, schema: Schema) -> Any:
     """A pandas or Dask frame whose ids and time are not in its index, which a shuffle would lose."""
     sample = getattr(frame, "_meta", frame)
-    if sample.index.names == [None] and layout.time_col not in sample.columns:
-        column(sample, layout.time_col, "time_col")
-        return frame.reset_index().rename(columns={sample.reset_index().columns[0]: layout.time_col})
+    if sample.index.names == [None] and schema.time_col not in sample.columns:
+        column(sample, schema.time_col, "time_col")
+        return frame.reset_index().rename(columns={sample.reset_index().columns[0]: schema.time_col})
     levels = [name for name in sample.index.names if name is not None and name not in sample.columns]
     return frame.reset_index(drop=not levels)
 

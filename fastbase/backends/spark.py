@@ -13,18 +13,18 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from ..columns.arrow import type_name, unwrap, wrap
-from ..panel.schema import Layout
+from ..panel.schema import Schema
 from .base import Result
 from .partitioned import Frames, Task, keys_as_columns
 
 
 class SparkFrames(Frames):
-    def __init__(self, data: Any, predictions: Any, layout: Layout) -> None:
+    def __init__(self, data: Any, predictions: Any, schema: Schema) -> None:
         native = next((each for each in (data, predictions) if isinstance(each, DataFrame)), None)
         if native is None:
             raise TypeError("Of Spark's frames, only a pyspark.sql.DataFrame can be read. Call .to_spark() first.")
-        self.layout, self.session = layout, native.sparkSession
-        self._instants = (layout.time_col, "timestamp") in native.dtypes
+        self.schema, self.session = schema, native.sparkSession
+        self._instants = (schema.time_col, "timestamp") in native.dtypes
         self.data, self.predictions = self._as_spark("data", data), self._as_spark("predictions", predictions)
         self.zone = self.session.conf.get("spark.sql.session.timeZone")
         self.data_sample, self.predictions_sample = (
@@ -34,10 +34,10 @@ class SparkFrames(Frames):
 
     def _as_spark(self, name: str, frame: Any) -> Any:
         if isinstance(frame, pd.DataFrame):
-            table = unwrap(keys_as_columns(frame, self.layout))
+            table = unwrap(keys_as_columns(frame, self.schema))
             # Times without a zone become what the other frame's are.
-            schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=not self._instants)
-            return self.session.createDataFrame(table, schema)
+            spark_schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=not self._instants)
+            return self.session.createDataFrame(table, spark_schema)
         if frame is not None and not isinstance(frame, DataFrame):
             raise TypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
         return frame
@@ -62,9 +62,9 @@ class SparkFrames(Frames):
         return outcomes
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
-        schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
-        types = self.session.createDataFrame([], schema).limit(0).toArrow().schema
-        return self._apply(lambda data, _: unwrap(task(data, None)).cast(types), columns, False, schema)
+        spark_schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
+        types = self.session.createDataFrame([], spark_schema).limit(0).toArrow().schema
+        return self._apply(lambda data, _: unwrap(task(data, None)).cast(types), columns, False, spark_schema)
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return unwrap(result).to_pandas()
@@ -96,14 +96,14 @@ class SparkFrames(Frames):
         both.__annotations__ = one.__annotations__ = whole_partition.__annotations__ = {}
         if has_data and predictions:
             return self._buckets(frame).cogroup(self._buckets(self.predictions)).applyInArrow(both, schema)
-        if self.layout.whole_series:
+        if self.schema.whole_series:
             return _numbered(frame).mapInArrow(whole_partition, schema)
         return self._buckets(frame).applyInArrow(one, schema)
 
     def _buckets(self, frame: Any) -> Any:
         """Groups of many whole series, as many as the session has shuffle partitions."""
         setting = self.session.conf.get("spark.sql.shuffle.partitions")
-        ids = [_column(name).cast("string") for name in self.layout.ids] or [functions.lit("")]
+        ids = [_column(name).cast("string") for name in self.schema.ids] or [functions.lit("")]
         bucket = functions.pmod(functions.xxhash64(*ids), functions.lit(int(setting) if setting.isdecimal() else 200))
         return _numbered(frame.select("*", bucket)).groupBy(f"c{len(frame.columns)}")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..models import Model
 from ..runtime.arguments import matrix, whole
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite, observed_span
@@ -51,12 +51,14 @@ def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any,
 
     check_size(schedule, forecaster)
     result = predict(
-        schedule, forecaster.prepared(lambda work: [work(schedule)]), screen=lambda: _refuse_infinite("array", values)
+        schedule,
+        forecaster.prepared(lambda work: [work(schedule)]),
+        check_finite=lambda: _refuse_infinite("array", values),
     )
-    notes = Notes()
-    notes.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))
-    result.note(notes, forecaster.names, "row {}".format)
-    notes.emit()
+    warnings = Warnings()
+    warnings.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))
+    result.note(warnings, forecaster.names, "row {}".format)
+    warnings.emit()
     layers = result.values[:, 0, 0] if single else result.values[:, 0]
     if not forecaster.levels:
         return layers[0]

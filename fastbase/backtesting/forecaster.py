@@ -15,7 +15,7 @@ from ..runtime import arguments
 from ..runtime.sums import Sums
 from ..uncertainty import calibration, textbook
 from ..uncertainty.calibration import Calibration
-from .schedule import Effort, Piece, Schedule
+from .schedule import Chunk, Cost, Schedule
 
 Gather = Callable[[Callable[[Schedule], Any]], list[Any]]
 """Runs a function on the schedule of every part of the panel."""
@@ -76,9 +76,9 @@ class Forecaster:
         return 1 + 2 * len(self.levels)
 
     @property
-    def effort(self) -> Effort:
+    def cost(self) -> Cost:
         rereads = self.input_size is not None
-        return Effort(sum(model.passes for model in self.members) + rereads, self.layers)
+        return Cost(sum(model.passes for model in self.members) + rereads, self.layers)
 
     @property
     def shows_infinity(self) -> bool:
@@ -94,22 +94,22 @@ class Forecaster:
         members = list(self.members)
         for i, model in enumerate(members):
             if model.pools:
-                members[i] = model.informed(self._pooled(gather, model.survey, self.effort))
+                members[i] = model.informed(self._pooled(gather, model.survey, self.cost))
         calibrations = {}
         for i, model in enumerate(members):
             if self.levels and (self.intervals == "calibrated" or not model.textbook):
                 origins = calibration.MOST_ORIGINS // 8
-                effort = Effort(1 + model.passes * origins, origins)
-                errors = self._pooled(gather, partial(calibration.survey, model, self.season_length), effort)
+                cost = Cost(1 + model.passes * origins, origins)
+                errors = self._pooled(gather, partial(calibration.survey, model, self.season_length), cost)
                 calibrations[i] = Calibration.from_errors(errors, self.levels)
         fallback = None if self.fallback is None else members.pop()
         return replace(self, models=tuple(members), fallback=fallback, calibrations=calibrations)
 
-    def _pooled(self, gather: Gather, survey: Callable[[Batch], Sums], effort: Effort) -> Sums:
-        def chunk(pieces: Iterator[Piece]) -> Sums:
+    def _pooled(self, gather: Gather, survey: Callable[[Batch], Sums], cost: Cost) -> Sums:
+        def chunk(pieces: Iterator[Chunk]) -> Sums:
             return Sums.merge([survey(self.visible(piece.batch)) for piece in pieces])
 
-        return Sums.merge(gather(lambda schedule: schedule.fold(chunk, Sums.merge, effort)))
+        return Sums.merge(gather(lambda schedule: schedule.fold(chunk, Sums.merge, cost)))
 
     def predict(self, batch: Batch, out: np.ndarray, filled: np.ndarray | None = None) -> None:
         """Write ``out[layer, model, origin, step]``, and mark in ``filled`` what came from the fallback."""

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars.time_types import NULL, Clock
+from ..calendars.time_types import NULL, TimeType
 from ..panel.panel import Panel
 from ..runtime.arguments import choice, several, whole
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
 from .schedule import Locate, Schedule, at_stops
@@ -34,12 +34,12 @@ def _shared_ends(panel: Panel, tick: int) -> Ints:
     ends = _periods_until(panel, tick)
     ahead = ends - panel.lengths
     if (ahead > absent_in_series(panel.lengths)).any():
-        clock, series = panel.setting.clock, int((ahead - absent_in_series(panel.lengths)).argmax())
+        time_type, series = panel.metadata.time_type, int((ahead - absent_in_series(panel.lengths)).argmax())
         latest = f" in series {panel.keys.label(int(ahead.argmin()))}" if ahead.min() <= 0 else ""
         raise DataError(
             f"With origin='panel', series {panel.keys.label(series)} would skip {ahead[series]:,} periods, past the "
-            f"limit of {absent_in_series(panel.lengths[series]):,}, to reach {clock.show(tick)}{latest}. "
-            f"Look for a mistyped date in column {clock.name!r}."
+            f"limit of {absent_in_series(panel.lengths[series]):,}, to reach {time_type.show(tick)}{latest}. "
+            f"Look for a mistyped date in column {time_type.name!r}."
         )
     return ends
 
@@ -60,7 +60,7 @@ class Horizon:
     def schedule(self, panel: Panel) -> Schedule:
         stops = panel.lengths
         if self.origin == "panel":
-            stops = np.maximum(stops, _shared_ends(panel, panel.setting.last))
+            stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
         return _schedule(panel, np.ones_like(stops), at_stops(stops), self.h, self.lead)
 
 
@@ -85,9 +85,9 @@ class Windows(Horizon):
                 raise ValueError("cutoffs names the windows outright, so leave out n_windows and step_size.")
 
     def schedule(self, panel: Panel) -> Schedule:
-        if self.cutoffs is not None and panel.setting.rows:
+        if self.cutoffs is not None and panel.metadata.rows:
             return at_dates(panel, self._dates(panel), self.h, self.lead)
-        ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.setting.last_observed)
+        ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.metadata.last_observed)
         step = self.step_size or self.h
         last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
         counts = np.clip((last - 1) // step + 1, 0, self.n_windows)
@@ -98,29 +98,29 @@ class Windows(Horizon):
 
         return _schedule(panel, counts, locate, self.h, self.lead)
 
-    def note_short(self, panel: Panel, schedule: Schedule, notes: Notes) -> None:
+    def note_short(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
         wanted = self.n_windows if self.cutoffs is None or not len(panel) else len(self._dates(panel))
-        notes.count(TOO_SHORT, wanted - schedule.counts, panel.keys.labeller)
+        warnings.count(TOO_SHORT, wanted - schedule.counts, panel.keys.labeller)
 
     def _dates(self, panel: Panel) -> Ints:
-        setting = panel.setting
-        dates = np.unique(_cutoff_ticks(self.cutoffs, setting.clock))
-        beyond = setting.calendar.periods(np.array([setting.last]), dates[-1:])[0][0]
+        metadata = panel.metadata
+        dates = np.unique(_cutoff_ticks(self.cutoffs, metadata.time_type))
+        beyond = metadata.calendar.periods(np.array([metadata.last]), dates[-1:])[0][0]
         if beyond > 0:
             raise DataError(
-                f"cutoffs holds {setting.clock.show(dates[-1])}, but column {setting.clock.name!r} ends at "
-                f"{setting.clock.show(setting.last)}. A cutoff is the last period of training."
+                f"cutoffs holds {metadata.time_type.show(dates[-1])}, but column {metadata.time_type.name!r} ends at "
+                f"{metadata.time_type.show(metadata.last)}. A cutoff is the last period of training."
             )
         return dates
 
 
-def _cutoff_ticks(cutoffs: list[Any], clock: Clock) -> Ints:
+def _cutoff_ticks(cutoffs: list[Any], time_type: TimeType) -> Ints:
     """A month or quarter takes in all its days: "2024-03" must not stop at the end of February."""
-    after = [_day_after(each) if clock.kind == "date" else None for each in cutoffs]
+    after = [_day_after(each) if time_type.kind == "date" else None for each in cutoffs]
     given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs", dtype=object)
     ticks = np.empty(len(given), dtype=np.int64)
     for _, alike in given.groupby(given.map(lambda each: type(each).__name__)):
-        ticks[alike.index] = clock.ticks(alike)
+        ticks[alike.index] = time_type.ticks(alike)
     if (ticks == NULL).any():
         raise ValueError("cutoffs holds a null.")
     return ticks - np.array([day is not None for day in after])
@@ -146,7 +146,7 @@ def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = 
         stops = timeline.floor(series, dates[window]) + 1
         same = np.flatnonzero((np.diff(stops) == 0) & (np.diff(series) == 0))
         if distinct and len(same):
-            a, b = (panel.setting.clock.show(dates[window[same[0] + i]]) for i in (0, 1))
+            a, b = (panel.metadata.time_type.show(dates[window[same[0] + i]]) for i in (0, 1))
             raise DataError(f"The cutoffs {a} and {b} fall in the same period. Keep one.")
         return stops, window
 
@@ -166,5 +166,5 @@ def at_distances(panel: Panel, ends: Ints, distances: Ints, h: int, lead: int) -
 
 def every_period(panel: Panel) -> Schedule:
     """An origin before each period. Windows go by date, so that nothing pooled comes from a later one."""
-    since_first = -_periods_until(panel, panel.setting.first)
+    since_first = -_periods_until(panel, panel.metadata.first)
     return _schedule(panel, panel.lengths, lambda series, rank: (rank, rank + since_first[series]), 1)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..panel.panel import Panel
-from ..panel.schema import CUTOFF, Layout
+from ..panel.schema import CUTOFF, Schema
 from .forecaster import Forecaster
 from .predicted import Predicted
 from .schedule import Schedule
@@ -40,22 +40,22 @@ def model_columns(forecaster: Forecaster) -> list[tuple[str, int, int | None]]:
     return columns
 
 
-def check_names(layout: Layout, forecaster: Forecaster, cutoffs: bool) -> None:
-    keys = [*layout.ids, layout.time_col, layout.target_col, *([CUTOFF] if cutoffs else [])]
+def check_names(schema: Schema, forecaster: Forecaster, cutoffs: bool) -> None:
+    keys = [*schema.ids, schema.time_col, schema.target_col, *([CUTOFF] if cutoffs else [])]
     refuse_clashes([*keys, *(name for name, _, _ in model_columns(forecaster))])
 
 
 def forecast_frame(
     panel: Panel, schedule: Schedule, forecaster: Forecaster, result: Predicted, cutoffs: bool = False
 ) -> pd.DataFrame:
-    layout, clock, h = panel.setting.layout, panel.setting.clock, schedule.h
+    schema, time_type, h = panel.metadata.schema, panel.metadata.time_type, schedule.h
     series = np.repeat(np.arange(len(panel)), schedule.counts)
     columns: dict[Hashable, Any] = panel.keys.repeat(schedule.counts * h)
-    columns[layout.time_col] = clock.array(panel.timeline.ticks(series, result.stops + schedule.lead, h))
+    columns[schema.time_col] = time_type.array(panel.timeline.ticks(series, result.stops + schedule.lead, h))
     if cutoffs:
-        columns[CUTOFF] = clock.array(np.repeat(panel.timeline.ticks(series, result.stops - 1), h))
+        columns[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, result.stops - 1), h))
     if result.actual is not None:
-        columns[layout.target_col] = result.actual.ravel()
+        columns[schema.target_col] = result.actual.ravel()
     for name, model, layer in model_columns(forecaster):
         source = result.filled if layer is None else result.values[layer]
         assert source is not None

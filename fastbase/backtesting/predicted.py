@@ -9,11 +9,11 @@ import numpy as np
 
 from ..models import history
 from ..models.walks import Batch
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_CELLS
 from .forecaster import Forecaster
-from .schedule import Piece, Schedule
+from .schedule import Chunk, Schedule
 
 NO_ANSWER = (
     "{models} had no answer for {count} values of {series}, which are NaN: too little was observed. "
@@ -40,10 +40,10 @@ class Predicted:
     incomplete: list[slice] = field(default_factory=list)
     """The origins of each batch that has a NaN."""
 
-    def note(self, notes: Notes, names: list[str], label: Callable[[int], str] | None) -> None:
+    def note(self, warnings: Warnings, names: list[str], label: Callable[[int], str] | None) -> None:
         if self.incomplete:
-            notes.count(NO_ANSWER, self.unanswered, label, names)
-            notes.count(NO_BOUNDS, self.unbounded, label, names)
+            warnings.count(NO_ANSWER, self.unanswered, label, names)
+            warnings.count(NO_BOUNDS, self.unbounded, label, names)
 
 
 def check_size(schedule: Schedule, forecaster: Forecaster) -> None:
@@ -60,9 +60,9 @@ def predict(
     forecaster: Forecaster,
     *,
     actuals: bool = False,
-    screen: Callable[[], object] | None = None,
+    check_finite: Callable[[], object] | None = None,
 ) -> Predicted:
-    """``screen`` refuses infinite data. It reads every value, so it runs only if no forecast has vouched for them."""
+    """``check_finite`` refuses infinite data. It runs only if no forecast has vouched for the values."""
     models = len(forecaster.models)
     shape = (schedule.size, schedule.h)
     check_size(schedule, forecaster)
@@ -75,7 +75,7 @@ def predict(
         np.zeros((models, len(schedule.counts)), dtype=np.int64),
     )
 
-    def fill(piece: Piece) -> None:
+    def fill(piece: Chunk) -> None:
         batch, out = piece.batch, result.values[:, :, piece.origins]
         forecaster.predict(batch, out, None if result.filled is None else result.filled[:, piece.origins])
         result.stops[piece.origins] = batch.stops
@@ -88,9 +88,9 @@ def predict(
             _count(result.unanswered[:, piece.series], batch, ~known[0])
             _count(result.unbounded[:, piece.series], batch, known[0] & ~known.all(axis=0))
 
-    schedule.each(fill, forecaster.effort)
-    if screen is not None and (result.incomplete or not forecaster.shows_infinity):
-        screen()
+    schedule.each(fill, forecaster.cost)
+    if check_finite is not None and (result.incomplete or not forecaster.shows_infinity):
+        check_finite()
     return result
 
 

@@ -13,7 +13,7 @@ from ..models.walks import Batch
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
 from ..runtime.progress import Progress
-from ..runtime.sums import offsets
+from ..runtime.sums import offsets_of
 
 Result = TypeVar("Result")
 
@@ -27,7 +27,7 @@ _WAVE = 64
 
 
 @dataclass(frozen=True)
-class Effort:
+class Cost:
     """What one origin costs: passes over its history, and rows of ``h`` values."""
 
     passes: int = 0
@@ -35,7 +35,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """A batch, and its place among the series and the origins of its schedule."""
 
     batch: Batch
@@ -63,7 +63,7 @@ class Schedule:
 
     @cached_property
     def first(self) -> Ints:
-        return offsets(self.counts)
+        return offsets_of(self.counts)
 
     @property
     def size(self) -> int:
@@ -79,33 +79,33 @@ class Schedule:
 
     def fold(
         self,
-        work: Callable[[Iterator[Piece]], Result],
+        work: Callable[[Iterator[Chunk]], Result],
         merge: Callable[[list[Result]], Result],
-        effort: Effort,
+        cost: Cost,
     ) -> Result:
         """Run ``work`` on the pieces of each chunk of whole series, in parallel, and merge in order."""
         lengths = self.ends - self.starts
-        per_origin = float(_OUTPUT_COST * self.h * effort.rows + _ORIGIN_COST)
+        per_origin = float(_OUTPUT_COST * self.h * cost.rows + _ORIGIN_COST)
         # A pass over values already in cache is far cheaper than the first one.
-        costs = lengths + self.counts * (per_origin + lengths * (effort.passes / 8) if effort.passes else per_origin)
+        costs = lengths + self.counts * (per_origin + lengths * (cost.passes / 8) if cost.passes else per_origin)
         chunks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
         results = []
         with Progress(len(chunks)) as progress:
             # In waves, so that few results wait to be merged however long the job.
             for wave in threads.slices(len(chunks), _WAVE):
                 progress.earlier = wave.start
-                done = threads.run(lambda chunk: work(self._pieces(chunk, effort)), chunks[wave], progress=progress)
+                done = threads.run(lambda chunk: work(self._pieces(chunk, cost)), chunks[wave], progress=progress)
                 results.append(merge(done))
         return merge(results)
 
-    def each(self, work: Callable[[Piece], None], effort: Effort) -> None:
-        def chunk(pieces: Iterator[Piece]) -> None:
+    def each(self, work: Callable[[Chunk], None], cost: Cost) -> None:
+        def chunk(pieces: Iterator[Chunk]) -> None:
             for piece in pieces:
                 work(piece)
 
-        self.fold(chunk, lambda _: None, effort)
+        self.fold(chunk, lambda _: None, cost)
 
-    def _pieces(self, chunk: slice, effort: Effort) -> Iterator[Piece]:
+    def _pieces(self, chunk: slice, cost: Cost) -> Iterator[Chunk]:
         counts = self.counts[chunk]
         if len(counts) != 1 or counts[0] <= 1:
             yield self.piece(chunk, 0, counts)
@@ -113,19 +113,19 @@ class Schedule:
         # Every piece walks the series from its start, so each gets enough origins to be worth that. A model
         # that refits gets few enough that Ctrl-C does not wait.
         length = max(int(self.ends[chunk][0] - self.starts[chunk][0]), 1)
-        size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * effort.rows)
-        size = min(size, _LONGEST_BATCH // (length * effort.passes or 1))
+        size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows)
+        size = min(size, _LONGEST_BATCH // (length * cost.passes or 1))
         for part in threads.slices(int(counts[0]), max(size, 1)):
             yield self.piece(chunk, part.start, np.array([part.stop - part.start]))
 
-    def piece(self, chunk: slice, skip: int, counts: Ints) -> Piece:
-        first = offsets(counts)
+    def piece(self, chunk: slice, skip: int, counts: Ints) -> Chunk:
+        first = offsets_of(counts)
         series = np.repeat(np.arange(chunk.start, chunk.stop), counts)
         stops, windows = self.locate(series, np.arange(skip, skip + len(series)) - first[series - chunk.start])
         begin = int(self.first[chunk.start]) + skip
         memo = {} if self.memos is None else self.memos.setdefault((begin, len(stops)), {})
         batch = Batch(self.values, self.starts[chunk], self.ends[chunk], first, stops, windows, self.h, self.lead, memo)
-        return Piece(batch, chunk, slice(begin, begin + len(stops)))
+        return Chunk(batch, chunk, slice(begin, begin + len(stops)))
 
 
 def at_stops(stops: Ints) -> Locate:

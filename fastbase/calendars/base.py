@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS
-from .time_types import Clock, by_table
+from .time_types import TimeType, by_table
 
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 _THURSDAY = 3
@@ -25,7 +25,7 @@ _PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1
 
 @dataclass(frozen=True)
 class Calendar(ABC):
-    clock: Clock
+    time_type: TimeType
     step: int
 
     @property
@@ -78,23 +78,23 @@ class Fixed(Calendar):
 
     @property
     def season_length(self) -> int | None:
-        clock = self.clock
-        if clock.kind == "integer":
+        time_type = self.time_type
+        if time_type.kind == "integer":
             return None
-        if clock.unit is None:
-            return _PERIOD_SEASONS.get((clock.dtype.freq.rule_code[0], self.size), 1)
-        day = int(clock.ticks_in(pd.Timedelta(days=1)))
+        if time_type.unit is None:
+            return _PERIOD_SEASONS.get((time_type.dtype.freq.rule_code[0], self.size), 1)
+        day = int(time_type.ticks_in(pd.Timedelta(days=1)))
         if self.size < day:
             return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
         return {day: 7, 7 * day: 52}.get(self.size, 1)
 
     def name(self, tick: int) -> str:
-        if self.clock.kind == "integer":
+        if self.time_type.kind == "integer":
             return str(self.size)
-        if self.clock.unit is None:
-            return repr(multiple(self.size, str(self.clock.dtype).removeprefix("period[").strip("0123456789]")))
+        if self.time_type.unit is None:
+            return repr(multiple(self.size, str(self.time_type.dtype).removeprefix("period[").strip("0123456789]")))
         for unit, label in (("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"), ("us", "us"), ("ns", "ns")):
-            ticks = self.clock.ticks_in(pd.Timedelta(1, unit))
+            ticks = self.time_type.ticks_in(pd.Timedelta(1, unit))
             if ticks >= 1 and self.size % ticks == 0:
                 return repr(multiple(self.size // int(ticks), label))
         return repr(multiple(self.size, "D"))
@@ -103,7 +103,7 @@ class Fixed(Calendar):
         return split(ticks, self.size)
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
-        check_span(self.clock, positions, self.size, anchors)
+        check_span(self.time_type, positions, self.size, anchors)
         return positions * self.size + anchors
 
 
@@ -113,28 +113,28 @@ class WallClock(Calendar):
 
     @property
     def exact(self) -> bool:
-        return self.clock.tz is None
+        return self.time_type.tz is None
 
     def days(self, ticks: Ints) -> tuple[Ints, Ints]:
         """Days since 1970, and times of day."""
-        return split(self.clock.wall(ticks), self.clock.per_day)
+        return split(self.time_type.wall(ticks), self.time_type.per_day)
 
     def on_days(self, days: Ints, times: Ints) -> Ints:
-        check_span(self.clock, days, self.clock.per_day, times)
-        return self.clock.from_wall(days * self.clock.per_day + times)
+        check_span(self.time_type, days, self.time_type.per_day, times)
+        return self.time_type.from_wall(days * self.time_type.per_day + times)
 
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         same = a_anchors == b_anchors
-        if self.clock.tz is not None and not same.all():
+        if self.time_type.tz is not None and not same.all():
             # A time of day that the clocks skipped stands up to an hour late.
-            odd = np.flatnonzero(~same & (np.abs(a_anchors - b_anchors) <= self.clock.per_day // 24))
+            odd = np.flatnonzero(~same & (np.abs(a_anchors - b_anchors) <= self.time_type.per_day // 24))
             late = np.where(a_anchors > b_anchors, a, b)[odd]
             delay = np.abs(a_anchors - b_anchors)[odd]
-            same[odd] = self.clock.wall(late - delay) < self.clock.wall(late) - delay
+            same[odd] = self.time_type.wall(late - delay) < self.time_type.wall(late) - delay
         return same
 
     def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
-        if self.clock.tz is None:
+        if self.time_type.tz is None:
             return first
         return np.minimum(first, self.locate(ticks[np.minimum(starts + 1, ends - 1)])[1])
 
@@ -211,7 +211,7 @@ def multiple(n: int, alias: str) -> str:
     return alias if n == 1 else f"{n}{alias}"
 
 
-def check_span(clock: Clock, counts: Ints, size: int, rests: Ints) -> None:
+def check_span(time_type: TimeType, counts: Ints, size: int, rests: Ints) -> None:
     """Refuse ``counts * size + rests`` before it can overflow."""
     if counts.size:
-        clock.check_range(int(counts.min()) * size + int(rests.max()), int(counts.max()) * size + int(rests.max()))
+        time_type.check_range(int(counts.min()) * size + int(rests.max()), int(counts.max()) * size + int(rests.max()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.jit import Ints, OutInts, kernel
-from .time_types import LARGEST, NULL, Clock
+from .time_types import LARGEST, NULL, TimeType
 
 _CAPACITY = 1 << 15
 _SLOTS = 2 * _CAPACITY
@@ -17,7 +17,7 @@ _DISORDER = -1
 
 
 @dataclass(frozen=True)
-class Links:
+class Differences:
     """``count[i]`` rows at ``later[i]`` follow one at ``earlier[i]``. A pair may be listed more than once.
 
     Steps below ``short_step`` are told apart by their length alone, and keep one pair as their example.
@@ -28,7 +28,7 @@ class Links:
     count: Ints
 
     @classmethod
-    def merge(cls, parts: Sequence[Links]) -> Links:
+    def merge(cls, parts: Sequence[Differences]) -> Differences:
         tables = [np.stack([part.earlier, part.later, part.count]) for part in parts]
         return cls(*np.concatenate([np.empty((3, 0), dtype=np.int64), *tables], axis=1))
 
@@ -40,20 +40,20 @@ class Links:
         return np.concatenate([self.earlier, self.later])
 
 
-def short_step(clock: Clock) -> int:
+def short_step(time_type: TimeType) -> int:
     """Steps below this many ticks cannot be days, even across daylight saving."""
-    return clock.per_day * 22 // 24 if clock.per_day else LARGEST
+    return time_type.per_day * 22 // 24 if time_type.per_day else LARGEST
 
 
-def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
+def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> Differences | None:
     """The links of all series, or None unless every series' times are there and strictly ascend."""
     if (ticks[starts] == np.int64(NULL)).any():
         return None
     # Series tile the rows, so sorting either bound gives their order in memory.
     bounds = np.append(np.sort(starts, kind="stable"), len(ticks))
-    short = short_step(clock)
+    short = short_step(time_type)
 
-    def count(rows: slice) -> Links | None:
+    def count(rows: slice) -> Differences | None:
         begin = max(rows.start - 1, 0)
         part = ticks[begin : rows.stop].astype(np.int64, copy=False)
         inner = bounds[np.searchsorted(bounds, begin, side="right") : np.searchsorted(bounds, rows.stop)]
@@ -64,18 +64,20 @@ def survey(ticks: np.ndarray, starts: Ints, clock: Clock) -> Links | None:
         while row < len(part):
             table = np.empty((3, _CAPACITY), dtype=np.int64)
             at = np.searchsorted(breaks, row)
-            row, size = _count_links(part, breaks[at:], copies[at:], row, short, *table, np.zeros(_SLOTS, np.int64))
+            row, size = _count_differences(
+                part, breaks[at:], copies[at:], row, short, *table, np.zeros(_SLOTS, np.int64)
+            )
             if row == _DISORDER:
                 return None
-            found.append(Links(*table[:, :size].copy()))
-        return found[0] if len(found) == 1 else Links.merge(found)
+            found.append(Differences(*table[:, :size].copy()))
+        return found[0] if len(found) == 1 else Differences.merge(found)
 
     size = threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 4
     # Each piece lists its own links, so one of long series must hold many for the lists to stay small.
     size = max(size, min(512 * len(ticks) // max(len(starts), 1), len(ticks) // 8))
     parts = threads.run(count, threads.slices(len(ticks), size))
     known = [part for part in parts if part is not None]
-    return Links.merge(known) if len(known) == len(parts) else None
+    return Differences.merge(known) if len(known) == len(parts) else None
 
 
 @kernel
@@ -97,7 +99,7 @@ def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
 
 
 @kernel
-def _count_links(
+def _count_differences(
     ticks: Ints, breaks: Ints, copies: Ints, row: int, short: int,
     earlier: OutInts, later: OutInts, count: OutInts, slots: OutInts,
 ) -> tuple[int, int]:  # fmt: skip

@@ -15,12 +15,12 @@ from pandas.tseries.frequencies import to_offset
 from ..runtime.arguments import whole
 from ..runtime.errors import DataError
 from .base import BusinessDays, Calendar, Days, Fixed
-from .differences import Links
+from .differences import Differences
 from .inference import coarsest, is_commonest, times_of_day_hint, with_usual_day
-from .listed import Listed
+from .listed import ListedCalendar
 from .misfits import Misfits, Owner, misfits
 from .months import END, Months
-from .time_types import LARGEST, Clock
+from .time_types import LARGEST, TimeType
 
 _offsets = pd.offsets
 _MONTHLY = {
@@ -39,51 +39,52 @@ _RENAMED = {
 """Spellings that pandas 2 warns of and pandas 3 refuses, but that most forecasting code still has."""
 
 
-def stated(clock: Clock, freq: Any, links: Links, first: int, gaps: str, owner: Owner) -> Calendar:
+def stated(time_type: TimeType, freq: Any, differences: Differences, first: int, gaps: str, owner: Owner) -> Calendar:
     """``first`` is the panel's earliest tick."""
-    calendar = _named(clock, freq, first)
-    if not len(links):
+    calendar = _named(time_type, freq, first)
+    if not len(differences):
         return calendar
-    own, periods = coarsest(clock, links, owner)
-    plain = is_commonest(periods, links)
+    own, periods = coarsest(time_type, differences, owner)
+    plain = is_commonest(periods, differences)
     if isinstance(calendar, Months):
-        calendar, odd = _as_seen(calendar, own, links)
+        calendar, odd = _as_seen(calendar, own, differences)
     else:
-        odd = misfits(calendar, links)
+        odd = misfits(calendar, differences)
     if odd is not None:
-        remedy = _fitting(own, links) if plain else "Correct those dates, or pass the freq that they have."
+        remedy = _fitting(own, differences) if plain else "Correct those dates, or pass the freq that they have."
         raise DataError(
-            f"freq={freq!r} contradicts the dates in column {clock.name!r}, such as {odd.words(clock, owner)}. "
-            f"{remedy}{'' if plain else times_of_day_hint(own, links)}"
+            f"freq={freq!r} contradicts the dates in column {time_type.name!r}, such as {odd.words(time_type, owner)}. "
+            f"{remedy}{'' if plain else times_of_day_hint(own, differences)}"
         )
-    if gaps != "zero" and plain and _is_round(own) and len(np.unique(links.earlier[periods == 1])) >= 2:
-        finer = calendar.periods(links.earlier, links.later)[0].min() > 1
+    if gaps != "zero" and plain and _is_round(own) and len(np.unique(differences.earlier[periods == 1])) >= 2:
+        finer = calendar.periods(differences.earlier, differences.later)[0].min() > 1
         if finer:
             raise DataError(
-                f"freq={freq!r} is finer than the dates in column {clock.name!r}, which fit "
-                f"freq={own.name(int(links.earlier[0]))}. Pass that or, if the absent periods are zeros, gaps='zero'."
+                f"freq={freq!r} is finer than the dates in column {time_type.name!r}, which fit "
+                f"freq={own.name(int(differences.earlier[0]))}. Pass that or, if the absent periods are zeros, "
+                "gaps='zero'."
             )
     return calendar
 
 
-def _as_seen(calendar: Months, own: Calendar, links: Links) -> tuple[Months, Misfits | None]:
+def _as_seen(calendar: Months, own: Calendar, differences: Differences) -> tuple[Months, Misfits | None]:
     """A stated calendar with the wobble of the dates. Their commonest day must be the one that it names."""
-    seen = with_usual_day(calendar, links)
+    seen = with_usual_day(calendar, differences)
     same_day = calendar.stated is None or seen.usual == calendar.usual
     if same_day and isinstance(own, Months) and own.spills:
         seen = replace(seen, stated=seen.stated or own.stated, spills=True)
     if same_day:
-        return seen, misfits(seen, links)
-    link = (int(links.earlier[0]), int(links.later[0]))
-    return calendar, misfits(calendar, links) or Misfits(links.earlier[:1], link)
+        return seen, misfits(seen, differences)
+    link = (int(differences.earlier[0]), int(differences.later[0]))
+    return calendar, misfits(calendar, differences) or Misfits(differences.earlier[:1], link)
 
 
-def _fitting(own: Calendar, links: Links) -> str:
-    tick = int(links.earlier[0])
+def _fitting(own: Calendar, differences: Differences) -> str:
+    tick = int(differences.earlier[0])
     name = own.name(tick)
     if isinstance(own, Days | Months) and name.startswith("'"):
-        named = _named(own.clock, name.strip("'"), tick)
-        if _as_seen(named, own, links)[1] if isinstance(named, Months) else misfits(named, links):
+        named = _named(own.time_type, name.strip("'"), tick)
+        if _as_seen(named, own, differences)[1] if isinstance(named, Months) else misfits(named, differences):
             return f"The series lie on different days, such as those of freq={name}; leave freq out."
     return f"They fit freq={name}; pass that, or leave freq out."
 
@@ -93,52 +94,52 @@ def _is_round(calendar: Calendar) -> bool:
     return calendar.step in ((1, 3, 12) if isinstance(calendar, Months) else (7,) if isinstance(calendar, Days) else ())
 
 
-def _named(clock: Clock, freq: Any, first: int) -> Calendar:
-    if isinstance(freq, Integral) and clock.kind in ("integer", "period"):
-        return Fixed(clock, 1, whole("freq", freq, most=LARGEST))
-    if clock.kind == "integer":
+def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
+    if isinstance(freq, Integral) and time_type.kind in ("integer", "period"):
+        return Fixed(time_type, 1, whole("freq", freq, most=LARGEST))
+    if time_type.kind == "integer":
         raise DataError(
-            f"freq={freq!r} contradicts column {clock.name!r}, which holds numbers. Pass a whole number such as "
+            f"freq={freq!r} contradicts column {time_type.name!r}, which holds numbers. Pass a whole number such as "
             "freq=1, with season_length= for the season; if the numbers spell dates, pass date_format=."
         )
-    if clock.unit is None:
-        return _of_periods(clock, freq)
+    if time_type.unit is None:
+        return _of_periods(time_type, freq)
     offset = _offset(freq)
     n = offset.n
-    if isinstance(offset, _offsets.Day) and clock.per_day:
-        return Days(clock, n)
+    if isinstance(offset, _offsets.Day) and time_type.per_day:
+        return Days(time_type, n)
     if isinstance(offset, _offsets.Tick | _offsets.Day):
-        size = clock.ticks_in(pd.Timedelta(offset.nanos))
+        size = time_type.ticks_in(pd.Timedelta(offset.nanos))
         if size != int(size):
-            raise DataError(f"freq={freq!r} is finer than column {clock.name!r} ({clock.dtype}) can hold.")
-        return Fixed(clock, 1, int(size))
-    if not clock.per_day:
-        raise DataError(f"freq={freq!r} needs dates, but column {clock.name!r} holds durations.")
-    return _of_dates(clock, offset, first)
+            raise DataError(f"freq={freq!r} is finer than column {time_type.name!r} ({time_type.dtype}) can hold.")
+        return Fixed(time_type, 1, int(size))
+    if not time_type.per_day:
+        raise DataError(f"freq={freq!r} needs dates, but column {time_type.name!r} holds durations.")
+    return _of_dates(time_type, offset, first)
 
 
-def _of_dates(clock: Clock, offset: Any, first: int) -> Calendar:
+def _of_dates(time_type: TimeType, offset: Any, first: int) -> Calendar:
     n, kind = offset.n, type(offset)
     if kind is _offsets.Week:
-        return Days(clock, 7 * n, offset.weekday)
+        return Days(time_type, 7 * n, offset.weekday)
     if kind in _MONTHLY:
         cycle, day = _MONTHLY[kind]
         month = getattr(offset, "startingMonth", getattr(offset, "month", 1))
-        return Months(clock, cycle * n, day, stated=(cycle, month - 1))
+        return Months(time_type, cycle * n, day, stated=(cycle, month - 1))
     if kind is _offsets.BusinessDay and not offset.offset:
-        return BusinessDays(clock, n)
+        return BusinessDays(time_type, n)
     if kind is _offsets.CustomBusinessDay and not offset.offset:
         rules = offset.calendar
-        return BusinessDays(clock, n, "".join(str(int(day)) for day in rules.weekmask), tuple(rules.holidays))
+        return BusinessDays(time_type, n, "".join(str(int(day)) for day in rules.weekmask), tuple(rules.holidays))
     if kind is pd.DateOffset:
         parts = offset.kwds or {"days": 1}
         if set(parts) <= {"months", "years"}:
-            return Months(clock, whole("freq", n * (parts.get("months", 0) + 12 * parts.get("years", 0))))
+            return Months(time_type, whole("freq", n * (parts.get("months", 0) + 12 * parts.get("years", 0))))
         if set(parts) <= {"days", "weeks"}:
-            return Days(clock, whole("freq", n * (parts.get("days", 0) + 7 * parts.get("weeks", 0))))
+            return Days(time_type, whole("freq", n * (parts.get("days", 0) + 7 * parts.get("weeks", 0))))
         if set(parts) <= {"hours", "minutes", "seconds", "milliseconds", "microseconds"}:
-            return _named(clock, n * pd.Timedelta(**parts), first)
-    listed = Listed(clock, n, offset.base, first)
+            return _named(time_type, n * pd.Timedelta(**parts), first)
+    listed = ListedCalendar(time_type, n, offset.base, first)
     listed.check()
     return listed
 
@@ -161,11 +162,13 @@ def _offset(freq: Any) -> Any:
     return offset
 
 
-def _of_periods(clock: Clock, freq: Any) -> Calendar:
-    own = clock.dtype.freq
+def _of_periods(time_type: TimeType, freq: Any) -> Calendar:
+    own = time_type.dtype.freq
     offset = _offset(freq)
     # "MS" and "ME" both mean months to a Period, which has no start or end to tell apart.
     alike = type(offset) in (*_MONTHLY, _offsets.Week) and offset.rule_code[0] == own.rule_code[0]
     if offset.base != own.base and (not alike or "-" in str(freq)):
-        raise DataError(f"freq={freq!r} contradicts column {clock.name!r}, which is {clock.dtype}. Leave freq out.")
-    return Fixed(clock, 1, offset.n)
+        raise DataError(
+            f"freq={freq!r} contradicts column {time_type.name!r}, which is {time_type.dtype}. Leave freq out."
+        )
+    return Fixed(time_type, 1, offset.n)

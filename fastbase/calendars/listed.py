@@ -24,7 +24,7 @@ def _walk(offset: Any, start: pd.Timestamp, count: int) -> pd.DatetimeIndex:
 
 
 @dataclass(frozen=True)
-class Listed(Calendar):
+class ListedCalendar(Calendar):
     """Position 0 is the first date of ``offset`` from ``origin`` on; positions before it are -1."""
 
     offset: Any = None
@@ -34,12 +34,12 @@ class Listed(Calendar):
         """Refuse an offset that stands still, or that is finer than the column."""
         if not self._start < self._start + self.offset < self._start + self.offset + self.offset:
             raise ValueError(f"freq must step forward in time, but is {self.offset!r}.")
-        if self.clock.unit == "D" and self._mean_days < 1:
-            raise DataError(f"freq={self.name(0)} is finer than column {self.clock.name!r} can hold.")
+        if self.time_type.unit == "D" and self._mean_days < 1:
+            raise DataError(f"freq={self.name(0)} is finer than column {self.time_type.name!r} can hold.")
 
     @property
     def _start(self) -> pd.Timestamp:
-        wall = self.clock.wall(np.array([self.origin])).view(f"M8[{self.clock.unit}]")
+        wall = self.time_type.wall(np.array([self.origin])).view(f"M8[{self.time_type.unit}]")
         return pd.Timestamp(wall.astype("M8[us]")[0])
 
     @property
@@ -54,14 +54,14 @@ class Listed(Calendar):
             raise DataError(
                 f"freq={self.offset.freqstr!r} would have to list {count:,} dates from {self._start}, past the "
                 f"limit of {MAX_LISTED_DATES:,} or the year 9999. Lower h, or look for a mistyped date in "
-                f"column {self.clock.name!r}."
+                f"column {self.time_type.name!r}."
             )
         # Rounded up, so that calls for similar counts share one walk.
         grain = 1 << max(count.bit_length() - 3, 0)
         dates = _walk(self.offset, self._start, -(-count // grain) * grain).to_numpy()
-        if self.clock.unit == "ns":
+        if self.time_type.unit == "ns":
             dates = dates[dates < np.datetime64("2262-04-10")]
-        return dates.astype(f"M8[{self.clock.unit}]").view(np.int64)
+        return dates.astype(f"M8[{self.time_type.unit}]").view(np.int64)
 
     @property
     def season_length(self) -> int:
@@ -75,28 +75,28 @@ class Listed(Calendar):
         return repr((self.offset * self.step).freqstr)
 
     def _reaching(self, wall: Ints) -> Ints:
-        days = (int(wall.max(initial=self.origin)) - self.origin) / self.clock.per_day
+        days = (int(wall.max(initial=self.origin)) - self.origin) / self.time_type.per_day
         count = int(days / self._mean_days) + 2
         while len(dates := self._wall(count)) >= count and dates[-1] < wall.max(initial=dates[-1]):
             count += count // 4 + 1
         return dates
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
-        wall = self.clock.wall(ticks)
+        wall = self.time_type.wall(ticks)
         return np.searchsorted(self._reaching(wall), wall, side="right") - 1, np.zeros_like(ticks)
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
         dates = self._wall(int(positions.max(initial=0)) + 1)
         if positions.max(initial=0) >= len(dates):
-            self.clock.check_range(0, np.inf)
-        before = self.clock.wall(np.array([self.origin]))[0] - self.clock.per_day
-        return self.clock.from_wall(np.where(positions < 0, before, dates[np.maximum(positions, 0)])) + anchors
+            self.time_type.check_range(0, np.inf)
+        before = self.time_type.wall(np.array([self.origin]))[0] - self.time_type.per_day
+        return self.time_type.from_wall(np.where(positions < 0, before, dates[np.maximum(positions, 0)])) + anchors
 
     def admits(self, ticks: Ints) -> np.ndarray:
-        wall = self.clock.wall(ticks)
+        wall = self.time_type.wall(ticks)
         dates = self._reaching(wall)
         listed = dates[np.searchsorted(dates, wall, side="right") - 1]
         admitted = listed == wall
         # A time that the clocks skipped stands late.
-        admitted[~admitted] = self.clock.from_wall(listed[~admitted]) == ticks[~admitted]
+        admitted[~admitted] = self.time_type.from_wall(listed[~admitted]) == ticks[~admitted]
         return admitted

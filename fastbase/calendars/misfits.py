@@ -12,8 +12,8 @@ import pandas as pd
 from ..runtime.errors import SHOWN, listing
 from ..runtime.jit import Ints
 from .base import Calendar
-from .differences import Links
-from .time_types import Clock
+from .differences import Differences
+from .time_types import TimeType
 
 Owner = Callable[[Any], str]
 """From a tick, or a link as a pair of ticks, to words such as " in series 'a'", or to nothing."""
@@ -26,18 +26,18 @@ class Misfits:
     link: tuple[int, int]
     """A link of the first. Another series may have the same date by right, but not the same link."""
 
-    def words(self, clock: Clock, owner: Owner) -> str:
-        first, *others = (clock.show(tick) for tick in self.dates[:SHOWN])
+    def words(self, time_type: TimeType, owner: Owner) -> str:
+        first, *others = (time_type.show(tick) for tick in self.dates[:SHOWN])
         return listing([first + owner(self.link), *others], len(self.dates))
 
 
-def misfits(calendar: Calendar, links: Links) -> Misfits | None:
+def misfits(calendar: Calendar, differences: Differences) -> Misfits | None:
     """Of each link that does not fit, the end that looks worse. None if all fit."""
-    periods, fit = calendar.periods(links.earlier, links.later)
+    periods, fit = calendar.periods(differences.earlier, differences.later)
     fit &= periods > 0
     if fit.all():
         return None
-    dates, sound = links.dates, np.tile(fit, 2)
+    dates, sound = differences.dates, np.tile(fit, 2)
     positions, anchors = calendar.locate(dates)
     phases = pd.MultiIndex.from_arrays([positions % calendar.step, anchors])
     odd = dates[~sound]

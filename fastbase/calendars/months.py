@@ -8,7 +8,7 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.jit import Ints
-from ..runtime.sums import offsets, ranges
+from ..runtime.sums import offsets_of, ranges
 from .base import WallClock, multiple, split
 from .time_types import by_table
 
@@ -85,7 +85,7 @@ class Months(WallClock):
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         days, times = self.days(ticks)
         months, day = self._month_and_day(days)
-        return months, day * self.clock.per_day + times
+        return months, day * self.time_type.per_day + times
 
     def _month_and_day(self, days: Ints) -> tuple[Ints, Ints]:
         if not self.spills:
@@ -94,7 +94,7 @@ class Months(WallClock):
         return months, days - first_day(months) + 1
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
-        day, times = split(anchors, self.clock.per_day)
+        day, times = split(anchors, self.time_type.per_day)
         return self.on_days(first_day(positions) + np.minimum(day, month_length(positions)) - 1, times)
 
     def admits(self, ticks: Ints) -> np.ndarray:
@@ -105,13 +105,13 @@ class Months(WallClock):
         return near & ((months - self.stated[1]) % self.stated[0] == 0)
 
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
-        (a_day, a_time), (b_day, b_time) = (split(each, self.clock.per_day) for each in (a_anchors, b_anchors))
+        (a_day, a_time), (b_day, b_time) = (split(each, self.time_type.per_day) for each in (a_anchors, b_anchors))
         return ((np.abs(a_day - b_day) <= 2 * WOBBLE) | self.spills) & super().agree(a, a_time, b, b_time)
 
     def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
-        per_day, sizes = self.clock.per_day, ends - starts
+        per_day, sizes = self.time_type.per_day, ends - starts
         times = split(first, per_day)[1]
-        if self.clock.tz is not None:
+        if self.time_type.tz is not None:
             times = np.minimum(times, self.days(ticks[np.minimum(starts + 1, ends - 1)])[1])
         days = np.full(len(starts), self.usual)
         voting = np.flatnonzero(sizes == 1) if self.uniform else np.arange(len(starts))
@@ -120,7 +120,7 @@ class Months(WallClock):
             series = voting[part]
             dates = month_and_day(self.days(ticks[ranges(starts[series], sizes[series])].astype(np.int64))[0])
             owners = np.repeat(np.arange(len(series)), sizes[series])
-            low, high = (each.reduceat(dates[1], offsets(sizes[series])[:-1]) for each in (np.minimum, np.maximum))
+            low, high = (each.reduceat(dates[1], offsets_of(sizes[series])[:-1]) for each in (np.minimum, np.maximum))
             # Day 0 marks a series that strays too far, for the caller to report.
             days[series] = commonest(votes(owners, len(series), *dates), self.usual) * (high - low <= 2 * WOBBLE)
 

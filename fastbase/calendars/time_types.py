@@ -44,7 +44,7 @@ def by_table(function: Callable[[Ints], np.ndarray], numbers: Ints) -> np.ndarra
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeType:
     """``kind`` is "integer", "date", "period" or "duration". Zoned dates tick in UTC."""
 
     name: Hashable
@@ -145,7 +145,7 @@ class Clock:
             ticks[known] = self._convert(other, ticks[known])
         return ticks
 
-    def _convert(self, other: Clock, ticks: Ints) -> Ints:
+    def _convert(self, other: TimeType, ticks: Ints) -> Ints:
         if (self.kind, other.kind) == ("period", "date"):
             # A fiscal quarter has the same number as the calendar quarter that is written like it.
             labels = other.date_format == text_dates.QUARTERS and self.dtype.freq.rule_code[0] == "Q"
@@ -173,7 +173,7 @@ class Clock:
         return converted if both_zoned else self.from_wall(converted)
 
 
-def read(values: pd.Series, date_format: str | None = None, hint: bool = False) -> tuple[Clock, np.ndarray]:
+def read(values: pd.Series, date_format: str | None = None, hint: bool = False) -> tuple[TimeType, np.ndarray]:
     """A column's clock and its ticks, which are int64, or int32 if so stored. Nulls are ``NULL``.
 
     With ``hint``, the format is only tried before the usual ones.
@@ -184,20 +184,20 @@ def read(values: pd.Series, date_format: str | None = None, hint: bool = False) 
     if array is not None and dtype.kind in "Mm":
         return _read_arrow(name, dtype, array)
     if isinstance(dtype, pd.PeriodDtype):
-        return Clock(name, "period", dtype, _PERIOD_UNITS.get(dtype.freq.rule_code)), _plain(values.array.asi8)
+        return TimeType(name, "period", dtype, _PERIOD_UNITS.get(dtype.freq.rule_code)), _plain(values.array.asi8)
     if dtype.kind in "Mm" and not isinstance(dtype, pd.CategoricalDtype):
         kind = "date" if dtype.kind == "M" else "duration"
-        return Clock(name, kind, dtype, values.array.unit, getattr(dtype, "tz", None)), _plain(values.array.asi8)
+        return TimeType(name, kind, dtype, values.array.unit, getattr(dtype, "tz", None)), _plain(values.array.asi8)
     if dtype.kind in "iuf" and (date_format is None or (hint and not _digit_format(date_format))):
-        return Clock(name, "integer", dtype), _whole_numbers(values)
+        return TimeType(name, "integer", dtype), _whole_numbers(values)
     if array is not None and str(array.type).startswith(("string_view", "dictionary")):
         values = take(values, np.arange(len(values)))
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:
         raise _not_time(values) from None
-    clock, ticks = _read_distinct(pd.Series(distinct.tolist(), dtype=object, name=name), date_format, hint)
-    return clock, np.append(ticks.astype(np.int64), NULL)[codes]
+    time_type, ticks = _read_distinct(pd.Series(distinct.tolist(), dtype=object, name=name), date_format, hint)
+    return time_type, np.append(ticks.astype(np.int64), NULL)[codes]
 
 
 def _digit_format(date_format: str) -> bool:
@@ -216,16 +216,16 @@ def _not_time(values: pd.Series) -> DataError:
     )
 
 
-def _read_arrow(name: Hashable, dtype: Any, array: Any) -> tuple[Clock, np.ndarray]:
+def _read_arrow(name: Hashable, dtype: Any, array: Any) -> tuple[TimeType, np.ndarray]:
     import pyarrow as pa
 
     if pa.types.is_date(array.type):
-        clock, array, stored = Clock(name, "date", dtype, "D"), array.cast(pa.date32()), pa.int32()
+        time_type, array, stored = TimeType(name, "date", dtype, "D"), array.cast(pa.date32()), pa.int32()
     else:
         kind = "date" if dtype.kind == "M" else "duration"
-        clock, stored = Clock(name, kind, dtype, array.type.unit, getattr(array.type, "tz", None)), pa.int64()
+        time_type, stored = TimeType(name, kind, dtype, array.type.unit, getattr(array.type, "tz", None)), pa.int64()
     numbers = array.cast(stored)
-    return clock, _plain((numbers.cast(pa.int64()).fill_null(NULL) if numbers.null_count else numbers).to_numpy())
+    return time_type, _plain((numbers.cast(pa.int64()).fill_null(NULL) if numbers.null_count else numbers).to_numpy())
 
 
 def _whole_numbers(values: pd.Series) -> np.ndarray:
@@ -247,12 +247,12 @@ def _whole_numbers(values: pd.Series) -> np.ndarray:
     return np.where(null, NULL, numbers.astype(np.int64))
 
 
-def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tuple[Clock, np.ndarray]:
+def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray]:
     """The distinct values of a column of Python objects, categories or text."""
     name = values.name
     kind = pd.api.types.infer_dtype(values)
     if kind == "empty":
-        return Clock(name, "date", np.dtype("M8[us]"), "us"), np.empty(0, dtype=np.int64)
+        return TimeType(name, "date", np.dtype("M8[us]"), "us"), np.empty(0, dtype=np.int64)
     if kind in ("integer", "floating", "mixed-integer-float"):
         numbers = pd.to_numeric(values)
         if date_format is None or (hint and not _digit_format(date_format)):
@@ -262,7 +262,7 @@ def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tu
         return _read_text(values.str.strip().tolist(), name, date_format, hint)
     types = set(map(type, values))
     if types == {dt.date}:
-        return Clock(name, "date", np.dtype(object), "D"), np.array(values.tolist(), "M8[D]").view(np.int64)
+        return TimeType(name, "date", np.dtype(object), "D"), np.array(values.tolist(), "M8[D]").view(np.int64)
     if kind in ("date", "datetime", "datetime64", "period", "timedelta"):
         typed = pd.Series([pd.Timestamp(each) if kind.startswith("date") else each for each in values], name=name)
         if typed.dtype != object:
@@ -274,15 +274,15 @@ def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tu
     raise _not_time(values)
 
 
-def _read_text(texts: list[str], name: Hashable, date_format: str | None, hint: bool) -> tuple[Clock, np.ndarray]:
+def _read_text(texts: list[str], name: Hashable, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray]:
     filled = [text for text in texts if text]
     ticks = np.full(len(texts), NULL)
     if not filled:
-        return Clock(name, "date", np.dtype("M8[us]"), "us"), ticks
+        return TimeType(name, "date", np.dtype("M8[us]"), "us"), ticks
     if hint and date_format is not None and not text_dates.fits(filled, date_format):
         date_format = None
     date_format = date_format or text_dates.detect(filled, name)
-    clock, ticks[[bool(text) for text in texts]] = read(
+    time_type, ticks[[bool(text) for text in texts]] = read(
         pd.Series(text_dates.parse(filled, date_format, name), name=name)
     )
-    return replace(clock, date_format=date_format), ticks
+    return replace(time_type, date_format=date_format), ticks

@@ -26,7 +26,7 @@ class Timeline:
         """The times of ``count`` periods from each of these on, end to end."""
         step = self.calendar.step
         if periods.size and (int(periods.max()) + count) * step > 1 << 60:
-            self.calendar.clock.check_range(0, np.inf)
+            self.calendar.time_type.check_range(0, np.inf)
         positions, anchors = self.positions[series] + periods * step, self.anchors[series]
         ahead = np.arange(count) * step
         # Most origins share their dates, so each run of dates is worked out once.

@@ -15,7 +15,7 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, put_word, word
-from ..runtime.sums import offsets
+from ..runtime.sums import offsets_of
 from . import arrow
 
 Differs = Callable[[int, int, int], np.ndarray]
@@ -104,7 +104,7 @@ def repeat_strings(array: Any, counts: Ints) -> Any:
     import pyarrow as pa
 
     bounds, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
-    rows, starts = offsets(counts), offsets(counts * np.diff(bounds))
+    rows, starts = offsets_of(counts), offsets_of(counts * np.diff(bounds))
     new_bounds, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
     new_bounds[-1] = starts[-1]
 

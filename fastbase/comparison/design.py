@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backtesting.origins import at_dates, at_distances
-from ..backtesting.schedule import Effort, Piece, Schedule
+from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..forecasts.alignment import Aligned
 from ..models import history
 from ..panel.panel import Panel
@@ -35,7 +35,7 @@ def window_labels(aligned: Aligned, panel: Panel, scheme: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Extent:
+class BacktestDesign:
     """Counts that merge across the parts of a panel. Series that the data lacks are not in them."""
 
     windows: list[Sums]
@@ -46,7 +46,7 @@ class Extent:
     most_cutoffs: int
 
     @classmethod
-    def of(cls, aligned: Aligned, panel: Panel) -> Extent:
+    def of(cls, aligned: Aligned, panel: Panel) -> BacktestDesign:
         series = aligned.predictions.series
         known = aligned.in_data[series] >= 0
         steps = np.flatnonzero(np.bincount(aligned.steps))
@@ -58,7 +58,7 @@ class Extent:
         )
 
     @classmethod
-    def merge(cls, parts: Sequence[Extent]) -> Extent:
+    def merge(cls, parts: Sequence[BacktestDesign]) -> BacktestDesign:
         return cls(
             [Sums.merge([part.windows[scheme] for part in parts]) for scheme in SCHEMES],
             Sums.merge([part.steps for part in parts]),
@@ -113,13 +113,13 @@ class Expected:
         """How many rows are expected, then for how many of them each model lacks a forecast or these bounds."""
         schedule, aligned, read = self._schedule(panel), feed.aligned, feed.read
 
-        def count(piece: Piece) -> int:
+        def count(piece: Chunk) -> int:
             batch = piece.batch
             repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.owners) == 0))[: len(batch)]
             return int(np.isfinite(history.actuals(batch)[~repeated][:, self.steps - batch.lead - 1]).sum())
 
         counts: list[int] = []
-        schedule.each(lambda piece: counts.append(count(piece)), Effort())
+        schedule.each(lambda piece: counts.append(count(piece)), Cost())
         sizes, stops = np.diff(read.bounds), aligned.stops
         wanted = in_data = np.isfinite(aligned.actuals(slice(0, len(sizes))))
         if self.holdout:

@@ -23,7 +23,7 @@ _THIN = 0.25
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DieboldMariano:
     """The cutoffs of a comparison, as evenly spaced observations."""
 
     bins: Ints
@@ -34,7 +34,7 @@ class Evidence:
     """How many successive cutoffs forecast the same period."""
 
     @classmethod
-    def of(cls, periods: Floats, weights: Floats, spacing: int, horizon: int, most_cutoffs: int) -> Evidence:
+    def of(cls, periods: Floats, weights: Floats, spacing: int, horizon: int, most_cutoffs: int) -> DieboldMariano:
         """From each cutoff's period and share of the rows. Ragged series' cutoffs join the nearest bin."""
         nearest = np.rint((periods - periods[weights.argmax()]) / spacing) if len(periods) else periods
         used = np.unique(nearest[weights > 0])

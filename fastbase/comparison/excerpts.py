@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..backends import Part
+from ..backends import Partition
 from ..panel.keys import Keys
 from ..scoring.sources import Needs, PredictionsFeed
 from .setup import Entry
@@ -26,7 +26,7 @@ class Excerpt:
     """Columns ``window`` (from 0), ``time``, ``model`` and ``baseline``."""
 
 
-def excerpts(part: Part, entry: Entry, wanted: Keys, model: int, baseline: int) -> dict[int, Excerpt]:
+def excerpts(part: Partition, entry: Entry, wanted: Keys, model: int, baseline: int) -> dict[int, Excerpt]:
     """Those of the wanted series that are in this part, by their position among the wanted."""
     feed = entry(part)
     found = enumerate(feed.keys.find(wanted).tolist())
@@ -49,7 +49,7 @@ def _excerpt(feed: PredictionsFeed, series: int, model: int, baseline: int) -> E
     values = aligned.values[aligned.starts[series] : aligned.ends[series]][begin:end]
 
     def times(at: np.ndarray) -> pd.Series:
-        return feed.clock.column(timeline.ticks(np.full(len(at), series), at))
+        return feed.time_type.column(timeline.ticks(np.full(len(at), series), at))
 
     history = pd.DataFrame({"time": times(begin + np.arange(len(values))), "actual": values.copy()})
     points = block.predicted[0]

@@ -17,13 +17,13 @@ from ..columns.selection import take
 from ..panel.keys import Keys
 from ..panel.schema import CUTOFF
 from ..runtime.arguments import flag, number
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Matrix
 from ..scoring.table import Scores
-from .diebold_mariano import Evidence
+from .diebold_mariano import DieboldMariano
 from .excerpts import Excerpt, excerpts
 from .setup import Contest
-from .verdict import PASS, Standing, Verdict, judge
+from .verdict import PASS, SummaryRow, Verdict, judge
 
 
 class Comparison:
@@ -37,7 +37,7 @@ class Comparison:
     best_baseline: str
     models: list[Hashable]
     """Your models, best first."""
-    standings: list[Standing]
+    standings: list[SummaryRow]
     """The rows of ``summary``."""
     n_series: int
     n_rows: int
@@ -47,7 +47,7 @@ class Comparison:
 
     def __init__(self, contest: Contest) -> None:
         self._entry, source = contest.entry, contest.exam.source
-        self._exam, (overall, self._series, shares) = contest.exam.score(self._entry, [[], source.layout.ids, None])
+        self._exam, (overall, self._series, shares) = contest.exam.score(self._entry, [[], source.schema.ids, None])
         names, own, rubric = self._exam.names, len(contest.left_out), self._exam.rubric
         self._column = self._exam.columns[0]
         self.metric = self._column.label
@@ -62,8 +62,8 @@ class Comparison:
 
         parts, weights = shares.shares(self._column, rubric)
         calendar, extent = self._entry.calendar, contest.extent
-        periods = calendar.locate(calendar.clock.ticks(shares.labels[CUTOFF]).astype(np.int64))[0] / calendar.step
-        evidence = Evidence.of(periods, weights, extent.spacing, extent.reach[1], extent.most_cutoffs)
+        periods = calendar.locate(calendar.time_type.ticks(shares.labels[CUTOFF]).astype(np.int64))[0] / calendar.step
+        evidence = DieboldMariano.of(periods, weights, extent.spacing, extent.reach[1], extent.most_cutoffs)
         self.n_cutoffs, self.min_cutoffs = evidence.cutoffs, evidence.needed
         per_series = self._scores(self._series)
         scored = np.isfinite(per_series[self._best])
@@ -79,7 +79,7 @@ class Comparison:
             left_out = int(contest.left_out[i]) if i < own else 0
             share = float(won[i]) if known else math.nan
             self.standings.append(
-                Standing(names[i], float(scores[i]), float(skills[i]), low, high, share, p, left_out, i >= own)
+                SummaryRow(names[i], float(scores[i]), float(skills[i]), low, high, share, p, left_out, i >= own)
             )
         self.models = [each.model for each in self.standings if not each.baseline]
 
@@ -91,7 +91,7 @@ class Comparison:
         best = scores[self._best]
         return np.where(scores == best, 0.0, 1 - scores / np.where(best > 0, best, np.nan))
 
-    def _standing(self, model: Hashable | None) -> Standing:
+    def _standing(self, model: Hashable | None) -> SummaryRow:
         if model is None and len(self.models) == 1:
             model = self.models[0]
         for each in self.standings:
@@ -136,7 +136,7 @@ class Comparison:
         names = exam.by_columns(by)
         refuse_clashes([*names, "model", "score", "skill", "n"])
         sums = exam.score(self._entry, [names])[1][0]
-        exam.source.notes = Notes()  # They were issued with the comparison.
+        exam.source.warnings = Warnings()  # They were issued with the comparison.
         scores = self._scores(sums)
         return sums.frame(
             exam.names, scores, {"score": scores, "skill": self._skills(scores), "n": sums.rows(exam.rubric)}
@@ -170,7 +170,7 @@ class Comparison:
         rows, source = self._losses(model).head(count), self._exam.source
         if rows.empty:
             return []
-        wanted = Keys({name: rows[name] for name in source.layout.ids}, len(rows))
+        wanted = Keys({name: rows[name] for name in source.schema.ids}, len(rows))
         entry, mine, best = self._entry, self._exam.names.index(self._standing(model).model), self._best
         parts = source.gather(lambda part: excerpts(part, entry, wanted, mine, best))
         found = {i: excerpt for part in parts for i, excerpt in part.items()}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Part, Source
+from ..backends import Backend, Partition
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.schedule import Schedule, at_stops
 from ..calendars.base import Calendar
@@ -18,11 +18,11 @@ from ..metrics.registry import METRICS
 from ..models import Model, Zero, default_models, history
 from ..models.base import model_list
 from ..panel.schema import has_column
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Ints
-from ..scoring.evaluation import Exam
+from ..scoring.evaluation import Evaluation
 from ..scoring.sources import PredictionsFeed, Rivals
-from .design import Extent, window_labels
+from .design import BacktestDesign, window_labels
 
 SUFFIX = " (baseline)"
 OTHER_ACTUALS = (
@@ -40,39 +40,39 @@ class Entry:
     rivals: Rivals
     scheme: int
 
-    def __call__(self, part: Part) -> PredictionsFeed:
+    def __call__(self, part: Partition) -> PredictionsFeed:
         aligned = part.aligned(self.calendar)
         windows = window_labels(aligned, part.panel, self.scheme)
-        return PredictionsFeed(aligned, part.panel, part.layout.target_col, self.columns, self.rivals, windows)
+        return PredictionsFeed(aligned, part.panel, part.schema.target_col, self.columns, self.rivals, windows)
 
 
 @dataclass(frozen=True)
 class Contest:
-    exam: Exam
+    exam: Evaluation
     entry: Entry
-    extent: Extent
+    extent: BacktestDesign
     expected: int
     """Rows that a complete model has."""
     left_out: Ints
     """By model of the user's."""
 
 
-def arrange(source: Source, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Contest:
-    assert source.setting is not None
-    calendar = source.setting.calendar
+def arrange(source: Backend, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Contest:
+    assert source.metadata is not None
+    calendar = source.metadata.calendar
     columns = ModelColumns.of(source.sample, models, source.other_columns)
-    extents, counts, notes = zip(*source.gather(lambda part: _survey(part, calendar)), strict=True)
-    extent, (observed, zeros) = Extent.merge(extents), np.sum(counts, axis=0)
-    source.notes = Notes.merge([source.notes, *notes])
+    extents, counts, warnings = zip(*source.gather(lambda part: _survey(part, calendar)), strict=True)
+    extent, (observed, zeros) = BacktestDesign.merge(extents), np.sum(counts, axis=0)
+    source.warnings = Warnings.merge([source.warnings, *warnings])
     if not extent.most_cutoffs:
-        raise DataError(f"predictions has no row for any series of data. Check that {list(source.layout.ids)} match.")
+        raise DataError(f"predictions has no row for any series of data. Check that {list(source.schema.ids)} match.")
 
     mostly_zero = 2 * zeros > observed
     if baselines is None:
         baselines = default_models(source.season_length) + ([Zero()] if mostly_zero else [])
     rivals = [_renamed(model, columns.names) for model in model_list("baselines", baselines)]
     name, levels = _metric(("rmsse" if mostly_zero else "mase") if metric is None else metric, columns.levels)
-    exam = Exam.of(source, [*columns.names, *(model.name for model in rivals)], [name], levels, weights, rivals)
+    exam = Evaluation.of(source, [*columns.names, *(model.name for model in rivals)], [name], levels, weights, rivals)
 
     expected = extent.expected(holdout)
     forecaster = Forecaster.checked(rivals, source.season_length, level=exam.rubric.levels)
@@ -86,21 +86,21 @@ def arrange(source: Source, models: Any, baselines: Any, metric: Any, weights: A
     return Contest(exam, entry, extent, int(totals[0]), totals[1:])
 
 
-def _survey(part: Part, calendar: Calendar) -> tuple[Extent, tuple[float, float], Notes]:
+def _survey(part: Partition, calendar: Calendar) -> tuple[BacktestDesign, tuple[float, float], Warnings]:
     """The part's extent, and its observations and zeros up to each series' last cutoff."""
     aligned = part.aligned(calendar)
     stops = np.maximum(aligned.stops[aligned.first[1:] - 1], 0)
     last = Schedule(aligned.values, aligned.starts, aligned.ends, np.ones_like(stops), at_stops(stops), 1)
-    notes = _check_actuals(aligned, stops, part.layout.target_col)
+    warnings = _check_actuals(aligned, stops, part.schema.target_col)
     seen = history.totals(last.everything())
-    return Extent.of(aligned, part.panel), (seen.observed.sum(), seen.zeros.sum()), notes
+    return BacktestDesign.of(aligned, part.panel), (seen.observed.sum(), seen.zeros.sum()), warnings
 
 
-def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Notes:
+def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Warnings:
     """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
-    read, notes = aligned.predictions, Notes()
+    read, warnings = aligned.predictions, Warnings()
     if not has_column(read.frame, target):
-        return notes
+        return warnings
     theirs, ours = read.numbers(target)[read.rows], aligned.actuals(slice(0, len(read.series)))
     known = np.isfinite(theirs) & np.isfinite(ours)
     # Loose enough for float32, and for a target that was scaled and scaled back.
@@ -115,8 +115,8 @@ def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Note
                 f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
                 "and most rows differ so. Give both the same scale, or drop that column from predictions."
             )
-        notes.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
-    return notes
+        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
+    return warnings
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:

@@ -10,7 +10,7 @@ PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 
 
 @dataclass(frozen=True)
-class Standing:
+class SummaryRow:
     """A row of the summary."""
 
     model: Hashable
@@ -35,7 +35,7 @@ class Verdict:
 
 
 def judge(
-    it: Standing,
+    it: SummaryRow,
     rival: Hashable,
     metric: str,
     cutoffs: int,

@@ -15,7 +15,7 @@ from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_PERIODS
-from ..runtime.sums import offsets
+from ..runtime.sums import offsets_of
 from .predictions import Predictions
 
 
@@ -38,7 +38,7 @@ class Aligned:
     @cached_property
     def first(self) -> Ints:
         """Each series' bounds among the origins."""
-        return offsets(np.bincount(self.predictions.series, minlength=len(self.starts)))
+        return offsets_of(np.bincount(self.predictions.series, minlength=len(self.starts)))
 
     @cached_property
     def cutoffs(self) -> Ints | None:
@@ -102,7 +102,7 @@ def _steps(predictions: Predictions, timeline: Timeline, stops: Ints) -> Ints:
         if not fit.all():
             raise DataError(
                 f"predictions has a row for {predictions.place(rows.start + int(fit.argmin()))}, which is not "
-                f"one of that series' periods in column {predictions.clock.name!r}. Give both the same dates."
+                f"one of that series' periods in column {predictions.time_type.name!r}. Give both the same dates."
             )
         odd = (steps[rows] < 1) | (steps[rows] > MAX_PERIODS)
         if odd.any():

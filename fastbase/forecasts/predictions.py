@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars import differences as links
-from ..calendars.time_types import LARGEST, NULL, Clock
+from ..calendars import differences as differences
+from ..calendars.time_types import LARGEST, NULL, TimeType
 from ..columns.numbers import NotNumeric, as_floats, is_numeric
 from ..columns.ranking import NullKey
 from ..panel.grouping import Groups, group
-from ..panel.metadata import Survey
+from ..panel.metadata import TimeSummary
 from ..panel.rows import in_series, read_times, without_empty_rows
-from ..panel.schema import CUTOFF, Layout, column, has_column, no_such_column
+from ..panel.schema import CUTOFF, Schema, column, has_column, no_such_column
 from ..runtime.arguments import several
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
-from ..runtime.sums import offsets, run_starts
+from ..runtime.sums import offsets_of, run_starts
 
 _BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
 
@@ -69,7 +69,7 @@ class Predictions:
 
     frame: pd.DataFrame
     groups: Groups
-    clock: Clock
+    time_type: TimeType
     rows: Ints | slice
     """Positions in the frame."""
     ticks: Ints
@@ -91,36 +91,38 @@ class Predictions:
 
     def place(self, row: int) -> str:
         origin = np.searchsorted(self.bounds, row, side="right") - 1
-        return f"{self.clock.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
+        return f"{self.time_type.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
 
-    def survey(self) -> Survey:
+    def survey(self) -> TimeSummary:
         """The steps between each series' dates, cutoffs included, for want of data to take them from."""
         series, ticks = np.repeat(self.series, np.diff(self.bounds)), self.ticks
         if self.cutoffs is not None:
             series, ticks = np.append(series, self.series), np.append(ticks, self.cutoffs)
         order = np.lexsort((ticks, series))
         order = order[run_starts(series[order], ticks[order])]
-        found = links.survey(ticks[order], run_starts(series[order]), self.clock)
+        found = differences.count_differences(ticks[order], run_starts(series[order]), self.time_type)
         assert found is not None
         last = int(ticks.max(initial=NULL))
-        return Survey(self.clock, found, len(order), int(ticks.min(initial=LARGEST)), last, last)
+        return TimeSummary(self.time_type, found, len(order), int(ticks.min(initial=LARGEST)), last, last)
 
 
-def read_predictions(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictions:
-    keys = [*layout.id_columns(frame), column(frame, layout.time_col, "time_col")]
+def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
+    keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
     keys += [column(frame, CUTOFF, CUTOFF)] if has_column(frame, CUTOFF) else []
-    return without_empty_rows(frame, keys, lambda clean: _read(clean, layout, clock))
+    return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))
 
 
-def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictions:
-    clock, ticks = read_times(column(frame, layout.time_col, "time_col"), layout, clock)
+def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
+    time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
     has_cutoffs = has_column(frame, CUTOFF)
-    cutoffs = clock.ticks(column(frame, CUTOFF, CUTOFF), layout.date_format) if has_cutoffs else np.zeros_like(ticks)
+    cutoffs = (
+        time_type.ticks(column(frame, CUTOFF, CUTOFF), schema.date_format) if has_cutoffs else np.zeros_like(ticks)
+    )
     if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
         raise NullKey
-    groups = group(layout.id_columns(frame), ticks)
+    groups = group(schema.id_columns(frame), ticks)
     sizes = groups.ends - groups.starts
-    first = offsets(sizes)[:-1]
+    first = offsets_of(sizes)[:-1]
     in_place = groups.order is None and np.array_equal(first, groups.starts)
     rows: Ints | slice = slice(None) if in_place else groups.rows()
     heads, backward = _origins(cutoffs[rows], ticks[rows], first)
@@ -129,7 +131,7 @@ def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictio
         rows = order if isinstance(rows, slice) else rows[order]
         heads, backward = _origins(cutoffs[rows], ticks[rows], first)
     read = Predictions(
-        frame, groups, clock, rows, ticks[rows].astype(np.int64, copy=False),
+        frame, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
         np.searchsorted(first, heads, side="right") - 1,
         cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
         np.append(heads, len(ticks)),
@@ -143,7 +145,7 @@ def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Predictio
     if read.cutoffs is not None and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size:
         raise DataError(
             f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
-            f"{clock.show(read.cutoffs[early[0]])}. A cutoff is the last period of training."
+            f"{time_type.show(read.cutoffs[early[0]])}. A cutoff is the last period of training."
         )
     return read
 

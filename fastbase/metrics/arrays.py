@@ -14,7 +14,7 @@ from ..models import Naive2
 from ..models.history import scales
 from ..runtime import threads
 from ..runtime.arguments import levels, matrix, whole
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from ..runtime.limits import MAX_PERIODS
 from .base import inverse, relative_accuracy
 from .registry import METRICS, OWA
@@ -152,9 +152,11 @@ def _check_rows(history: np.ndarray, other: np.ndarray) -> None:
 
 def _reported(name: str, scores: np.ndarray, skipped: np.ndarray, single: bool) -> Any:
     undefined = ~np.isfinite(scores)
-    notes = Notes()
-    notes.count(f"{name} left out {{count}} values of {{series}}: their actual or scale is zero or unknown.", skipped)
-    notes.count(f"{name} is undefined, and so NaN, for {{series}}.", undefined & (skipped == 0))
-    notes.emit()
+    warnings = Warnings()
+    warnings.count(
+        f"{name} left out {{count}} values of {{series}}: their actual or scale is zero or unknown.", skipped
+    )
+    warnings.count(f"{name} is undefined, and so NaN, for {{series}}.", undefined & (skipped == 0))
+    warnings.emit()
     scores[undefined] = np.nan
     return float(scores[0]) if single else scores

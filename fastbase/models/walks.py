@@ -20,7 +20,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline, kernel
-from ..runtime.sums import offsets, run_starts
+from ..runtime.sums import offsets_of, run_starts
 
 _CONTRACT_ARGUMENTS = 7
 
@@ -75,7 +75,7 @@ class Batch:
         places = np.empty_like(order)
         places[order] = np.repeat(np.arange(len(distinct)), np.diff(distinct, append=len(order)))
         kept = order[distinct]
-        first = offsets(np.bincount(owners[kept], minlength=len(self.starts)))
+        first = offsets_of(np.bincount(owners[kept], minlength=len(self.starts)))
         return replace(self, first=first, stops=stops[kept], windows=np.zeros_like(kept), memo={}), places
 
 

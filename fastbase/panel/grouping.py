@@ -14,7 +14,7 @@ from ..columns.runs import Differs, comparer
 from ..columns.selection import take
 from ..runtime import threads
 from ..runtime.jit import Ints, OutInts, kernel
-from ..runtime.sums import offsets, ranges, run_starts
+from ..runtime.sums import offsets_of, ranges, run_starts
 from .keys import Keys
 
 _SAMPLE = 2048
@@ -141,7 +141,7 @@ def _counting_sort(ranks: Ints, count: int) -> tuple[Ints, Ints]:
     pieces = threads.slices(len(ranks), max(len(ranks) // 4 + 1, threads.PIECE))
     sizes = np.zeros((len(pieces), count), dtype=np.int64)
     threads.run(lambda i: _count(ranks[pieces[i]], sizes[i]), range(len(pieces)))
-    bounds = offsets(sizes.sum(axis=0))
+    bounds = offsets_of(sizes.sum(axis=0))
     cursors = bounds[:-1] + np.cumsum(sizes, axis=0) - sizes
     order = np.empty(len(ranks), dtype=np.int64)
     threads.run(lambda i: _scatter(ranks[pieces[i]], pieces[i].start, cursors[i], order), range(len(pieces)))

@@ -6,36 +6,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..calendars.base import Calendar, Fixed
-from ..calendars.differences import Links
+from ..calendars.differences import Differences
 from ..calendars.frequency import stated
 from ..calendars.inference import infer
 from ..calendars.misfits import Owner
-from ..calendars.time_types import LARGEST, NULL, Clock
+from ..calendars.time_types import LARGEST, NULL, TimeType
 from .rows import Rows
-from .schema import Layout
+from .schema import Schema
 
 
 @dataclass(frozen=True)
-class Survey:
+class TimeSummary:
     """The links of some series, and their earliest tick, latest tick, and latest observed tick."""
 
-    clock: Clock
-    links: Links
+    time_type: TimeType
+    differences: Differences
     rows: int
     first: int
     last: int
     last_observed: int
 
     @classmethod
-    def of(cls, rows: Rows) -> Survey:
+    def of(cls, rows: Rows) -> TimeSummary:
         first, last = rows.edges
         # Only a series that begins or ends with NaN needs another look at its rows.
         padded = rows.groups.starts[rows.groups.starts < rows.starts]
         complete = rows.observed_ends == rows.groups.ends
         cut_short = rows.observed_ends[~complete & (rows.observed_ends > rows.starts)]
         return cls(
-            rows.clock,
-            rows.links,
+            rows.time_type,
+            rows.differences,
             len(rows.ticks),
             int(rows.tick(padded).min(initial=first.min(initial=LARGEST))),
             int(last.max(initial=NULL)),
@@ -43,12 +43,12 @@ class Survey:
         )
 
     @classmethod
-    def merge(cls, parts: Sequence[Survey]) -> Survey:
+    def merge(cls, parts: Sequence[TimeSummary]) -> TimeSummary:
         if len(parts) == 1:
             return parts[0]
         return cls(
-            max(parts, key=lambda part: part.rows).clock,
-            Links.merge([part.links for part in parts]),
+            max(parts, key=lambda part: part.rows).time_type,
+            Differences.merge([part.differences for part in parts]),
             sum(part.rows for part in parts),
             min(part.first for part in parts),
             max(part.last for part in parts),
@@ -57,8 +57,8 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Setting:
-    layout: Layout
+class Metadata:
+    schema: Schema
     calendar: Calendar
     rows: int
     first: int
@@ -66,23 +66,27 @@ class Setting:
     last_observed: int
 
     @classmethod
-    def of(cls, layout: Layout, survey: Survey, owner: Owner = lambda tick: "") -> Setting:
-        clock, links = survey.clock, survey.links
+    def of(cls, schema: Schema, count_differences: TimeSummary, owner: Owner = lambda tick: "") -> Metadata:
+        time_type, differences = count_differences.time_type, count_differences.differences
         calendar: Calendar
-        if not survey.rows:
-            calendar = Fixed(clock, 1)
-        elif layout.freq is None:
-            calendar = infer(clock, links, owner)
+        if not count_differences.rows:
+            calendar = Fixed(time_type, 1)
+        elif schema.freq is None:
+            calendar = infer(time_type, differences, owner)
         else:
-            calendar = stated(clock, layout.freq, links, survey.first, layout.gaps, owner)
-        last_observed = survey.last if survey.last_observed == NULL else survey.last_observed
-        return cls(layout, calendar, survey.rows, survey.first, survey.last, last_observed)
+            calendar = stated(time_type, schema.freq, differences, count_differences.first, schema.gaps, owner)
+        last_observed = (
+            count_differences.last if count_differences.last_observed == NULL else count_differences.last_observed
+        )
+        return cls(
+            schema, calendar, count_differences.rows, count_differences.first, count_differences.last, last_observed
+        )
 
     @property
-    def clock(self) -> Clock:
-        return self.calendar.clock
+    def time_type(self) -> TimeType:
+        return self.calendar.time_type
 
     @property
     def season_length(self) -> int | None:
         """None where neither the call nor the times give one."""
-        return self.layout.season_length or (self.calendar.season_length if self.rows else None)
+        return self.schema.season_length or (self.calendar.season_length if self.rows else None)

@@ -12,14 +12,14 @@ import pandas as pd
 
 from ..calendars.timeline import Timeline
 from ..columns.arrow import Restore, as_pandas, unchanged
-from ..runtime.errors import Notes
+from ..runtime.errors import Warnings
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import ranges
 from .keys import Keys
-from .metadata import Setting, Survey
+from .metadata import Metadata, TimeSummary
 from .placement import place
 from .rows import Rows, read_rows
-from .schema import Layout, ReadOptions, series_as_frame
+from .schema import ReadOptions, Schema, series_as_frame
 from .wide import read_wide
 
 
@@ -36,7 +36,7 @@ class Panel:
     <Panel of 1 series, 2025-01-01 to 2025-03-01, freq='MS', season_length=12>
     """
 
-    setting: Setting
+    metadata: Metadata
     keys: Keys
     values: Floats
     """Series ``s`` is ``values[starts[s]:ends[s]]``, from its first observation on. NaN is missing."""
@@ -48,7 +48,7 @@ class Panel:
     source: tuple[pd.DataFrame, Any] | None = None
     """The long frame and its ``Groups``, for columns that describe a series."""
     restore: Restore = field(default=unchanged)
-    screen: Callable[[], object] | None = None
+    check_finite: Callable[[], object] | None = None
     """The check for infinite values, if it is still to be made."""
 
     @classmethod
@@ -72,9 +72,9 @@ class Panel:
         whole_series
             For Dask and Spark frames: no series spans two partitions, so the shuffle can be skipped.
         """
-        notes = Notes()
-        panel = read_panel(data, options, notes)
-        notes.emit()
+        warnings = Warnings()
+        panel = read_panel(data, options, warnings)
+        warnings.emit()
         return panel
 
     @classmethod
@@ -84,18 +84,18 @@ class Panel:
         The options are those of ``from_frame``; ``id_col`` and ``target_col`` name the columns of results.
         """
         frame, restore = as_pandas("data", data)
-        layout, rows = read_wide(frame, options)
-        notes = Notes()
-        panel = cls.placed(rows, Setting.of(layout, Survey.of(rows)), notes)
-        notes.emit()
+        schema, rows = read_wide(frame, options)
+        warnings = Warnings()
+        panel = cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows)), warnings)
+        warnings.emit()
         return replace(panel, source=None, restore=restore)
 
     @classmethod
-    def placed(cls, rows: Rows, setting: Setting, notes: Notes) -> Panel:
+    def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
         """From some or all of the series of a setting."""
-        at = place(rows, setting, notes)
+        at = place(rows, metadata, warnings)
         source = (rows.frame, rows.groups)
-        return cls(setting, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
+        return cls(metadata, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -103,14 +103,14 @@ class Panel:
     def __repr__(self) -> str:
         if not len(self):
             return "<Panel of 0 series>"
-        setting = self.setting
-        first, last = setting.clock.show(setting.first), setting.clock.show(setting.last)
-        freq = setting.calendar.name(setting.first)
+        metadata = self.metadata
+        first, last = metadata.time_type.show(metadata.first), metadata.time_type.show(metadata.last)
+        freq = metadata.calendar.name(metadata.first)
         return f"<Panel of {len(self):,} series, {first} to {last}, freq={freq}, season_length={self.season_length}>"
 
     @property
     def season_length(self) -> int | None:
-        return self.setting.season_length
+        return self.metadata.season_length
 
     @property
     def lengths(self) -> Ints:
@@ -123,33 +123,33 @@ class Panel:
     def long(self, begin: Ints, counts: Ints) -> pd.DataFrame:
         """Id, time and target of ``counts[s]`` periods of each series, from period ``begin[s]`` on."""
         series, periods = np.repeat(np.arange(len(self)), counts), ranges(begin, counts)
-        layout = self.setting.layout
-        times = self.setting.clock.column(self.timeline.ticks(series, periods))
+        schema = self.metadata.schema
+        times = self.metadata.time_type.column(self.timeline.ticks(series, periods))
         values = self.values[self.starts[series] + periods]
-        return pd.DataFrame({**self.keys.take(series), layout.time_col: times, layout.target_col: values}, copy=False)
+        return pd.DataFrame({**self.keys.take(series), schema.time_col: times, schema.target_col: values}, copy=False)
 
 
-def read_panel(data: Any, options: ReadOptions, notes: Notes, screen: bool = True) -> Panel:
-    """Without ``screen``, the look for infinite values is left to whoever calls the panel's ``screen``."""
+def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite: bool = True) -> Panel:
+    """Without ``check_finite``, the look for infinite values is left to whoever calls the panel's ``check_finite``."""
     if isinstance(data, Panel):
         return _with_options(data, options)
     if isinstance(data, pd.Series):
         data, options = series_as_frame(data, options)
-    layout = Layout.of(options)
+    schema = Schema.of(options)
     frame, restore = as_pandas("data", data)
-    rows = read_rows(frame, layout)
-    pending = partial(rows.screened, layout)
-    if screen:
+    rows = read_rows(frame, schema)
+    pending = partial(rows.checked_finite, schema)
+    if check_finite:
         pending()
-    panel = Panel.placed(rows, Setting.of(layout, Survey.of(rows), rows.owner), notes)
-    return replace(panel, restore=restore, screen=None if screen else pending)
+    panel = Panel.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.owner), warnings)
+    return replace(panel, restore=restore, check_finite=None if check_finite else pending)
 
 
 def _with_options(panel: Panel, options: ReadOptions) -> Panel:
-    own, given = panel.setting.layout, Layout.of(options)
+    own, given = panel.metadata.schema, Schema.of(options)
     for option in options.keys() - {"season_length"}:
         name = "ids" if option == "id_col" else option
         if getattr(given, name) != getattr(own, name):
             raise ValueError(f"{option} was settled when the Panel was read. Pass it to Panel.from_frame instead.")
-    layout = replace(own, season_length=given.season_length or own.season_length)
-    return replace(panel, setting=replace(panel.setting, layout=layout))
+    schema = replace(own, season_length=given.season_length or own.season_length)
+    return replace(panel, metadata=replace(panel.metadata, schema=schema))

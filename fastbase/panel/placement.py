@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..calendars.base import Calendar
-from ..calendars.listed import Listed
+from ..calendars.listed import ListedCalendar
 from ..calendars.time_types import NULL
 from ..calendars.timeline import Timeline
 from ..runtime import limits, threads
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Floats, Ints, OutInts, kernel
 from ..runtime.scans import observed_span
-from ..runtime.sums import all_equal, offsets
-from .metadata import Setting
+from ..runtime.sums import all_equal, offsets_of
+from .metadata import Metadata
 from .rows import Rows, in_series
 
 ABSENT = (
@@ -36,23 +36,23 @@ class Placed:
     timeline: Timeline
 
 
-def place(rows: Rows, setting: Setting, notes: Notes) -> Placed:
-    calendar, gaps = setting.calendar, setting.layout.gaps
+def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
+    calendar, gaps = metadata.calendar, metadata.schema.gaps
     starts, ends = rows.starts, rows.groups.ends
-    timeline = _timeline(rows, setting)
+    timeline = _timeline(rows, metadata)
     sizes = ends - starts
     lengths = spans = (_locate_edges(calendar, rows.edges[1])[0] - timeline.positions) // calendar.step + 1
     if gaps == "zero":
-        lengths = np.maximum(lengths, timeline.floor(np.arange(len(sizes)), setting.last) + 1)
+        lengths = np.maximum(lengths, timeline.floor(np.arange(len(sizes)), metadata.last) + 1)
     absent = lengths - sizes
     if not absent.any():
         stamps = None if calendar.exact else (rows.ticks, starts, ends)
         return Placed(rows.values, starts, ends, rows.observed_ends - starts, replace(timeline, stamps=stamps))
 
-    _check_absent(rows, setting, timeline, absent, spans - sizes)
+    _check_absent(rows, metadata, timeline, absent, spans - sizes)
     if gaps == "missing":
-        notes.count(ABSENT, absent, rows.groups.keys.labeller)
-    bounds = offsets(lengths)
+        warnings.count(ABSENT, absent, rows.groups.keys.labeller)
+    bounds = offsets_of(lengths)
     values = np.empty(bounds[-1])
     own_ticks = None if calendar.exact else np.empty(bounds[-1], dtype=np.int64)
 
@@ -101,17 +101,17 @@ def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:
     return position.repeat(len(ticks)), anchor.repeat(len(ticks))
 
 
-def _timeline(rows: Rows, setting: Setting) -> Timeline:
-    calendar, clock = setting.calendar, setting.clock
+def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
+    calendar, time_type = metadata.calendar, metadata.time_type
     first = rows.edges[0]
     # Links vouch for every other row, unless a step too short to be days stood in for others of its length.
-    unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, Listed) else first
+    unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, ListedCalendar) else first
     odd = unchecked[~calendar.admits(unchecked)]
     if len(odd):
-        freq = setting.layout.freq
-        step = f"The step of the other series, {calendar.name(setting.first)}," if freq is None else f"freq={freq!r}"
+        freq = metadata.schema.freq
+        step = f"The step of the other series, {calendar.name(metadata.first)}," if freq is None else f"freq={freq!r}"
         raise DataError(
-            f"{step} contradicts the date {clock.show(odd[0])}{rows.owner(odd[0])}, in column {clock.name!r}. "
+            f"{step} contradicts the date {time_type.show(odd[0])}{rows.owner(odd[0])}, in column {time_type.name!r}. "
             "Correct it, or pass a freq that fits every date."
         )
     positions, anchors = _locate_edges(calendar, first)
@@ -119,41 +119,42 @@ def _timeline(rows: Rows, setting: Setting) -> Timeline:
     if anchors.min(initial=0) < 0:
         series = int(anchors.argmin())
         raise DataError(
-            f"The dates from {clock.show(first[series])} to {clock.show(rows.ticks[rows.groups.ends[series] - 1])}"
+            f"The dates from {time_type.show(first[series])} to "
+            f"{time_type.show(rows.ticks[rows.groups.ends[series] - 1])}"
             f"{in_series(rows.groups, series)} are about monthly, but stray over three days from any one day "
-            f"of the month. Move column {clock.name!r} to the start of each month, or pass freq=."
+            f"of the month. Move column {time_type.name!r} to the start of each month, or pass freq=."
         )
     return Timeline(calendar, positions, anchors)
 
 
-def _check_absent(rows: Rows, setting: Setting, timeline: Timeline, absent: Ints, inner: Ints) -> None:
+def _check_absent(rows: Rows, metadata: Metadata, timeline: Timeline, absent: Ints, inner: Ints) -> None:
     """``inner`` of each series' absent periods lie between its own rows."""
     sizes = rows.groups.ends - rows.starts
     # A negative count has overflowed.
     excess = np.where(absent < 0, np.inf, absent - limits.absent_in_series(sizes))
     total, most = absent.sum(dtype=np.float64), limits.absent_in_panel(len(rows.ticks))
     too_many = excess.max() > 0 or total > most
-    if not too_many and setting.layout.gaps != "raise":
+    if not too_many and metadata.schema.gaps != "raise":
         return
     # One mistyped date stretches every series under gaps="zero"; the culprit has the gap within its own rows.
     worst = inner.argmax() if 2 * inner.max() > absent.max() else excess.argmax()
     series = int(worst if too_many else (absent > 0).argmax())
-    clock, calendar = setting.clock, setting.calendar
+    time_type, calendar = metadata.time_type, metadata.calendar
     ticks = rows.tick(np.arange(rows.starts[series], rows.groups.ends[series]))
-    reaches_end = setting.layout.gaps == "zero" and ticks[-1] < setting.last
-    ticks = np.append(ticks, setting.last) if reaches_end else ticks
+    reaches_end = metadata.schema.gaps == "zero" and ticks[-1] < metadata.last
+    ticks = np.append(ticks, metadata.last) if reaches_end else ticks
     at = int(np.diff(calendar.locate(ticks)[0].astype(np.float64)).argmax())
-    gap = f"between {clock.show(ticks[at])} and {clock.show(ticks[at + 1])}{in_series(rows.groups, series)}"
+    gap = f"between {time_type.show(ticks[at])} and {time_type.show(ticks[at + 1])}{in_series(rows.groups, series)}"
     if reaches_end and at == len(ticks) - 2:
-        gap += f" (the panel's last date{rows.owner(setting.last) and ', found' + rows.owner(setting.last)})"
+        gap += f" (the panel's last date{rows.owner(metadata.last) and ', found' + rows.owner(metadata.last)})"
     if too_many:
         limit = limits.absent_in_series(int(sizes[series])) if excess.max() > 0 else most
         raise DataError(
-            f"Column {clock.name!r} skips more than the limit of {limit:,} periods, most of all {gap}. "
+            f"Column {time_type.name!r} skips more than the limit of {limit:,} periods, most of all {gap}. "
             "Look for a mistyped date, or pass a coarser freq or fewer series."
         )
     first = timeline.ticks(np.array([series]), timeline.floor(np.array([series]), ticks[at]) + 1)[0]
     raise DataError(
-        f"Column {clock.name!r} has no row for {clock.show(first)}, {gap}; {int(total):,} periods are absent "
+        f"Column {time_type.name!r} has no row for {time_type.show(first)}, {gap}; {int(total):,} periods are absent "
         "in all. Add the rows, or pass gaps='missing' or gaps='zero'."
     )

@@ -10,18 +10,18 @@ from typing import Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as clocks
-from ..calendars.differences import Links, survey
-from ..calendars.time_types import NULL, Clock
+from ..calendars import time_types as time_types
+from ..calendars.differences import Differences, count_differences
+from ..calendars.time_types import NULL, TimeType
 from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import first_infinite, observed_span
-from ..runtime.sums import offsets, ranges
+from ..runtime.sums import offsets_of, ranges
 from .grouping import Groups, group
-from .schema import Layout, column
+from .schema import Schema, column
 
 Result = TypeVar("Result")
 
@@ -33,10 +33,10 @@ class Rows:
     frame: pd.DataFrame
     """Without its wholly empty rows."""
     groups: Groups
-    clock: Clock
+    time_type: TimeType
     ticks: np.ndarray
     values: Floats
-    links: Links
+    differences: Differences
     starts: Ints
     """Each series' first observation. What comes before is padding."""
     observed_ends: Ints
@@ -44,11 +44,11 @@ class Rows:
     def tick(self, rows: Ints) -> Ints:
         return self.ticks[rows].astype(np.int64, copy=False)
 
-    def screened(self, layout: Layout) -> Self:
+    def checked_finite(self, schema: Schema) -> Self:
         """Refuse an infinite value."""
         if (row := first_infinite(self.values)) >= 0:
-            place = _place(self.groups, self.clock, self.ticks, row)
-            raise DataError(f"Column {layout.target_col!r} is infinite {place}. Replace it, or make it NaN.")
+            place = _place(self.groups, self.time_type, self.ticks, row)
+            raise DataError(f"Column {schema.target_col!r} is infinite {place}. Replace it, or make it NaN.")
         return self
 
     @cached_property
@@ -69,11 +69,11 @@ def in_series(groups: Groups, series: int) -> str:
     return f" in series {groups.keys.label(series)}" if groups.keys.columns else ""
 
 
-def read_rows(frame: pd.DataFrame, layout: Layout, clock: Clock | None = None) -> Rows:
-    """``clock`` is given where the frame is one part of a panel whose clock is settled. Values are not screened."""
-    keys = [*layout.id_columns(frame), column(frame, layout.time_col, "time_col")]
-    column(frame, layout.target_col, "target_col")
-    return without_empty_rows(frame, keys, lambda clean: _read(clean, layout, clock))
+def read_rows(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None = None) -> Rows:
+    """``time_type`` is given where the frame is one part of a panel whose clock is settled. Values are not screened."""
+    keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
+    column(frame, schema.target_col, "target_col")
+    return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))
 
 
 def without_empty_rows(
@@ -110,50 +110,55 @@ def is_blank(values: pd.Series) -> np.ndarray:
     return blank
 
 
-def read_times(times: pd.Series, layout: Layout, clock: Clock | None) -> tuple[Clock, np.ndarray]:
-    return clocks.read(times, layout.date_format) if clock is None else (clock, clock.ticks(times, layout.date_format))
+def read_times(times: pd.Series, schema: Schema, time_type: TimeType | None) -> tuple[TimeType, np.ndarray]:
+    return (
+        time_types.read(times, schema.date_format)
+        if time_type is None
+        else (time_type, time_type.ticks(times, schema.date_format))
+    )
 
 
-def _read(frame: pd.DataFrame, layout: Layout, clock: Clock | None) -> Rows:
-    clock, raw = read_times(column(frame, layout.time_col, "time_col"), layout, clock)
-    groups = group(layout.id_columns(frame), raw)
+def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Rows:
+    time_type, raw = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
+    groups = group(schema.id_columns(frame), raw)
     ticks = groups.arrange(raw)
-    links = survey(ticks, groups.starts, clock)
-    if links is None:
+    differences = count_differences(ticks, groups.starts, time_type)
+    if differences is None:
         if ticks.min() == NULL:
             raise NullKey
         groups = groups.by_time(ticks.astype(np.int64, copy=False))
         ticks = groups.arrange(raw)
-        links = survey(ticks, groups.starts, clock)
-    if links is None:
-        raise _repeated(groups, clock, ticks)
+        differences = count_differences(ticks, groups.starts, time_type)
+    if differences is None:
+        raise _repeated(groups, time_type, ticks)
 
     try:
-        values = groups.arrange(as_floats(column(frame, layout.target_col, "target_col")))
+        values = groups.arrange(as_floats(column(frame, schema.target_col, "target_col")))
     except NotNumeric as odd:
         row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
         raise DataError(
-            f"Column {layout.target_col!r} must be numeric, but holds {odd.value!r} "
-            f"{_place(groups, clock, ticks, row)}. Convert it, as with pd.to_numeric, or name another with target_col=."
+            f"Column {schema.target_col!r} must be numeric, but holds {odd.value!r} "
+            f"{_place(groups, time_type, ticks, row)}. Convert it, as with pd.to_numeric, or "
+            "name another with target_col=."
         ) from None
     starts, observed_ends = observed_span(values, groups.starts, groups.ends)
     if (starts > groups.starts).any():
         # Padding has no say in the calendar, unless it is all that there is to go by.
         sizes = groups.ends - starts
-        links = survey(ticks[ranges(starts, sizes)], offsets(sizes)[:-1], clock) or links
-    return Rows(frame, groups, clock, ticks, values, links, starts, observed_ends)
+        differences = count_differences(ticks[ranges(starts, sizes)], offsets_of(sizes)[:-1], time_type) or differences
+    return Rows(frame, groups, time_type, ticks, values, differences, starts, observed_ends)
 
 
-def _place(groups: Groups, clock: Clock, ticks: np.ndarray, row: int) -> str:
-    return f"at {clock.show(ticks[row])}{in_series(groups, groups.owner(row))}"
+def _place(groups: Groups, time_type: TimeType, ticks: np.ndarray, row: int) -> str:
+    return f"at {time_type.show(ticks[row])}{in_series(groups, groups.owner(row))}"
 
 
-def _repeated(groups: Groups, clock: Clock, ticks: np.ndarray) -> DataError:
+def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataError:
     again = np.append(False, ticks[1:] == ticks[:-1])
     again[groups.starts] = False
     row = int(again.argmax())
     return DataError(
-        f"{clock.show(ticks[row])} is repeated in column {clock.name!r}{in_series(groups, groups.owner(row))} "
+        f"{time_type.show(ticks[row])} is repeated in column {time_type.name!r}{in_series(groups, groups.owner(row))} "
         f"({np.count_nonzero(again):,} repeats in all). Drop or add up the repeats or, if they belong to "
         "different series, name every id column in id_col=."
     )

@@ -30,7 +30,7 @@ class ReadOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schema:
     ids: tuple[Hashable, ...] = ("unique_id",)
     time_col: Hashable = "ds"
     target_col: Hashable = "y"
@@ -41,25 +41,25 @@ class Layout:
     whole_series: bool = False
 
     @classmethod
-    def of(cls, options: ReadOptions) -> Layout:
+    def of(cls, options: ReadOptions) -> Schema:
         for name in options:
             if name not in ReadOptions.__annotations__:
                 raise TypeError(f"Unexpected keyword argument {name!r}.")
         given: dict[str, Any] = dict(options)
         ids = tuple(several(given.pop("id_col", "unique_id")))
-        layout = cls(ids, **given)
-        choice("gaps", layout.gaps, ("missing", "zero", "raise"))
-        if not isinstance(layout.date_format, str | None):
-            raise TypeError(f"date_format must be text such as '%d/%m/%Y', not {layout.date_format!r}.")
-        flag("whole_series", layout.whole_series)
-        names = [*ids, layout.time_col, layout.target_col]
+        schema = cls(ids, **given)
+        choice("gaps", schema.gaps, ("missing", "zero", "raise"))
+        if not isinstance(schema.date_format, str | None):
+            raise TypeError(f"date_format must be text such as '%d/%m/%Y', not {schema.date_format!r}.")
+        flag("whole_series", schema.whole_series)
+        names = [*ids, schema.time_col, schema.target_col]
         if not all(isinstance(name, Hashable) for name in names):
             raise TypeError("id_col, time_col and target_col take column names; only id_col takes a list.")
         if len(set(names)) < len(names):
             raise ValueError(f"id_col, time_col and target_col must name different columns, not {names}.")
-        if layout.season_length is None:
-            return layout
-        return replace(layout, season_length=whole("season_length", layout.season_length, most=MAX_PERIODS))
+        if schema.season_length is None:
+            return schema
+        return replace(schema, season_length=whole("season_length", schema.season_length, most=MAX_PERIODS))
 
     def id_columns(self, frame: pd.DataFrame) -> list[pd.Series]:
         return [column(frame, name, "id_col") for name in self.ids]

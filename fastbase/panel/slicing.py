@@ -14,11 +14,11 @@ from ..columns.numbers import as_floats
 from ..columns.selection import take_rows
 from ..runtime.jit import Ints
 from ..runtime.scans import observed_span
-from ..runtime.sums import offsets, ranges
+from ..runtime.sums import offsets_of, ranges
 from .grouping import Groups
 from .keys import Keys
 from .panel import Panel
-from .schema import Layout, column, has_column
+from .schema import Schema, column, has_column
 
 
 def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
@@ -30,8 +30,8 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
     timeline = Timeline(old.calendar, positions, old.anchors[kept], old.stamps and (old.stamps[0], starts, ends))
     series, observed = np.arange(len(kept)), observed_ends - starts
     last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
-    setting = replace(
-        panel.setting,
+    metadata = replace(
+        panel.metadata,
         rows=int((ends - starts).sum()),
         first=int(timeline.ticks(series, np.zeros_like(series)).min(initial=LARGEST)),
         last=last,
@@ -42,52 +42,52 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
         frame, groups = panel.source
         sizes = (groups.ends - groups.starts)[kept]
         rows = replace(groups, starts=groups.starts[kept], ends=groups.ends[kept]).rows()
-        source = (frame, Groups(keys, offsets(sizes)[:-1], offsets(sizes)[1:], rows))
-    return Panel(setting, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
+        source = (frame, Groups(keys, offsets_of(sizes)[:-1], offsets_of(sizes)[1:], rows))
+    return Panel(metadata, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
 
 
 def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFrame:
     """The source frame's rows in periods ``begin[s]:end[s]``, sorted. ``padding`` adds those before period 0."""
     assert panel.source is not None
     frame, groups = panel.source
-    layout, clock = panel.setting.layout, panel.setting.clock
+    schema, time_type = panel.metadata.schema, panel.metadata.time_type
     rows = groups.rows()
     series = np.repeat(np.arange(len(panel)), groups.ends - groups.starts)
-    ticks = clock.ticks(column(frame, layout.time_col, "time_col"))[rows].astype(np.int64)
+    ticks = time_type.ticks(column(frame, schema.time_col, "time_col"))[rows].astype(np.int64)
     periods = panel.timeline.find(series, ticks)[0]
     inside = (periods < end[series]) & (periods >= begin[series])
     chosen = inside | ((periods < 0) & (end > 0)[series] & padding)
     result = take_rows(frame, rows[chosen])
-    if layout.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
-        return _with_times(result, clock.column(ticks[chosen])) if clock.date_format else result
+    if schema.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
+        return _with_times(result, time_type.column(ticks[chosen])) if time_type.date_format else result
 
     padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
     counts = padded + end - begin
     places = np.empty(len(rows), dtype=np.int64)
-    places[chosen & ~inside] = ranges(offsets(counts)[:-1], padded)
-    places[inside] = (offsets(counts)[1:] - end)[series[inside]] + periods[inside]
+    places[chosen & ~inside] = ranges(offsets_of(counts)[:-1], padded)
+    places[inside] = (offsets_of(counts)[1:] - end)[series[inside]] + periods[inside]
     times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
     times[places[chosen]] = ticks[chosen]
-    keys = {**panel.keys.repeat(counts), layout.time_col: clock.column(times)}
-    return _with_zero_rows(result, places[chosen], keys, layout)
+    keys = {**panel.keys.repeat(counts), schema.time_col: time_type.column(times)}
+    return _with_zero_rows(result, places[chosen], keys, schema)
 
 
-def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], layout: Layout) -> pd.DataFrame:
+def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], schema: Schema) -> pd.DataFrame:
     """Spread rows out to these places. Those between get their keys, a target of zero, and nothing else."""
-    everywhere = pd.RangeIndex(len(keys[layout.time_col]))
+    everywhere = pd.RangeIndex(len(keys[schema.time_col]))
 
     def spread(values: pd.Series) -> pd.Series:
         if values.name in keys:
             return keys[values.name]
-        if values.name != layout.target_col:
+        if values.name != schema.target_col:
             return values.set_axis(places).reindex(everywhere)
         values = values if values.dtype.kind in "iuf" else pd.Series(as_floats(values))
         return values.set_axis(places).reindex(everywhere, fill_value=0)
 
     result = pd.DataFrame({i: spread(frame.iloc[:, i]) for i in range(frame.shape[1])}, copy=False)
     result.columns, index = frame.columns, frame.index
-    if not has_column(frame, layout.time_col):
-        result.index = pd.Index(keys[layout.time_col].array)
+    if not has_column(frame, schema.time_col):
+        result.index = pd.Index(keys[schema.time_col].array)
     elif any(name is not None for name in index.names):
         levels = [spread(pd.Series(index.get_level_values(i))) for i in range(index.nlevels)]
         result.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])

@@ -16,54 +16,56 @@ from ..runtime.jit import Matrix
 from ..runtime.scans import observed_span
 from .grouping import Groups, group
 from .rows import Rows, is_blank, read_rows
-from .schema import Layout, ReadOptions, column, no_such_column
+from .schema import ReadOptions, Schema, column, no_such_column
 
 
-def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Layout, Rows]:
+def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Schema, Rows]:
     names = frame.columns.names
     if len(names) > 1:
         default_ids = [f"level_{i}" if name is None else name for i, name in enumerate(names)]
     else:
         default_ids = ["unique_id" if names[0] is None else names[0]]
     time_col = "ds" if frame.index.name is None else frame.index.name
-    layout = Layout.of({"id_col": default_ids, "time_col": time_col, **options})
-    if len(layout.ids) != len(names):
+    schema = Schema.of({"id_col": default_ids, "time_col": time_col, **options})
+    if len(schema.ids) != len(names):
         raise ValueError(f"id_col must give {len(names)} name(s), one for each level of the columns.")
-    if layout.time_col in frame.columns:
-        times = column(frame, layout.time_col, "time_col")
-        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(layout.time_col))]
-    elif "time_col" in options and layout.time_col != time_col and isinstance(frame.index, pd.RangeIndex):
+    if schema.time_col in frame.columns:
+        times = column(frame, schema.time_col, "time_col")
+        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(schema.time_col))]
+    elif "time_col" in options and schema.time_col != time_col and isinstance(frame.index, pd.RangeIndex):
         # A mistyped name would otherwise make a series of the times.
-        raise no_such_column(layout.time_col, "time_col", list(frame.columns))
+        raise no_such_column(schema.time_col, "time_col", list(frame.columns))
     else:
-        times = pd.Series(frame.index.to_flat_index(), name=layout.time_col)
+        times = pd.Series(frame.index.to_flat_index(), name=schema.time_col)
 
     values = _by_series(frame)
     # Read as one series, the times get every check that a long frame's do.
     filled = np.zeros(len(frame))
     blank = np.flatnonzero(is_blank(times))
     filled[blank[np.isnan(values[:, blank]).all(axis=0)]] = np.nan
-    one = pd.DataFrame({layout.time_col: times.reset_index(drop=True), layout.target_col: filled})
+    one = pd.DataFrame({schema.time_col: times.reset_index(drop=True), schema.target_col: filled})
     kept = np.flatnonzero(filled == 0)
-    dates = read_rows(take_rows(one, kept), replace(layout, ids=()))
+    dates = read_rows(take_rows(one, kept), replace(schema, ids=()))
     rows = kept[dates.groups.rows()]
     if not np.array_equal(rows, np.arange(len(frame))):
         values = values.take(rows, axis=1)
 
-    series = _series(frame, layout) if len(rows) else _series(frame.iloc[:, :0], layout)
+    series = _series(frame, schema) if len(rows) else _series(frame.iloc[:, :0], schema)
     groups = Groups(series.keys, series.rows() * len(rows), (series.rows() + 1) * len(rows))
     flat, ticks = values.ravel(), np.empty((len(series.keys), len(rows)), dtype=dates.ticks.dtype)
     threads.run(lambda part: np.copyto(ticks[part], dates.ticks), _pieces(ticks))
     span = observed_span(flat, groups.starts, groups.ends)
-    return layout, Rows(frame, groups, dates.clock, ticks.ravel(), flat, dates.links, *span).screened(layout)
+    return schema, Rows(frame, groups, dates.time_type, ticks.ravel(), flat, dates.differences, *span).checked_finite(
+        schema
+    )
 
 
 def _pieces(table: np.ndarray) -> list[slice]:
     return threads.slices(len(table), max(threads.PIECE // max(table.shape[1], 1), 1))
 
 
-def _series(frame: pd.DataFrame, layout: Layout) -> Groups:
-    ids = [pd.Series(frame.columns.get_level_values(i), name=name) for i, name in enumerate(layout.ids)]
+def _series(frame: pd.DataFrame, schema: Schema) -> Groups:
+    ids = [pd.Series(frame.columns.get_level_values(i), name=name) for i, name in enumerate(schema.ids)]
     try:
         groups = group(ids, np.arange(frame.shape[1]))
     except NullKey:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars.time_types import Clock
+from ..calendars.time_types import TimeType
 from ..runtime.jit import Floats, Ints
 from .style import MUTED, NEUTRAL, RULE
 
@@ -71,27 +71,27 @@ def value_axis(axis: Any, percent: bool = False) -> None:
         axis.set_major_formatter(ticker.PercentFormatter(1))
 
 
-def time_axis(axes: Any, clock: Clock, ticks: Ints) -> Floats:
+def time_axis(axes: Any, time_type: TimeType, ticks: Ints) -> Floats:
     """Make the x axis show this clock's times, and return the place of each tick on it."""
     axis = axes.xaxis
-    if clock.kind == "integer":
+    if time_type.kind == "integer":
         axis.set_major_locator(ticker.MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.ticklabel_format(axis="x", style="plain", useOffset=False)
         return ticks.astype(np.float64)
-    if clock.kind == "duration":
-        lengths = ticks.view(f"m8[{clock.unit}]")
+    if time_type.kind == "duration":
+        lengths = ticks.view(f"m8[{time_type.unit}]")
         counts = {name: lengths / np.array(1, f"m8[{unit}]") for name, unit in _DURATIONS.items()}
         name = next((name for name, each in counts.items() if len(each) and np.ptp(each) >= 3), "seconds")
         axes.set_xlabel(name, color=MUTED, fontsize=9)
         return counts[name]
-    zone = pd.Timestamp(0, tz="UTC" if clock.tz is None else clock.tz).tzinfo
+    zone = pd.Timestamp(0, tz="UTC" if time_type.tz is None else time_type.tz).tzinfo
     axis.axis_date(zone)
     locator = dates.AutoDateLocator(zone, minticks=3, maxticks=8)
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
-    if clock.unit is None:  # Periods of a week or more stand at their first day.
-        return dates.date2num(clock.column(ticks).array.asfreq("D", "start").asi8.view("M8[D]"))
-    return dates.date2num(ticks.view(f"M8[{clock.unit}]"))
+    if time_type.unit is None:  # Periods of a week or more stand at their first day.
+        return dates.date2num(time_type.column(ticks).array.asfreq("D", "start").asi8.view("M8[D]"))
+    return dates.date2num(ticks.view(f"M8[{time_type.unit}]"))
 
 
 def line_key(**style: Any) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as clocks
+from ..calendars import time_types as time_types
 from ..comparison.excerpts import Excerpt
-from ..comparison.verdict import Standing
+from ..comparison.verdict import SummaryRow
 from ..runtime.jit import Floats
 from .strokes import broken
 from .style import counted, skill_text
@@ -28,7 +28,7 @@ def _percents(ticks: Sequence[float]) -> list[str]:
     return [f"{'+' if tick > 0 else ''}{label}%" for tick, label in zip(ticks, labels, strict=True)]
 
 
-def skill_bars(standings: Sequence[Standing]) -> list[str]:
+def skill_bars(standings: Sequence[SummaryRow]) -> list[str]:
     """For each standing, its skill as a bar and its interval as a whisker, all on one scale."""
     figures = np.maximum([(each.skill, each.skill_lo, each.skill_hi) for each in standings], WORST_SHOWN)
     scale, bars = Scale.around(np.append(figures, 0), margin=0.01), []
@@ -103,7 +103,7 @@ def series_chart(excerpt: Excerpt, kind: str) -> str:
     # The chart is small, so the forecasts get half of it.
     tested = int((history["time"] >= forecasts["time"].min()).sum())
     history = history.tail(tested + max(tested, LEAST_HISTORY))
-    clock, ticks = clocks.read(pd.concat([rows["time"] for rows in (history, forecasts) if len(rows)]))
+    time_type, ticks = time_types.read(pd.concat([rows["time"] for rows in (history, forecasts) if len(rows)]))
     first, last = int(ticks.min()), int(ticks.max())
     # Counted from the first, since a float cannot tell large ticks apart.
     past, ahead = np.split((ticks - first).astype(np.float64), [len(history)])
@@ -117,15 +117,15 @@ def series_chart(excerpt: Excerpt, kind: str) -> str:
     chart.line(broken(ahead, windows), baseline, "baseline")
     chart.line(broken(ahead, windows), model, kind)
     chart.line(past, actual, "actual")
-    start, end = _time_labels(clock, np.array([first, last]))
+    start, end = _time_labels(time_type, np.array([first, last]))
     chart.x_label(x.low, start, "start")
     chart.x_label(x.high, end, "end")
     return chart.markup("small", f"Actuals and forecasts from {start} to {end}")
 
 
-def _time_labels(clock: clocks.Clock, ticks: np.ndarray) -> list[str]:
+def _time_labels(time_type: time_types.TimeType, ticks: np.ndarray) -> list[str]:
     """As a clock on the wall shows them, with no more digits than they need."""
-    if clock.kind != "date":
-        return [clock.show(tick) for tick in ticks]
-    times = clock.wall(ticks.astype(np.int64)).view(f"M8[{clock.unit}]")
+    if time_type.kind != "date":
+        return [time_type.show(tick) for tick in ticks]
+    times = time_type.wall(ticks.astype(np.int64)).view(f"M8[{time_type.unit}]")
     return [text.replace("T", " ") for text in np.datetime_as_string(times, unit="auto")]

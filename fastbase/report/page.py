@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, Standing, Verdict
+from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
 from ..runtime.files import replacing
 from . import charts
 from .sheet import SHEET
@@ -127,7 +127,7 @@ def _leaderboard(comparison: Comparison) -> str:
     )
 
 
-def _row(it: Standing, bar: str, best_baseline: str) -> str:
+def _row(it: SummaryRow, bar: str, best_baseline: str) -> str:
     is_reference = it.baseline and it.model == best_baseline
     role = "best baseline" if is_reference else "baseline" if it.baseline else "your model"
     role += f", left out {counted(it.left_out, 'row')}" if it.left_out else ""

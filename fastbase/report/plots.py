@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..backends import Source, open_panel, open_predictions
+from ..backends import Backend, open_panel, open_predictions
 from ..comparison.result import Comparison
 from ..forecasts.predictions import ModelColumns
 from ..panel.schema import ReadOptions
@@ -72,12 +72,12 @@ def plot(
         if source.is_empty:
             raise DataError("data is empty, so there is nothing to draw.")
         columns = _columns(source, models, level)
-        wanted, total = first_series(source, max_series) if ids is None else (named_series(ids, source.layout), 0)
+        wanted, total = first_series(source, max_series) if ids is None else (named_series(ids, source.schema), 0)
         bounds = [name for pair in columns.bounds.values() for name in pair]
         traces = fetch(source, wanted, [*columns.names, *bounds], history)
-    assert source.setting is not None
+    assert source.metadata is not None
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
-    return series_grid.draw(traces, columns, source.setting, footnote)
+    return series_grid.draw(traces, columns, source.metadata, footnote)
 
 
 def plot_leaderboard(board: Any, metric: Hashable | None = None) -> Figure:
@@ -119,7 +119,7 @@ def _frame_columns(given: Any) -> Any:
     return () if type(given).__name__ == "LazyFrame" else getattr(given, "columns", ())
 
 
-def _columns(source: Source, models: Any, level: Any) -> ModelColumns:
+def _columns(source: Backend, models: Any, level: Any) -> ModelColumns:
     if source.sample is None:
         if models is not None or levels(level):
             raise ValueError("models and level choose among the columns of predictions. Pass predictions as well.")

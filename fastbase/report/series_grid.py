@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..forecasts.predictions import ModelColumns
-from ..panel.metadata import Setting
+from ..panel.metadata import Metadata
 from ..runtime.jit import Floats
 from ..runtime.sums import run_starts
 from . import canvas
@@ -24,7 +24,7 @@ WIDTH = 11.0
 _DASHES = ("-", "--", ":", "-.")
 
 
-def draw(traces: Sequence[Trace], models: ModelColumns, setting: Setting, footnote: str) -> canvas.Figure:
+def draw(traces: Sequence[Trace], models: ModelColumns, metadata: Metadata, footnote: str) -> canvas.Figure:
     across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
     keys = _keys(models) if models.names else []
     # As many entries to a row of the legend as fit, if all were as long as the longest.
@@ -33,7 +33,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, setting: Setting, footno
     figure, axes = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
     for each, trace in zip(axes, traces, strict=True):
         each.set_title(
-            _title(trace.ids or (setting.layout.target_col,), 105 // across),
+            _title(trace.ids or (metadata.schema.target_col,), 105 // across),
             loc="left",
             color=INK,
             fontsize=10,
@@ -41,7 +41,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, setting: Setting, footno
             **canvas.LITERAL,
         )
         canvas.value_axis(each.yaxis)
-        x = canvas.time_axis(each, setting.clock, trace.ticks)
+        x = canvas.time_axis(each, metadata.time_type, trace.ticks)
         runs = trace.periods - np.arange(len(trace.periods))
         _line(each, broken(x, runs), broken(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
         if len(trace.at):

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, Source
+from ..backends import Backend, Partition
 from ..columns.arrow import as_pandas
 from ..columns.ranking import rank_rows
 from ..columns.selection import take
 from ..panel.keys import Keys
-from ..panel.schema import Layout, column, has_column
+from ..panel.schema import Schema, column, has_column
 from ..runtime.arguments import several
 from ..runtime.errors import SHOWN, DataError, listing
 from ..runtime.jit import Floats, Ints
@@ -46,9 +46,9 @@ class Trace:
     columns: dict[Hashable, Floats]
 
 
-def named_series(ids: Any, layout: Layout) -> Keys:
+def named_series(ids: Any, schema: Schema) -> Keys:
     """The ``ids`` argument, in its own order and without repeats."""
-    names = layout.ids
+    names = schema.ids
     if not names:
         raise ValueError("ids chooses among series, but this data is one series without an id. Leave ids out.")
     if hasattr(ids, "columns"):
@@ -71,10 +71,10 @@ def named_series(ids: Any, layout: Layout) -> Keys:
     return Keys({name: pd.Series([row[i] for row in rows]) for i, name in enumerate(names)}, len(rows))
 
 
-def first_series(source: Source, count: int) -> tuple[Keys, int]:
+def first_series(source: Backend, count: int) -> tuple[Keys, int]:
     """The first series by id, of those with forecasts if there are predictions, and how many there are in all."""
 
-    def first(part: Part) -> tuple[pd.DataFrame, int]:
+    def first(part: Partition) -> tuple[pd.DataFrame, int]:
         keys = part.panel.keys
         series = np.arange(len(keys))
         if part.forecasts is not None:
@@ -83,19 +83,19 @@ def first_series(source: Source, count: int) -> tuple[Keys, int]:
 
     frames, totals = zip(*source.gather(first), strict=True)
     if not sum(totals):
-        raise DataError(f"predictions has no row for any series of data. Check that {list(source.layout.ids)} match.")
-    if not source.layout.ids:
+        raise DataError(f"predictions has no row for any series of data. Check that {list(source.schema.ids)} match.")
+    if not source.schema.ids:
         return Keys({}, 1), 1
     rows = pd.concat([each for each in frames if len(each)], ignore_index=True)
-    keys = Keys({name: rows[name] for name in source.layout.ids}, len(rows))
+    keys = Keys({name: rows[name] for name in source.schema.ids}, len(rows))
     order = np.argsort(rank_rows(list(keys.columns.values()))[0])[:count]
     return Keys(keys.take(order), len(order)), sum(totals)
 
 
-def fetch(source: Source, wanted: Keys, columns: Sequence[Hashable], history: int | None) -> list[Trace]:
+def fetch(source: Backend, wanted: Keys, columns: Sequence[Hashable], history: int | None) -> list[Trace]:
     """The wanted series, with these columns of the predictions. Only they leave their partitions."""
 
-    def look(part: Part) -> tuple[dict[int, Trace], list[str]]:
+    def look(part: Partition) -> tuple[dict[int, Trace], list[str]]:
         keys = part.panel.keys
         found = {i: series for i, series in enumerate(keys.find(wanted).tolist()) if series >= 0}
         forecasts = _forecasts(part, wanted, columns) if found and part.forecasts is not None else {}
@@ -110,9 +110,9 @@ def fetch(source: Source, wanted: Keys, columns: Sequence[Hashable], history: in
     return [traces[i] for i in range(len(wanted))]
 
 
-def _forecasts(part: Part, wanted: Keys, columns: Sequence[Hashable]) -> dict[int, _Forecasts]:
+def _forecasts(part: Partition, wanted: Keys, columns: Sequence[Hashable]) -> dict[int, _Forecasts]:
     """By position among the wanted, for those series that have any."""
-    aligned, read, target = part.aligned(part.panel.setting.calendar), part.predictions, part.layout.target_col
+    aligned, read, target = part.aligned(part.panel.metadata.calendar), part.predictions, part.schema.target_col
     numbers = {name: read.numbers(name) for name in [*columns, *[target] * has_column(read.frame, target)]}
 
     def of(series: int) -> _Forecasts:
@@ -125,7 +125,7 @@ def _forecasts(part: Part, wanted: Keys, columns: Sequence[Hashable]) -> dict[in
     return {i: of(series) for i, series in enumerate(read.groups.keys.find(wanted).tolist()) if series >= 0}
 
 
-def _trace(part: Part, series: int, forecasts: _Forecasts, history: int | None) -> Trace:
+def _trace(part: Partition, series: int, forecasts: _Forecasts, history: int | None) -> Trace:
     panel, (tested, windows, columns) = part.panel, forecasts
     values = panel.values[panel.starts[series] : panel.ends[series]]
     first, end = (int(tested.min()), int(tested.max()) + 1) if len(tested) else (len(values), len(values))
@@ -136,7 +136,7 @@ def _trace(part: Part, series: int, forecasts: _Forecasts, history: int | None) 
     # The period before each forecast tells how wide its shading is.
     periods = np.unique(np.concatenate([past, tested - 1, tested]))
     actual, at = np.full(len(periods), np.nan), np.searchsorted(periods, tested)
-    if (stated := columns.get(part.layout.target_col)) is not None:
+    if (stated := columns.get(part.schema.target_col)) is not None:
         actual[at[~np.isnan(stated)]] = stated[~np.isnan(stated)]
     observed = past[~np.isnan(values[past])]
     actual[np.searchsorted(periods, observed)] = values[observed]

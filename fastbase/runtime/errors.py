@@ -45,22 +45,22 @@ def warn(message: str) -> None:
 
 
 @dataclass
-class _Finding:
+class _Warning:
     count: int = 0
     series: int = 0
     ids: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
 
 
-class Notes:
+class Warnings:
     """Findings by cause. Those from several parts of a panel merge, so that each cause warns once."""
 
     def __init__(self) -> None:
-        self._findings: dict[str, _Finding] = {}
+        self._by_cause: dict[str, _Warning] = {}
 
     def add(self, cause: str, count: int, series: int, ids: Sequence[str], models: Sequence[str] = ()) -> None:
         """Record a finding. ``cause`` is a template that may use ``{count}``, ``{series}``, ``{models}``."""
-        found = self._findings.setdefault(cause, _Finding())
+        found = self._by_cause.setdefault(cause, _Warning())
         found.count += count
         found.series += series
         found.ids = [*found.ids, *ids][:SHOWN]
@@ -90,23 +90,23 @@ class Notes:
 
     def series(self, cause: str) -> int:
         """How many series a cause was found in."""
-        return self._findings.get(cause, _Finding()).series
+        return self._by_cause.get(cause, _Warning()).series
 
     def name_models(self, cause: str, models: Sequence[str]) -> None:
         """Say which models a cause concerns, if it was found."""
-        if cause in self._findings:
+        if cause in self._by_cause:
             self.add(cause, 0, 0, [], models)
 
     @classmethod
-    def merge(cls, parts: Iterable[Notes]) -> Notes:
+    def merge(cls, parts: Iterable[Warnings]) -> Warnings:
         merged = cls()
         for part in parts:
-            for cause, found in part._findings.items():
+            for cause, found in part._by_cause.items():
                 merged.add(cause, found.count, found.series, found.ids, found.models)
         return merged
 
     def emit(self, warn: Callable[[str], None] = warn) -> None:
-        for cause, found in self._findings.items():
+        for cause, found in self._by_cause.items():
             series = f"{found.series:,} series"
             if found.ids:
                 series += f" ({listing(found.ids, found.series)})"

@@ -23,7 +23,7 @@ def all_equal(numbers: np.ndarray) -> bool:
     return len(numbers) > 0 and bool((numbers == numbers[0]).all())
 
 
-def offsets(counts: np.ndarray) -> Ints:
+def offsets_of(counts: np.ndarray) -> Ints:
     """Bounds of consecutive groups of these sizes: one more than there are groups."""
     bounds = np.zeros(len(counts) + 1, dtype=np.int64)
     np.cumsum(counts, out=bounds[1:])
@@ -32,7 +32,7 @@ def offsets(counts: np.ndarray) -> Ints:
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> Ints:
     """``range(start, start + count)`` for each pair, end to end."""
-    bounds = offsets(counts)
+    bounds = offsets_of(counts)
     return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], counts)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backends import Part, Source
+from ..backends import Backend, Partition
 from ..columns.ranking import rank_rows
 from ..columns.selection import take
 from ..metrics.base import Metric
@@ -18,7 +18,7 @@ from ..models import Model, Naive2, history
 from ..panel.descriptors import VOLUME, checked_weights, weights_of
 from ..panel.schema import CUTOFF, STEP, no_such_column
 from ..runtime.arguments import choice, several
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Floats, Ints
 from .scorer import Rubric, Scorer, Tally, View
 from .sources import NOT_IN_DATA, Feed, Needs
@@ -31,10 +31,10 @@ NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must c
 
 
 @dataclass(frozen=True)
-class Exam:
+class Evaluation:
     """The models, the metrics and the weights of one call."""
 
-    source: Source
+    source: Backend
     names: list[Hashable]
     columns: list[Column]
     rubric: Rubric
@@ -43,9 +43,9 @@ class Exam:
 
     @classmethod
     def of(
-        cls, source: Source, names: Sequence[Hashable], metrics: Any,
+        cls, source: Backend, names: Sequence[Hashable], metrics: Any,
         levels: tuple[float, ...], weights: Any, models: Sequence[Model] = (),
-    ) -> Exam:  # fmt: skip
+    ) -> Evaluation:  # fmt: skip
         """``models`` are those among ``names`` that fastbase runs itself."""
         wanted = metric_names(metrics)
         parts: list[tuple[Metric, int]] = []
@@ -62,7 +62,7 @@ class Exam:
         levels = levels if any(metric.interval for metric, _ in parts) else ()
         weights = checked_weights(weights)
         scaled = [name for name in wanted if name == OWA or METRICS[name].power]
-        if source.setting is None and (scaled or isinstance(weights, str)):
+        if source.metadata is None and (scaled or isinstance(weights, str)):
             what = f"The metric {scaled[0]!r}" if scaled else "weights='volume'"
             raise ValueError(f"{what} needs each series' history: pass data as well.")
         stated = [model for model in models if (model.stated_season or 1) > 1]
@@ -79,7 +79,7 @@ class Exam:
         """A ``by`` argument, checked."""
         source, names = self.source, list(dict.fromkeys(several(by)))
         sample = source.sample
-        known = [*source.layout.ids, CUTOFF, STEP, *source.data_columns]
+        known = [*source.schema.ids, CUTOFF, STEP, *source.data_columns]
         known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
         for name in names:
             if name not in known:
@@ -87,15 +87,15 @@ class Exam:
         return names
 
     def score(
-        self, feed: Callable[[Part], Feed], groupings: Sequence[Sequence[Hashable] | None]
-    ) -> tuple[Exam, list[Scores]]:
+        self, feed: Callable[[Partition], Feed], groupings: Sequence[Sequence[Hashable] | None]
+    ) -> tuple[Evaluation, list[Scores]]:
         """Scores by each list of columns; ``None`` asks for each cutoff's share of the overall score.
 
         Also returns the exam as it was sat, in which models that answer too little do not count.
         """
         exam = self
         while True:
-            scores, tally, notes = exam._sit(feed, groupings)
+            scores, tally, warnings = exam._sit(feed, groupings)
             counted = 2 * tally.answered >= tally.rows
             counted[1:] &= counted[0]
             if np.array_equal(counted, exam.rubric.counted):
@@ -105,31 +105,31 @@ class Exam:
 
         labels, own = [str(name) for name in self.names], len(self.names)
         lacking = [name for i, name in enumerate(labels) if counted[0, i] and tally.answered[0, i] < tally.rows]
-        notes.name_models(DROPPED, lacking or ["Naive2"])
-        notes.about(MOSTLY_EMPTY, labels, ~counted[0, :own])
-        notes.about(MOSTLY_UNBOUNDED, labels, counted[0, :own] & ~counted[:, :own].all(axis=0))
-        if 0 < tally.series == notes.series(NOT_IN_DATA):
-            ids = list(self.source.layout.ids)
+        warnings.name_models(DROPPED, lacking or ["Naive2"])
+        warnings.about(MOSTLY_EMPTY, labels, ~counted[0, :own])
+        warnings.about(MOSTLY_UNBOUNDED, labels, counted[0, :own] & ~counted[:, :own].all(axis=0))
+        if 0 < tally.series == warnings.series(NOT_IN_DATA):
+            ids = list(self.source.schema.ids)
             raise DataError(f"None of the series in predictions is in data. Check that {ids} match, in type too.")
-        if not tally.rows and not self.source.is_empty and (len(scores[0]) or self.source.setting is not None):
-            notes.add(NO_ACTUALS, 0, 0, [])
-        self.source.notes = Notes.merge([self.source.notes, notes])
+        if not tally.rows and not self.source.is_empty and (len(scores[0]) or self.source.metadata is not None):
+            warnings.add(NO_ACTUALS, 0, 0, [])
+        self.source.warnings = Warnings.merge([self.source.warnings, warnings])
         return exam, scores
 
     def _sit(
-        self, feed: Callable[[Part], Feed], groupings: Sequence[Sequence[Hashable] | None]
-    ) -> tuple[list[Scores], Tally, Notes]:
+        self, feed: Callable[[Partition], Feed], groupings: Sequence[Sequence[Hashable] | None]
+    ) -> tuple[list[Scores], Tally, Warnings]:
         names = [name for each in groupings for name in ([CUTOFF] if each is None else each)]
         needs = Needs(
             self.rubric.levels, self.rubric.powers, self.source.season_length or 1,
             CUTOFF in names, STEP in names, self.reference,
         )  # fmt: skip
         sitting = _Sitting(feed, needs, self.rubric, self.weights, groupings)
-        scores, tallies, notes = zip(*self.source.gather(sitting, names), strict=True)
+        scores, tallies, warnings = zip(*self.source.gather(sitting, names), strict=True)
         return (
             [Scores.merge(each) for each in zip(*scores, strict=True)],
             Tally.merge(tallies),
-            Notes.merge(notes),
+            Warnings.merge(warnings),
         )
 
 
@@ -144,34 +144,34 @@ def metric_names(metrics: Any) -> list[str]:
 class _Sitting:
     """The work on one part. It travels to the part, so it holds nothing of the source."""
 
-    feed: Callable[[Part], Feed]
+    feed: Callable[[Partition], Feed]
     needs: Needs
     rubric: Rubric
     weights: pd.Series | str | None
     groupings: Sequence[Sequence[Hashable] | None]
 
-    def __call__(self, part: Part) -> tuple[list[Scores], Tally, Notes]:
-        feed, notes = self.feed(part), Notes()
-        feed.note(notes)
+    def __call__(self, part: Partition) -> tuple[list[Scores], Tally, Warnings]:
+        feed, warnings = self.feed(part), Warnings()
+        feed.note(warnings)
         groupings = [_Grouping(feed, by) for by in self.groupings]
         scorer = Scorer(self.rubric, [each.view for each in groupings], self._weights(feed), len(feed.keys))
         tally = feed.schedule.fold(
             lambda pieces: scorer.score(feed.block(piece, self.needs) for piece in pieces),
             Tally.merge,
-            feed.effort,
+            feed.cost,
         )
-        notes.count(DROPPED, scorer.dropped, feed.keys.labeller)
+        warnings.count(DROPPED, scorer.dropped, feed.keys.labeller)
         causes: dict[str, Ints] = {}
         for (metric, k), skipped in zip(self.rubric.columns, scorer.skipped, strict=True):
             if not metric.interval or self.rubric.counted[1 + k, :].any():
                 cause = _why_skipped(metric)
                 causes[cause] = np.maximum(causes.get(cause, 0), skipped)
         for cause, skipped in causes.items():
-            notes.count(cause, skipped, feed.keys.labeller)
+            warnings.count(cause, skipped, feed.keys.labeller)
         scores = [
             Scores(each.labels(sums.keys), sums.values) for each, sums in zip(groupings, tally.views, strict=True)
         ]
-        return scores, replace(tally, views=[], series=len(feed.keys)), notes
+        return scores, replace(tally, views=[], series=len(feed.keys)), warnings
 
     def _weights(self, feed: Feed) -> Floats | None:
         scheduled = feed.schedule.counts > 0
@@ -195,7 +195,7 @@ class _Grouping:
     """The view for some ``by`` columns, and the way back from its keys to their values."""
 
     def __init__(self, feed: Feed, by: Sequence[Hashable] | None) -> None:
-        self.by, self.clock = [CUTOFF] if by is None else by, feed.clock
+        self.by, self.time_type = [CUTOFF] if by is None else by, feed.time_type
         self.described = {
             name: feed.keys.columns[name] if name in feed.keys.columns else feed.describing(name)
             for name in self.by
@@ -214,6 +214,6 @@ class _Grouping:
     def labels(self, keys: np.ndarray) -> dict[Hashable, pd.Series]:
         found = {name: take(values, self.examples[keys[0]]) for name, values in self.described.items()}
         if self.view.cutoff:
-            found[CUTOFF] = self.clock.column(keys[1].copy())
+            found[CUTOFF] = self.time_type.column(keys[1].copy())
         found[STEP] = pd.Series(keys[2])
         return {name: found[name] for name in self.by}

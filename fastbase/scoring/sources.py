@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.origins import Windows
-from ..backtesting.schedule import Effort, Piece, Schedule
-from ..calendars.time_types import Clock
+from ..backtesting.schedule import Chunk, Cost, Schedule
+from ..calendars.time_types import TimeType
 from ..columns.selection import take
 from ..forecasts.alignment import Aligned
 from ..forecasts.predictions import ModelColumns
@@ -22,7 +22,7 @@ from ..panel.descriptors import describing
 from ..panel.keys import Keys
 from ..panel.panel import Panel
 from ..panel.schema import has_column
-from ..runtime.errors import DataError, Notes
+from ..runtime.errors import DataError, Warnings
 from ..runtime.jit import Ints
 from .scorer import Block
 
@@ -49,25 +49,25 @@ class Feed(ABC):
     """One part's rows, block by block."""
 
     keys: Keys
-    clock: Clock
+    time_type: TimeType
     schedule: Schedule
-    effort: Effort
+    cost: Cost
 
     @abstractmethod
-    def block(self, piece: Piece, needs: Needs) -> Block: ...
+    def block(self, piece: Chunk, needs: Needs) -> Block: ...
 
     @abstractmethod
     def describing(self, name: Hashable) -> pd.Series:
         """A column's value for each series."""
 
     @abstractmethod
-    def note(self, notes: Notes) -> None:
+    def note(self, warnings: Warnings) -> None:
         """Record what is left out before scoring begins."""
 
 
-def _with_scoring(effort: Effort) -> Effort:
+def _with_scoring(cost: Cost) -> Cost:
     """Scoring passes over each row several times. Smaller blocks keep those in cache, and memory flat."""
-    return Effort(effort.passes, 4 * effort.rows)
+    return Cost(cost.passes, 4 * cost.rows)
 
 
 def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
@@ -79,10 +79,10 @@ def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
 class BacktestFeed(Feed):
     def __init__(self, panel: Panel, windows: Windows, forecaster: Forecaster) -> None:
         self.panel, self.windows, self.forecaster = panel, windows, forecaster
-        self.keys, self.clock = panel.keys, panel.setting.clock
-        self.schedule, self.effort = windows.schedule(panel), _with_scoring(forecaster.effort)
+        self.keys, self.time_type = panel.keys, panel.metadata.time_type
+        self.schedule, self.cost = windows.schedule(panel), _with_scoring(forecaster.cost)
 
-    def block(self, piece: Piece, needs: Needs) -> Block:
+    def block(self, piece: Chunk, needs: Needs) -> Block:
         batch, models = piece.batch, len(self.forecaster.models)
         out = np.empty((self.forecaster.layers, models + (needs.reference is not None), len(batch), batch.h))
         self.forecaster.predict(batch, out[:, :models])
@@ -101,8 +101,8 @@ class BacktestFeed(Feed):
     def describing(self, name: Hashable) -> pd.Series:
         return _from_data(self.panel, name)
 
-    def note(self, notes: Notes) -> None:
-        self.windows.note_short(self.panel, self.schedule, notes)
+    def note(self, warnings: Warnings) -> None:
+        self.windows.note_short(self.panel, self.schedule, warnings)
 
 
 @dataclass(frozen=True)
@@ -120,19 +120,19 @@ class PredictionsFeed(Feed):
     ) -> None:  # fmt: skip
         self.aligned, self.panel, self.columns, self.rivals = aligned, panel, columns, rivals
         read = self.read = aligned.predictions
-        self.keys, self.clock = read.groups.keys, read.clock
+        self.keys, self.time_type = read.groups.keys, read.time_type
         reach = (int(aligned.steps.min(initial=1)), int(aligned.steps.max(initial=1)))
         if aligned.timeline is None:
             reach = (1, int(np.diff(read.bounds).max(initial=1)))
         self.schedule = aligned.schedule(reach if rivals is None else rivals.reach, windows)
-        self.effort = _with_scoring(Effort() if rivals is None else rivals.forecaster.effort)
+        self.cost = _with_scoring(Cost() if rivals is None else rivals.forecaster.cost)
         self.target = read.numbers(target) if has_column(read.frame, target) else None
         if self.target is not None and (infinite := np.flatnonzero(np.isinf(self.target[read.rows]))).size:
             raise DataError(f"Column {target!r} is infinite at {read.place(infinite[0])}. Replace it, or make it NaN.")
         self._numbers: dict[Hashable, np.ndarray] = {name: read.numbers(name) for name in columns.names}
         self._numbers |= {name: read.numbers(name) for pair in columns.bounds.values() for name in pair}
 
-    def block(self, piece: Piece, needs: Needs) -> Block:
+    def block(self, piece: Chunk, needs: Needs) -> Block:
         batch, aligned = piece.batch, self.aligned
         bounds = self.read.bounds[piece.origins.start : piece.origins.stop + 1]
         rows = slice(int(bounds[0]), int(bounds[-1]))
@@ -187,7 +187,7 @@ class PredictionsFeed(Feed):
             else values.reindex(self.aligned.in_data).reset_index(drop=True)
         )
 
-    def note(self, notes: Notes) -> None:
+    def note(self, warnings: Warnings) -> None:
         if self.panel is not None:
             groups = self.read.groups
-            notes.count(NOT_IN_DATA, (groups.ends - groups.starts) * (self.aligned.in_data < 0), self.keys.labeller)
+            warnings.count(NOT_IN_DATA, (groups.ends - groups.starts) * (self.aligned.in_data < 0), self.keys.labeller)

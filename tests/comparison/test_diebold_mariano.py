@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import fastbase as fb
-from fastbase.comparison.diebold_mariano import Evidence, _variance_of_mean
+from fastbase.comparison.diebold_mariano import DieboldMariano, _variance_of_mean
 
 
 def shocks(rng, shape, kind):
@@ -28,7 +28,7 @@ def test_an_equally_good_model_passes_at_most_5_percent(cutoffs, spacing, h, pow
     rng, runs = np.random.default_rng(0), 1000
     periods = np.arange(cutoffs) * spacing
     losses = np.abs(shocks(rng, (runs, 2, periods[-1] + h), kind))[..., periods[:, None] + np.arange(h)] ** power
-    evidence = Evidence.of(periods, np.ones(cutoffs), spacing, h, cutoffs)
+    evidence = DieboldMariano.of(periods, np.ones(cutoffs), spacing, h, cutoffs)
     assert evidence.conclusive
     assert np.mean([evidence.test(*each)[0] > 0 for each in losses.sum(axis=3)]) <= 0.05
 
@@ -63,4 +63,4 @@ def test_without_overlap_all_waves_give_the_t_test():
 
 
 def test_cutoffs_that_few_series_have_are_not_evidence():
-    assert Evidence.of(np.arange(8) * 3.0, np.array([1, 1, 1, 1, 1, 1, 500, 500.0]), 3, 3, 8).cutoffs == 2
+    assert DieboldMariano.of(np.arange(8) * 3.0, np.array([1, 1, 1, 1, 1, 1, 500, 500.0]), 3, 3, 8).cutoffs == 2

@@ -9,15 +9,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastbase.calendars import differences
-from fastbase.calendars.time_types import Clock
+from fastbase.calendars.time_types import TimeType
 from fastbase.columns import ranking, runs
 from fastbase.panel import grouping, placement
 from fastbase.panel.keys import Keys
 from fastbase.runtime import scans, threads
-from fastbase.runtime.sums import offsets
+from fastbase.runtime.sums import offsets_of
 
 DAY = 86_400
-SECONDS = Clock("ds", "date", np.dtype("M8[s]"), "s")
+SECONDS = TimeType("ds", "date", np.dtype("M8[s]"), "s")
 
 
 @pytest.fixture(params=range(4))
@@ -33,7 +33,7 @@ def test_first_infinite(rng):
 
 
 def test_observed_span(rng):
-    bounds = offsets(rng.integers(1, 6, 100))
+    bounds = offsets_of(rng.integers(1, 6, 100))
     values = rng.choice([1.0, np.nan], bounds[-1])
     expected = []
     for start, end in pairwise(bounds):
@@ -63,7 +63,7 @@ def test_counting_sort(rng, monkeypatch):
 def test_sorting_by_time_whether_even_crowded_or_extreme(rng):
     crowded, extreme = np.append(np.arange(300), 10**12), np.array([-(2**63) + 1, 2**63 - 1, 2**63 - 2, 0])
     parts = [np.arange(50), crowded, extreme, rng.integers(0, 99, 80), np.array([4]), 2**62 + np.arange(40)]
-    ticks, bounds = np.concatenate([rng.permutation(each) for each in parts]), offsets(np.array([*map(len, parts)]))
+    ticks, bounds = np.concatenate([rng.permutation(each) for each in parts]), offsets_of(np.array([*map(len, parts)]))
     groups = grouping.Groups(Keys({}, len(parts)), bounds[:-1], bounds[1:]).by_time(ticks)
     assert list(groups.order) == [
         row for a, b in pairwise(bounds) for row in sorted(range(a, b), key=ticks.__getitem__)
@@ -115,8 +115,8 @@ def test_links(rng, monkeypatch, steps, piece, length):
     monkeypatch.setattr(threads, "PIECE", piece)
     steps = np.array(steps)
     parts = [DAY * rng.integers(-3, 3) + rng.choice(steps, rng.integers(1, length)).cumsum() for _ in range(30)]
-    starts = rng.permutation(offsets(np.array([*map(len, parts)]))[:-1])
-    found = differences.survey(np.concatenate(parts), starts, SECONDS)
+    starts = rng.permutation(offsets_of(np.array([*map(len, parts)]))[:-1])
+    found = differences.count_differences(np.concatenate(parts), starts, SECONDS)
     expected = tally((a, b, 1) for part in parts for a, b in pairwise(part))
     assert tally(zip(found.earlier, found.later, found.count, strict=True)) == expected
 
@@ -128,7 +128,7 @@ def test_disorder_is_found_in_every_row_and_across_pieces(monkeypatch, step):
         ticks = np.tile(np.arange(20), 2) * step
         ticks[row] = ticks[row - 1]
         if row != 20:
-            assert differences.survey(ticks, np.array([0, 20]), SECONDS) is None
+            assert differences.count_differences(ticks, np.array([0, 20]), SECONDS) is None
 
 
 def test_flag_pairs(rng):

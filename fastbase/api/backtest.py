@@ -9,7 +9,7 @@ from ..backtesting.origins import DEFAULT_WINDOWS, Windows
 from ..backtesting.output import check_names
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 

@@ -11,7 +11,7 @@ from ..backtesting.output import refuse_clashes
 from ..backtesting.schedule import Chunk
 from ..models import Auto
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 from .running import forecaster_for, prepared
 
 

@@ -10,7 +10,7 @@ from ..backtesting.origins import Horizon
 from ..backtesting.output import refuse_clashes
 from ..models import history
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 
 
 def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:

@@ -11,7 +11,7 @@ from ..backtesting.output import check_names, forecast_frame
 from ..backtesting.predicted import NO_ANSWER, predict
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 from .running import Models, forecaster_for, prepared
 
 

@@ -10,7 +10,7 @@ from ..backtesting.output import check_names
 from ..backtesting.predicted import TRAILING
 from ..models import Model
 from ..panel.schema import ReadOptions
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 from .running import Level, Models, forecast_rows, forecaster_for, prepared
 
 

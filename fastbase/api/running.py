@@ -15,7 +15,7 @@ from ..backtesting.schedule import Schedule
 from ..models import Model, default_models
 from ..models.base import model_list
 from ..panel.panel import Panel
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 
 Models = Model | Sequence[Model] | None
 Level = float | Sequence[float] | None

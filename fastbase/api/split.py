@@ -11,8 +11,8 @@ from ..backtesting.origins import Horizon
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..panel.slicing import own_rows, sub_panel
-from ..runtime.errors import Warnings
 from ..runtime.jit import Ints
+from ..runtime.warning import Warnings
 
 ALL_TEST = "{series} had no more than h periods, which leaves nothing to train on."
 AFTER_LAST = "{count} missing values after the last observation of {series} are in neither part."

@@ -18,7 +18,7 @@ from ..forecasts.predictions import Predictions, read_predictions
 from ..panel.metadata import Metadata
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, Schema
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 
 Result = TypeVar("Result")
 

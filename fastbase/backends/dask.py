@@ -66,7 +66,7 @@ class DaskFrames(Frames):
         import distributed
 
         # On a worker this reaches the client too; anywhere else it is an ordinary warning.
-        distributed.warn(message, errors.DataWarning)
+        distributed.warn(str(message), errors.DataWarning)
 
 
 def _as_dask(name: str, frame: Any, schema: Schema) -> Any:

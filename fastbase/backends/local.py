@@ -10,7 +10,7 @@ import pandas as pd
 from ..columns.arrow import as_pandas, unchanged
 from ..panel.panel import read_panel
 from ..panel.schema import ReadOptions, Schema
-from ..runtime.errors import Warnings
+from ..runtime.warning import Warnings
 from .base import Backend, Partition, Result
 
 

@@ -17,8 +17,9 @@ from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
 from ..panel.rows import read_rows
 from ..panel.schema import CUTOFF, Schema, column
-from ..runtime import errors, threads
-from ..runtime.errors import DataError, Warnings
+from ..runtime import threads, warning
+from ..runtime.errors import DataError
+from ..runtime.warning import Warnings
 from .base import Backend, Partition, Result
 
 Task = Callable[[Any, Any], Result]
@@ -48,7 +49,7 @@ class Frames(ABC):
     @staticmethod
     def warn(message: str) -> None:
         """Issue a ``DataWarning`` from a task."""
-        errors.warn(message)
+        warning.warn(message)
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return result

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..models import Model
 from ..runtime.arguments import matrix, whole
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite, observed_span
+from ..runtime.warning import Warnings
 from .forecaster import Forecaster
 from .predicted import TRAILING, check_size, predict
 from .schedule import Schedule, at_stops

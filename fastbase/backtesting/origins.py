@@ -12,9 +12,10 @@ import pandas as pd
 from ..calendars.time_types import NULL, TimeType
 from ..panel.panel import Panel
 from ..runtime.arguments import choice, several, whole
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
+from ..runtime.warning import Warnings
 from .schedule import Locate, Schedule, at_stops
 
 DEFAULT_WINDOWS = 3

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..models import history
 from ..models.walks import Batch
-from ..runtime.errors import Warnings
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_CELLS
+from ..runtime.warning import Warnings
 from .forecaster import Forecaster
 from .schedule import Chunk, Schedule
 

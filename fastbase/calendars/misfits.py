@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..runtime.errors import SHOWN, listing
 from ..runtime.jit import Ints
+from ..runtime.messages import SHOWN, listing
 from .base import Calendar
 from .differences import Differences
 from .time_types import TimeType

@@ -12,8 +12,9 @@ import pandas as pd
 
 from ..columns import arrow
 from ..columns.selection import take
-from ..runtime.errors import DataError, listing
+from ..runtime.errors import DataError
 from ..runtime.jit import Ints
+from ..runtime.messages import listing
 from . import text_dates
 
 NULL = np.iinfo(np.int64).min

@@ -17,8 +17,9 @@ from ..columns.selection import take
 from ..panel.keys import Keys
 from ..panel.schema import CUTOFF
 from ..runtime.arguments import flag, number
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Matrix
+from ..runtime.warning import Warnings
 from ..scoring.table import Scores
 from .diebold_mariano import DieboldMariano
 from .excerpts import Excerpt, excerpts

@@ -18,8 +18,9 @@ from ..metrics.registry import METRICS
 from ..models import Model, Zero, default_models, history
 from ..models.base import model_list
 from ..panel.schema import has_column
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Ints
+from ..runtime.warning import Warnings
 from ..scoring.evaluation import Evaluation
 from ..scoring.sources import PredictionsFeed, Rivals
 from .design import BacktestDesign, window_labels

@@ -14,8 +14,8 @@ from ..models import Naive2
 from ..models.history import scales
 from ..runtime import threads
 from ..runtime.arguments import levels, matrix, whole
-from ..runtime.errors import Warnings
 from ..runtime.limits import MAX_PERIODS
+from ..runtime.warning import Warnings
 from .base import inverse, relative_accuracy
 from .registry import METRICS, OWA
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from ..calendars.timeline import Timeline
 from ..columns.arrow import Restore, as_pandas, unchanged
-from ..runtime.errors import Warnings
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import ranges
+from ..runtime.warning import Warnings
 from .keys import Keys
 from .metadata import Metadata, TimeSummary
 from .placement import place

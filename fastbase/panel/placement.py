@@ -11,10 +11,11 @@ from ..calendars.listed import ListedCalendar
 from ..calendars.time_types import NULL
 from ..calendars.timeline import Timeline
 from ..runtime import limits, threads
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints, OutInts, kernel
 from ..runtime.scans import observed_span
 from ..runtime.sums import all_equal, offsets_of
+from ..runtime.warning import Warnings
 from .metadata import Metadata
 from .rows import Rows, in_series
 

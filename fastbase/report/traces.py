@@ -16,8 +16,9 @@ from ..columns.selection import take
 from ..panel.keys import Keys
 from ..panel.schema import Schema, column, has_column
 from ..runtime.arguments import several
-from ..runtime.errors import SHOWN, DataError, listing
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import SHOWN, listing
 
 MOST_SERIES = 100
 """Most series in one figure."""

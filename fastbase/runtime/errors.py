@@ -1,113 +1,53 @@
-"""What fastbase raises and warns, and the tally that turns many findings into one warning per cause."""
+"""What fastbase raises and warns."""
 
 from __future__ import annotations
 
-import os
-import sys
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from types import FrameType
-
-import numpy as np
-
-SHOWN = 3
-"""How many ids or dates a message lists."""
+from .messages import Argument, Text
 
 
-class DataError(ValueError):
-    """The data cannot be used as given. The message names the cause and the remedy."""
+class InputError(Exception):
+    """Something that the caller can put right. Any other exception is a fault in fastbase.
+
+    The message is the ``cause``, and then the ``remedy`` if there is one.
+
+    Examples
+    --------
+    >>> error = DataError("Two months have no row.", Text("Pass ", Argument("gaps", "zero"), "."))
+    >>> print(error)
+    Two months have no row. Pass gaps='zero'.
+    >>> error.argument
+    'gaps'
+    """
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        self.cause, self.remedy = Text(cause), Text(remedy)
+        super().__init__(str(self.message))
+
+    @property
+    def message(self) -> Text:
+        return Text(self.cause, " " if self.remedy else "", self.remedy)
+
+    @property
+    def argument(self) -> str | None:
+        """The argument that is at fault or, failing that, the first that the remedy names."""
+        return next((part.name for part in self.message.parts if isinstance(part, Argument)), None)
+
+
+class DataError(InputError, ValueError):
+    """The data cannot be used as given. ``cause``, ``remedy`` and ``argument`` say why, and what to change."""
 
     __module__ = "fastbase"
+
+
+class ArgumentError(InputError, ValueError):
+    """An argument has a value that the call cannot take."""
+
+
+class ArgumentTypeError(InputError, TypeError):
+    """An argument has the wrong type."""
 
 
 class DataWarning(UserWarning):
     """Something was skipped or left empty."""
 
     __module__ = "fastbase"
-
-
-def listing(items: Sequence[object], total: int | None = None) -> str:
-    """The first few items, and how many more there are."""
-    total = len(items) if total is None else total
-    shown = ", ".join(str(item) for item in items[:SHOWN])
-    return shown if total <= SHOWN else f"{shown} and {total - SHOWN:,} more"
-
-
-def warn(message: str) -> None:
-    """Issue a ``DataWarning`` that points at the user's own line."""
-    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
-
-
-@dataclass
-class _Warning:
-    count: int = 0
-    series: int = 0
-    ids: list[str] = field(default_factory=list)
-    models: list[str] = field(default_factory=list)
-
-
-class Warnings:
-    """Findings by cause. Those from several parts of a panel merge, so that each cause warns once."""
-
-    def __init__(self) -> None:
-        self._by_cause: dict[str, _Warning] = {}
-
-    def add(self, cause: str, count: int, series: int, ids: Sequence[str], models: Sequence[str] = ()) -> None:
-        """Record a finding. ``cause`` is a template that may use ``{count}``, ``{series}``, ``{models}``."""
-        found = self._by_cause.setdefault(cause, _Warning())
-        found.count += count
-        found.series += series
-        found.ids = [*found.ids, *ids][:SHOWN]
-        found.models = list(dict.fromkeys([*found.models, *models]))
-
-    def count(
-        self,
-        cause: str,
-        counts: np.ndarray,
-        label: Callable[[int], str] | None = "row {}".format,
-        models: Sequence[str] = (),
-    ) -> None:
-        """Record a finding from its count in each series, or in each of ``models`` and series."""
-        if not counts.any():
-            return
-        if counts.ndim == 2:
-            models = [name for name, row in zip(models, counts, strict=True) if row.any()]
-            counts = counts.sum(axis=0)
-        series = np.flatnonzero(counts)
-        ids = [label(int(each)) for each in series[:SHOWN]] if label else []
-        self.add(cause, int(counts.sum()), len(series), ids, models)
-
-    def about(self, cause: str, models: Sequence[str], which: np.ndarray) -> None:
-        """Record a finding about some of the models, if there are any."""
-        if which.any():
-            self.add(cause, 0, 0, [], [name for name, chosen in zip(models, which, strict=True) if chosen])
-
-    def series(self, cause: str) -> int:
-        """How many series a cause was found in."""
-        return self._by_cause.get(cause, _Warning()).series
-
-    def name_models(self, cause: str, models: Sequence[str]) -> None:
-        """Say which models a cause concerns, if it was found."""
-        if cause in self._by_cause:
-            self.add(cause, 0, 0, [], models)
-
-    @classmethod
-    def merge(cls, parts: Iterable[Warnings]) -> Warnings:
-        merged = cls()
-        for part in parts:
-            for cause, found in part._by_cause.items():
-                merged.add(cause, found.count, found.series, found.ids, found.models)
-        return merged
-
-    def emit(self, warn: Callable[[str], None] = warn) -> None:
-        for cause, found in self._by_cause.items():
-            series = f"{found.series:,} series"
-            if found.ids:
-                series += f" ({listing(found.ids, found.series)})"
-            warn(cause.format(count=f"{found.count:,}", series=series, models=", ".join(found.models)))

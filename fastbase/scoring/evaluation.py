@@ -18,8 +18,9 @@ from ..models import Model, Naive2, history
 from ..panel.descriptors import VOLUME, checked_weights, weights_of
 from ..panel.schema import CUTOFF, STEP, no_such_column
 from ..runtime.arguments import choice, several
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.warning import Warnings
 from .scorer import Rubric, Scorer, Tally, View
 from .sources import NOT_IN_DATA, Feed, Needs
 from .table import Column, Scores

@@ -22,8 +22,9 @@ from ..panel.descriptors import describing
 from ..panel.keys import Keys
 from ..panel.panel import Panel
 from ..panel.schema import has_column
-from ..runtime.errors import DataError, Warnings
+from ..runtime.errors import DataError
 from ..runtime.jit import Ints
+from ..runtime.warning import Warnings
 from .scorer import Block
 
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."

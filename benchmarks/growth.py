@@ -50,7 +50,7 @@ def memory_limit(watch: Stopwatch) -> Table:
         rows.append({
             "`forecast`": name, "Time": f"{1000 * seconds:.1f} ms", "Limit": f"{1000 * limit:.1f} ms",
             "Share of the limit": f"{limit / seconds:.0%}", "Input": f"{read:.0f} MB", "Output": f"{written:.0f} MB",
-            "Peak memory": f"{peak_bytes(job) / 1e6:.0f} MB", "Allowed": f"{1.5 * written + read / 4:.0f} MB",
+            "Peak memory": f"{peak_bytes(job) / 1e6:.0f} MB",
         })  # fmt: skip
     return rows
 

@@ -28,17 +28,15 @@ def times(ratio: float) -> str:
     return f"{ratio:.0f}×" if ratio >= 10 else f"{round(ratio, 2 if ratio < 2 else 1):g}×"
 
 
-def race_table(races: list[Race], targets: bool = True) -> str:
+def race_table(races: list[Race]) -> str:
     rows = [
         {
             "Work": race.work, "Peer": race.peer, "Peer's time": duration(race.theirs), "fastbase": duration(race.ours),
             "Speed-up": f"**{times(race.ratio)}**",
-            "Aim": "" if race.target is None else times(race.target) + " (missed)" * (race.ratio < race.target),
         }
         for race in races
     ]  # fmt: skip
-    table = pd.DataFrame(rows)
-    return markdown(table if targets else table.drop(columns="Aim"))
+    return markdown(pd.DataFrame(rows))
 
 
 def machine(versions: list[dict[str, str]]) -> str:
@@ -87,13 +85,13 @@ def main() -> None:
         "dask-peer": race_table(races["dask-peer"]),
     }
     everything = [race for each in races.values() for race in each]
-    behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < max(race.target or 0, 1.1)]
+    behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < 1.1]
     tables |= {
         "behind": "\n".join(behind) or "Nowhere, in this run.",
         "machine": machine([each["versions"] for each in kept.values()]),
     }
     rewrite("docs/performance.md", tables)
-    rewrite("README.md", {"headline": race_table([race for race in overall if race.work in HEADLINE], targets=False)})
+    rewrite("README.md", {"headline": race_table([race for race in overall if race.work in HEADLINE])})
     chart(overall, ROOT / "docs" / "images" / "performance.png")
 
 

@@ -4,14 +4,15 @@ from . import metrics
 from .api.backtest import backtest
 from .api.choices import choices
 from .api.compare import compare
+from .api.comparison import Comparison
 from .api.describe import describe
 from .api.evaluate import evaluate
 from .api.fitted import fitted
 from .api.forecast import forecast
 from .api.leaderboard import leaderboard
+from .api.plot import plot, plot_leaderboard
 from .api.split import split
 from .api.warmup import warmup
-from .comparison.result import Comparison
 from .models import (
     ADIDA,
     IMAPA,
@@ -37,7 +38,6 @@ from .models import (
 )
 from .models.rolling import rolling_mean
 from .panel.panel import Panel
-from .report.plots import plot, plot_leaderboard
 from .runtime.errors import DataError, DataWarning
 from .runtime.threads import get_num_threads, set_num_threads
 

@@ -10,12 +10,8 @@ LAYERS = [
     "runtime", "columns", "calendars", "panel", "models", "forecasts", "backends", "uncertainty", "backtesting",
     "metrics", "scoring", "comparison", "report", "api", "cli",
 ]  # fmt: skip
-EXCEPTIONS = {
-    ("models", "backtesting"),
-    ("forecasts", "backtesting"),
-    ("backends", "backtesting"),
-    ("comparison", "report"),
-}
+EXCEPTIONS = {("models", "backtesting")}
+"""A model's own ``forecast`` method runs it on an array."""
 ROOT = Path(fastbase.__file__).parent
 
 

@@ -1,35 +1,38 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import DEFAULT_WINDOWS, Windows
+from ..backtesting.origins import DEFAULT_WINDOWS, Origin, Windows
 from ..backtesting.output import check_names
 from ..models import Model
+from ..models.base import Intervals, Levels
+from ..panel.frame_types import Frame
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
-from .running import Level, Models, forecast_rows, forecaster_for, prepared
+from .running import Cutoffs, Models, forecast_rows, forecaster_for, pooled_for_rows
 
 
 def backtest(
-    data: Any,
+    data: Frame | Panel[Frame] | pd.Series,
     h: int,
     models: Models = None,
     *,
     n_windows: int = DEFAULT_WINDOWS,
     step_size: int | None = None,
-    cutoffs: Any = None,
+    cutoffs: Cutoffs = None,
     input_size: int | None = None,
     lead: int = 0,
-    level: Level = None,
-    intervals: str | None = None,
+    level: Levels = None,
+    intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
-    origin: str = "series",
+    origin: Origin = "series",
     **reading: Unpack[ReadOptions],
-) -> Any:
+) -> Frame:
     """Forecast ``h`` periods from each of several earlier cutoffs, each from the data up to it alone.
 
     Parameters
@@ -61,9 +64,9 @@ def backtest(
     1         a   4       3  9.0    6.0
     """
     windows = Windows(h, origin, lead, n_windows, step_size, cutoffs)
-    with open_panel(data, reading) as source:
+    with open_panel(data, reading) as backend:
         forecaster = forecaster_for(
-            source,
+            backend,
             models,
             level=level,
             intervals=intervals,
@@ -71,12 +74,12 @@ def backtest(
             fallback=fallback,
             input_size=input_size,
         )
-        check_names(source.schema, forecaster, cutoffs=True)
-        forecaster = prepared(source, forecaster, windows.schedule, rows=True)
+        check_names(backend.schema, forecaster, cutoffs=True)
+        forecaster = pooled_for_rows(backend, forecaster, windows.schedule)
 
-        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
-            schedule = part.schedule(windows.schedule)
-            windows.note_short(part.panel, schedule, warnings)
-            return forecast_rows(part.panel, schedule, forecaster, warnings, backtest=True)
+        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
+            schedule = windows.schedule(partition.panel)
+            windows.warn_of_short_series(partition.panel, schedule, warnings)
+            return forecast_rows(partition.panel, schedule, forecaster, warnings, backtest=True)
 
-        return source.frame(rows)
+        return backend.frame(rows)

@@ -1,23 +1,32 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon
-from ..backtesting.output import refuse_clashes
+from ..backtesting.origins import Horizon, Origin
+from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Chunk
+from ..forecasts.columns import refuse_clashes
 from ..models import Auto
+from ..panel.frame_types import Frame
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
+from ..runtime.errors import ArgumentTypeError
 from ..runtime.warning import Warnings
-from .running import forecaster_for, prepared
+from .running import forecaster_for
 
 
 def choices(
-    data: Any, h: int, model: Auto | None = None, *, origin: str = "series", **reading: Unpack[ReadOptions]
-) -> Any:
+    data: Frame | Panel[Frame] | pd.Series,
+    h: int,
+    model: Auto | None = None,
+    *,
+    origin: Origin = "series",
+    **reading: Unpack[ReadOptions],
+) -> Frame:
     """What ``Auto`` chooses for ``forecast(data, h)``: a row per series, and each candidate's weight.
 
     Weights add up to 1. They are all 0 where no candidate has an answer, and the last observation is used.
@@ -31,24 +40,26 @@ def choices(
     0         a    0.0    1.0
     """
     if not isinstance(model, Auto | None):
-        raise TypeError(f"model must be an Auto, not {model!r}.")
+        raise ArgumentTypeError(f"model must be an Auto, not {model!r}.")
     horizon = Horizon(h, origin)
-    with open_panel(data, reading) as source:
-        forecaster = prepared(source, forecaster_for(source, model or Auto()), horizon.schedule)
+    with open_panel(data, reading) as backend:
+        forecaster = pooled(
+            backend, forecaster_for(backend, model or Auto()), lambda each: horizon.schedule(each.panel)
+        )
         auto = forecaster.models[0]
         assert isinstance(auto, Auto)
         names = [member.name for member in auto.members]
-        refuse_clashes([*source.schema.ids, *names])
+        refuse_clashes([*backend.schema.ids, *names])
 
-        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
-            weights = np.empty((len(names), len(part.panel)))
+        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
+            weights = np.empty((len(names), len(partition.panel)))
 
-            def weigh(piece: Chunk) -> None:
-                weights[:, piece.origins] = auto.weights(piece.batch)
+            def weigh(chunk: Chunk) -> None:
+                weights[:, chunk.origins] = auto.weights(chunk.batch)
 
-            horizon.schedule(part.panel).each(weigh, forecaster.cost)
+            horizon.schedule(partition.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(
-                {**part.panel.keys.take(np.arange(len(part.panel))), **dict(zip(names, weights, strict=True))}
+                {**partition.panel.keys.take(np.arange(len(partition.panel))), **dict(zip(names, weights, strict=True))}
             )
 
-        return source.frame(rows)
+        return backend.frame(rows)

@@ -1,27 +1,32 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from ..backends import open_predictions
-from ..comparison.result import Comparison
-from ..comparison.setup import arrange
+from ..comparison.result import run_comparison
+from ..comparison.setup import set_up
+from ..metrics import MetricName
+from ..panel.frame_types import LazyFrame, Table
 from ..panel.schema import CUTOFF, ReadOptions, has_column
 from ..runtime.arguments import flag
-from ..runtime.errors import DataError
-from .running import Models
+from ..runtime.errors import ArgumentTypeError, DataError
+from ..runtime.messages import Argument, Text
+from ..scoring.evaluation import Weights
+from .comparison import Comparison
+from .running import Columns, Data, Models
 
 
 def compare(
-    predictions: Any,
-    data: Any,
+    predictions: Table | LazyFrame,
+    data: Data,
     *,
     baselines: Models = None,
-    metric: str | None = None,
-    weights: Any = None,
+    metric: MetricName | str | None = None,
+    weights: Weights = None,
     holdout: bool = False,
-    models: Any = None,
+    models: Columns | None = None,
     **reading: Unpack[ReadOptions],
-) -> Comparison:
+) -> Comparison[Table]:
     """Is my model worth it? Run the baselines at your series, cutoffs and dates, and score all alike.
 
     Parameters
@@ -52,14 +57,19 @@ def compare(
     """
     flag("holdout", holdout)
     if data is None:
-        raise TypeError("data must be the series that were forecast, not None.")
-    with open_predictions(predictions, data, reading) as source:
-        has_cutoffs = has_column(source.sample, CUTOFF)
+        raise ArgumentTypeError("data must be the series that were forecast, not None.")
+    with open_predictions(predictions, data, reading) as backend:
+        has_cutoffs = has_column(backend.sample, CUTOFF)
         if not (has_cutoffs or holdout):
             raise DataError(
-                f"predictions has no {CUTOFF!r} column, so it is unknown what each forecast could see. Add one or, "
-                "if every series was forecast once from just before its first row, pass holdout=True."
+                f"predictions has no {CUTOFF!r} column, so it is unknown what each forecast could see.",
+                Text(
+                    "Add one or, if every series was forecast once from just before its first row, pass ",
+                    Argument("holdout", True),
+                    ".",
+                ),
             )
-        if source.is_empty:
+        if backend.is_empty:
             raise DataError("data is empty, so there is nothing to compare.")
-        return Comparison(arrange(source, models, baselines, metric, weights, not has_cutoffs))
+        setup = set_up(backend, models, baselines, metric, weights, not has_cutoffs)
+        return Comparison(run_comparison(backend, setup), backend, setup.open_source)

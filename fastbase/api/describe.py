@@ -1,19 +1,21 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
 from ..backtesting.origins import Horizon
-from ..backtesting.output import refuse_clashes
+from ..forecasts.columns import refuse_clashes
 from ..models import history
+from ..panel.frame_types import Frame
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
 
 
-def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
+def describe(data: Frame | Panel[Frame] | pd.Series, **reading: Unpack[ReadOptions]) -> Frame:
     """A row per series: what fastbase sees in the data.
 
     ``start`` is the first observation and ``end`` the last row. ``periods`` spans the two, ``missing`` of
@@ -26,14 +28,14 @@ def describe(data: Any, **reading: Unpack[ReadOptions]) -> Any:
       unique_id  start  end  periods  missing  zero_share
     0         a      1    3        3        1         0.5
     """
-    with open_panel(data, reading) as source:
-        return source.frame(_rows)
+    with open_panel(data, reading) as backend:
+        return backend.frame(_rows)
 
 
-def _rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
-    panel = part.panel
+def _rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
+    panel = partition.panel
     time_type, series, lengths = panel.metadata.time_type, np.arange(len(panel)), panel.lengths
-    observed, zeros, *_ = history.totals(Horizon(1).schedule(panel).everything())
+    observed, zeros, *_ = history.totals(Horizon(1).schedule(panel).all_origins())
     columns = {
         "start": time_type.column(panel.timeline.ticks(series, np.zeros_like(series))),
         "end": time_type.column(panel.timeline.ticks(series, lengths - 1)),

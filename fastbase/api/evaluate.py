@@ -1,31 +1,33 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from ..backends import Backend, Partition, open_predictions
 from ..calendars.base import Calendar
-from ..forecasts.predictions import ModelColumns
+from ..forecasts.columns import ModelColumns
+from ..panel.frame_types import LazyFrame, Table
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
 from ..runtime.arguments import several
 from ..runtime.errors import DataError
-from ..scoring.board import board, default_metrics
-from ..scoring.evaluation import Evaluation
-from ..scoring.sources import PredictionsFeed
+from ..runtime.messages import Argument, Text
+from ..scoring.evaluation import Evaluation, Weights, by_columns
+from ..scoring.leaderboard import default_metrics, ranked
+from ..scoring.sources import PredictionsSource
+from .running import Columns, Data, Metrics
 
 
 def evaluate(
-    predictions: Any,
-    data: Any = None,
+    predictions: Table | LazyFrame,
+    data: Data | None = None,
     *,
-    metrics: str | Sequence[str] | None = None,
-    by: Any = None,
-    weights: Any = None,
-    models: Any = None,
+    metrics: Metrics = None,
+    by: Columns | None = None,
+    weights: Weights = None,
+    models: Columns | None = None,
     **reading: Unpack[ReadOptions],
-) -> Any:
+) -> Table:
     """Score forecasts: per series over all its rows, then averaged over series.
 
     All models are scored on the same rows, so leaving out hard ones wins nothing.
@@ -59,29 +61,32 @@ def evaluate(
       model  mae  bias  n
     0  mine  2.0  -1.0  2
     """
-    with open_predictions(predictions, data, reading) as source:
-        target = source.schema.target_col
-        if data is None and not has_column(source.sample, target):
-            raise DataError(f"predictions has no column {target!r} of actuals. Pass data, or name it with target_col=.")
-        columns = ModelColumns.of(source.sample, models, [*source.other_columns, *several(by)])
-        wanted = default_metrics(source) if metrics is None else metrics
-        exam = Evaluation.of(source, columns.names, wanted, columns.levels, weights)
-        by = exam.by_columns(by)
-        if CUTOFF in by and not has_column(source.sample, CUTOFF):
-            raise DataError(f"by={CUTOFF!r} needs a column {CUTOFF!r} in predictions.")
-        calendar = _calendar(source, STEP in by)
+    with open_predictions(predictions, data, reading) as backend:
+        target = backend.schema.target_col
+        if data is None and not has_column(backend.sample, target):
+            raise DataError(
+                f"predictions has no column {target!r} of actuals.",
+                Text("Pass data, or name it with ", Argument("target_col", ...), "."),
+            )
+        columns = ModelColumns.of(backend.sample, models, [*backend.other_columns, *several(by)])
+        wanted = default_metrics(backend) if metrics is None else metrics
+        evaluation = Evaluation.checked(backend, columns.names, wanted, columns.levels, weights)
+        groups = by_columns(backend, by)
+        if CUTOFF in groups and not has_column(backend.sample, CUTOFF):
+            raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
+        calendar = _calendar(backend, STEP in groups)
 
-        def feed(part: Partition) -> PredictionsFeed:
-            return PredictionsFeed(part.aligned(calendar), part.data, target, columns)
+        def open_source(partition: Partition) -> PredictionsSource:
+            return PredictionsSource(partition.aligned(calendar), partition, columns)
 
-        return board(exam, feed, by, metrics is None)
+        return ranked(backend, evaluation, open_source, groups, default=metrics is None)
 
 
-def _calendar(source: Backend, needed: bool) -> Calendar | None:
-    if source.metadata is not None and not source.is_empty:
-        return source.metadata.calendar
+def _calendar(backend: Backend, needed: bool) -> Calendar | None:
+    if backend.metadata is not None and not backend.is_empty:
+        return backend.metadata.calendar
     if not needed:
         return None
-    survey = TimeSummary.merge(source.gather(lambda part: part.predictions.survey()))
+    times = TimeSummary.merge(backend.map(lambda partition: partition.predictions.time_summary()))
     # Windows may lie far apart, which says nothing against a finer freq.
-    return Metadata.of(replace(source.schema, gaps="zero"), survey).calendar
+    return Metadata.of(replace(backend.schema, gaps="zero"), times).calendar

@@ -1,28 +1,30 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
 from ..backtesting.origins import every_period
-from ..backtesting.output import check_names, forecast_frame
-from ..backtesting.predicted import NO_ANSWER, predict
+from ..backtesting.output import check_names, results_frame
+from ..backtesting.results import NO_ANSWER, run
 from ..models import Model
+from ..panel.frame_types import Frame
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
-from .running import Models, forecaster_for, prepared
+from .running import Models, forecaster_for, pooled_for_rows
 
 
 def fitted(
-    data: Any,
+    data: Frame | Panel[Frame] | pd.Series,
     models: Models = None,
     *,
     lower: float | None = None,
     fallback: Model | None = None,
     **reading: Unpack[ReadOptions],
-) -> Any:
+) -> Frame:
     """Each model's one-step forecast of every period, from the data before that period.
 
     The first values of a series are NaN until the model has enough history. That is warned of only if it
@@ -38,16 +40,16 @@ def fitted(
     1         a   2  4.0              2.0
     2         a   3  9.0              3.0
     """
-    with open_panel(data, reading) as source:
-        forecaster = forecaster_for(source, models, lower=lower, fallback=fallback)
-        check_names(source.schema, forecaster, cutoffs=False)
-        forecaster = prepared(source, forecaster, every_period, rows=True)
+    with open_panel(data, reading) as backend:
+        forecaster = forecaster_for(backend, models, lower=lower, fallback=fallback)
+        check_names(backend.schema, forecaster, cutoffs=False)
+        forecaster = pooled_for_rows(backend, forecaster, every_period)
 
-        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
-            panel, schedule = part.panel, part.schedule(every_period)
-            result = predict(schedule, forecaster, actuals=True)
-            to_the_end = np.isnan(result.values[0, :, :, 0][:, schedule.first[1:] - 1])
-            warnings.count(NO_ANSWER, result.unanswered * to_the_end, panel.keys.labeller, forecaster.names)
-            return forecast_frame(panel, schedule, forecaster, result)
+        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
+            panel, schedule = partition.panel, every_period(partition.panel)
+            results = run(schedule, forecaster, actuals=True)
+            to_the_end = np.isnan(results.forecast.point[:, schedule.offsets[1:] - 1, 0])
+            warnings.count(NO_ANSWER, results.no_answer * to_the_end, panel.keys.labeller, forecaster.names)
+            return results_frame(panel, schedule, forecaster, results)
 
-        return source.frame(rows)
+        return backend.frame(rows)

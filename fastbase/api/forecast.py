@@ -1,31 +1,34 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon
+from ..backtesting.origins import Horizon, Origin
 from ..backtesting.output import check_names
-from ..backtesting.predicted import TRAILING
+from ..backtesting.results import TRAILING
 from ..models import Model
+from ..models.base import Intervals, Levels
+from ..panel.frame_types import Frame
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
-from .running import Level, Models, forecast_rows, forecaster_for, prepared
+from .running import Models, forecast_rows, forecaster_for, pooled_for_rows
 
 
 def forecast(
-    data: Any,
+    data: Frame | Panel[Frame] | pd.Series,
     h: int,
     models: Models = None,
     *,
-    level: Level = None,
-    intervals: str | None = None,
+    level: Levels = None,
+    intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
-    origin: str = "series",
+    origin: Origin = "series",
     **reading: Unpack[ReadOptions],
-) -> Any:
+) -> Frame:
     """Forecast the next ``h`` periods of every series.
 
     Parameters
@@ -63,14 +66,14 @@ def forecast(
     1         a 2025-05-01    5.0    7.0
     """
     horizon = Horizon(h, origin)
-    with open_panel(data, reading, check_finite=False) as source:
-        forecaster = forecaster_for(source, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
-        check_names(source.schema, forecaster, cutoffs=False)
-        forecaster = prepared(source, forecaster, horizon.schedule, rows=True)
+    with open_panel(data, reading, check_finite=False) as backend:
+        forecaster = forecaster_for(backend, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
+        check_names(backend.schema, forecaster, cutoffs=False)
+        forecaster = pooled_for_rows(backend, forecaster, horizon.schedule)
 
-        def rows(part: Partition, warnings: Warnings) -> pd.DataFrame:
-            panel = part.panel
+        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
+            panel = partition.panel
             warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            return forecast_rows(panel, part.schedule(horizon.schedule), forecaster, warnings)
+            return forecast_rows(panel, horizon.schedule(partition.panel), forecaster, warnings)
 
-        return source.frame(rows)
+        return backend.frame(rows)

@@ -1,39 +1,46 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
+
+import pandas as pd
 
 from ..backends import open_panel
-from ..backtesting.origins import DEFAULT_WINDOWS, Windows
+from ..backends.base import Partition
+from ..backtesting.origins import DEFAULT_WINDOWS, Origin, Windows
+from ..backtesting.pooling import pooled
+from ..forecasts.columns import Quantiles
 from ..models import Model
+from ..models.base import Intervals, Levels
+from ..panel.frame_types import LazyFrame, Table
+from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
-from ..scoring.board import board, default_metrics
-from ..scoring.evaluation import Evaluation
-from ..scoring.sources import BacktestFeed
-from .running import Level, Models, forecaster_for, prepared
+from ..scoring.evaluation import Evaluation, Weights, by_columns
+from ..scoring.leaderboard import default_metrics, ranked
+from ..scoring.sources import BacktestSource
+from .running import Columns, Cutoffs, Metrics, Models, forecaster_for
 
 
 def leaderboard(
-    data: Any,
+    data: Table | Panel[Table] | pd.Series | LazyFrame,
     h: int,
     models: Models = None,
     *,
-    metrics: str | Sequence[str] | None = None,
-    by: Any = None,
-    weights: Any = None,
+    metrics: Metrics = None,
+    by: Columns | None = None,
+    weights: Weights = None,
     n_windows: int = DEFAULT_WINDOWS,
     step_size: int | None = None,
-    cutoffs: Any = None,
+    cutoffs: Cutoffs = None,
     input_size: int | None = None,
     lead: int = 0,
-    level: Level = None,
-    intervals: str | None = None,
+    level: Levels = None,
+    intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
-    origin: str = "series",
+    origin: Origin = "series",
     **reading: Unpack[ReadOptions],
-) -> Any:
+) -> Table:
     """Rank models: what ``evaluate(backtest(data, ...), data)`` returns, without building those rows.
 
     ``metrics``, ``by`` and ``weights`` are those of ``evaluate``; the rest are those of ``backtest``.
@@ -49,9 +56,9 @@ def leaderboard(
     2  HistoricAverage  4.5  2
     """
     windows = Windows(h, origin, lead, n_windows, step_size, cutoffs)
-    with open_panel(data, reading) as source:
+    with open_panel(data, reading) as backend:
         plain = forecaster_for(
-            source,
+            backend,
             models,
             level=level,
             intervals=intervals,
@@ -59,8 +66,14 @@ def leaderboard(
             fallback=fallback,
             input_size=input_size,
         )
-        wanted = default_metrics(source) if metrics is None else metrics
-        exam = Evaluation.of(source, plain.names, wanted, plain.levels, weights, plain.members)
-        by = exam.by_columns(by)
-        forecaster = prepared(source, replace(plain, levels=exam.rubric.levels), windows.schedule)
-        return board(exam, lambda part: BacktestFeed(part.panel, windows, forecaster), by, metrics is None)
+        wanted = default_metrics(backend) if metrics is None else metrics
+        evaluation = Evaluation.checked(backend, plain.names, wanted, plain.quantiles.levels, weights, plain.members)
+        groups = by_columns(backend, by)
+        # Quantiles that no metric takes are not worked out.
+        plain = plain if evaluation.probabilities else replace(plain, quantiles=Quantiles())
+        forecaster = pooled(backend, plain, lambda partition: windows.schedule(partition.panel))
+
+        def open_source(partition: Partition) -> BacktestSource:
+            return BacktestSource(partition.panel, windows, forecaster)
+
+        return ranked(backend, evaluation, open_source, groups, default=metrics is None)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ from ..panel.schema import ReadOptions
 from ..panel.slicing import own_rows, sub_panel
 from ..runtime.jit import Ints
 from ..runtime.warning import Warnings
+from .running import Data
+
+Splittable = TypeVar("Splittable", bound=Data)
 
 ALL_TEST = "{series} had no more than h periods, which leaves nothing to train on."
 AFTER_LAST = "{count} missing values after the last observation of {series} are in neither part."
 
 
-def split(data: Any, h: int, **reading: Unpack[ReadOptions]) -> tuple[Any, Any]:
+def split(data: Splittable, h: int, **reading: Unpack[ReadOptions]) -> tuple[Splittable, Splittable]:
     """``(train, test)``: each series without, and with only, the ``h`` periods up to its last observation.
 
     Both are the kind of thing that ``data`` is, with all its columns. Under ``gaps="zero"`` they also have
@@ -32,15 +35,15 @@ def split(data: Any, h: int, **reading: Unpack[ReadOptions]) -> tuple[Any, Any]:
     ([2, 4], [9])
     """
     h = Horizon(h).h
-    with open_panel(data, reading) as source:
+    with open_panel(data, reading) as backend:
         halves: list[Any]
         if isinstance(data, Panel):
-            panel = source.gather(lambda part: part.panel)[0]
-            halves = [sub_panel(panel, *_periods(panel, h, test, source.warnings)) for test in (False, True)]
+            panel = backend.map(lambda partition: partition.panel)[0]
+            halves = [sub_panel(panel, *_periods(panel, h, test, backend.warnings)) for test in (False, True)]
         else:
-            halves = [source.frame(partial(_rows, h, test), source.data_columns) for test in (False, True)]
+            halves = [backend.frame(partial(_rows, h, test), backend.data_columns) for test in (False, True)]
         if isinstance(data, pd.Series):
-            schema = source.schema
+            schema = backend.schema
             halves = [half[schema.target_col].rename(data.name).rename_axis(data.index.names) for half in halves]
         return halves[0], halves[1]
 
@@ -54,5 +57,5 @@ def _periods(panel: Panel, h: int, test: bool, warnings: Warnings) -> tuple[Ints
     return border, panel.observed
 
 
-def _rows(h: int, test: bool, part: Partition, warnings: Warnings) -> pd.DataFrame:
-    return own_rows(part.panel, *_periods(part.panel, h, test, warnings), padding=not test)
+def _rows(h: int, test: bool, partition: Partition, warnings: Warnings) -> pd.DataFrame:
+    return own_rows(partition.panel, *_periods(partition.panel, h, test, warnings), padding=not test)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..columns.arrow import library
 from ..panel.schema import ReadOptions, Schema
+from ..runtime.errors import ArgumentTypeError
 from .base import Backend, Partition
 from .local import LocalBackend
 from .partitioned import ClusterBackend
@@ -14,15 +15,15 @@ __all__ = ["Backend", "Partition", "open_panel", "open_predictions"]
 
 
 def open_panel(data: Any, options: ReadOptions, check_finite: bool = True) -> Backend:
-    """Without ``check_finite``, the caller must see to ``Panel.check_finite``."""
+    """With ``check_finite=False``, the caller takes on calling ``Panel.check_finite``."""
     if data is None:
-        raise TypeError("data must be a frame, a Series or a Panel, not None.")
+        raise ArgumentTypeError("data must be a frame, a Series or a Panel, not None.")
     return _open(data, None, options, check_finite)
 
 
 def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Backend:
     if predictions is None:
-        raise TypeError("predictions must be a frame, not None.")
+        raise ArgumentTypeError("predictions must be a frame, not None.")
     return _open(data, predictions, options)
 
 

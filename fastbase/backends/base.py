@@ -1,16 +1,15 @@
-"""What a call needs of its data, wherever that is: to run a function on every part of it."""
+"""What a call needs of its data, wherever that is: to run a function on each partition."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import pandas as pd
 
-from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
 from ..calendars.time_types import TimeType
 from ..forecasts.alignment import Aligned, align
@@ -25,14 +24,13 @@ Result = TypeVar("Result")
 
 @dataclass
 class Partition:
-    """Whole series: their data, if the call has any, and their predictions, if it has those."""
+    """Some whole series: their data, if the call has any, and their predictions, if it has those."""
 
     schema: Schema
     time_type: TimeType | None
     data: Panel | None
     forecasts: pd.DataFrame | None
     _aligned: Aligned | None = None
-    _schedule: Schedule | None = None
 
     @property
     def panel(self) -> Panel:
@@ -43,20 +41,15 @@ class Partition:
     def predictions(self) -> Predictions:
         return read_predictions(self.forecasts, self.schema, self.time_type)
 
-    def schedule(self, plan: Callable[[Panel], Schedule]) -> Schedule:
-        """The call's one schedule, on which a pass may leave work for the next. That takes memory for each origin."""
-        if self._schedule is None:
-            self._schedule = replace(plan(self.panel), memos={})
-        return self._schedule
-
     def aligned(self, calendar: Calendar | None) -> Aligned:
+        """The predictions, matched to the data."""
         if self._aligned is None:
             self._aligned = align(self.predictions, self.data, calendar)
         return self._aligned
 
 
 class Backend(ABC):
-    """A panel and predictions for it, in one part or many. Leaving its ``with`` block issues the warnings."""
+    """A panel and predictions for it, in one partition or many. Leaving its ``with`` block issues the warnings."""
 
     schema: Schema
     metadata: Metadata | None
@@ -67,16 +60,19 @@ class Backend(ABC):
     warnings: Warnings
 
     @abstractmethod
-    def gather(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
-        """Run ``work`` on every part, at least one. It reads ``columns`` of the data besides keys and target."""
+    def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+        """Run ``work`` on each partition, of which there is at least one.
+
+        ``columns`` are those of the data that it reads besides ids, time and target.
+        """
 
     @abstractmethod
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
-        """The rows that ``work`` makes of each part, as the caller's kind of frame."""
+        """The rows that ``work`` makes of each partition, as the caller's kind of frame."""
 
     @abstractmethod
     def table(self, result: pd.DataFrame) -> Any:
-        """A small result, as the caller expects it."""
+        """A small result, such as a table of scores, as the kind of frame that the caller expects."""
 
     @property
     def season_length(self) -> int | None:

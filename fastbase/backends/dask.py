@@ -14,6 +14,7 @@ from dask.dataframe.utils import clear_known_categories
 from ..columns.arrow import type_name
 from ..panel.schema import Schema
 from ..runtime import errors
+from ..runtime.errors import ArgumentTypeError
 from .base import Result
 from .dask_shuffle import shuffled
 from .partitioned import Frames, Task, keys_as_columns
@@ -74,5 +75,5 @@ def _as_dask(name: str, frame: Any, schema: Schema) -> Any:
         with dask.config.set({"dataframe.convert-string": False}):
             return dd.from_pandas(keys_as_columns(frame, schema), npartitions=1)
     if frame is not None and not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
+        raise ArgumentTypeError(f"{name} must be a Dask or pandas DataFrame here, not {type_name(frame)}.")
     return None if frame is None else keys_as_columns(frame, schema)

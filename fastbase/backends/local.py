@@ -1,4 +1,4 @@
-"""Data in this process: one part."""
+"""Data in this process: one partition."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ class LocalBackend(Backend):
             frame, self._restore = as_pandas("predictions", predictions)
             self.sample = frame.copy(deep=False)
         time_type = panel.metadata.time_type if panel is not None and len(panel) else None
-        self.part = Partition(self.schema, time_type, panel, self.sample)
+        self.partition = Partition(self.schema, time_type, panel, self.sample)
 
-    def gather(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
-        return [work(self.part)]
+    def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+        return [work(self.partition)]
 
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
-        return self._restore(work(self.part, self.warnings))
+        return self._restore(work(self.partition, self.warnings))
 
     def table(self, result: pd.DataFrame) -> Any:
         return self._restore(result)

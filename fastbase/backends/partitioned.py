@@ -19,6 +19,7 @@ from ..panel.rows import read_rows
 from ..panel.schema import CUTOFF, Schema, column
 from ..runtime import threads, warning
 from ..runtime.errors import DataError
+from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 from .base import Backend, Partition, Result
 
@@ -65,7 +66,7 @@ class _Reader:
     spelled: dict[Hashable, TimeType]
     """How to read each column of the predictions that has its dates as text."""
 
-    def part(self, data: Any, predictions: Any, warnings: Warnings) -> Partition:
+    def partition(self, data: Any, predictions: Any, warnings: Warnings) -> Partition:
         panel = None
         if self.metadata is not None:
             panel = Panel.placed(read_rows(data, self.schema, self.time_type), self.metadata, warnings)
@@ -92,11 +93,11 @@ class ClusterBackend(Backend):
         if _may_be_text(times) or schema.date_format:
             times = frames.distinct(schema.time_col, data is None)
         time_type = time_types.read(times, schema.date_format)[0]
-        self.metadata = None if data is None else self._settle(time_type)
+        self.metadata = None if data is None else self._metadata(time_type)
         self._reader = _Reader(schema, time_type, self.metadata, self._spelled(time_type))
-        self._placed_noted = False
+        self._warned_of_gaps = False
         if data is None and schema.whole_series:
-            _check_apart(self.gather(lambda part: id_hashes(part.predictions.groups.keys)))
+            _check_apart(self.map(lambda part: id_hashes(part.predictions.groups.keys)))
 
     def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
         wanted = {*self.schema.ids, self.schema.time_col, self.schema.target_col, *extra}
@@ -112,10 +113,10 @@ class ClusterBackend(Backend):
         }
         return {name: each for name, each in found.items() if each.date_format}
 
-    def _settle(self, time_type: TimeType) -> Metadata:
+    def _metadata(self, time_type: TimeType) -> Metadata:
         schema = self.schema
 
-        def survey(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray]:
+        def summarize(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray]:
             with threads.confined():
                 rows = read_rows(data, schema, time_type).checked_finite(schema)
             return TimeSummary.of(rows), id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
@@ -127,23 +128,23 @@ class ClusterBackend(Backend):
 
             return max(self.frames.gather(look, self._columns(()), False))
 
-        found = self.frames.gather(survey, self._columns(()), False) or [survey(self.frames.data_sample, None)]
-        surveys, hashes = zip(*found, strict=True)
+        found = self.frames.gather(summarize, self._columns(()), False) or [summarize(self.frames.data_sample, None)]
+        summaries, hashes = zip(*found, strict=True)
         _check_apart(hashes)
-        return Metadata.of(schema, TimeSummary.merge(surveys), owner)
+        return Metadata.of(schema, TimeSummary.merge(summaries), owner)
 
-    def gather(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
+    def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         reader = self._reader
 
         def task(data: Any, predictions: Any) -> tuple[Result, Warnings]:
             warnings = Warnings()
             with threads.confined():
-                return work(reader.part(data, predictions, warnings)), warnings
+                return work(reader.partition(data, predictions, warnings)), warnings
 
         found = self.frames.gather(task, self._columns(columns), self.sample is not None)
         results, warnings = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
-        if not self._placed_noted:
-            self.warnings, self._placed_noted = Warnings.merge([self.warnings, *warnings]), True
+        if not self._warned_of_gaps:
+            self.warnings, self._warned_of_gaps = Warnings.merge([self.warnings, *warnings]), True
         return list(results)
 
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
@@ -152,7 +153,7 @@ class ClusterBackend(Backend):
         def task(data: Any, _: None) -> pd.DataFrame:
             warnings = Warnings()
             with threads.confined():
-                result = work(reader.part(data, None, warnings), warnings)
+                result = work(reader.partition(data, None, warnings), warnings)
             warnings.emit(warn)
             return result
 
@@ -212,6 +213,6 @@ def _check_apart(hashes: Sequence[np.ndarray]) -> None:
     spread = len(joined) - len(np.unique(joined))
     if spread:
         raise DataError(
-            f"whole_series=True, but series continue in another partition {spread:,} time(s). Leave it out, so "
-            "that rows are shuffled by id."
+            Text(Argument("whole_series", True), f", but series continue in another partition {spread:,} time(s)."),
+            "Leave it out, so that rows are shuffled by id.",
         )

@@ -14,6 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from ..columns.arrow import type_name, unwrap, wrap
 from ..panel.schema import Schema
+from ..runtime.errors import ArgumentTypeError
 from .base import Result
 from .partitioned import Frames, Task, keys_as_columns
 
@@ -22,7 +23,9 @@ class SparkFrames(Frames):
     def __init__(self, data: Any, predictions: Any, schema: Schema) -> None:
         native = next((each for each in (data, predictions) if isinstance(each, DataFrame)), None)
         if native is None:
-            raise TypeError("Of Spark's frames, only a pyspark.sql.DataFrame can be read. Call .to_spark() first.")
+            raise ArgumentTypeError(
+                "Of Spark's frames, only a pyspark.sql.DataFrame can be read. Call .to_spark() first."
+            )
         self.schema, self.session = schema, native.sparkSession
         self._instants = (schema.time_col, "timestamp") in native.dtypes
         self.data, self.predictions = self._as_spark("data", data), self._as_spark("predictions", predictions)
@@ -39,7 +42,7 @@ class SparkFrames(Frames):
             spark_schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=not self._instants)
             return self.session.createDataFrame(table, spark_schema)
         if frame is not None and not isinstance(frame, DataFrame):
-            raise TypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
+            raise ArgumentTypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
         return frame
 
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:

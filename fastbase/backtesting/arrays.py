@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..models import Model
+from ..models.batch import Batch
 from ..runtime.arguments import matrix, whole
 from ..runtime.errors import DataError
 from ..runtime.jit import Matrix
@@ -14,16 +15,16 @@ from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite, observed_span
 from ..runtime.warning import Warnings
 from .forecaster import Forecaster
-from .predicted import TRAILING, check_size, predict
-from .schedule import Schedule, at_stops
+from .pooling import pooled_locally
+from .results import TRAILING, check_size, run
+from .schedule import Schedule
 
 
-def schedule_rows(values: Matrix, h: int) -> Schedule:
+def whole_rows(values: Matrix) -> Batch:
     """One origin at the end of each row."""
     series, length = values.shape
     starts = np.arange(series) * length
-    stops = np.full(series, length)
-    return Schedule(values.ravel(), starts, starts + length, np.ones_like(starts), at_stops(stops), h)
+    return Schedule.once(values.ravel(), starts, starts + length, np.full(series, length), 1).all_origins()
 
 
 def finite_matrix(name: str, array: Any) -> tuple[Matrix, bool]:
@@ -36,7 +37,7 @@ def _refuse_infinite(name: str, values: Matrix) -> None:
     at = first_infinite(values.ravel())
     if at >= 0:
         row, column = divmod(at, values.shape[1])
-        raise DataError(f"{name} is infinite in row {row}, column {column}. Replace it, or make it NaN.")
+        raise DataError(f"{name} is infinite in row {row}, column {column}.", "Replace it, or make it NaN.")
 
 
 def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any, lower: Any) -> Any:
@@ -45,23 +46,15 @@ def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any,
     values, single = matrix("array", array)
     if not values.shape[1]:
         values = np.full((len(values), 1), np.nan)
-    whole_rows = schedule_rows(values, h)
-    starts, observed_ends = observed_span(whole_rows.values, whole_rows.starts, whole_rows.ends)
-    ends = whole_rows.ends
-    schedule = Schedule(whole_rows.values, starts, ends, whole_rows.counts, at_stops(ends - starts), h, memos={})
+    ends = np.arange(1, len(values) + 1) * values.shape[1]
+    starts, observed_ends = observed_span(values.ravel(), ends - values.shape[1], ends)
+    schedule = check_size(Schedule.once(values.ravel(), starts, ends, ends - starts, h), forecaster)
+    forecaster = pooled_locally(forecaster, lambda: schedule, keep=True)
+    results = run(schedule, forecaster, check_finite=lambda: _refuse_infinite("array", values))
 
-    check_size(schedule, forecaster)
-    result = predict(
-        schedule,
-        forecaster.prepared(lambda work: [work(schedule)]),
-        check_finite=lambda: _refuse_infinite("array", values),
-    )
     warnings = Warnings()
     warnings.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))
-    result.note(warnings, forecaster.names, "row {}".format)
+    results.warn(warnings, forecaster.names, "row {}".format)
     warnings.emit()
-    layers = result.values[:, 0, 0] if single else result.values[:, 0]
-    if not forecaster.levels:
-        return layers[0]
-    names = ["mean", *(f"{side}-{each:g}" for each in forecaster.levels for side in ("lo", "hi"))]
-    return dict(zip(names, layers, strict=True))
+    forecast = results.forecast[0, 0] if single else results.forecast[0]
+    return forecaster.quantiles.as_arrays(forecast) if forecaster.probabilities else forecast.point

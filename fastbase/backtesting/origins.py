@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from ..calendars.time_types import NULL, TimeType
+from ..forecasts.alignment import Aligned
 from ..panel.panel import Panel
 from ..runtime.arguments import choice, several, whole
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
+from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
-from .schedule import Locate, Schedule, at_stops
+from .schedule import Locate, Schedule
+
+Origin = Literal["series", "panel"]
 
 DEFAULT_WINDOWS = 3
+_CUTOFFS = Argument("cutoffs")
 TOO_SHORT = "{count} backtest windows of {series} are left out, since they start before any history."
 
 
@@ -31,38 +36,41 @@ def _periods_until(panel: Panel, tick: int) -> Ints:
 
 
 def _shared_ends(panel: Panel, tick: int) -> Ints:
-    """The periods of each series up to the panel's last. A mistyped year must not carry all series off."""
+    """How many periods each series has up to this tick. A tick absurdly far ahead is refused, as a likely typo."""
     ends = _periods_until(panel, tick)
     ahead = ends - panel.lengths
     if (ahead > absent_in_series(panel.lengths)).any():
         time_type, series = panel.metadata.time_type, int((ahead - absent_in_series(panel.lengths)).argmax())
         latest = f" in series {panel.keys.label(int(ahead.argmin()))}" if ahead.min() <= 0 else ""
         raise DataError(
-            f"With origin='panel', series {panel.keys.label(series)} would skip {ahead[series]:,} periods, past the "
-            f"limit of {absent_in_series(panel.lengths[series]):,}, to reach {time_type.show(tick)}{latest}. "
-            f"Look for a mistyped date in column {time_type.name!r}."
-        )
+            Text(
+                "With ", Argument("origin", "panel"),
+                f", series {panel.keys.label(series)} would skip {ahead[series]:,} periods, past the limit of "
+                f"{absent_in_series(panel.lengths[series]):,}, to reach {time_type.show(tick)}{latest}.",
+            ),
+            f"Look for a mistyped date in column {time_type.name!r}.",
+        )  # fmt: skip
     return ends
 
 
 @dataclass(frozen=True)
 class Horizon:
-    """One origin, at the end."""
+    """The origins of a forecast: one for each series, at its end or at the panel's."""
 
     h: int
-    origin: str = "series"
+    origin: Origin = "series"
     lead: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "h", whole("h", self.h, most=MAX_PERIODS))
         object.__setattr__(self, "lead", whole("lead", self.lead, least=0, most=MAX_PERIODS))
-        choice("origin", self.origin, ("series", "panel"))
+        choice("origin", self.origin, get_args(Origin))
 
     def schedule(self, panel: Panel) -> Schedule:
         stops = panel.lengths
         if self.origin == "panel":
             stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
-        return _schedule(panel, np.ones_like(stops), at_stops(stops), self.h, self.lead)
+        return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, self.lead)
 
 
 @dataclass(frozen=True)
@@ -81,9 +89,12 @@ class Windows(Horizon):
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", several(self.cutoffs))
             if not self.cutoffs:
-                raise ValueError("cutoffs is empty. Leave it out to count windows back from the end.")
+                raise ArgumentError(Text(_CUTOFFS, " is empty."), "Leave it out to count windows back from the end.")
             if self.n_windows != DEFAULT_WINDOWS or self.step_size is not None:
-                raise ValueError("cutoffs names the windows outright, so leave out n_windows and step_size.")
+                raise ArgumentError(
+                    Text(_CUTOFFS, " names the windows outright."),
+                    Text("Leave out ", Argument("n_windows"), " and ", Argument("step_size"), "."),
+                )
 
     def schedule(self, panel: Panel) -> Schedule:
         if self.cutoffs is not None and panel.metadata.rows:
@@ -99,7 +110,7 @@ class Windows(Horizon):
 
         return _schedule(panel, counts, locate, self.h, self.lead)
 
-    def note_short(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
+    def warn_of_short_series(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
         wanted = self.n_windows if self.cutoffs is None or not len(panel) else len(self._dates(panel))
         warnings.count(TOO_SHORT, wanted - schedule.counts, panel.keys.labeller)
 
@@ -108,22 +119,23 @@ class Windows(Horizon):
         dates = np.unique(_cutoff_ticks(self.cutoffs, metadata.time_type))
         beyond = metadata.calendar.periods(np.array([metadata.last]), dates[-1:])[0][0]
         if beyond > 0:
+            latest, end = (metadata.time_type.show(tick) for tick in (dates[-1], metadata.last))
             raise DataError(
-                f"cutoffs holds {metadata.time_type.show(dates[-1])}, but column {metadata.time_type.name!r} ends at "
-                f"{metadata.time_type.show(metadata.last)}. A cutoff is the last period of training."
+                Text(_CUTOFFS, f" holds {latest}, but column {metadata.time_type.name!r} ends at {end}."),
+                "A cutoff is the last period of training.",
             )
         return dates
 
 
 def _cutoff_ticks(cutoffs: list[Any], time_type: TimeType) -> Ints:
-    """A month or quarter takes in all its days: "2024-03" must not stop at the end of February."""
+    """The cutoffs as ticks. One that names a month or quarter, such as "2024-03", means its last moment."""
     after = [_day_after(each) if time_type.kind == "date" else None for each in cutoffs]
-    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name="cutoffs", dtype=object)
+    given = pd.Series([day or each for day, each in zip(after, cutoffs, strict=True)], name=_CUTOFFS, dtype=object)
     ticks = np.empty(len(given), dtype=np.int64)
     for _, alike in given.groupby(given.map(lambda each: type(each).__name__)):
         ticks[alike.index] = time_type.ticks(alike)
     if (ticks == NULL).any():
-        raise ValueError("cutoffs holds a null.")
+        raise ArgumentError(Text(_CUTOFFS, " holds a null."))
     return ticks - np.array([day is not None for day in after])
 
 
@@ -148,7 +160,7 @@ def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = 
         same = np.flatnonzero((np.diff(stops) == 0) & (np.diff(series) == 0))
         if distinct and len(same):
             a, b = (panel.metadata.time_type.show(dates[window[same[0] + i]]) for i in (0, 1))
-            raise DataError(f"The cutoffs {a} and {b} fall in the same period. Keep one.")
+            raise DataError(f"The cutoffs {a} and {b} fall in the same period.", "Keep one.")
         return stops, window
 
     return _schedule(panel, len(dates) - skipped, locate, h, lead)
@@ -163,6 +175,17 @@ def at_distances(panel: Panel, ends: Ints, distances: Ints, h: int, lead: int) -
         return ends[series] + distance, distance
 
     return _schedule(panel, len(distances) - skipped, locate, h, lead)
+
+
+def of_predictions(aligned: Aligned, steps: tuple[int, int], windows: Ints | None = None) -> Schedule:
+    """The origins of a user's predictions, for models that forecast from the first to the last of ``steps``."""
+
+    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
+        origins = aligned.offsets[series] + rank
+        return np.maximum(aligned.stops[origins], 0), rank if windows is None else windows[origins]
+
+    h, lead = steps[1] - steps[0] + 1, steps[0] - 1
+    return Schedule(aligned.values, aligned.starts, aligned.ends, np.diff(aligned.offsets), locate, h, lead)
 
 
 def every_period(panel: Panel) -> Schedule:

@@ -1,15 +1,15 @@
-"""Which origins of which series to forecast from, cut into batches that fit the cache."""
+"""Which origins of which series to forecast from, cut into chunks that fit the processor's cache."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from ..models.walks import Batch
+from ..models.batch import Batch
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
 from ..runtime.progress import Progress
@@ -18,20 +18,22 @@ from ..runtime.sums import offsets_of
 Result = TypeVar("Result")
 
 Locate = Callable[[Ints, Ints], tuple[Ints, Ints]]
-"""From series and the ranks of their origins, to those origins' stops and windows."""
+"""Given some origins, as their series and their rank within it, returns their stops and windows."""
 
 _OUTPUT_COST = 4
 _ORIGIN_COST = 16
-_LONGEST_BATCH = 400 * threads.PIECE
-_WAVE = 64
+_LONGEST_CHUNK = 400 * threads.PIECE
+_TASKS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What one origin costs: passes over its history, and rows of ``h`` values."""
+    """The work at one origin, which sets the size of chunks."""
 
     passes: int = 0
+    """How often the history is read."""
     rows: int = 1
+    """How many rows of ``h`` values are written."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,14 @@ class Chunk:
     origins: slice
 
     @property
-    def owners(self) -> Ints:
-        return self.batch.owners + self.series.start
+    def origin_series(self) -> Ints:
+        """The series of each origin, numbered as in the schedule."""
+        return self.batch.series + self.series.start
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Series ``s`` has ``counts[s]`` origins. They are worked out batch by batch, and never held at once."""
+    """Series ``s`` has ``counts[s]`` origins. They are worked out chunk by chunk, and never held at once."""
 
     values: Floats
     starts: Ints
@@ -58,76 +61,78 @@ class Schedule:
     locate: Locate
     h: int
     lead: int = 0
-    memos: dict[tuple[int, int], dict[Any, Any]] | None = None
-    """Each batch's memo by its origins, if they are kept from pass to pass."""
+
+    @classmethod
+    def once(cls, values: Floats, starts: Ints, ends: Ints, stops: Ints, h: int, lead: int = 0) -> Schedule:
+        """One origin for each series."""
+        return cls(values, starts, ends, np.ones_like(stops), lambda series, rank: (stops[series], rank), h, lead)
 
     @cached_property
-    def first(self) -> Ints:
+    def offsets(self) -> Ints:
+        """Where each series' origins begin."""
         return offsets_of(self.counts)
 
     @property
     def size(self) -> int:
         """The number of origins."""
-        return int(self.first[-1])
+        return int(self.offsets[-1])
 
-    def everything(self) -> Batch:
-        return self.piece(slice(0, len(self.counts)), 0, self.counts).batch
+    def all_origins(self) -> Batch:
+        return self.chunk(slice(0, len(self.counts)), 0, self.counts).batch
 
-    def firsts(self) -> Batch:
+    def first_origins(self) -> Batch:
         """The first origin of each series that has one."""
-        return self.piece(slice(0, len(self.counts)), 0, np.minimum(self.counts, 1)).batch
+        return self.chunk(slice(0, len(self.counts)), 0, np.minimum(self.counts, 1)).batch
 
     def fold(
-        self,
-        work: Callable[[Iterator[Chunk]], Result],
-        merge: Callable[[list[Result]], Result],
-        cost: Cost,
+        self, work: Callable[[Iterator[Chunk]], Result], merge: Callable[[list[Result]], Result], cost: Cost
     ) -> Result:
-        """Run ``work`` on the pieces of each chunk of whole series, in parallel, and merge in order."""
+        """Run ``work`` in parallel, and merge its results in order.
+
+        Each call of ``work`` gets whole series: one chunk of several, or all the chunks of a long one. The cuts
+        do not depend on the number of threads, so no sum does.
+        """
         lengths = self.ends - self.starts
         per_origin = float(_OUTPUT_COST * self.h * cost.rows + _ORIGIN_COST)
         # A pass over values already in cache is far cheaper than the first one.
         costs = lengths + self.counts * (per_origin + lengths * (cost.passes / 8) if cost.passes else per_origin)
-        chunks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
+        tasks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
         results = []
-        with Progress(len(chunks)) as progress:
-            # In waves, so that few results wait to be merged however long the job.
-            for wave in threads.slices(len(chunks), _WAVE):
-                progress.earlier = wave.start
-                done = threads.run(lambda chunk: work(self._pieces(chunk, cost)), chunks[wave], progress=progress)
+        with Progress(len(tasks)) as progress:
+            # A few at a time, so that few results wait to be merged however long the job.
+            for some in threads.slices(len(tasks), _TASKS_AT_ONCE):
+                progress.earlier = some.start
+                done = threads.run(lambda series: work(self._chunks(series, cost)), tasks[some], progress=progress)
                 results.append(merge(done))
         return merge(results)
 
     def each(self, work: Callable[[Chunk], None], cost: Cost) -> None:
-        def chunk(pieces: Iterator[Chunk]) -> None:
-            for piece in pieces:
-                work(piece)
+        """Run ``work`` on every chunk, in parallel."""
 
-        self.fold(chunk, lambda _: None, cost)
+        def task(chunks: Iterator[Chunk]) -> None:
+            for chunk in chunks:
+                work(chunk)
 
-    def _pieces(self, chunk: slice, cost: Cost) -> Iterator[Chunk]:
-        counts = self.counts[chunk]
+        self.fold(task, lambda _: None, cost)
+
+    def _chunks(self, series: slice, cost: Cost) -> Iterator[Chunk]:
+        counts = self.counts[series]
         if len(counts) != 1 or counts[0] <= 1:
-            yield self.piece(chunk, 0, counts)
+            yield self.chunk(series, 0, counts)
             return
-        # Every piece walks the series from its start, so each gets enough origins to be worth that. A model
+        # Every chunk walks the series from its start, so each gets enough origins to be worth that. A model
         # that refits gets few enough that Ctrl-C does not wait.
-        length = max(int(self.ends[chunk][0] - self.starts[chunk][0]), 1)
+        length = max(int(self.ends[series][0] - self.starts[series][0]), 1)
         size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows)
-        size = min(size, _LONGEST_BATCH // (length * cost.passes or 1))
-        for part in threads.slices(int(counts[0]), max(size, 1)):
-            yield self.piece(chunk, part.start, np.array([part.stop - part.start]))
+        size = min(size, _LONGEST_CHUNK // (length * cost.passes or 1))
+        for origins in threads.slices(int(counts[0]), max(size, 1)):
+            yield self.chunk(series, origins.start, np.array([origins.stop - origins.start]))
 
-    def piece(self, chunk: slice, skip: int, counts: Ints) -> Chunk:
-        first = offsets_of(counts)
-        series = np.repeat(np.arange(chunk.start, chunk.stop), counts)
-        stops, windows = self.locate(series, np.arange(skip, skip + len(series)) - first[series - chunk.start])
-        begin = int(self.first[chunk.start]) + skip
-        memo = {} if self.memos is None else self.memos.setdefault((begin, len(stops)), {})
-        batch = Batch(self.values, self.starts[chunk], self.ends[chunk], first, stops, windows, self.h, self.lead, memo)
-        return Chunk(batch, chunk, slice(begin, begin + len(stops)))
-
-
-def at_stops(stops: Ints) -> Locate:
-    """One origin per series, all in one window."""
-    return lambda series, rank: (stops[series], rank)
+    def chunk(self, series: slice, skip: int, counts: Ints) -> Chunk:
+        """``counts`` origins of each of these series. For a single series, ``skip`` passes over its first ones."""
+        offsets = offsets_of(counts)
+        owners = np.repeat(np.arange(series.start, series.stop), counts)
+        stops, windows = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
+        begin = int(self.offsets[series.start]) + skip
+        batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, windows, self.h, self.lead)
+        return Chunk(batch, series, slice(begin, begin + len(stops)))

@@ -1,9 +1,10 @@
-"""The windows and steps that some predictions cover, and the rows that a model left out of them."""
+"""The design of a user's backtest: its windows and steps, and so the rows that a complete model would have."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -14,10 +15,16 @@ from ..models import history
 from ..panel.panel import Panel
 from ..runtime.jit import Ints
 from ..runtime.sums import Sums
-from ..scoring.sources import PredictionsFeed
+from ..scoring.sources import PredictionsSource
 
-DATE, FROM_LAST_OBSERVATION, FROM_LAST_ROW = SCHEMES = range(3)
-"""Windows are the same dates for all series, or lie the same distance before each series' end."""
+
+class Scheme(IntEnum):
+    """What the cutoffs of one window have in common across series."""
+
+    DATE = 0
+    FROM_LAST_OBSERVATION = 1
+    """They lie the same distance before each series' last observation."""
+    FROM_LAST_ROW = 2
 
 
 def _frequencies(numbers: Ints) -> Sums:
@@ -25,18 +32,18 @@ def _frequencies(numbers: Ints) -> Sums:
     return Sums(distinct[None], counts)
 
 
-def window_labels(aligned: Aligned, panel: Panel, scheme: int) -> Ints:
+def window_labels(aligned: Aligned, panel: Panel, scheme: Scheme) -> Ints:
     """The window of each origin under a scheme. Later windows have higher labels."""
-    if scheme == DATE:
+    if scheme == Scheme.DATE:
         assert aligned.cutoffs is not None
         return aligned.cutoffs
-    ends = np.append(panel.observed if scheme == FROM_LAST_OBSERVATION else panel.lengths, 0)
+    ends = np.append(panel.observed if scheme == Scheme.FROM_LAST_OBSERVATION else panel.lengths, 0)
     return aligned.stops - ends[aligned.in_data[aligned.predictions.series]]
 
 
 @dataclass(frozen=True)
 class BacktestDesign:
-    """Counts that merge across the parts of a panel. Series that the data lacks are not in them."""
+    """Counts that merge across partitions. Series that the data lacks are not in them."""
 
     windows: list[Sums]
     """Origins by label, under each scheme."""
@@ -51,7 +58,7 @@ class BacktestDesign:
         known = aligned.in_data[series] >= 0
         steps = np.flatnonzero(np.bincount(aligned.steps))
         return cls(
-            [_frequencies(window_labels(aligned, panel, scheme)[known]) for scheme in SCHEMES],
+            [_frequencies(window_labels(aligned, panel, scheme)[known]) for scheme in Scheme],
             _frequencies(steps),
             _frequencies(np.diff(aligned.stops)[np.diff(series) == 0]),
             int(np.bincount(series[known]).max(initial=0)),
@@ -60,78 +67,80 @@ class BacktestDesign:
     @classmethod
     def merge(cls, parts: Sequence[BacktestDesign]) -> BacktestDesign:
         return cls(
-            [Sums.merge([part.windows[scheme] for part in parts]) for scheme in SCHEMES],
+            [Sums.merge([part.windows[scheme] for part in parts]) for scheme in Scheme],
             Sums.merge([part.steps for part in parts]),
             Sums.merge([part.spacings for part in parts]),
             max(part.most_cutoffs for part in parts),
         )
 
     @property
-    def reach(self) -> tuple[int, int]:
+    def step_range(self) -> tuple[int, int]:
         return int(self.steps.keys[0, 0]), int(self.steps.keys[0, -1])
 
     @property
     def spacing(self) -> int:
         """The median number of periods between cutoffs; with one cutoff, the horizon."""
         if self.most_cutoffs < 2:
-            return self.reach[1]
+            return self.step_range[1]
         below = np.cumsum(self.spacings.values)
         return max(int(self.spacings.keys[0, np.searchsorted(below, below[-1] / 2)]), 1)
 
-    def expected(self, holdout: bool) -> Expected:
+    def expected_rows(self, holdout: bool) -> ExpectedRows:
         """The scheme that explains the predictions with the fewest windows.
 
         A holdout has one window. A model that drops a series' first rows moves that series' cutoff, so
         only the commonest one counts.
         """
         if holdout:
-            scheme = max(SCHEMES, key=lambda each: self.windows[each].values.max())
+            scheme = max(Scheme, key=lambda each: self.windows[each].values.max())
             labels = self.windows[scheme].keys[0, [self.windows[scheme].values.argmax()]]
         else:
-            scheme = min(SCHEMES, key=lambda each: len(self.windows[each].values))
+            scheme = min(Scheme, key=lambda each: len(self.windows[each].values))
             labels = self.windows[scheme].keys[0]
-        return Expected(scheme, labels, self.steps.keys[0], holdout)
+        return ExpectedRows(scheme, labels, self.steps.keys[0], holdout)
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedRows:
     """A row for every series with history, at each of these windows and steps that has an actual."""
 
-    scheme: int
+    scheme: Scheme
     labels: Ints
     steps: Ints
     holdout: bool
 
     def _schedule(self, panel: Panel) -> Schedule:
         h, lead = int(self.steps[-1] - self.steps[0]) + 1, int(self.steps[0]) - 1
-        if self.scheme == DATE:
+        if self.scheme == Scheme.DATE:
             return at_dates(panel, self.labels, h, lead, distinct=False)
-        ends = panel.observed if self.scheme == FROM_LAST_OBSERVATION else panel.lengths
+        ends = panel.observed if self.scheme == Scheme.FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
-    def count(self, feed: PredictionsFeed, panel: Panel, levels: tuple[float, ...]) -> Ints:
-        """How many rows are expected, then for how many of them each model lacks a forecast or these bounds."""
-        schedule, aligned, read = self._schedule(panel), feed.aligned, feed.read
+    def count(self, source: PredictionsSource, panel: Panel, probabilities: tuple[float, ...]) -> Ints:
+        """How many rows are expected, then for how many of them each model lacks a forecast or these quantiles."""
+        schedule, aligned, read = self._schedule(panel), source.aligned, source.read
 
-        def count(piece: Chunk) -> int:
-            batch = piece.batch
-            repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.owners) == 0))[: len(batch)]
+        def count(chunk: Chunk) -> int:
+            batch = chunk.batch
+            repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.series) == 0))[: len(batch)]
             return int(np.isfinite(history.actuals(batch)[~repeated][:, self.steps - batch.lead - 1]).sum())
 
         counts: list[int] = []
-        schedule.each(lambda piece: counts.append(count(piece)), Cost())
-        sizes, stops = np.diff(read.bounds), aligned.stops
-        wanted = in_data = np.isfinite(aligned.actuals(slice(0, len(sizes))))
+        schedule.each(lambda chunk: counts.append(count(chunk)), Cost())
+        sizes, stops = np.diff(read.offsets), aligned.stops
+        wanted = in_data = np.isfinite(aligned.actuals)
         if self.holdout:
             due = np.zeros(len(panel) + 1, dtype=np.int64)
-            due[np.flatnonzero(schedule.counts)] = schedule.firsts().stops
+            due[np.flatnonzero(schedule.counts)] = schedule.first_origins().stops
             stops = due[aligned.in_data[read.series]]
             wanted = wanted & np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
         wanted = wanted & np.repeat(stops > 0, sizes)
-        if feed.target is not None:  # The data may stop at the last cutoff, and leave the actuals to these rows.
+        if (
+            source.stated_actuals is not None
+        ):  # The data may stop at the last cutoff, and leave the actuals to these rows.
             has_history = (aligned.stops > 0) & (aligned.in_data[read.series] >= 0)
-            beyond = ~in_data & np.isfinite(feed.target[read.rows]) & np.repeat(has_history, sizes)
+            beyond = ~in_data & np.isfinite(source.stated_actuals) & np.repeat(has_history, sizes)
             wanted = wanted | beyond
             counts.append(int(beyond.sum()))
-        answered = [np.count_nonzero(wanted & feed.answers(name, levels)) for name in feed.columns.names]
+        answered = [np.count_nonzero(wanted & source.answers(name, probabilities)) for name in source.columns.names]
         return sum(counts) - np.array([0, *answered])

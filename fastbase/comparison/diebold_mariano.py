@@ -1,4 +1,4 @@
-"""How sure a difference in score is: a Diebold-Mariano test over time.
+"""How sure a difference in score is: the test of Diebold and Mariano (1995), over time.
 
 Series share shocks, so they are not independent evidence. Each cutoff is one observation, whatever the
 number of series, and cutoffs whose horizons overlap count for less.
@@ -24,7 +24,7 @@ _THIN = 0.25
 
 @dataclass(frozen=True)
 class DieboldMariano:
-    """The cutoffs of a comparison, as evenly spaced observations."""
+    """The test for one comparison, whose cutoffs it treats as evenly spaced observations."""
 
     bins: Ints
     """The observation that each cutoff belongs to."""
@@ -59,25 +59,25 @@ class DieboldMariano:
             return math.nan, math.nan, math.nan
         from scipy.special import stdtr, stdtrit
 
-        # Few slow waves rather than many, so that a model's good and bad spells are allowed for too.
+        # Few cosines rather than many, so that a model's good and bad spells are allowed for too.
         freedom = min((self.cutoffs - 1) // self.overlap, max(LEAST_WINDOWS - 1, round(self.cutoffs ** (2 / 3))))
         t, n = float(stdtrit(freedom, 0.5 + CONFIDENCE / 2)), len(mine)
         mine, theirs = mine / theirs.sum(), theirs / theirs.sum()
         ratio = float(mine.sum())
 
-        # Two tests, of which the warier counts. That of the differences holds up under heavy tails.
+        # The more cautious of two tests counts. The first, on differences, holds up under heavy tails.
         of_mine, of_theirs, of_gains = (
             n * n * _variance_of_mean(each, freedom, self.overlap) for each in (mine, theirs, theirs - mine)
         )
         error = math.sqrt(of_gains)
         low, high, size = max(ratio - t * error, 0.0), ratio + t * error, _in_errors(1 - ratio, error)
         if (sure := 1 - t * t * of_theirs) > 0:
-            # Fieller's interval: the ratios at which that test would not reject. It is exact where it is bounded.
+            # Fieller's (1954) interval: the ratios at which that test would not reject. It is exact where bounded.
             centre = ratio - t * t * (of_mine + of_theirs - of_gains) / 2
             half = math.sqrt(max(centre * centre - sure * (ratio * ratio - t * t * of_mine), 0.0))
             low, high = min(max(low, (centre - half) / sure), ratio), max(min(high, (centre + half) / sure), ratio)
         if ratio > 0:
-            # That of the log ratio, leaving out each cutoff in turn, allows for the baseline's own luck.
+            # The second, a jackknife of the log ratio, allows for the baseline's own luck.
             without = np.log(np.maximum(ratio - mine, _ROUNDING * ratio) / np.maximum(1 - theirs, _ROUNDING))
             error = (n - 1) * math.sqrt(_variance_of_mean(without, freedom, self.overlap))
             factor = math.exp(min(t * error, 100))
@@ -90,13 +90,14 @@ def _in_errors(difference: float, error: float) -> float:
     return 0.0 if abs(difference) < _ROUNDING else abs(difference) / max(error, _ROUNDING)
 
 
-def _variance_of_mean(values: Floats, waves: int, overlap: int) -> float:
-    """From the slowest cosine waves in the values, which gives a t statistic with that many degrees of freedom.
+def _variance_of_mean(values: Floats, cosines: int, overlap: int) -> float:
+    """The equal-weighted cosine (EWC) estimator of Lazarus, Lewis, Stock and Watson (2018).
 
-    Windows that share periods damp each wave by a known factor, which is divided out.
+    It gives a t statistic with as many degrees of freedom as there are cosines. Windows that share periods damp each
+    cosine by a known factor, which is divided out.
     """
     n = len(values)
-    angles = np.pi * np.arange(1, waves + 1) / n
+    angles = np.pi * np.arange(1, cosines + 1) / n
     strengths = np.cos(np.outer(angles, np.arange(n) + 0.5)) @ (values - values.mean())
     damping = np.sin(overlap * angles / 2) / (overlap * np.sin(angles / 2))
     return float(np.mean(2 / n * (strengths / damping) ** 2)) / n

@@ -5,8 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Literal
 
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
+Outcome = Literal["pass", "fail", "inconclusive"]
+PASS: Outcome = "pass"
+FAIL: Outcome = "fail"
+INCONCLUSIVE: Outcome = "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class SummaryRow:
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: str
+    outcome: Outcome
     """``"pass"``, ``"fail"``, or ``"inconclusive"`` where there are too few cutoffs for a test."""
     text: str
 
@@ -35,8 +39,8 @@ class Verdict:
 
 
 def judge(
-    it: SummaryRow,
-    rival: Hashable,
+    row: SummaryRow,
+    baseline: Hashable,
     metric: str,
     cutoffs: int,
     needed: int,
@@ -45,34 +49,34 @@ def judge(
     allow_missing: bool,
 ) -> Verdict:
     """``rows`` are those scored and those expected."""
-    name, missing = it.model, f"It left out {it.left_out:,} row{'s' * (it.left_out != 1)}"
-    if math.isnan(it.score):
+    name, missing = row.model, f"It left out {row.left_out:,} row{'s' * (row.left_out != 1)}"
+    if math.isnan(row.score):
         return Verdict(FAIL, f"{name} cannot be scored: it answered under half of its rows. {missing}.")
-    if math.isnan(it.skill):
-        facts = f"Its {metric} is {it.score:.4g}, where the best baseline, {rival}, makes no error at all"
+    if math.isnan(row.skill):
+        facts = f"Its {metric} is {row.score:.4g}, where the best baseline, {baseline}, makes no error at all"
     else:
-        side = "lower" if it.skill >= 0 else "higher"
-        facts = f"Its {metric} is {abs(it.skill):.1%} {side} than that of the best baseline, {rival}"
-    if not math.isnan(it.skill_lo):
-        facts += f" (95% interval of skill: {it.skill_lo:.1%} to {it.skill_hi:.1%})"
-    facts += f", and it wins on {it.share_won:.0%} of the series."
-    if rows[0] < rows[1] - it.left_out:
+        side = "lower" if row.skill >= 0 else "higher"
+        facts = f"Its {metric} is {abs(row.skill):.1%} {side} than that of the best baseline, {baseline}"
+    if not math.isnan(row.skill_lo):
+        facts += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
+    facts += f", and it wins on {row.share_won:.0%} of the series."
+    if rows[0] < rows[1] - row.left_out:
         facts += f" This rests on {rows[0]:,} of {rows[1]:,} rows: the others lack some model's forecast, or a score."
 
-    if it.left_out and not allow_missing:
+    if row.left_out and not allow_missing:
         return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")
-    facts += f" {missing}." if it.left_out else ""
+    facts += f" {missing}." if row.left_out else ""
     if cutoffs < needed:
         why = f"A test needs at least {needed} cutoffs at this spacing that most series have; there are {cutoffs}."
         return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {why} {facts}")
     by = f" by more than {100 * min_skill:g}%" if min_skill else ""
-    if it.skill_lo > min_skill:
+    if row.skill_lo > min_skill:
         claim = (
             f"is within {-100 * min_skill:g}% of the baselines or better"
             if min_skill < 0
             else f"beats the baselines{by}"
         )
         return Verdict(PASS, f"{name} {claim}. {facts}")
-    if it.skill_hi < 0 or math.isnan(it.skill):
+    if row.skill_hi < 0 or math.isnan(row.skill):
         return Verdict(FAIL, f"{name} is worse than a baseline. {facts}")
     return Verdict(FAIL, f"{name} is not shown to beat the baselines{by}. {facts}")

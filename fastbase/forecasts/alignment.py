@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
 from ..calendars.timeline import Timeline
 from ..panel.panel import Panel
+from ..panel.schema import Schema
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
@@ -21,7 +21,7 @@ from .predictions import Predictions
 
 @dataclass(frozen=True)
 class Aligned:
-    """Series are those of the predictions. One that the data lacks has an empty history."""
+    """Predictions, with the history of each of their series. One that the data lacks has an empty history."""
 
     predictions: Predictions
     values: Floats
@@ -36,8 +36,8 @@ class Aligned:
     """By row, from 1. Without a calendar they are unknown, and all 1."""
 
     @cached_property
-    def first(self) -> Ints:
-        """Each series' bounds among the origins."""
+    def offsets(self) -> Ints:
+        """Where each series' origins begin."""
         return offsets_of(np.bincount(self.predictions.series, minlength=len(self.starts)))
 
     @cached_property
@@ -47,24 +47,33 @@ class Aligned:
             return self.predictions.cutoffs
         return self.timeline.ticks(self.predictions.series, self.stops - 1)
 
-    def schedule(self, reach: tuple[int, int], windows: Ints | None = None) -> Schedule:
-        """The same origins, for models that forecast from step ``reach[0]`` to step ``reach[1]``."""
+    @property
+    def step_range(self) -> tuple[int, int]:
+        """The first and last step forecast. Without a calendar, the last is the most rows of any origin."""
+        if self.timeline is None:
+            return 1, int(np.diff(self.predictions.offsets).max(initial=1))
+        return 1, int(self.steps.max(initial=1))
 
-        def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
-            origins = self.first[series] + rank
-            return np.maximum(self.stops[origins], 0), rank if windows is None else windows[origins]
+    @cached_property
+    def actuals(self) -> Floats:
+        """By row: what the data holds there, or NaN."""
+        read = self.predictions
+        actuals, sizes = np.full(len(self.steps), np.nan), np.diff(read.offsets)
 
-        h, lead = reach[1] - reach[0] + 1, reach[0] - 1
-        return Schedule(self.values, self.starts, self.ends, np.diff(self.first), locate, h, lead)
+        def look_up(origins: slice) -> None:
+            rows, series = read.rows_of(origins), read.series[origins]
+            periods = np.repeat(self.stops[origins] - 1, sizes[origins]) + self.steps[rows]
+            at = np.repeat(self.starts[series], sizes[origins]) + periods
+            inside = (periods >= 0) & (at < np.repeat(self.ends[series], sizes[origins]))
+            np.copyto(actuals[rows], self.values.take(at, mode="clip"), where=inside)
 
-    def actuals(self, origins: slice) -> Floats:
-        """What the data holds for the rows of these origins."""
-        bounds = self.predictions.bounds[origins.start : origins.stop + 1]
-        series, sizes = self.predictions.series[origins], np.diff(bounds)
-        starts = self.starts[series]
-        at = np.repeat(starts + self.stops[origins] - 1, sizes) + self.steps[bounds[0] : bounds[-1]]
-        inside = (at >= np.repeat(starts, sizes)) & (at < np.repeat(self.ends[series], sizes))
-        return np.where(inside, self.values.take(at, mode="clip") if len(self.values) else np.nan, np.nan)
+        if len(self.values):
+            threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
+        return actuals
+
+
+def no_shared_series(schema: Schema) -> DataError:
+    return DataError("predictions has no row for any series of data.", f"Check that {list(schema.ids)} match.")
 
 
 def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | None) -> Aligned:
@@ -76,7 +85,7 @@ def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | No
         steps = np.ones_like(predictions.ticks)
         return Aligned(predictions, values, starts, ends, in_data, None, np.zeros(origins, np.int64), steps)
 
-    heads = predictions.ticks[predictions.bounds[:-1]]
+    heads = predictions.ticks[predictions.offsets[:-1]]
     positions, anchors = calendar.locate(heads[np.searchsorted(predictions.series, np.arange(count))])
     stamps = None
     if panel is not None:
@@ -93,22 +102,24 @@ def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | No
 
 
 def _steps(predictions: Predictions, timeline: Timeline, stops: Ints) -> Ints:
-    steps, sizes = np.empty_like(predictions.ticks), np.diff(predictions.bounds)
+    steps, sizes = np.empty_like(predictions.ticks), np.diff(predictions.offsets)
 
     def count(origins: slice) -> None:
-        rows = slice(predictions.bounds[origins.start], predictions.bounds[origins.stop])
+        rows = predictions.rows_of(origins)
         periods, fit = timeline.find(np.repeat(predictions.series[origins], sizes[origins]), predictions.ticks[rows])
         steps[rows] = periods - np.repeat(stops[origins] - 1, sizes[origins])
         if not fit.all():
             raise DataError(
                 f"predictions has a row for {predictions.place(rows.start + int(fit.argmin()))}, which is not "
-                f"one of that series' periods in column {predictions.time_type.name!r}. Give both the same dates."
+                f"one of that series' periods in column {predictions.time_type.name!r}.",
+                "Give both the same dates.",
             )
         odd = (steps[rows] < 1) | (steps[rows] > MAX_PERIODS)
         if odd.any():
             raise DataError(
                 f"predictions has a row for {predictions.place(rows.start + int(odd.argmax()))}, which is not "
-                f"between 1 and {MAX_PERIODS:,} periods after its cutoff. Look for a mistyped date."
+                f"between 1 and {MAX_PERIODS:,} periods after its cutoff.",
+                "Look for a mistyped date.",
             )
 
     threads.run(count, threads.balanced(sizes, threads.PIECE // 8))

@@ -1,71 +1,30 @@
-"""A frame of forecasts: which columns are models, and its rows in order of series, cutoff and time."""
+"""A user's frame of forecasts, checked and put in order of series, cutoff and time."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..calendars import differences as differences
 from ..calendars.time_types import LARGEST, NULL, TimeType
-from ..columns.numbers import NotNumeric, as_floats, is_numeric
+from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..panel.grouping import Groups, group
 from ..panel.metadata import TimeSummary
 from ..panel.rows import in_series, read_times, without_empty_rows
-from ..panel.schema import CUTOFF, Schema, column, has_column, no_such_column
-from ..runtime.arguments import several
+from ..panel.schema import CUTOFF, Schema, column, has_column
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import Argument, Text
 from ..runtime.sums import offsets_of, run_starts
-
-_BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
-
-
-@dataclass(frozen=True)
-class ModelColumns:
-    names: list[Hashable]
-    bounds: dict[tuple[Hashable, float], tuple[Hashable, Hashable]]
-    """The lower and upper column, by model and level."""
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, models: Any, others: Collection[Hashable]) -> ModelColumns:
-        """``others`` are columns that are not models unless ``models`` says so."""
-        matches = {name: _BOUND.fullmatch(str(name)) for name in frame.columns}
-        names = [getattr(each, "name", each) for each in several(models)]
-        for name in names:
-            if name not in frame.columns:
-                raise no_such_column(name, "models", list(frame.columns))
-        if models is None:
-            candidates = [name for name, match in matches.items() if not match and name not in others]
-            names = [name for name in candidates if is_numeric(column(frame, name, "models"))]
-        if not names or len(set(names)) < len(names):
-            raise DataError(
-                "predictions must have one or more distinct model columns: numeric ones that data does not have "
-                f"too. Its columns are {list(frame.columns)}. Name the models with models=."
-            )
-        found = {(m[1], m[2], float(m[3])): name for name, m in matches.items() if m and 1 < float(m[3]) < 100}
-        bounds = {}
-        for name in names:
-            # neuralforecast calls the point forecast of a quantile model "NHITS-median".
-            for stem in (str(name).removesuffix("-median"), str(name)):
-                for (model, side, level), low in found.items():
-                    if (model, side) == (stem, "lo") and (stem, "hi", level) in found:
-                        bounds[name, level] = (low, found[stem, "hi", level])
-        return cls(names, bounds)
-
-    @property
-    def levels(self) -> tuple[float, ...]:
-        return tuple(sorted({level for _, level in self.bounds}))
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """Origin ``o`` is the rows ``bounds[o]:bounds[o + 1]`` of series ``series[o]``, made at ``cutoffs[o]``."""
+    """Origin ``o`` is the rows ``offsets[o]:offsets[o + 1]`` of series ``series[o]``, made at ``cutoffs[o]``."""
 
     frame: pd.DataFrame
     groups: Groups
@@ -75,7 +34,7 @@ class Predictions:
     ticks: Ints
     series: Ints
     cutoffs: Ints | None
-    bounds: Ints
+    offsets: Ints
 
     def numbers(self, name: Hashable) -> Floats:
         """A column, in the order of the frame."""
@@ -86,16 +45,21 @@ class Predictions:
                 f"Column {name!r} of predictions must be numeric, but holds {odd.value!r} in row {odd.row}."
             ) from None
 
+    def rows_of(self, origins: slice) -> slice:
+        return slice(int(self.offsets[origins.start]), int(self.offsets[origins.stop]))
+
     def positions(self, rows: slice) -> Ints | slice:
+        """Where these rows are in the frame."""
         return rows if isinstance(self.rows, slice) else self.rows[rows]
 
     def place(self, row: int) -> str:
-        origin = np.searchsorted(self.bounds, row, side="right") - 1
+        """A row's time and series, for a message."""
+        origin = np.searchsorted(self.offsets, row, side="right") - 1
         return f"{self.time_type.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
 
-    def survey(self) -> TimeSummary:
-        """The steps between each series' dates, cutoffs included, for want of data to take them from."""
-        series, ticks = np.repeat(self.series, np.diff(self.bounds)), self.ticks
+    def time_summary(self) -> TimeSummary:
+        """The steps between each series' dates and cutoffs, from which a calendar is inferred if there is no data."""
+        series, ticks = np.repeat(self.series, np.diff(self.offsets)), self.ticks
         if self.cutoffs is not None:
             series, ticks = np.append(series, self.series), np.append(ticks, self.cutoffs)
         order = np.lexsort((ticks, series))
@@ -137,15 +101,18 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Pr
         np.append(heads, len(ticks)),
     )  # fmt: skip
     if backward.any():
-        remedy = "for one cutoff. Drop the repeats" if has_cutoffs else f"but no {CUTOFF!r} column. Add one"
+        cause, remedy = (
+            ("for one cutoff", "Drop the repeats") if has_cutoffs else (f"but no {CUTOFF!r} column", "Add one")
+        )
         raise DataError(
-            f"predictions has several rows for {read.place(int(backward.argmax()))}, {remedy}, "
-            "or name every id column in id_col=."
+            f"predictions has several rows for {read.place(int(backward.argmax()))}, {cause}.",
+            Text(f"{remedy}, or name every id column in ", Argument("id_col", ...), "."),
         )
     if read.cutoffs is not None and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size:
         raise DataError(
             f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
-            f"{time_type.show(read.cutoffs[early[0]])}. A cutoff is the last period of training."
+            f"{time_type.show(read.cutoffs[early[0]])}.",
+            "A cutoff is the last period of training.",
         )
     return read
 

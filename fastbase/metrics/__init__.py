@@ -1,21 +1,19 @@
-"""Error scores. These functions take arrays; ``fastbase.evaluate`` takes the same names for frames."""
+"""Error scores on arrays. ``fastbase.evaluate`` takes the same names for frames.
 
-from .arrays import (
-    bias,
-    coverage,
-    mae,
-    mape,
-    mase,
-    mse,
-    msis,
-    owa,
-    pinball,
-    rmse,
-    rmsse,
-    smape,
-    wape,
-    winkler,
-)
+Each function gives a score for each row of a (series, time) array, or one number for a 1-D array. A position where
+the actual or the forecast is NaN is left out, and a row with nothing to score gives NaN.
+"""
+
+from typing import Literal
+
+from .interval import coverage, msis, pinball, winkler
+from .point import bias, mae, mape, mse, rmse, smape, wape
+from .scaled import mase, owa, rmsse
+
+MetricName = Literal[
+    "mae", "mse", "rmse", "bias", "mape", "smape", "wape", "mase", "rmsse", "owa",
+    "coverage", "winkler", "msis", "pinball",
+]  # fmt: skip
 
 __all__ = [
     "bias",

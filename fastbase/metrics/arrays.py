@@ -1,162 +1,89 @@
-"""The metrics on arrays: one value per row of a (series, time) array, or one number for a 1-D array.
-
-A position where the actual or the prediction is NaN is left out. A row with nothing to score gives NaN.
-"""
+"""Run a metric on arrays: one score for each row of a (series, time) array, or one number for a 1-D array."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..backtesting.arrays import finite_matrix, schedule_rows
-from ..models import Naive2
-from ..models.history import scales
+from ..backtesting.arrays import finite_matrix, whole_rows
+from ..forecasts.value import Forecast
 from ..runtime import threads
-from ..runtime.arguments import levels, matrix, whole
+from ..runtime.arguments import levels, whole
+from ..runtime.errors import ArgumentError
+from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.warning import Warnings
-from .base import inverse, relative_accuracy
-from .registry import METRICS, OWA
+from .base import Metric, MetricSpec, scale_factors
+from .terms import Cells
 
 
-def mae(actual: Any, predicted: Any) -> Any:
-    """Mean absolute error.
-
-    >>> mae([[1, 2], [5, 5]], [[2, 4], [5, 5]])
-    array([1.5, 0. ])
-    """
-    return _score("mae", actual, {"predicted": predicted})
-
-
-def mse(actual: Any, predicted: Any) -> Any:
-    """Mean squared error."""
-    return _score("mse", actual, {"predicted": predicted})
+def score_points(
+    metric: Metric, actual: ArrayLike, predicted: ArrayLike, history: ArrayLike | None = None, season_length: int = 1
+) -> Any:
+    y, single = finite_matrix("actual", actual)
+    forecast = Forecast(_shaped_like(y, "predicted", predicted), (), np.empty((0, *y.shape)))
+    return _score(MetricSpec(metric), y, forecast, history, season_length, single)
 
 
-def rmse(actual: Any, predicted: Any) -> Any:
-    """Root mean squared error."""
-    return _score("rmse", actual, {"predicted": predicted})
+def score_intervals(
+    metric: Metric, actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float = 50,
+    history: ArrayLike | None = None, season_length: int = 1,
+) -> Any:  # fmt: skip
+    if len(levels(level)) != 1 or np.ndim(level):
+        raise ArgumentError(f"level must be one number, not {level!r}.")
+    y, single = finite_matrix("actual", actual)
+    bounds = np.stack([_shaped_like(y, "low", low), _shaped_like(y, "high", high)])
+    spec = MetricSpec(metric, float(level))
+    return _score(spec, y, Forecast(bounds[0], spec.probabilities, bounds), history, season_length, single)
 
 
-def bias(actual: Any, predicted: Any) -> Any:
-    """Mean of ``predicted - actual``: positive is over-forecasting."""
-    return _score("bias", actual, {"predicted": predicted})
-
-
-def mape(actual: Any, predicted: Any) -> Any:
-    """Mean absolute error in percent of the actual. Zero actuals are left out, with a warning."""
-    return _score("mape", actual, {"predicted": predicted})
-
-
-def smape(actual: Any, predicted: Any) -> Any:
-    """Mean of ``200 |e| / (|actual| + |predicted|)``, from 0 to 200 as in M4. 0/0 counts as 0."""
-    return _score("smape", actual, {"predicted": predicted})
-
-
-def wape(actual: Any, predicted: Any) -> Any:
-    """``100 Σ|e| / Σ|actual|``."""
-    return _score("wape", actual, {"predicted": predicted})
-
-
-def mase(actual: Any, predicted: Any, history: Any, season_length: int = 1) -> Any:
-    """``mae`` over the mean absolute lag-m change of ``history`` (Hyndman and Koehler, 2006).
-
-    >>> mase([5.0], [3.0], history=[1.0, 2.0, 3.0])
-    2.0
-    """
-    return _score("mase", actual, {"predicted": predicted}, history, season_length)
-
-
-def rmsse(actual: Any, predicted: Any, history: Any, season_length: int = 1) -> Any:
-    """``rmse`` over the root mean squared lag-m change of ``history``, as in M5."""
-    return _score("rmsse", actual, {"predicted": predicted}, history, season_length)
-
-
-def owa(actual: Any, predicted: Any, history: Any, season_length: int = 1) -> Any:
-    """The mean of ``smape`` and ``mase``, each relative to that of ``Naive2`` on ``history``."""
-    values, single = matrix("predicted", predicted)
-    naive2 = np.atleast_2d(Naive2(season_length).forecast(history, h=values.shape[1]))
-    _check_rows(naive2, values)
-    parts = [
-        np.atleast_1d(_score(name, actual, {"predicted": each}, history, season_length, quiet=True))
-        for each in (values, np.where(np.isnan(values), np.nan, naive2))
-        for name in ("smape", "mase")
-    ]
-    with np.errstate(all="ignore"):
-        return _reported(OWA, relative_accuracy(*parts), np.zeros(len(values)), single)
-
-
-def coverage(actual: Any, low: Any, high: Any) -> Any:
-    """The percentage of actuals within their bounds."""
-    return _score("coverage", actual, {"low": low, "high": high})
-
-
-def winkler(actual: Any, low: Any, high: Any, level: float) -> Any:
-    """The interval's width, plus ``2 / alpha`` times any miss, with ``alpha = 1 - level / 100``."""
-    return _score("winkler", actual, {"low": low, "high": high}, level=level)
-
-
-def msis(actual: Any, low: Any, high: Any, level: float, history: Any, season_length: int = 1) -> Any:
-    """``winkler`` over the scale of ``mase``, as in M4."""
-    return _score("msis", actual, {"low": low, "high": high}, history, season_length, level)
-
-
-def pinball(actual: Any, low: Any, high: Any, level: float) -> Any:
-    """The mean quantile loss of the two bounds."""
-    return _score("pinball", actual, {"low": low, "high": high}, level=level)
+def _shaped_like(actual: Matrix, name: str, array: ArrayLike) -> Matrix:
+    values = finite_matrix(name, array)[0]
+    if values.shape != actual.shape:
+        raise ArgumentError(f"{name} has shape {values.shape}, but actual has shape {actual.shape}.")
+    return values
 
 
 def _score(
-    name: str, actual: Any, given: dict[str, Any], history: Any = None, season_length: int = 1,
-    level: float = 50, quiet: bool = False,
-) -> Any:  # fmt: skip
-    metric = METRICS[name]
-    if len(levels(level)) != 1 or np.ndim(level):
-        raise ValueError(f"level must be one number, not {level!r}.")
-    y, single = finite_matrix("actual", actual)
-    predicted = [finite_matrix(label, array)[0] for label, array in given.items()]
-    for label, array in zip(given, predicted, strict=True):
-        if array.shape != y.shape:
-            raise ValueError(f"{label} has shape {array.shape}, but actual has shape {y.shape}.")
-    if metric.power:
-        m = whole("season_length", season_length, most=MAX_PERIODS)
+    spec: MetricSpec, y: Matrix, forecast: Forecast, history: ArrayLike | None, season_length: int, single: bool
+) -> Any:
+    metric, width = spec.metric, y.shape[1]
+    if metric.scale:
+        season_length = whole("season_length", season_length, most=MAX_PERIODS)
         past = finite_matrix("history", history)[0]
-        _check_rows(past, y)
-    width = y.shape[1]
-    scores, skipped = np.empty(len(y)), np.zeros(len(y))
+        if len(past) != len(y):
+            raise ArgumentError(f"history has {len(past)} series, but there are {len(y)} to score.")
+    forecasts = [forecast]
+    if (reference := metric.reference(season_length)) is not None:
+        points = np.where(np.isnan(forecast.point), np.nan, reference.forecast(past, width))
+        forecasts.append(replace(forecast, point=points))
+    parts, skipped = np.empty((len(forecasts), len(spec.parts), len(y))), np.zeros(len(y))
 
     def score(rows: slice) -> None:
         count = rows.stop - rows.start
-        factors = np.ones(count)
-        if metric.power:
-            factors = inverse(scales(schedule_rows(past[rows], 1).everything(), m, metric.power))
-        first, second = predicted[0][rows], predicted[-1][rows]
-        out = np.empty((2, 1, count))
-        metric.totals(
-            y[rows].ravel(), first.reshape(1, -1), second.reshape(1, -1), float(level),
-            np.repeat(factors, width), np.arange(count + 1) * width, out,
-        )  # fmt: skip
-        scores[rows] = metric.score(out[0, 0], out[1, 0])
-        if metric.skips and out[1].sum() < first.size:
-            skipped[rows] = np.isfinite(y[rows] + first + second).sum(axis=1) - out[1, 0]
+        cells = Cells.consecutive(np.arange(count + 1) * width)
+        for p, part in enumerate(spec.parts):
+            factors = np.ones(count)
+            if part.metric.scale:
+                factors = scale_factors(part.metric, whole_rows(past[rows]), season_length)
+            for scores, each in zip(parts, forecasts, strict=True):
+                flat = each[rows].reshape(1, count * width)
+                sums, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)
+                scores[p, rows] = part.metric.mean(sums[0], counts[0])
+        if metric.can_skip and counts.sum() < count * width:
+            known = np.isfinite(y[rows] + forecast.point[rows] + forecast[rows].quantiles.sum(axis=0))
+            skipped[rows] = known.sum(axis=1) - counts[0]
 
     threads.run(score, threads.slices(len(y), max(threads.PIECE // max(width, 1), 1)))
-    return scores if quiet else _reported(name, scores, skipped, single)
-
-
-def _check_rows(history: np.ndarray, other: np.ndarray) -> None:
-    if len(history) != len(other):
-        raise ValueError(f"history has {len(history)} series, but there are {len(other)} to score.")
-
-
-def _reported(name: str, scores: np.ndarray, skipped: np.ndarray, single: bool) -> Any:
-    undefined = ~np.isfinite(scores)
-    warnings = Warnings()
-    warnings.count(
-        f"{name} left out {{count}} values of {{series}}: their actual or scale is zero or unknown.", skipped
-    )
-    warnings.count(f"{name} is undefined, and so NaN, for {{series}}.", undefined & (skipped == 0))
+    with np.errstate(all="ignore"):
+        scores = metric.from_parts(parts[0], parts[-1])
+    undefined, warnings = ~np.isfinite(scores), Warnings()
+    cause = "left out {count} values of {series}: their actual or scale is zero or unknown."
+    warnings.count(f"{spec.metric.name} {cause}", skipped)
+    warnings.count(f"{spec.metric.name} is undefined, and so NaN, for {{series}}.", undefined & (skipped == 0))
     warnings.emit()
     scores[undefined] = np.nan
     return float(scores[0]) if single else scores

@@ -1,86 +1,144 @@
-"""What a metric is: a term per row, averaged over rows."""
+"""What a metric is, and which way it ranks."""
 
+from __future__ import annotations
+
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import Floats, Ints, Kernel, Matrix, OutMatrix, inline, kernel
+from ..forecasts.value import Forecast, tails
+from ..models import history
+from ..models.base import Model
+from ..models.batch import Batch
+from ..runtime.jit import Floats, OutMatrix
+from .terms import Cells, Takes, Term
 
-
-def term(function: Callable[[float, float, float, float], float]) -> Kernel:
-    """Compile ``function(y, a, b, c)`` together with the loop that sums it. NaN leaves a row out.
-
-    A point metric gets ``(actual, forecast, 0, 0)``. An interval metric gets ``(actual, low, high, alpha)``,
-    where ``alpha`` is the share that the interval may miss.
-    """
-    one_row = inline(function)
-
-    def every_row(
-        actual: Floats, first: Matrix, second: Matrix, alpha: float, factors: Floats, bounds: Ints,
-        sums: OutMatrix, counts: OutMatrix,
-    ) -> None:  # fmt: skip
-        for model in range(len(first)):
-            for cell in range(len(bounds) - 1):
-                begin, end = bounds[cell], bounds[cell + 1]
-                y, factor = actual[begin:end], factors[begin:end]
-                a, b = first[model, begin:end], second[model, begin:end]
-                n, total = 0, 0.0
-                for i in range(len(y)):
-                    value = one_row(y[i], a[i], b[i], alpha) * factor[i]
-                    ok = value == value
-                    n, total = n + ok, total + (value if ok else 0.0)
-                sums[model, cell], counts[model, cell] = total, n
-
-    every_row.__module__ = function.__module__
-    every_row.__name__ = every_row.__qualname__ = f"{function.__name__}_over_rows"
-    return kernel(every_row)
+METRICS: dict[str, Metric] = {}
+"""Every metric by name. Making a ``Metric`` adds it."""
 
 
 @dataclass(frozen=True)
 class Metric:
-    """The mean of ``term`` over a series' rows."""
+    """The mean of ``term`` over the rows of a series."""
 
     name: str
-    term: Kernel
+    term: Term
+    meaning: str
+    """In plain words, for the readers of a report."""
     root: bool = False
     """Take the square root of that mean."""
-    power: int = 0
-    """Divide each term by the series' scale: its mean lag-m change to this power."""
-    over: Kernel | None = None
-    """Divide by the sum of this term, over the whole group, instead of averaging."""
-    interval: bool = False
-    """Score the bounds of each level instead of the point forecast."""
-    skips: bool = False
-    """Can leave rows out, and so brings a count."""
+    scale: int = 0
+    """Divide each term by the series' mean absolute (1) or mean squared (2) change over one season."""
+    over: Term | None = None
+    """Instead of averaging, divide by the sum of this term over all the series of a group."""
+    leaves_out: str = ""
+    """Which rows the term is NaN on, if any, as in "whose actual is zero"."""
     target: Callable[[float], float] | None = None
-    """The best value at a level, where that is not simply the lowest."""
+    """The best score, given the level, where that is not simply the lowest."""
 
-    def totals(
-        self, actual: Floats, first: Matrix, second: Matrix, level: float, factors: Floats, bounds: Ints,
-        out: np.ndarray,
-    ) -> None:  # fmt: skip
-        """Write the numerator and denominator of each model and cell of rows to ``out[0]`` and ``out[1]``.
+    def __post_init__(self) -> None:
+        METRICS.setdefault(self.name, self)
 
-        ``factors`` multiplies each row's term; NaN leaves the row out.
-        """
-        rows = (actual, first, second, 1 - level / 100, factors, bounds)
-        self.term(*rows, out[0], out[1])
-        if self.over is not None:
-            self.over(*rows, out[1], np.empty_like(out[1]))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
 
-    def score(self, numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-        mean = numerator / denominator
-        return np.sqrt(mean) if self.root else mean
+    @property
+    def takes(self) -> Takes:
+        return self.term.takes
+
+    @property
+    def can_skip(self) -> bool:
+        """Whether some rows that have an actual and a point forecast may go unscored."""
+        return bool(self.leaves_out or self.scale) or self.takes is not Takes.POINT
+
+    @property
+    def parts(self) -> tuple[Metric, ...]:
+        """The metrics that are added up over rows to get this one."""
+        return (self,)
+
+    def reference(self, season_length: int) -> Model | None:
+        """The model to which scores are relative, if any."""
+        return None
+
+    def from_parts(self, scores: np.ndarray, reference_scores: np.ndarray) -> np.ndarray:
+        """The score, from the scores on ``parts`` (first axis) of some models and of the reference."""
+        return scores[0]
+
+    def mean(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.sqrt(sums / counts) if self.root else sums / counts
 
 
-def inverse(scales: np.ndarray) -> np.ndarray:
-    """Factors that divide by each scale, and leave out the rows of a zero or unknown one."""
+class RelativeMetric(Metric):
+    """The mean of some other metrics, each divided by that of a reference ``model``, made from the season length."""
+
+    def __init__(self, name: str, meaning: str, of: tuple[Metric, ...], model: Callable[[int], Model]) -> None:
+        # It takes what its last part takes, and leaves out the same rows.
+        super().__init__(name, of[-1].term, meaning, scale=of[-1].scale)
+        self.of, self.model = of, model
+
+    @property
+    def parts(self) -> tuple[Metric, ...]:
+        return self.of
+
+    def reference(self, season_length: int) -> Model:
+        return self.model(season_length)
+
+    def from_parts(self, scores: np.ndarray, reference_scores: np.ndarray) -> np.ndarray:
+        return np.mean([own / other for own, other in zip(scores, reference_scores, strict=True)], axis=0)
+
+
+def _named(name: str) -> Metric:
+    return METRICS[name]
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """One column of scores: a metric and, for an interval metric, the level."""
+
+    metric: Metric
+    level: float | None = None
+
+    @classmethod
+    def parse(cls, label: str) -> MetricSpec | None:
+        """The reverse of ``label``. None for any other text."""
+        found = re.fullmatch(r"(\w+)(?:-(\d+(?:\.\d+)?))?", label)
+        if not found or found[1] not in METRICS or (found[2] is None) != (METRICS[found[1]].takes is Takes.POINT):
+            return None
+        return cls(METRICS[found[1]], float(found[2]) if found[2] else None)
+
+    @property
+    def label(self) -> str:
+        return self.metric.name if self.level is None else f"{self.metric.name}-{self.level:g}"
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """Of the quantiles that it takes."""
+        return () if self.level is None else tails(self.level)
+
+    @property
+    def parts(self) -> list[MetricSpec]:
+        return [replace(self, metric=part) for part in self.metric.parts]
+
+    @property
+    def target(self) -> float | None:
+        """The best score, where that is not simply the lowest."""
+        return None if self.metric.target is None else self.metric.target(self.level or 0.0)
+
+    def badness(self, scores: np.ndarray) -> np.ndarray:
+        """What models are ranked by: lower is better."""
+        return scores if self.target is None else np.abs(scores - self.target)
+
+    def add_up(self, actual: Floats, forecast: Forecast, factors: Floats, cells: Cells) -> tuple[OutMatrix, OutMatrix]:
+        """The numerator and denominator of the score, by model and cell. NaN in ``factors`` leaves a row out."""
+        arguments = (actual, forecast, self.probabilities, factors, cells)
+        sums, counts = self.metric.term.add_up(*arguments)
+        return sums, counts if self.metric.over is None else self.metric.over.add_up(*arguments)[0]
+
+
+def scale_factors(metric: Metric, batch: Batch, season_length: int) -> Floats:
+    """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown."""
+    scales = history.scales(batch, season_length, metric.scale)
     return 1 / np.where((scales > 0) & (scales < np.inf), scales, np.nan)
-
-
-def relative_accuracy(
-    smape: np.ndarray, mase: np.ndarray, naive2_smape: np.ndarray, naive2_mase: np.ndarray
-) -> np.ndarray:
-    """M4's overall weighted average."""
-    return (smape / naive2_smape + mase / naive2_mase) / 2

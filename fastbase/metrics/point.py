@@ -1,49 +1,134 @@
-"""Metrics of point forecasts."""
+"""Metrics of point forecasts, in the units of the data or in percent. The error e is forecast − actual."""
 
 import math
+from typing import Any
 
-from .base import Metric, term
+from numpy.typing import ArrayLike
+
+from .arrays import score_points
+from .base import Metric
+from .terms import point_term
 
 
-@term
-def error(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def error(y: float, forecast: float) -> float:
     return forecast - y
 
 
-@term
-def absolute_error(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def absolute_error(y: float, forecast: float) -> float:
     return abs(forecast - y)
 
 
-@term
-def squared_error(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def squared_error(y: float, forecast: float) -> float:
     return (forecast - y) * (forecast - y)
 
 
-@term
-def percentage_error(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def percentage_error(y: float, forecast: float) -> float:
     return 100 * abs(forecast - y) / (abs(y) if y else math.nan)
 
 
-@term
-def symmetric_percentage_error(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def symmetric_percentage_error(y: float, forecast: float) -> float:
     size = abs(y) + abs(forecast)
     return 200 * abs(forecast - y) / (size if size else 1.0)
 
 
-@term
-def percent_of_actual(y: float, forecast: float, _: float, __: float) -> float:
+@point_term
+def percent_of_actual(y: float, forecast: float) -> float:
     return abs(y) / 100 if forecast == forecast else math.nan
 
 
-METRICS = [
-    Metric("mae", absolute_error),
-    Metric("mse", squared_error),
-    Metric("rmse", squared_error, root=True),
-    Metric("bias", error, target=lambda level: 0.0),
-    Metric("mape", percentage_error, skips=True),
-    Metric("smape", symmetric_percentage_error),
-    Metric("wape", absolute_error, over=percent_of_actual),
-    Metric("mase", absolute_error, power=1, skips=True),
-    Metric("rmsse", squared_error, power=2, root=True, skips=True),
-]
+MAE = Metric("mae", absolute_error, "The average size of the errors, in the units of the data.")
+MSE = Metric("mse", squared_error, "The average squared error, in which large misses count for much more.")
+RMSE = Metric(
+    "rmse",
+    squared_error,
+    "The typical size of the errors, in the units of the data. Large misses count for more.",
+    root=True,
+)
+BIAS = Metric("bias", error, "The average amount by which forecasts are too high.", target=lambda _: 0.0)
+MAPE = Metric(
+    "mape",
+    percentage_error,
+    "The average error as a percentage of the actual value.",
+    leaves_out="whose actual is zero",
+)
+SMAPE = Metric(
+    "smape",
+    symmetric_percentage_error,
+    "The average error as a percentage of the mean of the actual value and the forecast.",
+)
+WAPE = Metric(
+    "wape",
+    absolute_error,
+    "The total error as a percentage of the total of the actual values.",
+    over=percent_of_actual,
+)
+
+
+def mae(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Mean absolute error: the mean of ``|e|``.
+
+    >>> mae([[1, 2], [5, 5]], [[2, 4], [5, 5]])
+    array([1.5, 0. ])
+    """
+    return score_points(MAE, actual, predicted)
+
+
+def mse(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Mean squared error: the mean of ``e²``.
+
+    >>> mse([1, 2], [2, 4])
+    2.5
+    """
+    return score_points(MSE, actual, predicted)
+
+
+def rmse(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Root mean squared error: ``√mean(e²)``.
+
+    >>> rmse([1, 2], [2, 9])
+    5.0
+    """
+    return score_points(RMSE, actual, predicted)
+
+
+def bias(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Mean error: the mean of ``predicted − actual``. Positive is over-forecasting.
+
+    >>> bias([10, 20], [11, 17])
+    -1.0
+    """
+    return score_points(BIAS, actual, predicted)
+
+
+def mape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Mean absolute percentage error: the mean of ``100 |e| / |actual|``. Zero actuals are left out, with a warning.
+
+    >>> mape([10, 20], [11, 17])
+    12.5
+    """
+    return score_points(MAPE, actual, predicted)
+
+
+def smape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Symmetric MAPE: the mean of ``200 |e| / (|actual| + |predicted|)``, in which 0/0 counts as 0.
+
+    It runs from 0 to 200, as in the M4 competition (Makridakis, Spiliotis and Assimakopoulos, 2020).
+
+    >>> smape([10, 0], [30, 0])
+    50.0
+    """
+    return score_points(SMAPE, actual, predicted)
+
+
+def wape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Weighted absolute percentage error: ``100 Σ|e| / Σ|actual|``.
+
+    >>> wape([25, 75], [35, 70])
+    15.0
+    """
+    return score_points(WAPE, actual, predicted)

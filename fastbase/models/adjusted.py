@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import SeasonalModel
+from .batch import Batch
 from .seasonality import scratch_size, seasonal_indices, with_season, without_season
 from .smoothing import LEAST_ALPHA, MOST_ALPHA, best_level
-from .walks import Batch, Forecasts, walk
+from .walks import walk
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,15 @@ class Naive2(SeasonalModel):
     array([[1., 3., 1.]])
     """
 
-    @property
-    def passes(self) -> int:
-        return 10
+    refits = True
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        adjusted_naive(batch, out, self.m, scratch=scratch_size(batch.longest) + 1)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        adjusted_naive(batch, out, batch.lead, self.m, np.empty(scratch_size(batch.longest) + 1))
 
 
 @dataclass(frozen=True)
 class Theta(SeasonalModel):
-    """The classic Theta method, adjusted for season as ``Naive2`` is.
+    """The Theta method (Assimakopoulos and Nikolopoulos, 2000), adjusted for season as ``Naive2`` is.
 
     It is the mean of two forecasts: the least-squares line, and ``SES`` on the series with its distances
     from that line doubled.
@@ -44,12 +45,10 @@ class Theta(SeasonalModel):
     array([[ 9., 10.]])
     """
 
-    @property
-    def passes(self) -> int:
-        return 45
+    refits = True
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        theta(batch, out, self.m, scratch=scratch_size(batch.longest) + 1)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        theta(batch, out, batch.lead, self.m, np.empty(scratch_size(batch.longest) + 1))
 
 
 @inline
@@ -59,9 +58,7 @@ def _reseason(row: OutFloats, target: int, m: int, kind: int, indices: Floats) -
 
 
 @walk
-def adjusted_naive(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, m: int
-) -> None:
+def adjusted_naive(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, work: OutFloats) -> None:
     for o in range(len(stops)):
         past = y[: stops[o]]
         kind = seasonal_indices(past, m, work)
@@ -73,9 +70,7 @@ def adjusted_naive(
 
 
 @walk
-def theta(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, m: int
-) -> None:
+def theta(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, work: OutFloats) -> None:
     for o in range(len(stops)):
         past = y[: stops[o]]
         kind = seasonal_indices(past, m, work)

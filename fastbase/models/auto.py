@@ -8,16 +8,17 @@ from typing import Self
 
 import numpy as np
 
-from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.errors import ArgumentError
+from ..runtime.jit import Ints, Matrix, OutFloats, OutMatrix, kernel
 from ..runtime.sums import Sums
 from . import history
 from .adjusted import Naive2, Theta
 from .average import HistoricAverage
 from .base import Model, model_list
+from .batch import Batch
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .smoothing import SES, SeasonalSES
-from .walks import Batch, Forecasts
 from .window import WindowAverage
 
 TRIALS = 4
@@ -58,15 +59,15 @@ class Auto(Model):
     season_length: int | None = None
     pool: Sums | None = field(default=None, init=False, repr=False, compare=False)
 
-    pools = True
+    refits = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         SeasonalNaive(self.season_length)  # Checks it.
         if self.candidates is not None:
             object.__setattr__(self, "candidates", tuple(model_list("candidates", self.candidates)))
-            if any(model.pools for model in self.members):
-                raise ValueError("candidates cannot include another Auto.")
+            if any(isinstance(model, Auto) for model in self.members):
+                raise ArgumentError("candidates cannot include another Auto.")
 
     @property
     def members(self) -> Sequence[Model]:
@@ -79,10 +80,6 @@ class Auto(Model):
         return plain + seasonal if m > 1 else plain
 
     @property
-    def passes(self) -> int:
-        return (TRIALS + 1) * sum(model.passes + 1 for model in self.members) // 4
-
-    @property
     def stated_season(self) -> int | None:
         return (
             self.season_length or max((model.stated_season or 0 for model in self.candidates or ()), default=0) or None
@@ -93,24 +90,28 @@ class Auto(Model):
         bound = self.candidates and [model.for_season(m) for model in self.candidates]
         return replace(self, candidates=bound, season_length=m)
 
-    def survey(self, batch: Batch) -> Sums:
-        scores, trials = self._scores(batch)
+    def collect(self, batch: Batch, backtests: Matrix) -> Sums:
+        """This batch's share of the panel's mean scores, by window and kind of series."""
+        scores, trials = backtests[:-1], backtests[-1]
         # Whole numbers add up exactly, so the pool is the same however the panel is split.
         rows = np.rint(np.vstack([scores * trials, trials]) * _FIXED_POINT).astype(np.int64)
         return Sums.of(np.stack([batch.windows, _intermittent(batch)]), rows)
 
-    def informed(self, pool: Sums) -> Self:
+    def with_pool(self, pool: Sums) -> Self:
+        """This model, knowing what ``collect`` found over the whole panel."""
         model = replace(self)
         object.__setattr__(model, "pool", pool)
         return model
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        points, weights = self._weighed(batch)
+    def predict(self, batch: Batch, out: OutMatrix, backtests: Matrix | None = None) -> None:
+        """``backtests`` is what ``backtest_candidates`` returns for this batch, if the caller has kept it."""
+        points, weights = self._weighed(batch, backtests)
         # Demand that has never been negative will not be, whatever a candidate's trend says.
         floor = np.where(_intermittent(batch) & (history.totals(batch).negatives == 0), 0.0, -np.inf)
-        np.maximum(_combine(points, weights, Naive().points(batch)), floor[:, None], out=out.mean)
+        np.maximum(_combine(points, weights, Naive().points(batch)), floor[:, None], out=out)
 
-    def hindcast(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
+    def replay(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
+        """Forecasts from the origins ``places`` of ``earlier``, with the weights of these ``origins`` of ``batch``."""
         weights = self.weights(batch)
         used = np.flatnonzero(weights.any(axis=1))
         points = [self.members[c].points(earlier)[places] for c in used.tolist()]
@@ -120,10 +121,10 @@ class Auto(Model):
         """The weight of each candidate (rows) at each origin (columns)."""
         return self._weighed(batch)[1]
 
-    def _weighed(self, batch: Batch) -> tuple[list[OutMatrix], Matrix]:
+    def _weighed(self, batch: Batch, backtests: Matrix | None = None) -> tuple[list[OutMatrix], Matrix]:
         points = [model.points(batch) for model in self.members]
-        own, trials = self._scores(batch)
-        trust = TRUST * trials / TRIALS
+        backtests = self.backtest_candidates(batch) if backtests is None else backtests
+        own, trust = backtests[:-1], TRUST * backtests[-1] / TRIALS
         scores = trust * own + (1 - trust) * self._panel_scores(batch)
         # Rounded, so that candidates which differ by rounding error alone tie.
         scores = np.where([np.isfinite(each).all(axis=1) for each in points], scores.round(9), np.inf)
@@ -133,27 +134,21 @@ class Auto(Model):
         return points, np.nan_to_num(weights / weights.sum(axis=0))
 
     def _panel_scores(self, batch: Batch) -> Matrix:
-        assert self.pool is not None, "the engine informs a pooling model before it predicts"
+        assert self.pool is not None, "pooling comes before any forecast"
         windows, kinds = self.pool.keys
         at = np.searchsorted(windows, batch.windows)
         at += _intermittent(batch) > kinds[at]
         sums = self.pool.values[:, at]
         return sums[:-1] / np.maximum(sums[-1], 1)
 
-    def _scores(self, batch: Batch) -> tuple[Matrix, Floats]:
-        """Each candidate's log error relative to the best one's at each origin, and the trials behind them."""
-        key = tuple(self.members)
-        if key not in batch.memo:
-            batch.memo[key] = self._backtest(batch)
-        return batch.memo[key]
-
-    def _backtest(self, batch: Batch) -> tuple[Matrix, Floats]:
+    def backtest_candidates(self, batch: Batch) -> Matrix:
+        """By origin: a row of each candidate's log error relative to the best one's, then a row of trials made."""
         reach = batch.lead + batch.h
         spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
         back = batch.lead + spacing[:, None] * np.arange(1, TRIALS + 1)
         origins, turn = np.divmod(np.flatnonzero(batch.stops[:, None] - back >= 2), TRIALS)
         back = back[origins, turn]
-        earlier, places = batch.earlier(batch.owners[origins], batch.stops[origins] - back)
+        earlier, places = batch.at(batch.series[origins], batch.stops[origins] - back)
         known = np.minimum(back, reach) - batch.lead
         actual, anchor = history.actuals(earlier), Naive().points(earlier)
         squares, trials = np.zeros((len(self.members), len(batch))), np.zeros(len(batch))
@@ -163,7 +158,7 @@ class Auto(Model):
         errors = np.sqrt(squares)
         scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
         usable = np.isfinite(scores).all(axis=0)
-        return np.where(usable, scores, 0.0), trials * usable
+        return np.vstack([np.where(usable, scores, 0.0), trials * usable])
 
 
 def _intermittent(batch: Batch) -> Ints:

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .base import Model
-from .walks import Batch, Forecasts, fill, first_observed, walk
+from .base import Model, TextbookModel
+from .batch import Batch
+from .walks import NO_SPREAD, Spread, fill, first_observed, textbook_walk
 
 
 @dataclass(frozen=True)
-class HistoricAverage(Model):
+class HistoricAverage(TextbookModel):
     """The mean of all observations.
 
     Examples
@@ -18,11 +19,8 @@ class HistoricAverage(Model):
     array([[3., 3.]])
     """
 
-    textbook = True
-    shows_infinity = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        running_mean(batch, out)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        running_mean(batch, out, spread)
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,12 @@ class Zero(Model):
     array([[0., 0.]])
     """
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        out.mean[:] = 0.0
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        out[:] = 0.0
 
 
-@walk
-def running_mean(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats
-) -> None:
+@textbook_walk
+def running_mean(y: Floats, stops: Ints, mean: OutMatrix, se: OutMatrix, df: OutFloats) -> None:
     head = first_observed(y)
     centre = y[head] if head < len(y) else 0.0
     done = n = 0

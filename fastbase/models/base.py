@@ -5,15 +5,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..runtime.arguments import several, whole
-from ..runtime.jit import Ints, OutMatrix
+from ..runtime.errors import ArgumentError, ArgumentTypeError
+from ..runtime.jit import OutMatrix
 from ..runtime.limits import MAX_PERIODS
-from ..runtime.sums import Sums
-from .walks import Batch, Forecasts
+from ..runtime.messages import Argument, Code, Text
+from .batch import Batch
+from .walks import NO_SPREAD, Spread
+
+Levels = float | Sequence[float] | None
+Intervals = Literal["calibrated", "textbook"]
 
 
 @dataclass(frozen=True)
@@ -22,30 +28,27 @@ class Model(ABC):
 
     alias: str | None = field(default=None, kw_only=True)
 
-    textbook: ClassVar[bool] = False
-    """Whether ``predict`` writes standard errors."""
-
-    shows_infinity: ClassVar[bool] = False
-    """Whether an infinite value anywhere in a history is sure to leave its forecast not finite."""
-
-    pools: ClassVar[bool] = False
-    """Whether the model learns from the whole panel, through ``survey`` and ``informed``."""
-
     def __post_init__(self) -> None:
         if self.alias is not None and not (isinstance(self.alias, str) and self.alias):
-            raise TypeError(f"alias must be text that is not empty, not {self.alias!r}.")
+            raise ArgumentTypeError(f"alias must be text that is not empty, not {self.alias!r}.")
 
     @property
     def name(self) -> str:
         return self.alias or type(self).__name__
 
     @property
-    def passes(self) -> int:
-        """Roughly how often the history is read again at every origin: 0 unless something is refitted."""
-        return 0
+    def refits(self) -> bool:
+        """Whether something is estimated anew from the history at each origin, which makes backtests slower."""
+        return False
+
+    @property
+    def members(self) -> Sequence[Model]:
+        """The models that this one is made of."""
+        return ()
 
     @property
     def stated_season(self) -> int | None:
+        """The model's own season length, if it has one."""
         return None
 
     def for_season(self, season_length: int | None) -> Self:
@@ -53,44 +56,54 @@ class Model(ABC):
         return self
 
     @abstractmethod
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        """Write the forecasts from every origin of the batch."""
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        """Write the point forecasts to ``out[origin, step]``."""
 
     def points(self, batch: Batch) -> OutMatrix:
-        out = Forecasts.into(np.empty((len(batch), batch.h)))
+        """What ``predict`` writes, as a new array."""
+        out = np.empty((len(batch), batch.h))
         self.predict(batch, out)
-        return out.mean
+        return out
 
-    def hindcast(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
-        """Forecasts from the origins ``places`` of ``earlier``, made for these ``origins`` of ``batch``."""
-        return self.points(earlier)[places]
+    @overload
+    def forecast(
+        self, array: ArrayLike, h: int, *, level: None = None, intervals: Intervals | None = None,
+        lower: float | None = None,
+    ) -> np.ndarray: ...  # fmt: skip
 
-    def survey(self, batch: Batch) -> Sums:
-        """This batch's share of what a pooling model needs to know of the panel."""
-        raise TypeError(f"{self.name} pools nothing.")
-
-    def informed(self, pool: Sums) -> Self:
-        """This model, knowing the merged surveys of the whole panel."""
-        return self
+    @overload
+    def forecast(
+        self, array: ArrayLike, h: int, *, level: float | Sequence[float], intervals: Intervals | None = None,
+        lower: float | None = None,
+    ) -> dict[str, np.ndarray]: ...  # fmt: skip
 
     def forecast(
         self,
-        array: Any,
+        array: ArrayLike,
         h: int,
         *,
-        level: float | Sequence[float] | None = None,
-        intervals: str | None = None,
+        level: Levels = None,
+        intervals: Intervals | None = None,
         lower: float | None = None,
-    ) -> Any:
+    ) -> np.ndarray | dict[str, np.ndarray]:
         """Forecast each row of a (series, time) array; a 1-D array is one series. NaN is missing.
 
         Returns a (series, h) array. With ``level``, returns a dict of such arrays under
         ``"mean"``, ``"lo-80"``, ``"hi-80"`` and so on. The options are those of ``fastbase.forecast``.
         """
-        # The engine is built on the models, so it can only be imported once they are.
+        # Running a model takes code that is built on the models, and so can only be imported once they are.
         from ..backtesting.arrays import forecast_array
 
         return forecast_array(self, array, h, level, intervals, lower)
+
+
+@dataclass(frozen=True)
+class TextbookModel(Model):
+    """A model with a formula for its standard errors, from which ``intervals="textbook"`` makes bounds."""
+
+    @abstractmethod
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        """Write the point forecasts and, if there is room for them in ``spread``, their standard errors."""
 
 
 @dataclass(frozen=True)
@@ -121,9 +134,13 @@ class SeasonalModel(Model):
 def required(model: Model, name: str, value: int | None) -> int:
     """A size that defaults to the season length, which not all data implies."""
     if value is None:
-        raise ValueError(
-            f"{model.name} needs a {name}, because integer time and arrays imply no season. "
-            f"State it, as in {type(model).__name__}({name}=12), or give the call a season_length."
+        raise ArgumentError(
+            f"{model.name} needs a {name}, because integer time and arrays imply no season.",
+            Text(
+                f"State it, as in {type(model).__name__}({name}=12), or give the call a ",
+                Argument("season_length"),
+                ".",
+            ),
         )
     return int(value)
 
@@ -132,12 +149,13 @@ def model_list(name: str, given: Any) -> list[Model]:
     """The models of an argument: at least one, with distinct names."""
     models = several(given)
     if not models:
-        raise ValueError(f"{name} is empty. Leave it out for the default set.")
+        raise ArgumentError(Text(Argument(name), " is empty."), "Leave it out for the default set.")
     seen: set[str] = set()
     for model in models:
         if not isinstance(model, Model):
-            raise TypeError(f"{name} takes fastbase models such as fb.Naive(), not {model!r}.")
+            raise ArgumentTypeError(Text(Argument(name), f" takes fastbase models such as fb.Naive(), not {model!r}."))
         if model.name in seen:
-            raise ValueError(f"Two of the {name} are called {model.name!r}. Give one an alias=.")
+            alias = Code("alias=", "alias, as in \"Naive(alias='last')\"")
+            raise ArgumentError(f"Two of the {name} are called {model.name!r}.", Text("Give one an ", alias, "."))
         seen.add(model.name)
     return models

@@ -3,22 +3,25 @@
 import math
 from typing import NamedTuple
 
-from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix
-from .walks import Batch, walk
+import numpy as np
+
+from ..runtime.jit import Floats, Ints, OutMatrix
+from .batch import Batch
+from .walks import walk
 
 
 def actuals(batch: Batch) -> OutMatrix:
     """What happened in the periods that each origin forecasts: NaN where that is unknown."""
-    return _actuals.table(batch, batch.h)
+    return _actuals(batch, np.empty((len(batch), batch.h)), batch.lead)
 
 
 def scales(batch: Batch, m: int, power: int) -> Floats:
     """The mean of ``|y[t] - y[t-m]| ** power`` up to each origin, for a power of 1 or 2. NaN if unknown."""
-    return _scales.table(batch, 1, m, power == 2).ravel()
+    return _scales(batch, np.empty((len(batch), 1)), m, power == 2).ravel()
 
 
 class Totals(NamedTuple):
-    """Up to each origin."""
+    """Counts of a series' history up to each origin."""
 
     observed: Floats
     zeros: Floats
@@ -30,11 +33,11 @@ class Totals(NamedTuple):
 
 
 def totals(batch: Batch) -> Totals:
-    return Totals(*_totals.table(batch, len(Totals._fields)).T)
+    return Totals(*_totals(batch, np.empty((len(batch), len(Totals._fields)))).T)
 
 
 @walk
-def _actuals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats) -> None:
+def _actuals(y: Floats, stops: Ints, out: OutMatrix, lead: int) -> None:
     for o in range(len(stops)):
         row = out[o]
         known = y[stops[o] + lead :][: len(row)]
@@ -45,10 +48,7 @@ def _actuals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, d
 
 
 @walk
-def _scales(
-    y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, squared: bool,
-) -> None:  # fmt: skip
+def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> None:
     done, n, total = 0, 0, 0.0
     for o in range(len(stops)):
         now, before = y[done + m : stops[o]], y[done:]
@@ -61,7 +61,7 @@ def _scales(
 
 
 @walk
-def _totals(y: Floats, stops: Ints, lead: int, out: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats) -> None:
+def _totals(y: Floats, stops: Ints, out: OutMatrix) -> None:
     done = n = zeros = negatives = known = 0
     volume = 0.0
     for o in range(len(stops)):

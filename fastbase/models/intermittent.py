@@ -7,11 +7,14 @@ interval between demands. A history without a demand forecasts zero.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.arguments import choice, fraction
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model
+from .batch import Batch
 from .smoothing import best_level, smoothed
-from .walks import Batch, Forecasts, fill, pack_observed, walk
+from .walks import fill, pack_observed, walk
 
 CROSTON_ALPHA = 0.1
 LEAST_ALPHA, MOST_ALPHA = 0.1, 0.3
@@ -19,10 +22,10 @@ LEAST_ALPHA, MOST_ALPHA = 0.1, 0.3
 
 @dataclass(frozen=True)
 class Croston(Model):
-    """Smoothed demand size over smoothed interval between demands (Croston, 1972).
+    """Croston's method (1972): the smoothed size of demands over the smoothed interval between them.
 
     ``variant`` is ``"classic"`` (alpha 0.1), ``"optimized"`` (each alpha fitted from 0.1 to 0.3), or
-    ``"sba"`` (classic times 0.95, the bias correction of Syntetos and Boylan).
+    ``"sba"`` (classic times 0.95, the bias correction of Syntetos and Boylan, 2005).
 
     Examples
     --------
@@ -39,15 +42,15 @@ class Croston(Model):
         choice("variant", self.variant, ("classic", "optimized", "sba"))
 
     @property
-    def passes(self) -> int:
-        return 30 if self.variant == "optimized" else 0
+    def refits(self) -> bool:
+        return self.variant == "optimized"
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
         if self.variant == "optimized":
-            fitted_croston(batch, out, scratch=3 * batch.longest)
+            fitted_croston(batch, out, np.empty(3 * batch.longest))
         else:
             factor = 1 - CROSTON_ALPHA / 2 if self.variant == "sba" else 1.0
-            croston(batch, out, factor, scratch=2 * batch.longest)
+            croston(batch, out, factor, np.empty(2 * batch.longest))
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ class TSB(Model):
         fraction("alpha_d", self.alpha_d)
         fraction("alpha_p", self.alpha_p)
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        tsb(batch, out, float(self.alpha_d), float(self.alpha_p), scratch=batch.longest)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        tsb(batch, out, float(self.alpha_d), float(self.alpha_p), np.empty(batch.longest))
 
 
 @dataclass(frozen=True)
@@ -86,17 +89,17 @@ class ADIDA(Model):
     array([[2., 2.]])
     """
 
-    @property
-    def passes(self) -> int:
-        return 20
+    refits = True
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        aggregated(batch, out, False, scratch=2 * batch.longest)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        aggregated(batch, out, False, np.empty(2 * batch.longest))
 
 
 @dataclass(frozen=True)
 class IMAPA(Model):
     """The mean of ``ADIDA`` over every bucket length up to the mean interval between demands.
+
+    This is the multiple aggregation of Petropoulos and Kourentzes (2015).
 
     Examples
     --------
@@ -104,12 +107,10 @@ class IMAPA(Model):
     array([[1.89]])
     """
 
-    @property
-    def passes(self) -> int:
-        return 50
+    refits = True
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        aggregated(batch, out, True, scratch=2 * batch.longest)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        aggregated(batch, out, True, np.empty(2 * batch.longest))
 
 
 @inline
@@ -125,10 +126,7 @@ def _pack_demands(y: Floats, sizes: OutFloats, intervals: OutFloats, n: int, wai
 
 
 @walk
-def croston(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    factor: float,
-) -> None:  # fmt: skip
+def croston(y: Floats, stops: Ints, mean: OutMatrix, factor: float, work: OutFloats) -> None:
     sizes, intervals = work[: len(y)], work[len(y) :]
     size = interval = math.nan
     done = waited = 0
@@ -142,9 +140,7 @@ def croston(
 
 
 @walk
-def fitted_croston(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats
-) -> None:
+def fitted_croston(y: Floats, stops: Ints, mean: OutMatrix, work: OutFloats) -> None:
     sizes, intervals, spare = work[: len(y)], work[len(y) : 2 * len(y)], work[2 * len(y) :]
     done = n = waited = 0
     for o in range(len(stops)):
@@ -156,10 +152,7 @@ def fitted_croston(
 
 
 @walk
-def tsb(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    alpha_d: float, alpha_p: float,
-) -> None:  # fmt: skip
+def tsb(y: Floats, stops: Ints, mean: OutMatrix, alpha_d: float, alpha_p: float, work: OutFloats) -> None:
     size = chance = math.nan
     done = 0
     for o in range(len(stops)):
@@ -177,10 +170,7 @@ def tsb(
 
 
 @walk
-def aggregated(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    every_length: bool,
-) -> None:  # fmt: skip
+def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work: OutFloats) -> None:
     observed, totals = work[: len(y)], work[len(y) :]
     done = n = demands = last_demand = 0
     for o in range(len(stops)):

@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .walks import Batch, Forecasts, fill, pack_observed, walk
+from .batch import Batch
+from .walks import fill, pack_observed, walk
 from .window import WindowModel
 
 
@@ -18,18 +21,14 @@ class WindowMedian(WindowModel):
     array([[4., 4.]])
     """
 
-    @property
-    def passes(self) -> int:
-        return 1
+    refits = True
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        window_median(batch, out, self.w, scratch=min(self.w, batch.longest))
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        window_median(batch, out, self.w, np.empty(min(self.w, batch.longest)))
 
 
 @walk
-def window_median(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, w: int
-) -> None:
+def window_median(y: Floats, stops: Ints, mean: OutMatrix, w: int, work: OutFloats) -> None:
     for o in range(len(stops)):
         n = pack_observed(y[max(stops[o] - w, 0) : stops[o]], work, 0)
         median = _select(work[:n], n // 2) if n else math.nan

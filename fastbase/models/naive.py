@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .base import Model, SeasonalModel
-from .walks import Batch, Forecasts, count_observed, fill, first_observed, walk
+from .base import SeasonalModel, TextbookModel
+from .batch import Batch
+from .walks import NO_SPREAD, Spread, count_observed, fill, first_observed, textbook_walk
 
 NO_DRIFT, END_TO_END, MEAN_CHANGE = range(3)
 
 
 @dataclass(frozen=True)
-class Naive(Model):
+class Naive(TextbookModel):
     """Repeat the latest observation: ``y[T]``.
 
     Examples
@@ -22,14 +23,12 @@ class Naive(Model):
     array([[3., 3.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        lag_walk(batch, out, 1, NO_DRIFT, scratch=1)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        lag_walk(batch, out, spread, batch.lead, 1, NO_DRIFT, np.empty(1))
 
 
 @dataclass(frozen=True)
-class SeasonalNaive(SeasonalModel):
+class SeasonalNaive(SeasonalModel, TextbookModel):
     """Repeat the latest observed cycle: ``y[T+h-m(k+1)]``, ``k = (h-1) // m``.
 
     A missing value is taken from the cycle before it.
@@ -40,14 +39,12 @@ class SeasonalNaive(SeasonalModel):
     array([[3., 7., 3.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        lag_walk(batch, out, self.m, NO_DRIFT, scratch=self.m)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        lag_walk(batch, out, spread, batch.lead, self.m, NO_DRIFT, np.empty(self.m))
 
 
 @dataclass(frozen=True)
-class Drift(Model):
+class Drift(TextbookModel):
     """Extend the line from the first observation through the last. Needs two observations.
 
     Examples
@@ -56,14 +53,12 @@ class Drift(Model):
     array([[7., 9.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        lag_walk(batch, out, 1, END_TO_END, scratch=1)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        lag_walk(batch, out, spread, batch.lead, 1, END_TO_END, np.empty(1))
 
 
 @dataclass(frozen=True)
-class SeasonalDrift(SeasonalModel):
+class SeasonalDrift(SeasonalModel, TextbookModel):
     """Seasonal naive, plus the mean change from one cycle to the next for each cycle ahead.
 
     Examples
@@ -72,16 +67,14 @@ class SeasonalDrift(SeasonalModel):
     array([[5., 9., 7.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        lag_walk(batch, out, self.m, MEAN_CHANGE, scratch=self.m)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        lag_walk(batch, out, spread, batch.lead, self.m, MEAN_CHANGE, np.empty(self.m))
 
 
-@walk
+@textbook_walk
 def lag_walk(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, drift: int,
+    y: Floats, stops: Ints, mean: OutMatrix, se: OutMatrix, df: OutFloats,
+    lead: int, m: int, drift: int, work: OutFloats,
 ) -> None:  # fmt: skip
     h = mean.shape[1]
     latest = work[: min(m, len(y))]

@@ -3,10 +3,13 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.arguments import fraction
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model, SeasonalModel
-from .walks import Batch, Forecasts, fill, pack_observed, walk
+from .batch import Batch
+from .walks import fill, pack_observed, walk
 
 LEAST_ALPHA, MOST_ALPHA = 0.01, 0.99
 _TOLERANCE = 3e-4
@@ -33,10 +36,10 @@ class SES(Model):
             fraction("alpha", self.alpha)
 
     @property
-    def passes(self) -> int:
-        return 0 if self.alpha else 30
+    def refits(self) -> bool:
+        return self.alpha is None
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
         _smooth_seasons(batch, out, 1, self.alpha)
 
 
@@ -57,18 +60,18 @@ class SeasonalSES(SeasonalModel):
         SES(self.alpha)  # Checks it.
 
     @property
-    def passes(self) -> int:
-        return SES(self.alpha).passes
+    def refits(self) -> bool:
+        return self.alpha is None
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
         _smooth_seasons(batch, out, self.m, self.alpha)
 
 
-def _smooth_seasons(batch: Batch, out: Forecasts, m: int, alpha: float | None) -> None:
+def _smooth_seasons(batch: Batch, out: OutMatrix, m: int, alpha: float | None) -> None:
     if alpha is None:
-        fitted_levels(batch, out, m, scratch=batch.longest)
+        fitted_levels(batch, out, batch.lead, m, np.empty(batch.longest))
     else:
-        running_levels(batch, out, m, float(alpha), scratch=min(m, batch.longest))
+        running_levels(batch, out, batch.lead, m, float(alpha), np.empty(min(m, batch.longest)))
 
 
 @inline
@@ -95,10 +98,7 @@ def _smoothed_over(level: float, y: Floats, alpha: float) -> float:
 
 
 @walk
-def running_levels(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, alpha: float,
-) -> None:  # fmt: skip
+def running_levels(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, alpha: float, work: OutFloats) -> None:
     levels = work[: min(m, len(y))]
     fill(levels, math.nan)
     done = 0
@@ -115,9 +115,7 @@ def running_levels(
 
 
 @walk
-def fitted_levels(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats, m: int
-) -> None:
+def fitted_levels(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, work: OutFloats) -> None:
     h = mean.shape[1]
     for o in range(len(stops)):
         for j in range(min(m, h)):

@@ -3,14 +3,17 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix
 from .average import mean_error
-from .base import Model, SeasonalModel
-from .walks import Batch, Forecasts, fill, first_observed, walk
+from .base import SeasonalModel, TextbookModel
+from .batch import Batch
+from .walks import NO_SPREAD, Spread, fill, first_observed, textbook_walk
 
 
 @dataclass(frozen=True)
-class LinearTrend(Model):
+class LinearTrend(TextbookModel):
     """The least-squares line through the history. Needs two observations.
 
     Examples
@@ -19,14 +22,12 @@ class LinearTrend(Model):
     array([[ 9., 11.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        regress(batch, out, 1, trend=True)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        regress(batch, out, spread, 1, trend=True)
 
 
 @dataclass(frozen=True)
-class SeasonalTrend(SeasonalModel):
+class SeasonalTrend(SeasonalModel, TextbookModel):
     """Least squares on time, with an intercept for each season. Needs one season observed twice.
 
     Examples
@@ -35,20 +36,18 @@ class SeasonalTrend(SeasonalModel):
     array([[5., 9., 7.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        regress(batch, out, self.m, trend=True)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        regress(batch, out, spread, self.m, trend=True)
 
 
-def regress(batch: Batch, out: Forecasts, m: int, trend: bool) -> None:
-    least_squares(batch, out, m, trend, scratch=3 * min(m, batch.longest))
+def regress(batch: Batch, out: OutMatrix, spread: Spread, m: int, trend: bool) -> None:
+    least_squares(batch, out, spread, batch.lead, m, trend, np.empty(3 * min(m, batch.longest)))
 
 
-@walk
+@textbook_walk
 def least_squares(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, trend: bool,
+    y: Floats, stops: Ints, mean: OutMatrix, se: OutMatrix, df: OutFloats,
+    lead: int, m: int, trend: bool, work: OutFloats,
 ) -> None:  # fmt: skip
     # Each observation adds its own recursive residual to `squares`. The closed form Syy - Sxy²/Sxx
     # cancels to noise on a steep trend with little scatter.

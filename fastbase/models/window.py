@@ -4,12 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from ..runtime.arguments import whole
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .average import mean_error, sum_observed
-from .base import Model, SeasonalModel, required
+from .base import Model, SeasonalModel, TextbookModel, required
+from .batch import Batch
 from .trend import regress
-from .walks import Batch, Forecasts, fill, walk
+from .walks import NO_SPREAD, Spread, fill, textbook_walk, walk
 
 Moments = tuple[float, float, float]
 """Count, sum, and sum of squares about the mean."""
@@ -41,7 +44,7 @@ class WindowModel(Model):
 
 
 @dataclass(frozen=True)
-class WindowAverage(WindowModel):
+class WindowAverage(WindowModel, TextbookModel):
     """The mean of what was observed in the last ``window_size`` periods (default: one season).
 
     Examples
@@ -50,14 +53,12 @@ class WindowAverage(WindowModel):
     array([[4., 4.]])
     """
 
-    textbook = True
-
-    def predict(self, batch: Batch, out: Forecasts) -> None:
-        _average_cycles(batch, out, 1, self.w)
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        _average_cycles(batch, out, spread, 1, self.w)
 
 
 @dataclass(frozen=True)
-class SeasonalAverage(SeasonalModel):
+class SeasonalAverage(SeasonalModel, TextbookModel):
     """The mean of each season, over all cycles or the last ``window_size`` of them.
 
     Examples
@@ -68,25 +69,20 @@ class SeasonalAverage(SeasonalModel):
 
     window_size: int | None = None
 
-    textbook = True
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.window_size is not None:
             whole("window_size", self.window_size)
 
-    def predict(self, batch: Batch, out: Forecasts) -> None:
+    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         if self.window_size is None:
-            regress(batch, out, self.m, trend=False)
+            regress(batch, out, spread, self.m, trend=False)
         else:
-            _average_cycles(batch, out, self.m, int(self.window_size))
+            _average_cycles(batch, out, spread, self.m, int(self.window_size))
 
 
 @walk
-def short_cycle_means(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, w: int,
-) -> None:  # fmt: skip
+def short_cycle_means(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, w: int) -> None:
     # Adding up a few cache lines again is quicker than any bookkeeping that would avoid it.
     for o in range(len(stops)):
         begin, row = max(stops[o] - m * w, 0), mean[o]
@@ -99,19 +95,19 @@ def short_cycle_means(
             fill(row[j::m], total / n if n else math.nan)
 
 
-def _average_cycles(batch: Batch, out: Forecasts, m: int, w: int) -> None:
-    if w <= _SHORT_WINDOW and not len(out.se):
-        short_cycle_means(batch, out, m, w)
+def _average_cycles(batch: Batch, out: OutMatrix, spread: Spread, m: int, w: int) -> None:
+    if w <= _SHORT_WINDOW and not len(spread.se):
+        short_cycle_means(batch, out, batch.lead, m, w)
         return
     cycles = min(w, batch.longest // m + 1)
     size = _STATE + 3 * cycles
-    cycle_means(batch, out, m, w, size, scratch=min(m, batch.longest) * size)
+    cycle_means(batch, out, spread, batch.lead, m, w, size, np.empty(min(m, batch.longest) * size))
 
 
-@walk
+@textbook_walk
 def cycle_means(
-    y: Floats, stops: Ints, lead: int, mean: OutMatrix, se: OutMatrix, df: OutFloats, work: OutFloats,
-    m: int, w: int, size: int,
+    y: Floats, stops: Ints, mean: OutMatrix, se: OutMatrix, df: OutFloats,
+    lead: int, m: int, w: int, size: int, work: OutFloats,
 ) -> None:  # fmt: skip
     h, seasons = mean.shape[1], min(m, len(y))
     for season in range(seasons):

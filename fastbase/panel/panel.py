@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Generic, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ..columns.arrow import Restore, as_pandas, unchanged
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import ranges
 from ..runtime.warning import Warnings
+from .frame_types import Frame, Table
 from .keys import Keys
 from .metadata import Metadata, TimeSummary
 from .placement import place
@@ -24,7 +25,7 @@ from .wide import read_wide
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Panel:
+class Panel(Generic[Frame]):
     """Many series on one calendar. Pass it in place of a frame, so that many calls share one reading.
 
     A sorted frame without gaps is not copied, so do not change it while its panel is in use.
@@ -52,7 +53,7 @@ class Panel:
     """The check for infinite values, if it is still to be made."""
 
     @classmethod
-    def from_frame(cls, data: Any, **options: Unpack[ReadOptions]) -> Panel:
+    def from_frame(cls, data: Table | pd.Series, **options: Unpack[ReadOptions]) -> Panel[Table]:
         """Read a long pandas, Polars or PyArrow frame, or a Series with a time index.
 
         Parameters
@@ -78,7 +79,7 @@ class Panel:
         return panel
 
     @classmethod
-    def from_wide(cls, data: Any, **options: Unpack[ReadOptions]) -> Panel:
+    def from_wide(cls, data: Table, **options: Unpack[ReadOptions]) -> Panel[Table]:
         """Read a frame with a column per series, and time in the index or in the column ``time_col``.
 
         The options are those of ``from_frame``; ``id_col`` and ``target_col`` name the columns of results.
@@ -116,7 +117,7 @@ class Panel:
     def lengths(self) -> Ints:
         return self.ends - self.starts
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> Frame:
         """A long frame with a row for every period of every series."""
         return self.restore(self.long(np.zeros_like(self.starts), self.lengths))
 

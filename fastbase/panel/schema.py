@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
@@ -22,9 +23,9 @@ class ReadOptions(TypedDict, total=False):
     id_col: Hashable | Sequence[Hashable] | None
     time_col: Hashable
     target_col: Hashable
-    freq: Any
+    freq: str | int | dt.timedelta | pd.offsets.BaseOffset | None
     season_length: int | None
-    gaps: str
+    gaps: Literal["missing", "zero", "raise"]
     date_format: str | None
     whole_series: bool
 

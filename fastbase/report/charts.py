@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ..calendars import time_types as time_types
-from ..comparison.excerpts import Excerpt
 from ..comparison.verdict import SummaryRow
 from ..runtime.jit import Floats
 from .strokes import broken
 from .style import counted, skill_text
 from .svg import Chart, Scale, round_step, tick_labels
+from .traces import Trace
 
 MOST_STEPS = 60
 MOST_BINS = 24
 LEAST_HISTORY = 24
+MOST_PERIODS = 400
 WORST_SHOWN = -1.0
 """Skill has no lower limit. Bars are cut at twice the baseline's error, or one disaster would flatten the rest."""
 
@@ -28,11 +29,11 @@ def _percents(ticks: Sequence[float]) -> list[str]:
     return [f"{'+' if tick > 0 else ''}{label}%" for tick, label in zip(ticks, labels, strict=True)]
 
 
-def skill_bars(standings: Sequence[SummaryRow]) -> list[str]:
-    """For each standing, its skill as a bar and its interval as a whisker, all on one scale."""
-    figures = np.maximum([(each.skill, each.skill_lo, each.skill_hi) for each in standings], WORST_SHOWN)
+def skill_bars(summary: Sequence[SummaryRow]) -> list[str]:
+    """For each row, its skill as a bar and its interval as a whisker, all on one scale."""
+    figures = np.maximum([(each.skill, each.skill_lo, each.skill_hi) for each in summary], WORST_SHOWN)
     scale, bars = Scale.around(np.append(figures, 0), margin=0.01), []
-    for each, (skill, low, high) in zip(standings, figures, strict=True):
+    for each, (skill, low, high) in zip(summary, figures, strict=True):
         chart = Chart(scale, Scale(0, 1))
         if not math.isnan(skill):
             kind = "rival" if each.baseline else "won" if skill > 0 else "lost"
@@ -97,27 +98,25 @@ def skill_spread(skills: Floats) -> str:
     return chart.markup("tall", "The number of series at each level of skill")
 
 
-def series_chart(excerpt: Excerpt, kind: str) -> str:
-    """The actuals, the baseline's forecasts, and the model's, whose class is ``kind``."""
-    history, forecasts = excerpt.history, excerpt.forecasts
+def series_chart(trace: Trace, model: int, baseline: int, kind: str) -> str:
+    """The actuals, and the forecasts of two of the trace's models. ``kind`` is the style class of ``model``."""
     # The chart is small, so the forecasts get half of it.
-    tested = int((history["time"] >= forecasts["time"].min()).sum())
-    history = history.tail(tested + max(tested, LEAST_HISTORY))
-    time_type, ticks = time_types.read(pd.concat([rows["time"] for rows in (history, forecasts) if len(rows)]))
-    first, last = int(ticks.min()), int(ticks.max())
+    begin, end = trace.periods[trace.at.min()], trace.periods[-1] + 1
+    shown = trace.periods >= max(begin - max(end - begin, LEAST_HISTORY), end - MOST_PERIODS)
+    first, last = int(trace.ticks[shown][0]), int(trace.ticks[-1])
     # Counted from the first, since a float cannot tell large ticks apart.
-    past, ahead = np.split((ticks - first).astype(np.float64), [len(history)])
-    windows = forecasts["window"].to_numpy()
-    actual = broken(history["actual"].to_numpy())
-    baseline, model = (broken(forecasts[name].to_numpy(), windows) for name in ("baseline", "model"))
-    x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, baseline, model]))
+    times, rows = (trace.ticks - first).astype(np.float64), shown[trace.at]
+    past, ahead, windows = times[shown], times[trace.at[rows]], trace.windows[rows]
+    actual = broken(trace.actual[shown])
+    theirs, own = (broken(trace.forecast.point[each, rows], windows) for each in (baseline, model))
+    x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, theirs, own]))
     chart = Chart(x, y)
     chart.box((past[past < ahead.min()].max(initial=0), x.high), None, "tested")
     chart.y_axis(y.ticks(), tick_labels(y.ticks()))
-    chart.line(broken(ahead, windows), baseline, "baseline")
-    chart.line(broken(ahead, windows), model, kind)
+    chart.line(broken(ahead, windows), theirs, "baseline")
+    chart.line(broken(ahead, windows), own, kind)
     chart.line(past, actual, "actual")
-    start, end = _time_labels(time_type, np.array([first, last]))
+    start, end = _time_labels(trace.time_type, np.array([first, last]))
     chart.x_label(x.low, start, "start")
     chart.x_label(x.high, end, "end")
     return chart.markup("small", f"Actuals and forecasts from {start} to {end}")

@@ -4,58 +4,46 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from ..comparison.result import ComparisonResult
 from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
+from ..panel.keys import Keys
 from ..runtime.files import replacing
 from . import charts
 from .sheet import SHEET
 from .style import counted, score_text, series_title, shortened, skill_text
-
-if TYPE_CHECKING:
-    from ..comparison.result import Comparison
+from .traces import Trace
 
 MOST_MODELS = 4
 """How many models get charts. All get a verdict and a row."""
 
+WORST_SERIES = 6
+LAST_WINDOWS = 6
 LONGEST_NAME = 80
 
 _OUTCOMES = {PASS: "✓ Passes", FAIL: "✗ Does not pass", INCONCLUSIVE: "? Inconclusive"}
 
-_MEANINGS = {
-    "mae": "The average size of the errors, in the units of the data.",
-    "mse": "The average squared error, in which large misses count for much more.",
-    "rmse": "The typical size of the errors, in the units of the data. Large misses count for more.",
-    "mape": "The average error as a percentage of the actual value.",
-    "smape": "The average error as a percentage of the mean of the actual value and the forecast.",
-    "wape": "The total error as a percentage of the total of the actual values.",
-    "mase": "The average size of the errors, relative to how much each series usually changes.",
-    "rmsse": "The typical size of the errors, relative to how much each series usually changes. "
-    "Large misses count for more.",
-    "owa": "The mean of a percentage error and a scaled error, each relative to that of a seasonally adjusted "
-    "repeat of the last value.",
-    "winkler": "The width of the forecast range, plus a penalty where the actual value falls outside it.",
-    "msis": "The width of the forecast range plus a penalty for misses, relative to how much each series "
-    "usually changes.",
-    "pinball": "The distance from the actual value to the ends of the forecast range. Misses count for more.",
-}
+Fetch = Callable[[Keys, int, int], list[Trace]]
+"""Given some series, a number of periods of history and a number of windows, returns the traces to draw."""
 
 
-def write_page(comparison: Comparison, path: str | os.PathLike[str], min_skill: float, allow_missing: bool) -> None:
+def write_page(
+    comparison: ComparisonResult, fetch: Fetch, path: str | os.PathLike[str], min_skill: float, allow_missing: bool
+) -> None:
     verdicts = [comparison.verdict(model, min_skill, allow_missing) for model in comparison.models]
     # The charts read all the data again, so a path that cannot be written is refused before them.
     with replacing(path) as draft:
-        draft.write_text(_page(comparison, verdicts, min_skill), encoding="utf-8", errors="replace")
+        draft.write_text(_page(comparison, fetch, verdicts, min_skill), encoding="utf-8", errors="replace")
 
 
-def _page(comparison: Comparison, verdicts: Sequence[Verdict], min_skill: float) -> str:
+def _page(comparison: ComparisonResult, fetch: Fetch, verdicts: Sequence[Verdict], min_skill: float) -> str:
     title = "Does the model beat the baselines?" if len(verdicts) == 1 else "Do the models beat the baselines?"
-    scored = [each.model for each in comparison.standings if not each.baseline and math.isfinite(each.score)]
+    scored = [each.model for each in comparison.summary if not each.baseline and math.isfinite(each.score)]
     drawn = scored[:MOST_MODELS]
     sections = [
         f"<h1>{title}</h1>",
@@ -67,7 +55,7 @@ def _page(comparison: Comparison, verdicts: Sequence[Verdict], min_skill: float)
         _leaderboard(comparison),
         _note(f"The charts show the best {len(drawn)} of {len(scored)} models.") if drawn != scored else "",
         _steps(comparison, drawn) if drawn else "",
-        *(_series(comparison, model, f"model-{i}") for i, model in enumerate(drawn)),
+        *(_series(comparison, fetch, model, f"model-{i}") for i, model in enumerate(drawn)),
         _glossary(comparison, min_skill),
     ]
     return "\n".join(
@@ -96,8 +84,8 @@ def _key(entries: Sequence[tuple[str, str]]) -> str:
     return f'<ul class="key">{items}</ul>'
 
 
-def _metric(comparison: Comparison) -> str:
-    return escape(comparison.metric.upper())
+def _metric(comparison: ComparisonResult) -> str:
+    return escape(comparison.spec.label.upper())
 
 
 def _verdict(model: Hashable, verdict: Verdict) -> str:
@@ -107,10 +95,10 @@ def _verdict(model: Hashable, verdict: Verdict) -> str:
     )
 
 
-def _leaderboard(comparison: Comparison) -> str:
-    bars = charts.skill_bars(comparison.standings)
-    rows = [_row(each, bar, comparison.best_baseline) for each, bar in zip(comparison.standings, bars, strict=True)]
-    tested = any(math.isfinite(each.skill_lo) for each in comparison.standings)
+def _leaderboard(comparison: ComparisonResult) -> str:
+    bars = charts.skill_bars(comparison.summary)
+    rows = [_row(each, bar, comparison.best_baseline) for each, bar in zip(comparison.summary, bars, strict=True)]
+    tested = any(math.isfinite(each.skill_lo) for each in comparison.summary)
     return "\n".join(
         [
             "<h2>Leaderboard</h2>",
@@ -127,22 +115,22 @@ def _leaderboard(comparison: Comparison) -> str:
     )
 
 
-def _row(it: SummaryRow, bar: str, best_baseline: str) -> str:
-    is_reference = it.baseline and it.model == best_baseline
-    role = "best baseline" if is_reference else "baseline" if it.baseline else "your model"
-    role += f", left out {counted(it.left_out, 'row')}" if it.left_out else ""
-    has_interval = not (is_reference or math.isnan(it.skill_lo))
-    interval = f"<small>{skill_text(it.skill_lo)} to {skill_text(it.skill_hi)}</small>" if has_interval else ""
-    won = "–" if is_reference or math.isnan(it.share_won) else f"{it.share_won:.0%}"
+def _row(row: SummaryRow, bar: str, best_baseline: str) -> str:
+    is_reference = row.baseline and row.model == best_baseline
+    role = "best baseline" if is_reference else "baseline" if row.baseline else "your model"
+    role += f", left out {counted(row.left_out, 'row')}" if row.left_out else ""
+    has_interval = not (is_reference or math.isnan(row.skill_lo))
+    interval = f"<small>{skill_text(row.skill_lo)} to {skill_text(row.skill_hi)}</small>" if has_interval else ""
+    won = "–" if is_reference or math.isnan(row.share_won) else f"{row.share_won:.0%}"
     return (
-        f'<tr class="{"other" if it.baseline else "own"}"><th scope="row">{_name(it.model)}<small>{role}</small></th>'
-        f"<td>{score_text(it.score)}</td><td>{'–' if is_reference else skill_text(it.skill)}{interval}</td>"
+        f'<tr class="{"other" if row.baseline else "own"}"><th scope="row">{_name(row.model)}<small>{role}</small></th>'
+        f"<td>{score_text(row.score)}</td><td>{'–' if is_reference else skill_text(row.skill)}{interval}</td>"
         f'<td class="drawn">{bar}</td><td>{won}</td></tr>'
     )
 
 
-def _steps(comparison: Comparison, models: Sequence[Hashable]) -> str:
-    rows = comparison.frame_by("step")
+def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
+    rows = comparison.breakdown(comparison.by_step)
     by_model = [rows[rows["model"] == model].set_index("step")["skill"] for model in models]
     skills = pd.concat(by_model, axis=1, ignore_index=True)
     heading = "<h2>Skill by step</h2>"
@@ -159,16 +147,16 @@ def _steps(comparison: Comparison, models: Sequence[Hashable]) -> str:
     return f'{heading}{_note(text)}{key}{charts.skill_by_step(skills)}<p class="axis">Periods ahead</p>'
 
 
-def _series(comparison: Comparison, model: Hashable, kind: str) -> str:
+def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
     if comparison.n_series == 1:
-        return f"<h2>{_name(model)} on the one series</h2>{_worst(comparison, model, kind)}"
+        return f"<h2>{_name(model)} on the one series</h2>{_worst(comparison, fetch, model, kind)}"
     return (
         f"<h2>{_name(model)}, series by series</h2>{_spread(comparison, model)}"
-        f"<h3>Where it does worst</h3>{_worst(comparison, model, kind)}"
+        f"<h3>Where it does worst</h3>{_worst(comparison, fetch, model, kind)}"
     )
 
 
-def _spread(comparison: Comparison, model: Hashable) -> str:
+def _spread(comparison: ComparisonResult, model: Hashable) -> str:
     skills, total = comparison.skill_by_series(model), comparison.n_series
     decided = skills[np.abs(skills) > 1e-12]
     won, tied, unrated = int((decided > 0).sum()), len(skills) - len(decided), total - len(skills)
@@ -186,26 +174,28 @@ def _spread(comparison: Comparison, model: Hashable) -> str:
     return f'{_note(text)}{charts.skill_spread(decided)}<p class="axis">{axis}</p>'
 
 
-def _worst(comparison: Comparison, model: Hashable, kind: str) -> str:
-    baseline, figures = _name(comparison.best_baseline), []
-    for row, excerpt in comparison.worst_series(model):
-        ids = dict(row)
-        score, theirs, skill = ids.pop("score"), ids.pop("baseline_score"), ids.pop("skill")
+def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
+    baseline, rows, figures = _name(comparison.best_baseline), comparison.losses(model).head(WORST_SERIES), []
+    if rows.empty:
+        return _note(f"There is no series on which it loses to {baseline}.")
+    wanted = Keys({name: rows[name] for name in comparison.by_series.labels}, len(rows))
+    drawn = (comparison.position(model), comparison.position(comparison.best_baseline))
+    traces = fetch(wanted, charts.MOST_PERIODS, LAST_WINDOWS)
+    for trace, (score, theirs, skill) in zip(
+        traces, rows[["score", "baseline_score", "skill"]].to_numpy(), strict=True
+    ):
         facts = f"{_metric(comparison)} {score_text(score)} against {score_text(theirs)}"
         facts += "" if math.isnan(skill) else f", skill {skill_text(skill)}"
-        caption = f"<figcaption>{_name(series_title(ids.values(), LONGEST_NAME))}<small>{facts}</small></figcaption>"
-        figures.append(f"<figure>{caption}{charts.series_chart(excerpt, kind)}</figure>")
-    if not figures:
-        return _note(f"There is no series on which it loses to {baseline}.")
+        caption = f"<figcaption>{_name(series_title(trace.ids, LONGEST_NAME))}<small>{facts}</small></figcaption>"
+        figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
     return f'{_note("The latest forecasts are in the shaded part.")}{key}<div class="grid">{"".join(figures)}</div>'
 
 
-def _glossary(comparison: Comparison, min_skill: float) -> str:
-    meaning = _MEANINGS.get(comparison.metric.partition("-")[0], "")
+def _glossary(comparison: ComparisonResult, min_skill: float) -> str:
     terms = {
         "Baseline": "A simple rule that costs next to nothing to run, such as repeating the last season.",
-        _metric(comparison): f"{meaning} Lower is better.",
+        _metric(comparison): f"{comparison.spec.metric.meaning} Lower is better.",
         "Skill": "One minus the ratio of a model's error to the best baseline's. +10% is a tenth less error, "
         "and −100% is twice the error.",
         "Cutoff": "A date from which forecasts were made. Series share good and bad luck, so more cutoffs make the "

@@ -12,9 +12,9 @@ from ..columns.arrow import as_pandas
 from ..columns.numbers import as_floats, is_numeric
 from ..columns.ranking import rank_rows
 from ..columns.selection import take
-from ..metrics.registry import METRICS
+from ..metrics.base import MetricSpec
 from ..panel.schema import column, has_column
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Floats
 
 MOST_GROUPS = 24
@@ -37,18 +37,17 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Measure:
-    name: Hashable
-    target: float | None
-    """The best value, where that is not simply the lowest or the highest."""
+    """A column of a leaderboard or of a comparison's summary, and which way it ranks."""
 
-    @classmethod
-    def of(cls, name: Hashable) -> Measure:
-        stem, _, level = str(name).partition("-")
-        target = METRICS[stem].target if stem in METRICS else None
-        known = bool(level) and level.replace(".", "", 1).isdecimal()
-        if target is None or known != METRICS[stem].interval:
-            return cls(name, None)
-        return cls(name, target(float(level) if known else 0.0))
+    name: Hashable
+
+    @property
+    def spec(self) -> MetricSpec | None:
+        return MetricSpec.parse(str(self.name))
+
+    @property
+    def target(self) -> float | None:
+        return self.spec.target if self.spec else None
 
     @property
     def advice(self) -> str:
@@ -61,8 +60,8 @@ class Measure:
         return self.name in _SKILLS
 
     def badness(self, scores: Floats) -> Floats:
-        if self.target is not None:
-            return np.abs(scores - self.target)
+        if self.spec:
+            return self.spec.badness(scores)
         return -scores if self.name in _HIGHER_IS_BETTER else scores
 
 
@@ -71,7 +70,8 @@ def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking
     frame = as_pandas("board", board)[0]
     if not has_column(frame, "model"):
         raise DataError(
-            "board has no column 'model'. Pass what leaderboard or evaluate returns; series and forecasts go to plot."
+            "board has no column 'model'.",
+            "Pass what leaderboard or evaluate returns; series and forecasts go to plot.",
         )
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
@@ -81,23 +81,27 @@ def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking
     if frame.empty or not offered:
         raise DataError("board has no scores to draw: it needs a row, and a numeric column after 'model'.")
     if metric is not None and metric not in offered:
-        raise ValueError(f"metric must be one of the board's columns {offered}, not {metric!r}.")
-    measure = Measure.of(offered[0] if metric is None else metric)
+        raise ArgumentError(f"metric must be one of the board's columns {offered}, not {metric!r}.")
+    measure = Measure(offered[0] if metric is None else metric)
     scores = as_floats(frame[measure.name])
     scores = np.where(np.isfinite(scores), scores, np.nan)
 
     groups, count = rank_rows([frame[name] for name in by], nulls=True) if by else (np.zeros(len(frame), np.int64), 1)
     if count > MOST_GROUPS:
-        raise ValueError(f"board has {count:,} groups of {by}, past the limit of {MOST_GROUPS}. Select some rows.")
+        raise ArgumentError(
+            f"board has {count:,} groups of {by}, past the limit of {MOST_GROUPS}.", "Select some rows."
+        )
     if (most := np.bincount(groups).max()) > MOST_MODELS:
-        raise ValueError(f"board has {most:,} models in one group, past the limit of {MOST_MODELS}. Select some rows.")
+        raise ArgumentError(
+            f"board has {most:,} models in one group, past the limit of {MOST_MODELS}.", "Select some rows."
+        )
 
     def ranking(rows: np.ndarray) -> Ranking:
         rows = rows[np.argsort(measure.badness(scores[rows]), kind="stable")]
         ranked, badness = take(models, rows).tolist(), measure.badness(scores[rows])
         if len(set(ranked)) < len(ranked):
             raise DataError(
-                "board has several rows for one model. Put the columns that tell them apart before 'model'."
+                "board has several rows for one model.", "Put the columns that tell them apart before 'model'."
             )
         group = {name: take(frame[name], rows[:1]).tolist()[0] for name in by}
         return Ranking(group, ranked, scores[rows], np.isclose(badness, badness[0], rtol=1e-9, atol=0))

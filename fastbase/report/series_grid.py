@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..forecasts.predictions import ModelColumns
-from ..panel.metadata import Metadata
+from ..forecasts.columns import ModelColumns
+from ..forecasts.value import tails
 from ..runtime.jit import Floats
 from ..runtime.sums import run_starts
 from . import canvas
@@ -24,7 +24,7 @@ WIDTH = 11.0
 _DASHES = ("-", "--", ":", "-.")
 
 
-def draw(traces: Sequence[Trace], models: ModelColumns, metadata: Metadata, footnote: str) -> canvas.Figure:
+def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footnote: str) -> canvas.Figure:
     across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
     keys = _keys(models) if models.names else []
     # As many entries to a row of the legend as fit, if all were as long as the longest.
@@ -33,7 +33,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, metadata: Metadata, foot
     figure, axes = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
     for each, trace in zip(axes, traces, strict=True):
         each.set_title(
-            _title(trace.ids or (metadata.schema.target_col,), 105 // across),
+            _title(trace.ids or (target,), 105 // across),
             loc="left",
             color=INK,
             fontsize=10,
@@ -41,7 +41,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, metadata: Metadata, foot
             **canvas.LITERAL,
         )
         canvas.value_axis(each.yaxis)
-        x = canvas.time_axis(each, metadata.time_type, trace.ticks)
+        x = canvas.time_axis(each, trace.time_type, trace.ticks)
         runs = trace.periods - np.arange(len(trace.periods))
         _line(each, broken(x, runs), broken(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
         if len(trace.at):
@@ -69,7 +69,7 @@ def _style(model: int) -> dict[str, Any]:
 
 def _opacity(models: ModelColumns) -> float:
     """Bands pile up, so each is fainter where there are many."""
-    return 0.24 / math.sqrt(max(len(models.bounds), 1))
+    return 0.24 / math.sqrt(max(len(models.quantiles) / 2, 1))
 
 
 def _line(axes: Any, x: Floats, y: Floats, label: object, **style: Any) -> None:
@@ -92,9 +92,9 @@ def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns) -> None
     x = broken(x, trace.windows)
     for i, name in enumerate(models.names):
         style = _style(i)
-        _line(axes, x, broken(trace.columns[name], trace.windows), name, zorder=4, **style)
-        for bounds in (pair for (model, _), pair in models.bounds.items() if model == name):
-            low, high = (broken(trace.columns[each], trace.windows) for each in bounds)
+        _line(axes, x, broken(trace.forecast.point[i], trace.windows), name, zorder=4, **style)
+        for level in (each for each in reversed(models.levels) if models.has(name, tails(each))):
+            low, high = (broken(each, trace.windows) for each in trace.forecast[i].interval(level))
             band = {"color": style["color"], "alpha": _opacity(models), "zorder": 2}
             axes.fill_between(x, low, high, linewidth=0, **band)
             if (alone := isolated(high - low)).any():

@@ -1,24 +1,30 @@
-"""The few series that a plot shows, fetched from wherever the data is."""
+"""The few series that a plot or a report shows, fetched from wherever the data is."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..backends import Backend, Partition
+from ..calendars.time_types import TimeType
 from ..columns.arrow import as_pandas
 from ..columns.ranking import rank_rows
 from ..columns.selection import take
+from ..forecasts.alignment import no_shared_series
+from ..forecasts.value import Forecast
 from ..panel.keys import Keys
-from ..panel.schema import Schema, column, has_column
+from ..panel.panel import Panel
+from ..panel.schema import Schema, column
 from ..runtime.arguments import several
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.limits import MAX_WINDOWS
 from ..runtime.messages import SHOWN, listing
+from ..scoring.sources import PredictionsSource
 
 MOST_SERIES = 100
 """Most series in one figure."""
@@ -26,17 +32,13 @@ MOST_SERIES = 100
 LEAST_HISTORY, MOST_HISTORY = 36, 500
 """The range of the default number of periods before the first forecast."""
 
-_Forecasts = tuple[Ints, Ints, dict[Hashable, Floats]]
-"""The period and the window of each row of a series, and its columns."""
-
-_NONE: _Forecasts = (np.empty(0, np.int64), np.empty(0, np.int64), {})
-
 
 @dataclass(frozen=True)
 class Trace:
     """Some periods of one series, ascending, and the rows forecast for them."""
 
     ids: tuple[Any, ...]
+    time_type: TimeType
     periods: Ints
     ticks: Ints
     actual: Floats
@@ -44,14 +46,27 @@ class Trace:
     """By row: its place among the periods."""
     windows: Ints
     """By row: equal for those of one cutoff."""
-    columns: dict[Hashable, Floats]
+    forecast: Forecast
+    """By model and row."""
+
+
+class _Rows(NamedTuple):
+    """The rows forecast for one series."""
+
+    periods: Ints
+    windows: Ints
+    actual: Floats
+    forecast: Forecast
+
+
+_NO_ROWS = _Rows(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), Forecast.empty((0, 0)))
 
 
 def named_series(ids: Any, schema: Schema) -> Keys:
     """The ``ids`` argument, in its own order and without repeats."""
     names = schema.ids
     if not names:
-        raise ValueError("ids chooses among series, but this data is one series without an id. Leave ids out.")
+        raise ArgumentError("ids chooses among series, but this data is one series without an id.", "Leave ids out.")
     if hasattr(ids, "columns"):
         frame = as_pandas("ids", ids)[0]
         columns = [column(frame, name, "id_col") for name in names]
@@ -65,70 +80,74 @@ def named_series(ids: Any, schema: Schema) -> Keys:
     for row in rows[: MOST_SERIES + 1]:
         if len(row) != len(names) or not all(isinstance(each, Hashable) for each in row):
             form = f"a tuple of values of {list(names)}" if len(names) > 1 else f"a value of {names[0]!r}"
-            raise ValueError(f"Each of ids must be {form}, not {row if len(row) != 1 else row[0]!r}.")
+            raise ArgumentError(f"Each of ids must be {form}, not {row if len(row) != 1 else row[0]!r}.")
     rows = list(dict.fromkeys(rows))
     if not 0 < len(rows) <= MOST_SERIES:
-        raise ValueError(f"ids must name from 1 to {MOST_SERIES} series, but names {len(rows):,}.")
+        raise ArgumentError(f"ids must name from 1 to {MOST_SERIES} series, but names {len(rows):,}.")
     return Keys({name: pd.Series([row[i] for row in rows]) for i, name in enumerate(names)}, len(rows))
 
 
-def first_series(source: Backend, count: int) -> tuple[Keys, int]:
+def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
     """The first series by id, of those with forecasts if there are predictions, and how many there are in all."""
 
-    def first(part: Partition) -> tuple[pd.DataFrame, int]:
-        keys = part.panel.keys
+    def first(partition: Partition) -> tuple[pd.DataFrame, int]:
+        keys = partition.panel.keys
         series = np.arange(len(keys))
-        if part.forecasts is not None:
-            series = np.flatnonzero(part.predictions.groups.keys.find(keys) >= 0)
+        if partition.forecasts is not None:
+            series = np.flatnonzero(partition.predictions.groups.keys.find(keys) >= 0)
         return pd.DataFrame(keys.take(series[:count])), len(series)
 
-    frames, totals = zip(*source.gather(first), strict=True)
+    frames, totals = zip(*backend.map(first), strict=True)
     if not sum(totals):
-        raise DataError(f"predictions has no row for any series of data. Check that {list(source.schema.ids)} match.")
-    if not source.schema.ids:
+        raise no_shared_series(backend.schema)
+    if not backend.schema.ids:
         return Keys({}, 1), 1
     rows = pd.concat([each for each in frames if len(each)], ignore_index=True)
-    keys = Keys({name: rows[name] for name in source.schema.ids}, len(rows))
+    keys = Keys({name: rows[name] for name in backend.schema.ids}, len(rows))
     order = np.argsort(rank_rows(list(keys.columns.values()))[0])[:count]
     return Keys(keys.take(order), len(order)), sum(totals)
 
 
-def fetch(source: Backend, wanted: Keys, columns: Sequence[Hashable], history: int | None) -> list[Trace]:
-    """The wanted series, with these columns of the predictions. Only they leave their partitions."""
+def fetch(
+    backend: Backend, open_source: Callable[[Partition], PredictionsSource] | None, wanted: Keys,
+    history: int | None, last_windows: int = MAX_WINDOWS,
+) -> list[Trace]:  # fmt: skip
+    """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions."""
 
-    def look(part: Partition) -> tuple[dict[int, Trace], list[str]]:
-        keys = part.panel.keys
-        found = {i: series for i, series in enumerate(keys.find(wanted).tolist()) if series >= 0}
-        forecasts = _forecasts(part, wanted, columns) if found and part.forecasts is not None else {}
-        traces = {i: _trace(part, series, forecasts.get(i, _NONE), history) for i, series in found.items()}
+    def look(partition: Partition) -> tuple[dict[int, Trace], list[str]]:
+        keys, rows = partition.panel.keys, {}
+        found = _positions(keys, wanted)
+        if found and open_source is not None:
+            source = open_source(partition)
+            rows = {i: _rows(source, series, last_windows) for i, series in _positions(source.keys, wanted).items()}
+        traces = {i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history) for i, series in found.items()}
         return traces, [keys.label(series) for series in range(min(len(keys), SHOWN))]
 
-    parts, examples = zip(*source.gather(look), strict=True)
+    parts, examples = zip(*backend.map(look), strict=True)
     traces = {i: trace for part in parts for i, trace in part.items()}
     if unknown := [wanted.label(i) for i in range(len(wanted)) if i not in traces]:
-        known = [label for part in examples for label in part][:SHOWN]
-        raise DataError(f"data has no series {listing(unknown)}. Give ids as they are there: {', '.join(known)}.")
+        known = [label for labels in examples for label in labels][:SHOWN]
+        raise DataError(f"data has no series {listing(unknown)}.", f"Give ids as they are there: {', '.join(known)}.")
     return [traces[i] for i in range(len(wanted))]
 
 
-def _forecasts(part: Partition, wanted: Keys, columns: Sequence[Hashable]) -> dict[int, _Forecasts]:
-    """By position among the wanted, for those series that have any."""
-    aligned, read, target = part.aligned(part.panel.metadata.calendar), part.predictions, part.schema.target_col
-    numbers = {name: read.numbers(name) for name in [*columns, *[target] * has_column(read.frame, target)]}
-
-    def of(series: int) -> _Forecasts:
-        begin, end = aligned.first[series : series + 2]
-        rows = slice(read.bounds[begin], read.bounds[end])
-        origins = np.repeat(np.arange(begin, end), np.diff(read.bounds[begin : end + 1]))
-        own = {name: values[read.positions(rows)] for name, values in numbers.items()}
-        return aligned.stops[origins] + aligned.steps[rows] - 1, origins, own
-
-    return {i: of(series) for i, series in enumerate(read.groups.keys.find(wanted).tolist()) if series >= 0}
+def _positions(keys: Keys, wanted: Keys) -> dict[int, int]:
+    return {i: series for i, series in enumerate(keys.find(wanted).tolist()) if series >= 0}
 
 
-def _trace(part: Partition, series: int, forecasts: _Forecasts, history: int | None) -> Trace:
-    panel, (tested, windows, columns) = part.panel, forecasts
-    values = panel.values[panel.starts[series] : panel.ends[series]]
+def _rows(source: PredictionsSource, series: int, last_windows: int) -> _Rows:
+    count = int(source.schedule.counts[series])
+    shown = min(count, last_windows)
+    chunk = source.schedule.chunk(slice(series, series + 1), count - shown, np.array([shown]))
+    windows = np.repeat(np.arange(shown), np.diff(source.offsets(chunk)))
+    forecast = Forecast.empty((source.n_models, len(windows)), source.probabilities)
+    source.forecast(chunk, forecast)
+    periods = source.aligned.stops[chunk.origins][windows] + source.steps(chunk) - 1
+    return _Rows(periods, windows, source.actuals(chunk), forecast)
+
+
+def _trace(panel: Panel, series: int, rows: _Rows, history: int | None) -> Trace:
+    values, tested = panel.values[panel.starts[series] : panel.ends[series]], rows.periods
     first, end = (int(tested.min()), int(tested.max()) + 1) if len(tested) else (len(values), len(values))
     if history is None:
         enough = max(2 * (end - first), 3 * (panel.season_length or 1)) if len(tested) else MOST_HISTORY
@@ -137,10 +156,9 @@ def _trace(part: Partition, series: int, forecasts: _Forecasts, history: int | N
     # The period before each forecast tells how wide its shading is.
     periods = np.unique(np.concatenate([past, tested - 1, tested]))
     actual, at = np.full(len(periods), np.nan), np.searchsorted(periods, tested)
-    if (stated := columns.get(part.schema.target_col)) is not None:
-        actual[at[~np.isnan(stated)]] = stated[~np.isnan(stated)]
+    actual[at[~np.isnan(rows.actual)]] = rows.actual[~np.isnan(rows.actual)]
     observed = past[~np.isnan(values[past])]
     actual[np.searchsorted(periods, observed)] = values[observed]
     ids = tuple(each.tolist()[0] for each in panel.keys.take(np.array([series])).values())
     ticks = panel.timeline.ticks(np.full(len(periods), series), periods)
-    return Trace(ids, periods, ticks, actual, at, windows, columns)
+    return Trace(ids, panel.metadata.time_type, periods, ticks, actual, at, rows.windows, rows.forecast)

@@ -1,13 +1,14 @@
-"""Sums by integer key: the form in which results from chunks, threads and machines are merged."""
+"""Runs and groups of rows, and sums by group: the form in which chunks and partitions merge their results."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .jit import Ints
+from .jit import Ints, Matrix, OutMatrix, kernel
 
 
 def run_starts(*columns: np.ndarray) -> Ints:
@@ -24,16 +25,61 @@ def all_equal(numbers: np.ndarray) -> bool:
 
 
 def offsets_of(counts: np.ndarray) -> Ints:
-    """Bounds of consecutive groups of these sizes: one more than there are groups."""
-    bounds = np.zeros(len(counts) + 1, dtype=np.int64)
-    np.cumsum(counts, out=bounds[1:])
-    return bounds
+    """Where consecutive groups of these sizes begin, and then where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, dtype=np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> Ints:
     """``range(start, start + count)`` for each pair, end to end."""
-    bounds = offsets_of(counts)
-    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], counts)
+    offsets = offsets_of(counts)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+
+
+def numbered(*columns: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct rows of some columns in sorted order. Returns each row's number, and a row for each.
+
+    Examples
+    --------
+    >>> numbered(np.array([7, 3, 7]), np.array([1, 1, 1]))
+    (array([1, 0, 1]), array([1, 2]))
+    """
+    rows = len(columns[0])
+    codes, size = np.zeros(rows, dtype=np.int64), min(rows, 1)
+    for column in columns if rows else ():
+        low = int(column.min())
+        span = int(column.max()) - low + 1
+        if span > 4 * rows:
+            distinct, ranks = np.unique(column, return_inverse=True)
+            codes, size = codes * len(distinct) + ranks, size * len(distinct)
+        elif span > 1:
+            codes, size = codes * span + (column - low), size * span
+        if size > 8 * rows:
+            distinct, codes = np.unique(codes, return_inverse=True)
+            size = len(distinct)
+    examples = np.full(size, -1)
+    examples[codes] = np.arange(rows)
+    used = examples >= 0
+    return (codes, examples) if used.all() else ((np.cumsum(used) - 1)[codes], examples[used])
+
+
+def sums_by(groups: Ints, count: int, values: np.ndarray) -> np.ndarray:
+    """Add up the last axis of ``values`` into ``count`` groups, in order."""
+    if count == 1:
+        return values.sum(axis=-1, keepdims=True)
+    table = np.ascontiguousarray(values, dtype=np.float64).reshape(math.prod(values.shape[:-1]), len(groups))
+    sums = np.zeros((len(table), count))
+    _add_by_group(table, groups, sums)
+    return sums.reshape(*values.shape[:-1], count)
+
+
+@kernel
+def _add_by_group(values: Matrix, groups: Ints, sums: OutMatrix) -> None:
+    for row in range(len(values)):
+        own, totals = values[row], sums[row]
+        for i in range(len(own)):
+            totals[np.uint64(groups[i])] += own[i]
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,5 @@
-"""From rows of forecasts, made here or brought by the user, to tables of scores."""
+"""From forecasts, made here or brought by the user, to tables of scores.
+
+An ``Evaluation`` says what to score. On each partition a ``Scorer`` takes rows from a ``ForecastSource``, chunk by
+chunk, and keeps only ``ScoreSums``. Those merge into a ``ScoreTable``.
+"""

@@ -1,192 +1,207 @@
-"""From rows of forecasts to sums that merge: across chunks, and across machines.
-
-A *cell* is the rows of one series within one group. Each cell gets its score, and a group keeps only the
-weighted sum of those scores and the sum of their weights.
-"""
+"""Score every model on the same rows, over all partitions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from ..metrics.base import Metric, inverse
+from ..backends.base import Backend, Partition
+from ..backtesting.forecaster import Forecaster
+from ..backtesting.schedule import Chunk
+from ..forecasts.value import Forecast
+from ..metrics.base import Metric, scale_factors
+from ..metrics.terms import Takes
+from ..models import history
+from ..panel.descriptors import weights_of
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
-from ..runtime.sums import Sums, run_starts
+from ..runtime.warning import Warnings
+from .evaluation import Evaluation
+from .groups import GroupAverages, GroupBy, cells_of
+from .sources import NOT_IN_DATA, ForecastSource
+from .sums import Grouped, ScoreSums
+from .table import ScoreTable
+
+DROPPED = "{count} rows of {series} are scored for no model, because {models} had no forecast for them."
+MOSTLY_EMPTY = "{models} answered under half of the rows, and so scores NaN."
+MOSTLY_UNBOUNDED = "{models} has bounds for under half of the rows, and so scores NaN on interval metrics."
+NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must cover the dates forecast."
+
+_PASSES_OVER_ROWS = 4
+"""Scoring reads each row several times. Chunks that much smaller keep the rows in cache, and memory flat."""
+
+OpenSource = Callable[[Partition], ForecastSource]
 
 
-@dataclass(frozen=True)
-class Block:
-    """Rows in order of series, cutoff and step. Origin ``o`` has the rows ``bounds[o]:bounds[o + 1]``."""
+def score(
+    backend: Backend, evaluation: Evaluation, open_source: OpenSource, groupings: Sequence[GroupBy]
+) -> list[ScoreTable]:
+    """A table for each grouping, from one pass over the rows, or two if some model must be excluded."""
+    columns = [name for by in groupings for name in by.columns]
+    while True:
+        found = backend.map(partial(_score_partition, evaluation, open_source, groupings), columns)
+        rows, answered = sum(each.rows for each in found), np.sum([each.answered for each in found], axis=0)
+        too_few = 2 * answered < rows
+        too_few |= too_few[0]
+        excluded = frozenset((evaluation.inputs[i], int(model)) for i, model in np.argwhere(too_few))
+        if excluded == evaluation.excluded:
+            break
+        # Only now is it known who answered under half, and their gaps must not drop the others' rows.
+        evaluation = replace(evaluation, excluded=excluded)
 
-    series: Ints
-    cutoffs: Ints | None
-    """By origin. Needed only by a view by cutoff."""
-    bounds: Ints
-    steps: Ints | None
-    """By row. Needed only by a view by step."""
-    actual: Floats
-    predicted: np.ndarray
-    """By layer, model and row, C-ordered."""
-    scales: dict[int, Floats]
-    """By power, then origin."""
-
-
-@dataclass(frozen=True)
-class View:
-    """One way to group rows."""
-
-    groups: Ints | None = None
-    """The group of each series. None puts all in one."""
-    cutoff: bool = False
-    step: bool = False
-    shares: bool = False
-    """By cutoff: split the overall score into parts that add up to it, rather than score each apart."""
-
-
-@dataclass(frozen=True)
-class Rubric:
-    """What to score, and which models count when rows are kept or dropped."""
-
-    columns: tuple[tuple[Metric, int], ...]
-    """Each with the position of its level, which a point metric ignores."""
-    levels: tuple[float, ...]
-    counted: np.ndarray
-    """By model: row 0 for forecasts, then a row for each level's bounds."""
-
-    @property
-    def powers(self) -> set[int]:
-        return {metric.power for metric, _ in self.columns} - {0}
+    tables = [ScoreTable.merge(each) for each in zip(*(each.tables for each in found), strict=True)]
+    warnings = Warnings.merge(each.warnings for each in found)
+    names = [*map(str, evaluation.names), *([evaluation.reference.name] if evaluation.reference else [])]
+    own = len(evaluation.names)
+    lacking = [name for i, name in enumerate(names[:own]) if not too_few[0, i] and answered[0, i] < rows]
+    warnings.name_models(DROPPED, lacking or names[own:])
+    warnings.about(MOSTLY_EMPTY, names[:own], too_few[0, :own])
+    warnings.about(MOSTLY_UNBOUNDED, names[:own], (~too_few[0] & too_few.any(axis=0))[:own])
+    if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
+        ids = list(backend.schema.ids)
+        raise DataError("None of the series in predictions is in data.", f"Check that {ids} match, in type too.")
+    if not rows and not backend.is_empty and (len(tables[0]) or backend.metadata is not None):
+        warnings.add(NO_ACTUALS, 0, 0, [])
+    backend.warnings = Warnings.merge([backend.warnings, warnings])
+    return tables
 
 
-@dataclass(frozen=True)
-class Tally:
-    """``views[v]`` is keyed by (group, cutoff, step); ``unpack`` explains its values."""
-
-    views: list[Sums]
+class _PartitionScores(NamedTuple):
+    tables: list[ScoreTable]
+    series: int
     rows: int
     """Rows that have an actual."""
     answered: Ints
-    """How many of those each model answered, shaped like ``Rubric.counted``."""
-    series: int = 0
-
-    @classmethod
-    def merge(cls, parts: Sequence[Tally]) -> Tally:
-        views = [Sums.merge(each) for each in zip(*(part.views for part in parts), strict=True)]
-        answered = np.sum([part.answered for part in parts], axis=0)
-        return cls(views, sum(part.rows for part in parts), answered, sum(part.series for part in parts))
+    """By input and model: on how many of those rows it was given."""
+    warnings: Warnings
 
 
-def unpack(values: np.ndarray, rubric: Rubric) -> tuple[np.ndarray, np.ndarray]:
-    """Totals by kind, column, model and group; and rows by group.
+def _score_partition(
+    evaluation: Evaluation, open_source: OpenSource, groupings: Sequence[GroupBy], partition: Partition
+) -> _PartitionScores:
+    source, warnings = open_source(partition), Warnings()
+    source.check(warnings)
+    scorer = Scorer(evaluation, source, groupings)
+    cost = replace(source.cost, rows=_PASSES_OVER_ROWS * source.cost.rows)
+    sums = source.schedule.fold(scorer.score, _merge, cost)
+    scorer.warn(warnings)
+    tables = [
+        ScoreTable(evaluation, groups.labels(each.keys), each.sums)
+        for groups, each in zip(scorer.averages, sums, strict=True)
+    ]
+    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, warnings)
 
-    The kinds are numerator, denominator and rows used.
-    """
-    shape = (3, len(rubric.columns), rubric.counted.shape[1], values.shape[-1])
-    return values[:-1].reshape(shape), values[-1]
+
+def _merge(parts: Sequence[list[Grouped]]) -> list[Grouped]:
+    return [Grouped.merge(each) for each in zip(*parts, strict=True)]
 
 
 class Scorer:
-    def __init__(self, rubric: Rubric, views: Sequence[View], weights: Floats | None, series: int) -> None:
-        self.rubric, self.views, self.weights = rubric, views, weights
-        self.dropped = np.zeros(series, dtype=np.int64)
-        """By series: rows with an actual that some model lacked."""
-        self.skipped = np.zeros((len(rubric.columns), series), dtype=np.int64)
-        """By column and series: rows that the metric left out."""
+    """Turns the rows of one partition into sums, and counts what it leaves out."""
 
-    def score(self, blocks: Iterable[Block]) -> Tally:
-        """Score blocks that together hold whole series."""
-        cells: Tally | None = None
-        for block in blocks:
-            factors, rows, answered = self._shared_rows(block)
-            more = Tally([self._cells(block, view, factors) for view in self.views], rows, answered)
-            cells = more if cells is None else Tally.merge([cells, more])
-        assert cells is not None, "every chunk has a piece"
-        self._note_skipped(cells.views[0])
-        groups = [self._groups(each, view) for each, view in zip(cells.views, self.views, strict=True)]
-        return Tally(groups, cells.rows, cells.answered)
+    def __init__(self, evaluation: Evaluation, source: ForecastSource, groupings: Sequence[GroupBy]) -> None:
+        self.evaluation, self.source = evaluation, source
+        self.averages = [GroupAverages(source, by) for by in groupings]
+        self.rows, self.answered = 0, np.zeros((len(evaluation.inputs), evaluation.n_models), dtype=np.int64)
+        self._splits = list(dict.fromkeys(by.splits for by in groupings))
+        self._weights = self._weights_by_series()
+        self._dropped = np.zeros(len(source.keys), dtype=np.int64)
+        self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
+        self._lock = threading.Lock()
 
-    def _note_skipped(self, cells: Sums) -> None:
-        totals, rows = unpack(cells.values, self.rubric)
-        for c, (metric, _) in enumerate(self.rubric.columns):
-            if metric.skips and (skipped := rows - totals[2, c].max(axis=0)).any():
-                np.add.at(self.skipped[c], cells.keys[0], skipped.astype(np.int64))
+    def score(self, chunks: Iterator[Chunk]) -> list[Grouped]:
+        """The sums of each grouping, from chunks that together hold whole series."""
+        cells = reduce(lambda *both: _merge(both), map(self._cells, chunks))
+        keys, sums = cells[0]
+        for spec, used, skipped in zip(self.evaluation.parts, sums.used, self._skipped, strict=True):
+            if spec.metric.can_skip and (unused := sums.rows - used.max(axis=0)).any():
+                np.add.at(skipped, keys.series, unused.astype(np.int64))
+        return [
+            each.average(cells[self._splits.index(each.by.splits)], self.evaluation.parts, self._weights)
+            for each in self.averages
+        ]
 
-    def _shared_rows(self, block: Block) -> tuple[list[Floats], int, Ints]:
-        """1 for the rows that all models share and NaN for the rest: for forecasts, then for each level."""
-        counted = self.rubric.counted
-        has_actual, known = block.actual == block.actual, np.isfinite(block.predicted)
-        rows = int(np.count_nonzero(has_actual))
-        if known.all():
-            ones = np.ones(len(has_actual)) if rows == len(has_actual) else np.where(has_actual, 1.0, np.nan)
-            return [ones] * len(counted), rows, np.full(counted.shape, rows)
-        known = np.concatenate([known[:1], known[1::2] & known[2::2]]) & has_actual
-        shared = has_actual & known[0, counted[0]].all(axis=0)
-        lost = np.flatnonzero(has_actual & ~shared)
-        np.add.at(self.dropped, block.series[np.searchsorted(block.bounds, lost, side="right") - 1], 1)
-        kept = [shared & layer[models].all(axis=0) for layer, models in zip(known, counted, strict=True)]
-        return [np.where(each, 1.0, np.nan) for each in kept], rows, np.count_nonzero(known, axis=2)
+    def _cells(self, chunk: Chunk) -> list[Grouped]:
+        evaluation, source = self.evaluation, self.source
+        actual, offsets = source.actuals(chunk), source.offsets(chunk)
+        forecast = self._forecast(chunk, len(actual))
+        shared = self._shared_rows(chunk, actual, forecast, offsets)
+        scaled = {spec.metric.scale: spec.metric for spec in evaluation.parts if spec.metric.scale}
+        scales = {
+            kind: np.repeat(scale_factors(metric, chunk.batch, evaluation.season_length), np.diff(offsets))
+            for kind, metric in scaled.items()
+        }
+        factors = [
+            shared[spec.probabilities] * scales[spec.metric.scale] if spec.metric.scale else shared[spec.probabilities]
+            for spec in evaluation.parts
+        ]
+        found = []
+        for splits in self._splits:
+            keys, cells = cells_of(source, chunk, *splits)
+            sums = np.empty((2, len(factors), evaluation.n_models, cells.size))
+            for i, spec in enumerate(evaluation.parts):
+                sums[0, i], sums[1, i] = spec.add_up(actual, forecast, factors[i], cells)
+            found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[1], cells.count(shared[()] == 1))))
+        return found
 
-    def _cells(self, block: Block, view: View, factors: list[Floats]) -> Sums:
-        sizes = np.diff(block.bounds)
-        zeros = np.zeros_like(block.series)
-        keys = np.stack([block.series, block.cutoffs if view.cutoff and block.cutoffs is not None else zeros, zeros])
-        first = run_starts(keys[0], keys[1])
-        order: Ints | slice = slice(None)
-        if view.step and block.steps is not None:
-            origin = np.repeat(np.arange(len(sizes)), sizes)
-            cell = np.repeat(first, np.diff(first, append=len(sizes)))[origin]
-            codes = cell * (block.steps.max(initial=0) + 1) + block.steps
-            order = np.argsort(codes, kind="stable")
-            starts = run_starts(codes[order])
-            keys = keys[:, origin[order[starts]]]
-            keys[2] = block.steps[order[starts]]
+    def _forecast(self, chunk: Chunk, rows: int) -> Forecast:
+        evaluation, own = self.evaluation, len(self.evaluation.names)
+        forecast = Forecast.empty((evaluation.n_models, rows), evaluation.probabilities)
+        self.source.forecast(chunk, forecast[:own])
+        if evaluation.reference is not None:
+            self.source.run(Forecaster((evaluation.reference,), evaluation.season_length), chunk, forecast[own:])
+            forecast.quantiles[:, own] = forecast.point[own]  # So that it lacks none, and drops no row.
+        return forecast
+
+    def _shared_rows(
+        self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints
+    ) -> dict[tuple[float, ...], Floats]:
+        """For each input: 1 on the rows where every model that takes part gives it, and NaN on the rest."""
+        inputs, has_actual = self.evaluation.inputs, actual == actual
+        rows = answered = np.count_nonzero(has_actual)
+        if np.isfinite(forecast.point).all() and np.isfinite(forecast.quantiles).all():
+            shared = dict.fromkeys(inputs, np.ones(rows) if rows == len(actual) else np.where(has_actual, 1.0, np.nan))
         else:
-            keys, starts = keys[:, first], block.bounds[first]
-        bounds = np.append(starts, block.bounds[-1])
+            layers = [[forecast.quantile(p) for p in each] or [forecast.point] for each in inputs]
+            given = np.array([np.isfinite(each).all(axis=0) & has_actual for each in layers])
+            answered = np.count_nonzero(given, axis=2)
+            by_all = [own[self.evaluation.included(each)].all(axis=0) for each, own in zip(inputs, given, strict=True)]
+            kept = has_actual & by_all[0]
+            shared = {each: np.where(kept & own, 1.0, np.nan) for each, own in zip(inputs, by_all, strict=True)}
+            origins = np.searchsorted(offsets, np.flatnonzero(has_actual & ~kept), side="right") - 1
+            np.add.at(self._dropped, chunk.origin_series[origins], 1)
+        with self._lock:
+            self.rows += int(rows)
+            self.answered += answered
+        return shared
 
-        actual = block.actual[order]
-        predicted = np.ascontiguousarray(block.predicted[:, :, order])
-        scaled = {power: np.repeat(inverse(each), sizes) for power, each in block.scales.items()}
-        values = np.empty((3 * len(self.rubric.columns) * predicted.shape[1] + 1, len(starts)))
-        totals, rows = unpack(values, self.rubric)
-        for c, (metric, k) in enumerate(self.rubric.columns):
-            factor = factors[1 + k if metric.interval else 0]
-            factor = factor * scaled[metric.power] if metric.power else factor
-            low, high = (1 + 2 * k, 2 + 2 * k) if metric.interval else (0, 0)
-            level = self.rubric.levels[k] if metric.interval else 0.0
-            metric.totals(actual, predicted[low], predicted[high], level, factor[order], bounds, totals[:2, c])
-        totals[2] = totals[1]
-        shared = factors[0][order]
-        rows[:] = np.add.reduceat(shared == shared, starts, dtype=np.int64) if len(starts) else 0
-        return Sums(keys, values)
+    def _weights_by_series(self) -> Floats | None:
+        weights, schedule = self.evaluation.weights, self.source.schedule
+        if not isinstance(weights, str):
+            return None if weights is None else weights_of(self.source.keys, weights, schedule.counts > 0)
+        volumes = np.zeros(len(schedule.counts))
+        volumes[schedule.counts > 0] = history.totals(schedule.first_origins()).volume
+        return volumes
 
-    def _groups(self, cells: Sums, view: View) -> Sums:
-        series = cells.keys[0]
-        totals, _ = unpack(cells.values, self.rubric)
-        weights = 1.0 if self.weights is None else self.weights[series]
-        for c, (metric, _) in enumerate(self.rubric.columns):
-            if metric.over is None:
-                sums, counts = totals[0, c], totals[1, c]
-                scores, part = (
-                    _shares(metric, sums, counts, series) if view.shares else (metric.score(sums, counts), 1.0)
-                )
-                weight = np.where(counts > 0, part * weights, 0.0)
-                totals[0, c], totals[1, c] = np.where(weight > 0, scores * weight, 0.0), weight
-        keys = cells.keys.copy()
-        keys[0] = 0 if view.groups is None else view.groups[series]
-        return Sums.of(keys, cells.values)
+    def warn(self, warnings: Warnings) -> None:
+        warnings.count(DROPPED, self._dropped, self.source.keys.labeller)
+        causes: dict[str, Ints] = {}
+        for spec, skipped in zip(self.evaluation.parts, self._skipped, strict=True):
+            if not spec.probabilities or self.evaluation.included(spec.probabilities).any():
+                cause = _why_skipped(spec.metric)
+                causes[cause] = np.maximum(causes.get(cause, 0), skipped)
+        for cause, skipped in causes.items():
+            warnings.count(cause, skipped, self.source.keys.labeller)
 
 
-def _shares(metric: Metric, sums: np.ndarray, counts: np.ndarray, series: Ints) -> tuple[np.ndarray, np.ndarray]:
-    """A value and a weight for each cell, whose products add up to its series' score."""
-    first = run_starts(series)
-    sizes = np.diff(first, append=len(series))
-    all_sums, all_counts = (np.repeat(np.add.reduceat(each, first, axis=1), sizes, axis=1) for each in (sums, counts))
-    values = sums / counts
-    if metric.root:
-        # The tangent of the square root at the series' own mean.
-        whole = metric.score(all_sums, all_counts)
-        values = np.where(whole > 0, (whole + values / whole) / 2, 0.0)
-    return values, counts / all_counts
+def _why_skipped(metric: Metric) -> str:
+    if metric.takes is not Takes.POINT:
+        return "Interval metrics leave out {count} rows of {series}, for want of some model's bounds or of a scale."
+    if metric.scale:
+        return "Scaled metrics leave out {count} rows of {series}, whose history is constant or too short for a scale."
+    return f"{metric.name} leaves out {{count}} rows of {{series}}, {metric.leaves_out}."

@@ -1,53 +1,37 @@
-"""The two origins of rows to score: a backtest run on the spot, and a user's predictions."""
+"""Where the rows to score come from: a backtest run on the spot, or a user's predictions."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ..backends.base import Partition
 from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import Windows
+from ..backtesting.origins import Windows, of_predictions
 from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..calendars.time_types import TimeType
 from ..columns.selection import take
 from ..forecasts.alignment import Aligned
-from ..forecasts.predictions import ModelColumns
-from ..models import Model, history
-from ..models.walks import Batch
+from ..forecasts.columns import ModelColumns
+from ..forecasts.value import Forecast
+from ..models import history
 from ..panel.descriptors import describing
 from ..panel.keys import Keys
 from ..panel.panel import Panel
 from ..panel.schema import has_column
 from ..runtime.errors import DataError
-from ..runtime.jit import Ints
+from ..runtime.jit import Floats, Ints
+from ..runtime.scans import first_infinite
 from ..runtime.warning import Warnings
-from .scorer import Block
 
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What scoring asks of each block, so that nothing else is worked out."""
-
-    levels: tuple[float, ...]
-    powers: set[int]
-    season_length: int
-    cutoffs: bool
-    steps: bool
-    reference: Model | None
-    """A last model, run on the whole history, to which a metric is relative."""
-
-    def scales(self, batch: Batch) -> dict[int, np.ndarray]:
-        return {power: history.scales(batch, self.season_length, power) for power in self.powers}
-
-
-class Feed(ABC):
-    """One part's rows, block by block."""
+class ForecastSource(ABC):
+    """One partition's forecasts, chunk by chunk. Rows are in order of series, cutoff and step."""
 
     keys: Keys
     time_type: TimeType
@@ -55,20 +39,35 @@ class Feed(ABC):
     cost: Cost
 
     @abstractmethod
-    def block(self, piece: Chunk, needs: Needs) -> Block: ...
+    def offsets(self, chunk: Chunk) -> Ints:
+        """Where each origin's rows begin."""
+
+    @abstractmethod
+    def cutoffs(self, chunk: Chunk) -> Ints:
+        """By origin, as ticks."""
+
+    @abstractmethod
+    def steps(self, chunk: Chunk) -> Ints:
+        """By row: periods after the cutoff."""
+
+    @abstractmethod
+    def actuals(self, chunk: Chunk) -> Floats: ...
+
+    @abstractmethod
+    def forecast(self, chunk: Chunk, out: Forecast) -> None:
+        """Write ``out[model, row]``."""
+
+    @abstractmethod
+    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
+        """Write what some other models forecast for the same rows."""
 
     @abstractmethod
     def describing(self, name: Hashable) -> pd.Series:
-        """A column's value for each series."""
+        """A column's one value for each series."""
 
     @abstractmethod
-    def note(self, warnings: Warnings) -> None:
-        """Record what is left out before scoring begins."""
-
-
-def _with_scoring(cost: Cost) -> Cost:
-    """Scoring passes over each row several times. Smaller blocks keep those in cache, and memory flat."""
-    return Cost(cost.passes, 4 * cost.rows)
+    def check(self, warnings: Warnings) -> None:
+        """Refuse what cannot be scored, and record what is left out."""
 
 
 def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
@@ -77,118 +76,117 @@ def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
     return describing(*source, name)
 
 
-class BacktestFeed(Feed):
+class BacktestSource(ForecastSource):
     def __init__(self, panel: Panel, windows: Windows, forecaster: Forecaster) -> None:
         self.panel, self.windows, self.forecaster = panel, windows, forecaster
         self.keys, self.time_type = panel.keys, panel.metadata.time_type
-        self.schedule, self.cost = windows.schedule(panel), _with_scoring(forecaster.cost)
+        self.schedule, self.cost = windows.schedule(panel), forecaster.cost
 
-    def block(self, piece: Chunk, needs: Needs) -> Block:
-        batch, models = piece.batch, len(self.forecaster.models)
-        out = np.empty((self.forecaster.layers, models + (needs.reference is not None), len(batch), batch.h))
-        self.forecaster.predict(batch, out[:, :models])
-        if needs.reference is not None:
-            out[:, -1] = needs.reference.points(batch)
-        return Block(
-            piece.owners,
-            self.panel.timeline.ticks(piece.owners, batch.stops - 1) if needs.cutoffs else None,
-            np.arange(len(batch) + 1) * batch.h,
-            np.tile(np.arange(batch.h) + batch.lead + 1, len(batch)) if needs.steps else None,
-            history.actuals(batch).ravel(),
-            out.reshape(*out.shape[:2], len(batch) * batch.h),
-            needs.scales(batch),
-        )
+    def offsets(self, chunk: Chunk) -> Ints:
+        return np.arange(len(chunk.batch) + 1) * chunk.batch.h
+
+    def cutoffs(self, chunk: Chunk) -> Ints:
+        return self.panel.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
+
+    def steps(self, chunk: Chunk) -> Ints:
+        return np.tile(np.arange(chunk.batch.h) + chunk.batch.lead + 1, len(chunk.batch))
+
+    def actuals(self, chunk: Chunk) -> Floats:
+        return history.actuals(chunk.batch).ravel()
+
+    def forecast(self, chunk: Chunk, out: Forecast) -> None:
+        self.run(self.forecaster, chunk, out)
+
+    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
+        forecaster.predict(chunk, out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h))
 
     def describing(self, name: Hashable) -> pd.Series:
         return _from_data(self.panel, name)
 
-    def note(self, warnings: Warnings) -> None:
-        self.windows.note_short(self.panel, self.schedule, warnings)
+    def check(self, warnings: Warnings) -> None:
+        self.windows.warn_of_short_series(self.panel, self.schedule, warnings)
 
 
-@dataclass(frozen=True)
-class Rivals:
-    """Baselines to run beside a user's models, from step ``reach[0]`` to step ``reach[1]``."""
+class PredictionsSource(ForecastSource):
+    """The models in ``columns`` and then, in a comparison, the ``baselines``, run at the origins of ``schedule``."""
 
-    forecaster: Forecaster
-    reach: tuple[int, int]
-
-
-class PredictionsFeed(Feed):
     def __init__(
-        self, aligned: Aligned, panel: Panel | None, target: Hashable, columns: ModelColumns,
-        rivals: Rivals | None = None, windows: Ints | None = None,
+        self, aligned: Aligned, partition: Partition, columns: ModelColumns,
+        baselines: Forecaster | None = None, schedule: Schedule | None = None,
     ) -> None:  # fmt: skip
-        self.aligned, self.panel, self.columns, self.rivals = aligned, panel, columns, rivals
+        self.aligned, self.panel, self.columns, self.baselines = aligned, partition.data, columns, baselines
         read = self.read = aligned.predictions
-        self.keys, self.time_type = read.groups.keys, read.time_type
-        reach = (int(aligned.steps.min(initial=1)), int(aligned.steps.max(initial=1)))
-        if aligned.timeline is None:
-            reach = (1, int(np.diff(read.bounds).max(initial=1)))
-        self.schedule = aligned.schedule(reach if rivals is None else rivals.reach, windows)
-        self.cost = _with_scoring(Cost() if rivals is None else rivals.forecaster.cost)
-        self.target = read.numbers(target) if has_column(read.frame, target) else None
-        if self.target is not None and (infinite := np.flatnonzero(np.isinf(self.target[read.rows]))).size:
-            raise DataError(f"Column {target!r} is infinite at {read.place(infinite[0])}. Replace it, or make it NaN.")
-        self._numbers: dict[Hashable, np.ndarray] = {name: read.numbers(name) for name in columns.names}
-        self._numbers |= {name: read.numbers(name) for pair in columns.bounds.values() for name in pair}
+        self.keys, self.time_type, self._target = read.groups.keys, read.time_type, partition.schema.target_col
+        self.schedule = schedule or of_predictions(aligned, aligned.step_range)
+        self.cost = Cost() if baselines is None else baselines.cost
+        self.stated_actuals = read.numbers(self._target)[read.rows] if has_column(read.frame, self._target) else None
+        """By row: the predictions' own target column."""
+        self._actuals = given = aligned.actuals if self.stated_actuals is None else self.stated_actuals
+        # In a comparison, blanking an actual must not hide a row that the data has.
+        if baselines is not None and np.isnan(given).any():
+            self._actuals = np.where(np.isnan(given), aligned.actuals, given)
+        self._numbers = {name: read.numbers(name) for name in [*columns.names, *columns.quantiles.values()]}
 
-    def block(self, piece: Chunk, needs: Needs) -> Block:
-        batch, aligned = piece.batch, self.aligned
-        bounds = self.read.bounds[piece.origins.start : piece.origins.stop + 1]
-        rows = slice(int(bounds[0]), int(bounds[-1]))
-        at, steps, own = self.read.positions(rows), aligned.steps[rows], len(self.columns.names)
-        rivals = () if self.rivals is None else self.rivals.forecaster.models
-        out = np.empty((1 + 2 * len(needs.levels), own + len(rivals) + (needs.reference is not None), len(steps)))
+    @property
+    def n_models(self) -> int:
+        return len(self.columns.names) + (0 if self.baselines is None else len(self.baselines.models))
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """Those of the baselines' quantiles or, without baselines, of every quantile that has a column."""
+        if self.baselines is not None:
+            return self.baselines.probabilities
+        return tuple(sorted({p for _, p in self.columns.quantiles}))
+
+    def offsets(self, chunk: Chunk) -> Ints:
+        offsets = self.read.offsets[chunk.origins.start : chunk.origins.stop + 1]
+        return offsets - offsets[0]
+
+    def cutoffs(self, chunk: Chunk) -> Ints:
+        assert self.aligned.cutoffs is not None, "the column was checked to be there"
+        return self.aligned.cutoffs[chunk.origins]
+
+    def steps(self, chunk: Chunk) -> Ints:
+        return self.aligned.steps[self.read.rows_of(chunk.origins)]
+
+    def actuals(self, chunk: Chunk) -> Floats:
+        return self._actuals[self.read.rows_of(chunk.origins)]
+
+    def forecast(self, chunk: Chunk, out: Forecast) -> None:
+        at = self.read.positions(self.read.rows_of(chunk.origins))
         for i, model in enumerate(self.columns.names):
-            pairs = [self.columns.bounds.get((model, level), (None, None)) for level in needs.levels]
-            for layer, name in enumerate([model, *(name for pair in pairs for name in pair)]):
-                out[layer, i] = np.nan if name is None else self._numbers[name][at]
-        if rivals or needs.reference is not None:
-            cells = np.repeat(np.arange(len(batch)) * batch.h, np.diff(bounds)) + steps - batch.lead - 1
-            if self.rivals is not None:
-                grid = np.empty((len(out), len(rivals), len(batch), batch.h))
-                self.rivals.forecaster.predict(batch, grid)
-                flat = grid.reshape(len(out), len(rivals), -1 if len(batch) else 0)
-                out[:, own : own + len(rivals)] = flat if len(cells) == flat.shape[2] else flat[:, :, cells]
-            if needs.reference is not None:
-                out[:, -1] = needs.reference.points(batch).ravel()[cells]
-        cutoffs = aligned.cutoffs if needs.cutoffs else None
-        return Block(
-            piece.owners,
-            None if cutoffs is None else cutoffs[piece.origins],
-            bounds - bounds[0],
-            steps,
-            self._actuals(piece.origins, at),
-            out,
-            needs.scales(batch),
-        )
+            out.point[i] = self._numbers[model][at]
+            for p in out.probabilities:
+                name = self.columns.quantiles.get((model, p))
+                out.quantile(p)[i] = np.nan if name is None else self._numbers[name][at]
+        if self.baselines is not None:
+            self.run(self.baselines, chunk, out[len(self.columns.names) :])
 
-    def _actuals(self, origins: slice, at: Ints | slice) -> np.ndarray:
-        if self.target is None:
-            return self.aligned.actuals(origins)
-        given = self.target[at]
-        # In a contest, blanking an actual must not hide a row that the data has.
-        blank = self.rivals is not None and np.isnan(given).any()
-        return np.where(np.isnan(given), self.aligned.actuals(origins), given) if blank else given
+    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
+        batch, models = chunk.batch, len(forecaster.models)
+        if out.point.shape[1] == len(batch) * batch.h:  # Every origin has every step.
+            forecaster.predict(chunk, out.reshape(models, len(batch), batch.h))
+            return
+        every_step = Forecast.empty((models, len(batch), batch.h), out.probabilities)
+        forecaster.predict(chunk, every_step)
+        origins = np.repeat(np.arange(len(batch)), np.diff(self.offsets(chunk)))
+        out[:] = every_step[:, origins, self.steps(chunk) - batch.lead - 1]
 
-    def answers(self, model: Hashable, levels: tuple[float, ...]) -> np.ndarray:
-        """Which rows have the model's forecast, and its bounds at these levels."""
-        bounds = [name for level in levels for name in self.columns.bounds.get((model, level), ())]
-        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in (model, *bounds)])
+    def answers(self, model: Hashable, probabilities: tuple[float, ...]) -> np.ndarray:
+        """Which rows have the model's point forecast, and those of these quantiles that it has columns for."""
+        quantiles = [self.columns.quantiles[model, p] for p in probabilities if self.columns.has(model, [p])]
+        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in (model, *quantiles)])
 
     def describing(self, name: Hashable) -> pd.Series:
         if has_column(self.read.frame, name):
             return describing(self.read.frame, self.read.groups, name)
-        values = _from_data(self.panel, name)
-        known = self.aligned.in_data >= 0
-        return (
-            take(values, self.aligned.in_data)
-            if known.all()
-            else values.reindex(self.aligned.in_data).reset_index(drop=True)
-        )
+        values, in_data = _from_data(self.panel, name), self.aligned.in_data
+        return take(values, in_data) if (in_data >= 0).all() else values.reindex(in_data).reset_index(drop=True)
 
-    def note(self, warnings: Warnings) -> None:
+    def check(self, warnings: Warnings) -> None:
+        if self.stated_actuals is not None and (row := first_infinite(self.stated_actuals)) >= 0:
+            cause = f"Column {self._target!r} is infinite at {self.read.place(row)}."
+            raise DataError(cause, "Replace it, or make it NaN.")
         if self.panel is not None:
             groups = self.read.groups
             warnings.count(NOT_IN_DATA, (groups.ends - groups.starts) * (self.aligned.in_data < 0), self.keys.labeller)

@@ -11,9 +11,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..forecasts.value import Forecast
 from ..models import Model, history
-from ..models.walks import Batch
-from ..runtime.jit import Floats, Ints, Matrix
+from ..models.auto import Auto
+from ..models.batch import Batch
+from ..runtime.jit import Floats, Ints
 from ..runtime.sums import Sums, run_starts
 
 MOST_ORIGINS = 160
@@ -57,15 +59,16 @@ def _typical_change(batch: Batch, lag: int) -> Floats:
     return np.where(np.isnan(recent), overall, (1 - _RECENT_WEIGHT) * overall + _RECENT_WEIGHT * recent)
 
 
-def survey(model: Model, season_length: int, batch: Batch) -> Sums:
+def collect(model: Model, season_length: int, batch: Batch) -> Sums:
     """Count the scaled errors that each origin could know, by window, step and size."""
     back, oldest = distances(batch.h), _OLDEST * batch.stops[:, None]
     stops = batch.stops[:, None] - batch.lead - back
     origins, turn = np.nonzero((stops >= _LEAST_HISTORY) & (back <= batch.h + oldest))
     h = min(batch.h, int(back[turn].max(initial=1)))
-    earlier, places = replace(batch, h=h).earlier(batch.owners[origins], stops[origins, turn])
+    earlier, places = replace(batch, h=h).at(batch.series[origins], stops[origins, turn])
 
-    errors = np.abs(history.actuals(earlier)[places] - model.hindcast(batch, origins, earlier, places))
+    points = model.replay(batch, origins, earlier, places) if isinstance(model, Auto) else model.points(earlier)[places]
+    errors = np.abs(history.actuals(earlier)[places] - points)
     errors /= scale(model, season_length, earlier)[places, None]
     age = back[turn, None] - 1 - np.arange(h)
     known = (age >= 0) & (age <= oldest[origins]) & np.isfinite(errors)
@@ -103,8 +106,8 @@ class Calibration:
             table[window[cells], step[cells]] = middles[at]
         return cls(levels, windows, widths)
 
-    def half_widths(self, batch: Batch, scales: Floats) -> Matrix:
-        """By level, origin and step."""
+    def fill_quantiles(self, forecast: Forecast, batch: Batch, scales: Floats) -> None:
+        """Write the bounds of one model's forecasts, by origin and step."""
         at = np.where(np.isin(batch.windows, self.windows), np.searchsorted(self.windows, batch.windows), -1)
         known, seen = history.totals(batch), self.widths.shape[2] - 1
         # Steps count from the last observation. Past the last step measured, widths grow as a random walk's do.
@@ -115,4 +118,6 @@ class Calibration:
         for layer, level in zip(widths, self.levels, strict=True):
             # A series that has not changed yet shows that it will not only with as many periods as the level needs.
             layer[(scales == 0) & (known.observed * (100 - level) < 100)] = np.nan
-        return widths
+            low, high = forecast.interval(level)
+            np.subtract(forecast.point, layer, out=low)
+            np.add(forecast.point, layer, out=high)

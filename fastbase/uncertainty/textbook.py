@@ -1,4 +1,4 @@
-"""Intervals from a model's standard errors."""
+"""Quantiles from a model's own standard errors, which assume that the model is true."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..models.walks import Forecasts
-from ..runtime.jit import Matrix
+from ..forecasts.value import Forecast
+from ..models.walks import Spread
 
 
-def half_widths(forecasts: Forecasts, level: float) -> Matrix:
-    """By origin and step: Student's t where the degrees of freedom are finite, else the normal quantile."""
-    p = 0.5 + level / 200
-    if np.isinf(forecasts.df).all():
-        return forecasts.se * NormalDist().inv_cdf(p)
-    from scipy.special import stdtrit
+def fill_quantiles(forecast: Forecast, spread: Spread) -> None:
+    """Point + standard error × the quantile of Student's t, or of the normal distribution."""
+    normal = np.isinf(spread.df).all()
+    if not normal:
+        from scipy.special import stdtrit
 
-    distinct, which = np.unique(forecasts.df, return_inverse=True)
-    # With no freedom the standard error is NaN already.
-    return forecasts.se * stdtrit(np.maximum(distinct, 1), p)[which, None]
+        distinct, which = np.unique(spread.df, return_inverse=True)
+    for p, out in zip(forecast.probabilities, forecast.quantiles, strict=True):
+        # With no degrees of freedom the standard error is NaN already.
+        factor = NormalDist().inv_cdf(p) if normal else stdtrit(np.maximum(distinct, 1), p)[which, None]
+        np.multiply(spread.se, factor, out=out)
+        out += forecast.point

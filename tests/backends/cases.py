@@ -1,5 +1,8 @@
 """Calls whose answer must not depend on the kind of frame, shared by the tests of every engine."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -71,8 +74,10 @@ def mine(data, **options):
 
 def compared(predictions, data):
     found = fb.compare(predictions, data, baselines=MODELS)
-    worst = [excerpt.history for _, excerpt in found.worst_series(count=1)]
-    return found.summary, found.by(["region", "step"]), found.losses(), repr(found), found.skill_by_series(), *worst
+    with tempfile.TemporaryDirectory() as folder:
+        found.to_html(Path(folder, "page.html"))
+        page = Path(folder, "page.html").read_text("utf-8")
+    return found.summary, found.by(["region", "step"]), found.by("region"), found.losses(), repr(found), page
 
 
 def _cases():
@@ -134,8 +139,6 @@ def plain(frame):
 def assert_same(found, expected, ordered=True):
     if isinstance(expected, str):
         assert found == expected
-    elif isinstance(expected, np.ndarray):
-        np.testing.assert_allclose(found, expected, rtol=1e-10)
     else:
         found, expected = plain(found), plain(expected)
         if not ordered:
@@ -147,7 +150,7 @@ def assert_same(found, expected, ordered=True):
 def assert_pandas_answer(case, to, lazy_type, collect):
     """Rows must come as a lazy frame, in any order, and scores as a pandas frame in the same order."""
     for found, expected in zip(results(case, to), results(case), strict=True):
-        if isinstance(expected, pd.DataFrame) and not {"model", "skill", "actual"} & set(expected):
+        if isinstance(expected, pd.DataFrame) and not {"model", "skill"} & set(expected):
             assert isinstance(found, lazy_type)
             assert_same(collect(found), expected, ordered=False)
         else:

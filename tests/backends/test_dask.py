@@ -204,7 +204,7 @@ def wait_until(condition):
 def test_a_task_starts_no_threads(client):
     class ThreadCount(fb.Naive):
         def predict(self, batch, out):
-            out.mean[:] = fb.get_num_threads()
+            out[:] = fb.get_num_threads()
 
     client.run(fb.set_num_threads, 4)
     found = fb.forecast(scattered(panel()), 1, [ThreadCount()]).compute()

@@ -115,17 +115,20 @@ def test_breakdowns():
     mine["good"] += mine["unique_id"].map({"s1": 5.0, "s4": 50.0}).fillna(0)
     result = fb.compare(mine, data, baselines=fb.SeasonalNaive())
     both = fb.backtest(data, 4, fb.SeasonalNaive(), n_windows=6).assign(good=mine["good"], poor=mine["poor"])
-    for by in ("step", "cutoff", "region", ["region", "step"]):
+    for by in ("step", "cutoff", "unique_id", "region", ["region", "step"]):
         got, expected = result.by(by), fb.evaluate(both, data, by=by, metrics="mase")
         assert list(got["model"]) == list(expected["model"])
         assert_allclose(got["score"], expected["mase"])
         assert (got.query("model == 'SeasonalNaive'")["skill"] == 0).all()
     assert list(result.losses("good")["unique_id"]) == ["s4", "s1"]
-    row, excerpt = result.worst_series("good")[0]
-    assert row["unique_id"] == "s4"
-    assert_allclose(
-        excerpt.forecasts[["model", "baseline"]], both.query("unique_id == 's4'")[["good", "SeasonalNaive"]]
-    )
+
+
+def test_steps_cutoffs_and_series_need_no_second_run_of_the_baselines(monkeypatch):
+    data = panel(length=90).assign(region=lambda each: each["unique_id"] < "s2")
+    result = fb.compare(backtest(data), data, baselines=fb.Naive())
+    monkeypatch.setattr(fb.Naive, "predict", None)
+    sizes = [len(result.by(by)) for by in ("step", "cutoff", "unique_id", "region")]
+    assert sizes == [3 * groups for groups in (4, 6, 6, 2)]
 
 
 def test_neuralforecast_columns_and_interval_metrics():

@@ -1,4 +1,5 @@
 import inspect
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,19 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
-from fastbase.metrics.registry import METRICS, NAMES
+from fastbase.metrics import MetricName
+from fastbase.metrics.base import METRICS as ALL_METRICS
+from fastbase.metrics.terms import Takes
 from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.metrics.twins import TWINS, group_score, scale
 
+METRICS = {name: metric for name, metric in ALL_METRICS.items() if metric.parts == (metric,)}
+
 
 def test_every_metric_has_a_twin_and_an_array_function():
     assert set(METRICS) == set(TWINS)
-    assert sorted(NAMES) == sorted(fb.metrics.__all__)
+    assert sorted(ALL_METRICS) == sorted(fb.metrics.__all__) == sorted(get_args(MetricName))
 
 
 @quiet
@@ -97,7 +102,11 @@ def test_frames_equal_the_twin(seed, freq, by, weights, origin, piece):
         assert score["mase_skipped"] == own["scale1"].isna().sum()
         assert score["winkler-80_skipped"] == own["low"].isna().sum()
         for name, metric in METRICS.items():
-            assert_allclose(score[f"{name}-80" if metric.interval else name], group_score(name, own, by_id), atol=1e-9)
+            assert_allclose(
+                score[f"{name}-80" if metric.takes is Takes.INTERVAL else name],
+                group_score(name, own, by_id),
+                atol=1e-9,
+            )
 
 
 def test_owa_is_relative_to_naive2():

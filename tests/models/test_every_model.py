@@ -14,6 +14,7 @@ from scipy import stats
 
 import fastbase as fb
 from fastbase import models
+from fastbase.models.base import TextbookModel
 from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.models.twins import TWINS
@@ -47,10 +48,10 @@ def random_series(rng, m):
 
 def test_every_model_is_exported_and_has_a_twin():
     assert all(getattr(fb, kind.__name__) is kind for kind in EXPORTED)
-    assert {kind for kind in EXPORTED if not kind.pools} == set(TWINS)
+    assert {kind for kind in EXPORTED if kind is not fb.Auto} == set(TWINS)
 
 
-@pytest.mark.parametrize("model", [each for each in MODELS if not each.pools], ids=repr)
+@pytest.mark.parametrize("model", [each for each in MODELS if not isinstance(each, fb.Auto)], ids=repr)
 @settings(max_examples=25)
 @given(
     seed=st.integers(0, 2**32),
@@ -67,7 +68,7 @@ def test_equals_its_twin(model, seed, m, freq, lead, input_size, origin):
     data = data[data["y"].notna().to_numpy() | (rng.random(len(data)) < 0.5)]
     got = fb.backtest(
         data, h=m + 1, models=[model], n_windows=3, step_size=2, lead=lead, input_size=input_size, origin=origin,
-        level=[80] if model.textbook else None, season_length=m, freq=freq,
+        level=[80] if isinstance(model, TextbookModel) else None, season_length=m, freq=freq,
     )  # fmt: skip
     bound = model.for_season(m)
     for row in got.to_dict("records"):
@@ -76,9 +77,9 @@ def test_equals_its_twin(model, seed, m, freq, lead, input_size, origin):
         past = y[:stop].copy()
         past[: max(stop - (input_size or stop), 0)] = np.nan
         mean, se, df = TWINS[type(model)](bound, past, t)
-        tolerance = 1e-5 if bound.passes else 1e-9
+        tolerance = 1e-5 if bound.refits else 1e-9
         assert_allclose([row["y"], row["m"]], [y[t], mean], rtol=tolerance, atol=tolerance)
-        if model.textbook:
+        if isinstance(model, TextbookModel):
             width = se * stats.t.ppf(0.9, df)
             assert_allclose([row["m-lo-80"], row["m-hi-80"]], [mean - width, mean + width], rtol=1e-7, atol=1e-6)
 

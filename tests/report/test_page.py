@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fastbase as fb
-from fastbase.metrics.registry import METRICS, NAMES
+from fastbase.metrics.base import METRICS
 from fastbase.report import charts
 from tests.builders import frame, panel, quiet
 from tests.report.time_kinds import TIME_KINDS
@@ -82,7 +82,7 @@ def test_verdicts_and_leaderboard_are_the_comparisons(render):
     assert words(page.all("div[@class='verdict pass']/p")[0]) == result.verdict("good").text
     assert words(page.all("div[@class='verdict fail']/p")[0]) == result.verdict("bad").text
     assert [row[0].split()[0] for row in page.rows] == result.summary["model"].tolist()
-    good = result.standings[0]
+    good = result.summary.iloc[0]
     skill = f"{good.skill:+.1%} {good.skill_lo:+.1%} to {good.skill_hi:+.1%}"
     assert page.rows[0] == ["good your model", "0.100", skill, "", "100%"]
     assert page.rows[1][0] == f"{result.best_baseline} best baseline"
@@ -247,7 +247,7 @@ def test_only_the_best_models_get_charts(render):
     assert "best 4 of 7" in page.text
 
 
-@pytest.mark.parametrize("metric", [name for name in NAMES if name not in METRICS or METRICS[name].target is None])
+@pytest.mark.parametrize("metric", [name for name in METRICS if METRICS[name].target is None])
 def test_every_metric_is_explained(render, metric):
     data = panel(series=2)
     result = fb.compare(fb.backtest(data, 3, [fb.Drift(alias="mine")], level=80), data, metric=metric)

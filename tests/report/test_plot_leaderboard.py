@@ -53,7 +53,9 @@ def test_a_comparison_is_drawn_by_skill():
     result = fb.compare(fb.backtest(data, 2, [fb.SeasonalTrend()]), data)
     figure = fb.plot_leaderboard(result)
     assert figure.get_suptitle() == "skill (higher is better)"
-    assert [bar[:2] for bar in bars(figure.axes[0])] == [(each.model, each.skill) for each in result.standings]
+    assert [bar[:2] for bar in bars(figure.axes[0])] == list(
+        zip(result.summary["model"], result.summary["skill"], strict=True)
+    )
     assert (result.best_baseline, 0, "0.0%") in bars(figure.axes[0])
 
 

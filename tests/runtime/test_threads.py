@@ -35,7 +35,7 @@ def test_results_are_identical_for_any_count(tmp_path):
 def test_the_default_is_the_cpus_that_the_process_may_use(tmp_path):
     script = """
         import os
-        fb.runtime.threads.CGROUP = fb.threads.CGROUP / "absent"
+        fb.runtime.threads.CGROUP = fb.runtime.threads.CGROUP / "absent"
         cpus = os.sched_getaffinity(0)
         print(fb.get_num_threads() == len(cpus))
         os.environ["OMP_NUM_THREADS"] = "1"

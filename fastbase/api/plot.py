@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..backends import Backend, open_panel, open_predictions
-from ..comparison.result import Comparison
-from ..forecasts.predictions import ModelColumns
+from ..backends.base import Partition
+from ..forecasts.columns import ModelColumns, Quantiles
+from ..models.base import Levels
+from ..panel.frame_types import InMemoryFrame, LazyFrame
 from ..panel.schema import ReadOptions
+from ..report.rankings import rankings
+from ..report.traces import MOST_SERIES, fetch, first_series, named_series
 from ..runtime.arguments import levels, whole
-from ..runtime.errors import DataError
-from .rankings import rankings
-from .traces import MOST_SERIES, fetch, first_series, named_series
+from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
+from ..scoring.sources import PredictionsSource
+from .comparison import Comparison
+from .running import Columns, Data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def plot(
-    data: Any,
-    predictions: Any = None,
-    ids: Any = None,
+    data: Data,
+    predictions: InMemoryFrame | LazyFrame | None = None,
+    ids: Hashable | Iterable[Hashable] | InMemoryFrame | None = None,
     *,
-    models: Any = None,
-    level: Any = None,
+    models: Columns | None = None,
+    level: Levels = None,
     history: int | None = None,
     max_series: int = 6,
     **reading: Unpack[ReadOptions],
@@ -60,27 +65,31 @@ def plot(
     >>> [axes.get_title("left") for axes in figure.axes]
     ['tea']
     """
-    from . import series_grid
+    from ..report import series_grid
 
     max_series = whole("max_series", max_series, most=MOST_SERIES)
     history = None if history is None else whole("history", history)
     for name, given in (("data", data), ("predictions", predictions)):
         _refuse_scores(name, given, reading.get("time_col", "ds"))
     if data is None:
-        raise TypeError("data must be the series to draw, not None.")
-    with open_panel(data, reading) if predictions is None else open_predictions(predictions, data, reading) as source:
-        if source.is_empty:
+        raise ArgumentTypeError("data must be the series to draw, not None.")
+    with open_panel(data, reading) if predictions is None else open_predictions(predictions, data, reading) as backend:
+        if backend.is_empty:
             raise DataError("data is empty, so there is nothing to draw.")
-        columns = _columns(source, models, level)
-        wanted, total = first_series(source, max_series) if ids is None else (named_series(ids, source.schema), 0)
-        bounds = [name for pair in columns.bounds.values() for name in pair]
-        traces = fetch(source, wanted, [*columns.names, *bounds], history)
-    assert source.metadata is not None
+        columns = _columns(backend, models, level)
+        wanted, total = first_series(backend, max_series) if ids is None else (named_series(ids, backend.schema), 0)
+        assert backend.metadata is not None
+        calendar = backend.metadata.calendar
+
+        def open_source(partition: Partition) -> PredictionsSource:
+            return PredictionsSource(partition.aligned(calendar), partition, columns)
+
+        traces = fetch(backend, None if predictions is None else open_source, wanted, history)
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
-    return series_grid.draw(traces, columns, source.metadata, footnote)
+    return series_grid.draw(traces, columns, backend.schema.target_col, footnote)
 
 
-def plot_leaderboard(board: Any, metric: Hashable | None = None) -> Figure:
+def plot_leaderboard(board: InMemoryFrame | Comparison[Any], metric: Hashable | None = None) -> Figure:
     """Draw a leaderboard as bars, best first. Needs the ``plot`` extra.
 
     Parameters
@@ -99,7 +108,7 @@ def plot_leaderboard(board: Any, metric: Hashable | None = None) -> Figure:
     >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
     ['Drift', 'Naive', 'HistoricAverage']
     """
-    from . import bars
+    from ..report import bars
 
     if isinstance(board, Comparison):
         board, metric = board.summary, "skill" if metric is None else metric
@@ -108,10 +117,12 @@ def plot_leaderboard(board: Any, metric: Hashable | None = None) -> Figure:
 
 def _refuse_scores(name: str, given: Any, time_col: Hashable) -> None:
     if isinstance(given, Comparison):
-        raise TypeError(f"{name} is a comparison. Draw it with its to_html method, or with plot_leaderboard.")
+        raise ArgumentTypeError(
+            f"{name} is a comparison.", "Draw it with its to_html method, or with plot_leaderboard."
+        )
     columns = list(given.column_names if hasattr(type(given), "column_names") else _frame_columns(given))
     if "model" in columns and time_col not in columns and ("n" in columns or "skill" in columns):
-        raise TypeError(f"{name} is a table of scores, not of series. Draw it with plot_leaderboard.")
+        raise ArgumentTypeError(f"{name} is a table of scores, not of series.", "Draw it with plot_leaderboard.")
 
 
 def _frame_columns(given: Any) -> Any:
@@ -119,14 +130,17 @@ def _frame_columns(given: Any) -> Any:
     return () if type(given).__name__ == "LazyFrame" else getattr(given, "columns", ())
 
 
-def _columns(source: Backend, models: Any, level: Any) -> ModelColumns:
-    if source.sample is None:
+def _columns(backend: Backend, models: Any, level: Any) -> ModelColumns:
+    if backend.sample is None:
         if models is not None or levels(level):
-            raise ValueError("models and level choose among the columns of predictions. Pass predictions as well.")
+            raise ArgumentError(
+                "models and level choose among the columns of predictions.", "Pass predictions as well."
+            )
         return ModelColumns([], {})
-    found = ModelColumns.of(source.sample, models, source.other_columns)
+    found = ModelColumns.of(backend.sample, models, backend.other_columns)
     wanted = found.levels if level is None else levels(level)
     if absent := [each for each in wanted if each not in found.levels]:
         has = ", ".join(f"{each:g}" for each in found.levels) or "none"
-        raise ValueError(f"predictions has no interval at level={absent[0]:g} for these models. It has: {has}.")
-    return ModelColumns(found.names, {key: pair for key, pair in found.bounds.items() if key[1] in wanted})
+        raise ArgumentError(f"predictions has no interval at level={absent[0]:g} for these models. It has: {has}.")
+    shown = Quantiles(wanted).probabilities
+    return ModelColumns(found.names, {key: name for key, name in found.quantiles.items() if key[1] in shown})

@@ -1,0 +1,98 @@
+"""A metric's *term*: its value on one row, compiled together with the loop that adds rows up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+import numpy as np
+
+from ..forecasts.value import Forecast
+from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline, kernel
+
+
+class Takes(Enum):
+    """What a metric scores."""
+
+    POINT = "a point forecast"
+    INTERVAL = "the two bounds of an interval"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Sets of rows that are added up together: consecutive ones, or else those with the same number."""
+
+    size: int
+    offsets: Ints
+    numbers: Ints
+
+    @classmethod
+    def consecutive(cls, offsets: Ints) -> Self:
+        return cls(len(offsets) - 1, offsets, offsets[:0])
+
+    @classmethod
+    def scattered(cls, numbers: Ints, size: int) -> Self:
+        return cls(size, numbers[:0], numbers)
+
+    def count(self, flags: np.ndarray) -> Floats:
+        """How many of each cell's rows are flagged."""
+        if len(self.numbers) or not self.size:
+            return np.bincount(self.numbers, flags, self.size).astype(np.float64)
+        return np.add.reduceat(flags, self.offsets[:-1], dtype=np.float64)
+
+
+class Term:
+    def __init__(self, function: Callable[..., float], takes: Takes) -> None:
+        self.takes = takes
+        one_row, of_interval = inline(function), takes is Takes.INTERVAL
+
+        def every_row(
+            actual: Floats, first: Matrix, second: Matrix, alpha: float, factors: Floats, offsets: Ints, numbers: Ints,
+            sums: OutMatrix, counts: OutMatrix,
+        ) -> None:  # fmt: skip
+            for model in range(len(first)):
+                for cell in range(len(offsets) - 1):
+                    rows = slice(offsets[cell], offsets[cell + 1])
+                    y, a, b, factor = actual[rows], first[model, rows], second[model, rows], factors[rows]
+                    n, total = 0, 0.0
+                    for i in range(len(y)):
+                        value = (one_row(y[i], a[i], b[i], alpha) if of_interval else one_row(y[i], a[i])) * factor[i]
+                        ok = value == value
+                        n, total = n + ok, total + (value if ok else 0.0)
+                    sums[model, cell] += total
+                    counts[model, cell] += n
+                y, a, b = actual[:], first[model], second[model]
+                for i in range(len(numbers)):
+                    value = (one_row(y[i], a[i], b[i], alpha) if of_interval else one_row(y[i], a[i])) * factors[i]
+                    if value == value:
+                        sums[model, np.uint64(numbers[i])] += value
+                        counts[model, np.uint64(numbers[i])] += 1
+
+        every_row.__module__ = function.__module__
+        every_row.__name__ = every_row.__qualname__ = f"{function.__name__}_over_rows"
+        self._kernel = kernel(every_row)
+
+    def add_up(
+        self, actual: Floats, forecast: Forecast, probabilities: tuple[float, ...], factors: Floats, cells: Cells
+    ) -> tuple[OutMatrix, OutMatrix]:
+        """By model and cell: the sum of term × factor, and the number of rows on which that is not NaN.
+
+        ``forecast`` is by model and row. ``probabilities`` says which of its quantiles the term takes.
+        """
+        sums, counts = np.zeros((2, len(forecast.point), cells.size))
+        if self.takes is Takes.POINT:
+            first, second, alpha = forecast.point, forecast.point, 0.0
+        else:
+            first, second, alpha = *map(forecast.quantile, probabilities), 2 * probabilities[0]
+        self._kernel(actual, first, second, alpha, factors, cells.offsets, cells.numbers, sums, counts)
+        return sums, counts
+
+
+def point_term(function: Callable[[float, float], float]) -> Term:
+    """Decorate ``function(actual, forecast)``. It returns NaN to leave a row out, and if either is NaN."""
+    return Term(function, Takes.POINT)
+
+
+def interval_term(function: Callable[[float, float, float, float], float]) -> Term:
+    """Decorate ``function(actual, low, high, alpha)``, where ``alpha`` is the share that the interval may miss."""
+    return Term(function, Takes.INTERVAL)

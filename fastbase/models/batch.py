@@ -1,0 +1,62 @@
+"""What a model is handed: some series, and the origins from which to forecast them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import numbered, offsets_of
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Series ``s`` is ``values[starts[s]:ends[s]]``, and has the origins ``offsets[s]:offsets[s + 1]``.
+
+    An origin's *stop* is the number of periods of its series that the model may see, so the first period to
+    forecast is ``stop + lead``. Stops ascend within a series.
+    """
+
+    values: Floats
+    starts: Ints
+    ends: Ints
+    offsets: Ints
+    stops: Ints
+    windows: Ints
+    """Origins with the same number share what is pooled over the panel."""
+    h: int
+    lead: int = 0
+
+    def __len__(self) -> int:
+        return len(self.stops)
+
+    @cached_property
+    def series(self) -> Ints:
+        """The series of each origin."""
+        return np.repeat(np.arange(len(self.starts)), np.diff(self.offsets))
+
+    @cached_property
+    def longest(self) -> int:
+        """The number of periods in the longest series."""
+        return int((self.ends - self.starts).max(initial=0))
+
+    def sliding(self, size: int) -> Self:
+        """The same origins, each seeing only its last ``size`` periods."""
+        skipped = np.maximum(self.stops - size, 0)
+        begin, end = self.starts[self.series], self.ends[self.series]
+        return replace(
+            self,
+            starts=np.minimum(begin + skipped, end),
+            ends=np.minimum(begin + self.stops, end),
+            offsets=np.arange(len(self) + 1),
+            stops=self.stops - skipped,
+        )
+
+    def at(self, series: Ints, stops: Ints) -> tuple[Self, Ints]:
+        """A batch of other origins of these series, without repeats, and the place of each given one in it."""
+        places, kept = numbered(series, stops)
+        offsets = offsets_of(np.bincount(series[kept], minlength=len(self.starts)))
+        return replace(self, offsets=offsets, stops=stops[kept], windows=np.zeros_like(kept)), places

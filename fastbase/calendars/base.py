@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS
+from ..runtime.messages import Code
 from .time_types import TimeType, by_table
 
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
@@ -39,8 +40,12 @@ class Calendar(ABC):
         return True
 
     @abstractmethod
+    def freq(self, tick: int) -> str | int | Code:
+        """The value of the ``freq`` argument that names this calendar, for a series that has this time."""
+
     def name(self, tick: int) -> str:
-        """The ``freq`` argument, as typed, for a series that has this time."""
+        """``freq`` as it is typed in Python."""
+        return repr(self.freq(tick))
 
     @abstractmethod
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
@@ -88,16 +93,16 @@ class Fixed(Calendar):
             return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
         return {day: 7, 7 * day: 52}.get(self.size, 1)
 
-    def name(self, tick: int) -> str:
+    def freq(self, tick: int) -> str | int:
         if self.time_type.kind == "integer":
-            return str(self.size)
+            return int(self.size)
         if self.time_type.unit is None:
-            return repr(multiple(self.size, str(self.time_type.dtype).removeprefix("period[").strip("0123456789]")))
+            return multiple(self.size, str(self.time_type.dtype).removeprefix("period[").strip("0123456789]"))
         for unit, label in (("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"), ("us", "us"), ("ns", "ns")):
             ticks = self.time_type.ticks_in(pd.Timedelta(1, unit))
             if ticks >= 1 and self.size % ticks == 0:
-                return repr(multiple(self.size // int(ticks), label))
-        return repr(multiple(self.size, "D"))
+                return multiple(self.size // int(ticks), label)
+        return multiple(self.size, "D")
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         return split(ticks, self.size)
@@ -149,10 +154,10 @@ class Days(WallClock):
     def season_length(self) -> int:
         return {1: 7, 7: 52}.get(self.step, 1)
 
-    def name(self, tick: int) -> str:
+    def freq(self, tick: int) -> str:
         if self.step % 7:
-            return repr(multiple(self.step, "D"))
-        return repr(multiple(self.step // 7, f"W-{WEEKDAYS[weekday(self.days(np.array([tick]))[0])[0]]}"))
+            return multiple(self.step, "D")
+        return multiple(self.step // 7, f"W-{WEEKDAYS[weekday(self.days(np.array([tick]))[0])[0]]}")
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         return self.days(ticks)
@@ -177,8 +182,8 @@ class BusinessDays(WallClock):
     def season_length(self) -> int:
         return self.weekmask.count("1") if self.step == 1 else 1
 
-    def name(self, tick: int) -> str:
-        return repr(multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B"))
+    def freq(self, tick: int) -> str:
+        return multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B")
 
     @property
     def _epoch(self) -> np.datetime64:

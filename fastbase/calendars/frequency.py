@@ -13,7 +13,8 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from ..runtime.arguments import whole
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
+from ..runtime.messages import Argument, Text
 from .base import BusinessDays, Calendar, Days, Fixed
 from .differences import Differences
 from .inference import coarsest, is_commonest, times_of_day_hint, with_usual_day
@@ -22,6 +23,7 @@ from .misfits import Misfits, Owner, misfits
 from .months import END, Months
 from .time_types import LARGEST, TimeType
 
+_FREQ = Argument("freq")
 _offsets = pd.offsets
 _MONTHLY = {
     _offsets.MonthBegin: (1, 1),
@@ -50,19 +52,20 @@ def stated(time_type: TimeType, freq: Any, differences: Differences, first: int,
         calendar, odd = _as_seen(calendar, own, differences)
     else:
         odd = misfits(calendar, differences)
+    given, column = Argument("freq", freq), f"column {time_type.name!r}"
     if odd is not None:
-        remedy = _fitting(own, differences) if plain else "Correct those dates, or pass the freq that they have."
+        correct = Text("Correct those dates, or pass the ", _FREQ, " that they have.")
         raise DataError(
-            f"freq={freq!r} contradicts the dates in column {time_type.name!r}, such as {odd.words(time_type, owner)}. "
-            f"{remedy}{'' if plain else times_of_day_hint(own, differences)}"
+            Text(given, f" contradicts the dates in {column}, such as {odd.words(time_type, owner)}."),
+            _fitting(own, differences) if plain else Text(correct, times_of_day_hint(own, differences)),
         )
     if gaps != "zero" and plain and _is_round(own) and len(np.unique(differences.earlier[periods == 1])) >= 2:
         finer = calendar.periods(differences.earlier, differences.later)[0].min() > 1
         if finer:
+            fitting = Argument("freq", own.freq(int(differences.earlier[0])))
             raise DataError(
-                f"freq={freq!r} is finer than the dates in column {time_type.name!r}, which fit "
-                f"freq={own.name(int(differences.earlier[0]))}. Pass that or, if the absent periods are zeros, "
-                "gaps='zero'."
+                Text(given, f" is finer than the dates in {column}, which fit ", fitting, "."),
+                Text("Pass that or, if the absent periods are zeros, ", Argument("gaps", "zero"), "."),
             )
     return calendar
 
@@ -79,14 +82,14 @@ def _as_seen(calendar: Months, own: Calendar, differences: Differences) -> tuple
     return calendar, misfits(calendar, differences) or Misfits(differences.earlier[:1], link)
 
 
-def _fitting(own: Calendar, differences: Differences) -> str:
+def _fitting(own: Calendar, differences: Differences) -> Text:
     tick = int(differences.earlier[0])
-    name = own.name(tick)
-    if isinstance(own, Days | Months) and name.startswith("'"):
-        named = _named(own.time_type, name.strip("'"), tick)
+    fitting, leave_out = Argument("freq", own.freq(tick)), Text("leave ", _FREQ, " out.")
+    if isinstance(own, Days | Months) and isinstance(fitting.value, str):
+        named = _named(own.time_type, fitting.value, tick)
         if _as_seen(named, own, differences)[1] if isinstance(named, Months) else misfits(named, differences):
-            return f"The series lie on different days, such as those of freq={name}; leave freq out."
-    return f"They fit freq={name}; pass that, or leave freq out."
+            return Text("The series lie on different days, such as those of ", fitting, "; ", leave_out)
+    return Text("They fit ", fitting, "; pass that, or ", leave_out)
 
 
 def _is_round(calendar: Calendar) -> bool:
@@ -97,11 +100,15 @@ def _is_round(calendar: Calendar) -> bool:
 def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
     if isinstance(freq, Integral) and time_type.kind in ("integer", "period"):
         return Fixed(time_type, 1, whole("freq", freq, most=LARGEST))
+    given, column = Argument("freq", freq), f"column {time_type.name!r}"
     if time_type.kind == "integer":
         raise DataError(
-            f"freq={freq!r} contradicts column {time_type.name!r}, which holds numbers. Pass a whole number such as "
-            "freq=1, with season_length= for the season; if the numbers spell dates, pass date_format=."
-        )
+            Text(given, f" contradicts {column}, which holds numbers."),
+            Text(
+                "Pass a whole number such as ", Argument("freq", 1), ", with ", Argument("season_length", ...),
+                " for the season; if the numbers spell dates, pass ", Argument("date_format", ...), ".",
+            ),
+        )  # fmt: skip
     if time_type.unit is None:
         return _of_periods(time_type, freq)
     offset = _offset(freq)
@@ -111,10 +118,10 @@ def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
     if isinstance(offset, _offsets.Tick | _offsets.Day):
         size = time_type.ticks_in(pd.Timedelta(offset.nanos))
         if size != int(size):
-            raise DataError(f"freq={freq!r} is finer than column {time_type.name!r} ({time_type.dtype}) can hold.")
+            raise DataError(Text(given, f" is finer than {column} ({time_type.dtype}) can hold."))
         return Fixed(time_type, 1, int(size))
     if not time_type.per_day:
-        raise DataError(f"freq={freq!r} needs dates, but column {time_type.name!r} holds durations.")
+        raise DataError(Text(given, f" needs dates, but {column} holds durations."))
     return _of_dates(time_type, offset, first)
 
 
@@ -154,11 +161,12 @@ def _offset(freq: Any) -> Any:
         else:
             offset = to_offset(freq)
     except (TypeError, ValueError):
-        raise ValueError(
-            f"freq={freq!r} is not a pandas offset. Try 'h', 'D', 'B', 'W-MON', 'MS', 'ME', 'QS' or 'YS'."
+        raise ArgumentError(
+            Text(Argument("freq", freq), " is not a pandas offset."),
+            "Try 'h', 'D', 'B', 'W-MON', 'MS', 'ME', 'QS' or 'YS'.",
         ) from None
     if offset.n < 1:
-        raise ValueError(f"freq must step forward in time, but is {freq!r}.")
+        raise ArgumentError(Text(_FREQ, f" must step forward in time, but is {freq!r}."))
     return offset
 
 
@@ -169,6 +177,7 @@ def _of_periods(time_type: TimeType, freq: Any) -> Calendar:
     alike = type(offset) in (*_MONTHLY, _offsets.Week) and offset.rule_code[0] == own.rule_code[0]
     if offset.base != own.base and (not alike or "-" in str(freq)):
         raise DataError(
-            f"freq={freq!r} contradicts column {time_type.name!r}, which is {time_type.dtype}. Leave freq out."
+            Text(Argument("freq", freq), f" contradicts column {time_type.name!r}, which is {time_type.dtype}."),
+            Text("Leave ", _FREQ, " out."),
         )
     return Fixed(time_type, 1, offset.n)

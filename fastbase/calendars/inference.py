@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
+from ..runtime.messages import Argument, Code, Text
 from .base import BusinessDays, Calendar, Days, Fixed, weekday
 from .differences import Differences, short_step
 from .misfits import Misfits, Owner, misfits
@@ -32,7 +33,10 @@ def _without_differences(time_type: TimeType) -> Calendar:
         return Fixed(time_type, 1)
     if time_type.kind == "period":
         return Fixed(time_type, 1, time_type.dtype.freq.n)
-    raise DataError(f"No series has two dates in column {time_type.name!r}, so the step is unknown. Pass freq=.")
+    raise DataError(
+        f"No series has two dates in column {time_type.name!r}, so the step is unknown.",
+        Text("Pass ", Argument("freq", ...), "."),
+    )
 
 
 def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tuple[Calendar, Ints]:
@@ -55,7 +59,8 @@ def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tup
             link = (int(differences.earlier[lengths < 0][0]), int(differences.later[lengths < 0][0]))
             raise DataError(
                 f"{time_type.show(link[0])} and {time_type.show(link[1])}{owner(link)} are too far apart for column "
-                f"{time_type.name!r}. Look for a mistyped date."
+                f"{time_type.name!r}.",
+                "Look for a mistyped date.",
             )
         return fixed
     return _business_days(days, differences) or days
@@ -161,9 +166,12 @@ def _odd_dates(fitting: Calendar, differences: Differences, owner: Owner) -> Dat
     tick = int(usual[0] if len(usual) else odd.dates[0])
     return DataError(
         f"The step of column {time_type.name!r} is unclear: the commonest is {calendar.name(tick)}, but not every date "
-        f"fits it. See {odd.words(time_type, owner)}. Correct the odd dates or, if periods are simply absent, pass "
-        f"freq={fitting.name(tick)}.{times_of_day_hint(fitting, differences)}"
-    )
+        f"fits it. See {odd.words(time_type, owner)}.",
+        Text(
+            "Correct the odd dates or, if periods are simply absent, pass ", Argument("freq", fitting.freq(tick)), ".",
+            times_of_day_hint(fitting, differences),
+        ),
+    )  # fmt: skip
 
 
 def times_of_day_hint(fitting: Calendar, differences: Differences) -> str:
@@ -171,7 +179,8 @@ def times_of_day_hint(fitting: Calendar, differences: Differences) -> str:
     time_type, lengths = fitting.time_type, differences.later - differences.earlier
     if not (time_type.per_day > 1 and isinstance(fitting, Fixed) and lengths.min() > time_type.per_day // 2):
         return ""
-    return " If the time of day does not matter, drop it with .dt.normalize(), after .dt.tz_convert() to local time."
+    how = Code(" with .dt.normalize(), after .dt.tz_convert() to local time", ", and keep the local date")
+    return Text(" If the time of day does not matter, drop it", how, ".")
 
 
 def _refuse_dates_as_integers(time_type: TimeType, differences: Differences) -> None:
@@ -187,12 +196,14 @@ def _refuse_dates_as_integers(time_type: TimeType, differences: Differences) -> 
     elif not turns.any() or last.min() < 1:
         return
     elif 190001 <= dates.min() <= dates.max() <= 210053 and last.max() <= 53:
-        looks = "months (pass date_format='%Y%m')" if last.max() <= 12 else "weeks (write them as '2024-W01')"
+        looks = Text("months (pass ", Argument("date_format", "%Y%m"), ")")
+        looks = looks if last.max() <= 12 else "weeks (write them as '2024-W01')"
     elif dates.min() >= 19000101 and last.max() <= 31 and 1 <= months.min() <= months.max() <= 12:
-        looks = "dates (pass date_format='%Y%m%d')"
+        looks = Text("dates (pass ", Argument("date_format", "%Y%m%d"), ")")
     else:
         return
+    jump = f"Column {time_type.name!r} goes from {a[turns][0]} to {b[turns][0]}"
     raise DataError(
-        f"Column {time_type.name!r} goes from {a[turns][0]} to {b[turns][0]}, so its numbers look like {looks}. "
-        "If they are plain numbers, pass their step as freq=."
+        Text(jump, ", so its numbers look like ", looks, "."),
+        Text("If they are plain numbers, pass their step as ", Argument("freq", ...), "."),
     )

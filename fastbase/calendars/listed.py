@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_LISTED_DATES
+from ..runtime.messages import Argument, Text
 from .base import Calendar
 
 _SAMPLE = 60
@@ -33,9 +34,11 @@ class ListedCalendar(Calendar):
     def check(self) -> None:
         """Refuse an offset that stands still, or that is finer than the column."""
         if not self._start < self._start + self.offset < self._start + self.offset + self.offset:
-            raise ValueError(f"freq must step forward in time, but is {self.offset!r}.")
+            raise ArgumentError(Text(Argument("freq"), f" must step forward in time, but is {self.offset!r}."))
         if self.time_type.unit == "D" and self._mean_days < 1:
-            raise DataError(f"freq={self.name(0)} is finer than column {self.time_type.name!r} can hold.")
+            raise DataError(
+                Text(Argument("freq", self.freq(0)), f" is finer than column {self.time_type.name!r} can hold.")
+            )
 
     @property
     def _start(self) -> pd.Timestamp:
@@ -52,9 +55,12 @@ class ListedCalendar(Calendar):
         years = count * self._mean_days / 365
         if count > MAX_LISTED_DATES or self._start.year + 1.3 * years > 9999:
             raise DataError(
-                f"freq={self.offset.freqstr!r} would have to list {count:,} dates from {self._start}, past the "
-                f"limit of {MAX_LISTED_DATES:,} or the year 9999. Lower h, or look for a mistyped date in "
-                f"column {self.time_type.name!r}."
+                Text(
+                    Argument("freq", self.offset.freqstr),
+                    f" would have to list {count:,} dates from {self._start}, past the limit of "
+                    f"{MAX_LISTED_DATES:,} or the year 9999.",
+                ),
+                Text("Lower ", Argument("h"), f", or look for a mistyped date in column {self.time_type.name!r}."),
             )
         # Rounded up, so that calls for similar counts share one walk.
         grain = 1 << max(count.bit_length() - 3, 0)
@@ -71,8 +77,8 @@ class ListedCalendar(Calendar):
             return 1 if per_day % self.step else per_day // self.step
         return next((m for m in (52, 24, 12, 4) if abs(days * m / 365.25 - 1) < 0.02), 1)
 
-    def name(self, tick: int) -> str:
-        return repr((self.offset * self.step).freqstr)
+    def freq(self, tick: int) -> str:
+        return str((self.offset * self.step).freqstr)
 
     def _reaching(self, wall: Ints) -> Ints:
         days = (int(wall.max(initial=self.origin)) - self.origin) / self.time_type.per_day

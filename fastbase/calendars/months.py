@@ -8,6 +8,7 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.jit import Ints
+from ..runtime.messages import Code
 from ..runtime.sums import offsets_of, ranges
 from .base import WallClock, multiple, split
 from .time_types import by_table
@@ -72,15 +73,16 @@ class Months(WallClock):
     def exact(self) -> bool:
         return self.uniform and super().exact
 
-    def name(self, tick: int) -> str:
+    def freq(self, tick: int) -> str | Code:
         if self.usual not in (1, END):
-            return f"pd.DateOffset(months={self.step})"
+            offset = f"pd.DateOffset(months={self.step})"
+            return Code(offset, offset)
         edge, month = "S" if self.usual == 1 else "E", int(self.locate(np.array([tick]))[0][0]) % 12
         if self.step % 12 == 0:
-            return repr(multiple(self.step // 12, f"Y{edge}-{_NAMES[month]}"))
+            return multiple(self.step // 12, f"Y{edge}-{_NAMES[month]}")
         if self.step % 3 == 0:
-            return repr(multiple(self.step // 3, f"Q{edge}-{_NAMES[month % 3 + (9 if edge == 'E' else 0)]}"))
-        return repr(multiple(self.step, f"M{edge}"))
+            return multiple(self.step // 3, f"Q{edge}-{_NAMES[month % 3 + (9 if edge == 'E' else 0)]}")
+        return multiple(self.step, f"M{edge}")
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         days, times = self.days(ticks)

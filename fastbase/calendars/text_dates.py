@@ -9,7 +9,8 @@ from datetime import date, datetime
 import numpy as np
 import pandas as pd
 
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
+from ..runtime.messages import Argument, Text
 
 ISO = "ISO8601"
 QUARTERS = "quarters"
@@ -48,6 +49,11 @@ _MONTHS = [
 ]
 
 
+def subject(name: Hashable) -> str | Argument:
+    """How a message about some times begins: with their column, or with the ``Argument`` that holds them."""
+    return name if isinstance(name, Argument) else f"Column {name!r}"
+
+
 def detect(texts: Sequence[str], name: Hashable) -> str:
     """The format that fits all of these distinct texts. It is an error if none does, or two that disagree."""
     readings: dict[str, pd.DatetimeIndex] = {}
@@ -65,8 +71,8 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
         odd = texts[0] if closest is None else closest[1]
         like = " in any usual format" if closest is None else f" in the format of the others ({closest[2]})"
         raise DataError(
-            f"Column {name!r} holds {odd!r}, which is not a date{like}. "
-            "Correct it, or give the format, as in date_format='%d/%m/%Y'."
+            Text(subject(name), f" holds {odd!r}, which is not a date{like}."),
+            Text("Correct it, or give the format, as in ", Argument("date_format", "%d/%m/%Y"), "."),
         )
     (first, dates), *others = readings.items()
     for second, other_dates in others:
@@ -76,15 +82,16 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
         differing = np.flatnonzero(dates != other_dates)
         if len(differing):
             at = differing[0]
+            where = name if isinstance(name, Argument) else f"column {name!r}"
+            both = f"{texts[at]!r} may be {dates[at].date()} or {other_dates[at].date()}"
             raise DataError(
-                f"The dates in column {name!r} are ambiguous, as day-first and month-first dates can be: "
-                f"{texts[at]!r} may be {dates[at].date()} or {other_dates[at].date()}. "
-                f"Pass date_format={first!r} or date_format={second!r}."
+                Text("The dates in ", where, f" are ambiguous, as day-first and month-first dates can be: {both}."),
+                Text("Pass ", Argument("date_format", first), " or ", Argument("date_format", second), "."),
             )
     if "%y" in first and dates.max().year - dates.min().year > 90:
+        span = f"from {dates.min().year} to {dates.max().year}"
         raise DataError(
-            f"Column {name!r} has two-digit years, which would run from {dates.min().year} to {dates.max().year}. "
-            "Write them with four digits."
+            Text(subject(name), f" has two-digit years, which would run {span}."), "Write them with four digits."
         )
     return first
 
@@ -101,7 +108,9 @@ def parse(texts: Sequence[str], date_format: str, name: Hashable) -> pd.Datetime
     dates = _read(texts, date_format)
     if dates.hasnans:
         odd = texts[int(dates.isna().argmax())]
-        raise DataError(f"Column {name!r} holds {odd!r}, which does not fit date_format={date_format!r}.")
+        raise DataError(
+            Text(subject(name), f" holds {odd!r}, which does not fit ", Argument("date_format", date_format), ".")
+        )
     return dates
 
 
@@ -145,7 +154,7 @@ def _read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
     try:
         dates = pd.to_datetime(list(texts), format=date_format, errors="coerce")
     except (ValueError, re.error) as error:
-        raise ValueError(f"date_format={date_format!r} cannot be used: {error}") from None
+        raise ArgumentError(Text(Argument("date_format", date_format), f" cannot be used: {error}")) from None
     if dates.hasnans and dates.tz is None and dates.unit == "ns":
         # pandas 2 reads text as nanoseconds, which reach only from 1677 to 2262.
         far = pd.DatetimeIndex(np.array([_far_date(text, date_format) for text in texts], dtype="M8[us]"))

@@ -14,8 +14,9 @@ from ..columns import arrow
 from ..columns.selection import take
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
-from ..runtime.messages import listing
+from ..runtime.messages import Argument, Code, Text, listing
 from . import text_dates
+from .text_dates import subject
 
 NULL = np.iinfo(np.int64).min
 """The tick of a null time, as in NumPy's NaT."""
@@ -90,9 +91,10 @@ class TimeType:
         if self.dtype == object or self.tz is not None:  # Python's dates and time zones end with the year 9999.
             limit = min(limit, float(_DAYS_TO_YEAR_10000) * self.per_day - 1)
         if high > limit or low < -float(LARGEST):
-            remedy = "use a coarser unit, as in .dt.as_unit('s')" if self.unit == "ns" else "check the last dates"
+            coarser = Code("use a coarser unit, as in .dt.as_unit('s')", "store the times in a coarser unit")
             raise DataError(
-                f"The forecast would run past the last time that column {self.name!r} can hold. Lower h, or {remedy}."
+                f"The forecast would run past the last time that column {self.name!r} can hold.",
+                Text("Lower ", Argument("h"), ", or ", coarser if self.unit == "ns" else "check the last dates", "."),
             )
 
     def column(self, ticks: Ints) -> pd.Series:
@@ -154,21 +156,23 @@ class TimeType:
             return dates.to_period("Q" if labels else self.dtype.freq).asi8
         if (self.kind, other.kind) == ("date", "period"):
             return self.ticks(other.column(ticks).dt.start_time.rename(other.name))
+        source, column = subject(other.name), f"the data's column {self.name!r}"
         if self.kind != other.kind or self.kind == "period":
+            example = f"{other.show(ticks[0])} ({other.dtype})"
             raise DataError(
-                f"{other.name!r} holds times such as {other.show(ticks[0])} ({other.dtype}), but the data's "
-                f"column {self.name!r} is {self.dtype}. Give both the same type."
+                Text(source, f" holds times such as {example}, but {column} is {self.dtype}."),
+                "Give both the same type.",
             )
         both_zoned = self.tz is not None and other.tz is not None
         if other.tz is not None and not both_zoned:
-            raise DataError(f"{other.name!r} has a time zone, but the data's column {self.name!r} has none.")
+            raise DataError(Text(source, f" has a time zone, but {column} has none."))
         times = ticks.view(f"M8[{other.unit}]")
         mine, theirs = _PER_DAY[str(self.unit)], _PER_DAY[str(other.unit)]
         odd = ticks % (theirs // mine) != 0 if theirs > mine else np.abs(ticks) > LARGEST // (mine // theirs)
         if odd.any():
             raise DataError(
-                f"{other.name!r} holds {other.show(ticks[odd][0])}, which the data's column {self.name!r} "
-                f"({self.dtype}) cannot hold. Give both the same type."
+                Text(source, f" holds {other.show(ticks[odd][0])}, which {column} ({self.dtype}) cannot hold."),
+                "Give both the same type.",
             )
         converted = times.astype(f"M8[{self.unit}]").view(np.int64)
         return converted if both_zoned else self.from_wall(converted)
@@ -211,9 +215,10 @@ def _plain(ticks: np.ndarray) -> np.ndarray:
 
 def _not_time(values: pd.Series) -> DataError:
     examples = {type(each): repr(each) for each in values.dropna().iloc[::-1]}
+    found = f"but holds values such as {listing(list(examples.values()))}"
     return DataError(
-        f"Column {values.name!r} must hold dates, Periods or whole numbers, all of one kind, but holds values "
-        f"such as {listing(list(examples.values()))}. Convert it, or name another with time_col=."
+        Text(subject(values.name), f" must hold dates, Periods or whole numbers, all of one kind, {found}."),
+        Text("Convert it, or name another with ", Argument("time_col", ...), "."),
     )
 
 
@@ -241,9 +246,10 @@ def _whole_numbers(values: pd.Series) -> np.ndarray:
         numbers != np.floor(numbers) if numbers.dtype.kind == "f" else False
     )
     if odd.any():
+        rule = "numeric time must be whole numbers that fit 64 bits"
         raise DataError(
-            f"Column {values.name!r} holds {numbers[odd][0]}, but numeric time must be whole numbers that fit "
-            "64 bits. Convert it to dates or to a count of periods."
+            Text(subject(values.name), f" holds {numbers[odd][0]}, but {rule}."),
+            "Convert it to dates or to a count of periods.",
         )
     return np.where(null, NULL, numbers.astype(np.int64))
 
@@ -271,7 +277,8 @@ def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tu
         if kind.startswith("date") and all(each.tzinfo is None for each in typed):
             return read(pd.Series(np.array(values.tolist(), dtype="M8[us]"), name=name))
         if kind.startswith("date"):
-            raise DataError(f"Column {name!r} mixes time zones. Convert it with pd.to_datetime(..., utc=True).")
+            how = Code("with pd.to_datetime(..., utc=True)", "to UTC")
+            raise DataError(Text(subject(name), " mixes time zones."), Text("Convert it ", how, "."))
     raise _not_time(values)
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..runtime.errors import ArgumentTypeError
 from ..runtime.jit import Ints
+from ..runtime.messages import Argument, Code, Text
 
 Restore = Callable[[pd.DataFrame], Any]
 
@@ -43,10 +45,15 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
     if kind in (("pyarrow", "Table"), ("pyarrow", "RecordBatch")):
         return wrap(data), partial(_to_arrow, schema=data.schema, batch=kind[1] == "RecordBatch")
     if kind[1] == "DataFrame" and kind[0] in ("dask", "dask_expr", "pyspark"):
-        raise TypeError(f"{name} must be in memory here, not a {type_name(data)}. Collect it first.")
-    hint = " Call .collect() on it first." if kind[1] == "LazyFrame" else ""
-    hint = " Arrays go to a model's own forecast method." if isinstance(data, np.ndarray | list) else hint
-    raise TypeError(f"{name} must be a pandas, Polars, PyArrow, Dask or Spark frame, not {type_name(data)}.{hint}")
+        raise ArgumentTypeError(
+            Text(Argument(name), f" must be in memory here, not a {type_name(data)}."), "Collect it first."
+        )
+    remedy = "Call .collect() on it first." if kind[1] == "LazyFrame" else ""
+    remedy = "Arrays go to a model's own forecast method." if isinstance(data, np.ndarray | list) else remedy
+    raise ArgumentTypeError(
+        Text(Argument(name), f" must be a pandas, Polars, PyArrow, Dask or Spark frame, not {type_name(data)}."),
+        Text(Code(remedy)),
+    )
 
 
 def wrap(table: Any) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def _rank(values: pd.Series, nulls: bool) -> tuple[Ints, int]:
         try:
             codes, size = _rank_array(np.asarray(values.array) if plain else values.array)
         except TypeError as error:
-            raise DataError(f"Column {values.name!r} cannot serve as an id ({error}). Make it text.") from None
+            raise DataError(f"Column {values.name!r} cannot serve as an id ({error}).", "Make it text.") from None
     if codes.min(initial=0) < 0:
         if not nulls:
             raise NullKey

@@ -28,7 +28,7 @@ def comparer(ids: pd.Series) -> Differs:
     array = arrow.chunked(ids)
     if array is not None:
         if array.type.num_fields:
-            raise DataError(f"Column {ids.name!r} cannot serve as an id (it holds {array.type}). Make it text.")
+            raise DataError(f"Column {ids.name!r} cannot serve as an id (it holds {array.type}).", "Make it text.")
         return partial(_arrow_differs, array)
     if isinstance(ids.dtype, pd.CategoricalDtype):
         return partial(_plain_differs, ids.array.codes)

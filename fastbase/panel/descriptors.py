@@ -13,8 +13,9 @@ from ..columns.ranking import rank_rows
 from ..columns.runs import comparer
 from ..columns.selection import take
 from ..runtime import threads
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import Argument, Text
 from ..runtime.sums import run_starts
 from .grouping import Groups
 from .keys import Keys
@@ -22,6 +23,7 @@ from .rows import in_series
 from .schema import column
 
 VOLUME = "volume"
+_WEIGHTS = Argument("weights")
 
 
 def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series:
@@ -35,9 +37,10 @@ def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series
     others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
     if len(others):
         series = int(owners[others[0]])
+        both = f"{found.iloc[others[0]]} and {found.iloc[chosen[series]]}{in_series(groups, series)}"
         raise DataError(
-            f"by={name!r} must describe a series, but it is both {found.iloc[others[0]]} and "
-            f"{found.iloc[chosen[series]]}{in_series(groups, series)}. To group in time, use 'cutoff' or 'step'."
+            Text(Argument("by", name), f" must describe a series, but it is both {both}."),
+            "To group in time, use 'cutoff' or 'step'.",
         )
     return take(found, chosen)
 
@@ -62,18 +65,22 @@ def checked_weights(weights: Any) -> pd.Series | str | None:
     if weights is None or (isinstance(weights, str) and weights == VOLUME):
         return weights
     if not isinstance(weights, pd.Series | Mapping):
-        raise TypeError(f"weights must be 'volume', or a pandas Series or dict by id, not {weights!r}.")
+        raise ArgumentTypeError(
+            Text(_WEIGHTS, f" must be 'volume', or a pandas Series or dict by id, not {weights!r}.")
+        )
     given = pd.Series(weights)
     try:
         numbers = as_floats(given)
     except NotNumeric as odd:
-        raise ValueError(f"weights must be numbers, but one is {odd.value!r}.") from None
+        raise ArgumentError(Text(_WEIGHTS, f" must be numbers, but one is {odd.value!r}.")) from None
     odd_ones = ~(np.isfinite(numbers) & (numbers >= 0))
     if odd_ones.any():
         at = odd_ones.argmax()
-        raise ValueError(f"weights must be finite and not negative, but {given.index[at]!r} has {numbers[at]}.")
+        raise ArgumentError(
+            Text(_WEIGHTS, f" must be finite and not negative, but {given.index[at]!r} has {numbers[at]}.")
+        )
     if not given.index.is_unique:
-        raise ValueError(f"weights has {given.index[given.index.duplicated()][0]!r} more than once.")
+        raise ArgumentError(Text(_WEIGHTS, f" has {given.index[given.index.duplicated()][0]!r} more than once."))
     return pd.Series(numbers, index=given.index)
 
 
@@ -83,13 +90,14 @@ def weights_of(keys: Keys, weights: pd.Series, needed: np.ndarray) -> Floats:
         return np.ones(len(keys))
     index = weights.index
     if index.nlevels != len(keys.columns):
-        raise ValueError(f"weights must be indexed by {list(keys.columns)}.")
+        raise ArgumentError(Text(_WEIGHTS, f" must be indexed by {list(keys.columns)}."))
     if index.nlevels > 1 and set(index.names) == set(keys.columns):
         index = index.reorder_levels(list(keys.columns))
     at = index.get_indexer(keys.index()) if len(keys) else np.empty(0, dtype=np.int64)
     lacking = np.flatnonzero((at < 0) & needed)
     if len(lacking):
         raise DataError(
-            f"weights has nothing for series {keys.label(lacking[0])}. Give every series a weight, if only 0."
+            Text(_WEIGHTS, f" has nothing for series {keys.label(lacking[0])}."),
+            "Give every series a weight, if only 0.",
         )
     return np.append(weights.to_numpy(), 0.0)[at]

@@ -12,7 +12,9 @@ import pandas as pd
 
 from ..calendars.timeline import Timeline
 from ..columns.arrow import Restore, as_pandas, unchanged
+from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import Argument, Code, Text
 from ..runtime.sums import ranges
 from ..runtime.warning import Warnings
 from .frame_types import Frame, Table
@@ -151,6 +153,9 @@ def _with_options(panel: Panel, options: ReadOptions) -> Panel:
     for option in options.keys() - {"season_length"}:
         name = "ids" if option == "id_col" else option
         if getattr(given, name) != getattr(own, name):
-            raise ValueError(f"{option} was settled when the Panel was read. Pass it to Panel.from_frame instead.")
+            raise ArgumentError(
+                Text(Argument(option), " was settled when the Panel was read."),
+                Text(Code("Pass it to Panel.from_frame instead.")),
+            )
     schema = replace(own, season_length=given.season_length or own.season_length)
     return replace(panel, metadata=replace(panel.metadata, schema=schema))

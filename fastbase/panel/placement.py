@@ -13,16 +13,17 @@ from ..calendars.timeline import Timeline
 from ..runtime import limits, threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints, OutInts, kernel
+from ..runtime.messages import Argument, Text
 from ..runtime.scans import observed_span
 from ..runtime.sums import all_equal, offsets_of
 from ..runtime.warning import Warnings
 from .metadata import Metadata
 from .rows import Rows, in_series
 
-ABSENT = (
-    "{count} periods have no row in {series}, and are treated as missing. If absent means zero, pass "
-    "gaps='zero'; gaps='raise' makes it an error."
-)
+ABSENT = Text(
+    "{count} periods have no row in {series}, and are treated as missing. If absent means zero, pass ",
+    Argument("gaps", "zero"), "; ", Argument("gaps", "raise"), " makes it an error.",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,11 @@ def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
     odd = unchecked[~calendar.admits(unchecked)]
     if len(odd):
         freq = metadata.schema.freq
-        step = f"The step of the other series, {calendar.name(metadata.first)}," if freq is None else f"freq={freq!r}"
+        inferred = f"The step of the other series, {calendar.name(metadata.first)},"
+        date = f"{time_type.show(odd[0])}{rows.owner(odd[0])}, in column {time_type.name!r}"
         raise DataError(
-            f"{step} contradicts the date {time_type.show(odd[0])}{rows.owner(odd[0])}, in column {time_type.name!r}. "
-            "Correct it, or pass a freq that fits every date."
+            Text(inferred if freq is None else Argument("freq", freq), f" contradicts the date {date}."),
+            Text("Correct it, or pass a ", Argument("freq"), " that fits every date."),
         )
     positions, anchors = _locate_edges(calendar, first)
     anchors = calendar.anchors(rows.ticks, rows.starts, rows.groups.ends, anchors)
@@ -123,7 +125,8 @@ def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
             f"The dates from {time_type.show(first[series])} to "
             f"{time_type.show(rows.ticks[rows.groups.ends[series] - 1])}"
             f"{in_series(rows.groups, series)} are about monthly, but stray over three days from any one day "
-            f"of the month. Move column {time_type.name!r} to the start of each month, or pass freq=."
+            "of the month.",
+            Text(f"Move column {time_type.name!r} to the start of each month, or pass ", Argument("freq", ...), "."),
         )
     return Timeline(calendar, positions, anchors)
 
@@ -151,11 +154,12 @@ def _check_absent(rows: Rows, metadata: Metadata, timeline: Timeline, absent: In
     if too_many:
         limit = limits.absent_in_series(int(sizes[series])) if excess.max() > 0 else most
         raise DataError(
-            f"Column {time_type.name!r} skips more than the limit of {limit:,} periods, most of all {gap}. "
-            "Look for a mistyped date, or pass a coarser freq or fewer series."
+            f"Column {time_type.name!r} skips more than the limit of {limit:,} periods, most of all {gap}.",
+            Text("Look for a mistyped date, or pass a coarser ", Argument("freq"), " or fewer series."),
         )
     first = timeline.ticks(np.array([series]), timeline.floor(np.array([series]), ticks[at]) + 1)[0]
     raise DataError(
         f"Column {time_type.name!r} has no row for {time_type.show(first)}, {gap}; {int(total):,} periods are absent "
-        "in all. Add the rows, or pass gaps='missing' or gaps='zero'."
+        "in all.",
+        Text("Add the rows, or pass ", Argument("gaps", "missing"), " or ", Argument("gaps", "zero"), "."),
     )

@@ -18,6 +18,7 @@ from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import Argument, Code, Text
 from ..runtime.scans import first_infinite, observed_span
 from ..runtime.sums import offsets_of, ranges
 from .grouping import Groups, group
@@ -48,7 +49,7 @@ class Rows:
         """Refuse an infinite value."""
         if (row := first_infinite(self.values)) >= 0:
             place = _place(self.groups, self.time_type, self.ticks, row)
-            raise DataError(f"Column {schema.target_col!r} is infinite {place}. Replace it, or make it NaN.")
+            raise DataError(f"Column {schema.target_col!r} is infinite {place}.", "Replace it, or make it NaN.")
         return self
 
     @cached_property
@@ -93,7 +94,8 @@ def without_empty_rows(
             known = [f"{each.name}={take(each, rows[:1]).iloc[0]}" for each in keys if each is not values]
             raise DataError(
                 f"Column {values.name!r} is empty in {len(rows):,} row(s), first in row {rows[0]}"
-                f"{' (' + ', '.join(known) + ')' if known else ''}. Fill them in, or drop those rows."
+                f"{' (' + ', '.join(known) + ')' if known else ''}.",
+                "Fill them in, or drop those rows.",
             )
     return read(take_rows(frame, np.delete(np.arange(len(frame)), suspects)))
 
@@ -136,10 +138,10 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Ro
         values = groups.arrange(as_floats(column(frame, schema.target_col, "target_col")))
     except NotNumeric as odd:
         row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
+        place, how = _place(groups, time_type, ticks, row), Code(", as with pd.to_numeric")
         raise DataError(
-            f"Column {schema.target_col!r} must be numeric, but holds {odd.value!r} "
-            f"{_place(groups, time_type, ticks, row)}. Convert it, as with pd.to_numeric, or "
-            "name another with target_col=."
+            f"Column {schema.target_col!r} must be numeric, but holds {odd.value!r} {place}.",
+            Text("Convert it", how, ", or name another with ", Argument("target_col", ...), "."),
         ) from None
     starts, observed_ends = observed_span(values, groups.starts, groups.ends)
     if (starts > groups.starts).any():
@@ -157,8 +159,9 @@ def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataErr
     again = np.append(False, ticks[1:] == ticks[:-1])
     again[groups.starts] = False
     row = int(again.argmax())
+    remedy = "Drop or add up the repeats or, if they belong to different series, name every id column in "
     return DataError(
         f"{time_type.show(ticks[row])} is repeated in column {time_type.name!r}{in_series(groups, groups.owner(row))} "
-        f"({np.count_nonzero(again):,} repeats in all). Drop or add up the repeats or, if they belong to "
-        "different series, name every id column in id_col=."
+        f"({np.count_nonzero(again):,} repeats in all).",
+        Text(remedy, Argument("id_col", ...), "."),
     )

@@ -10,11 +10,13 @@ from typing import Any, Literal, TypedDict
 import pandas as pd
 
 from ..runtime.arguments import choice, flag, several, whole
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
 from ..runtime.limits import MAX_PERIODS
+from ..runtime.messages import Argument, Code, Text
 
 CUTOFF = "cutoff"
 STEP = "step"
+_COLUMN_OPTIONS = Text(Argument("id_col"), ", ", Argument("time_col"), " and ", Argument("target_col"))
 
 
 class ReadOptions(TypedDict, total=False):
@@ -45,19 +47,23 @@ class Schema:
     def of(cls, options: ReadOptions) -> Schema:
         for name in options:
             if name not in ReadOptions.__annotations__:
-                raise TypeError(f"Unexpected keyword argument {name!r}.")
+                raise ArgumentTypeError(Text("Unexpected keyword argument '", Argument(name), "'."))
         given: dict[str, Any] = dict(options)
         ids = tuple(several(given.pop("id_col", "unique_id")))
         schema = cls(ids, **given)
         choice("gaps", schema.gaps, ("missing", "zero", "raise"))
         if not isinstance(schema.date_format, str | None):
-            raise TypeError(f"date_format must be text such as '%d/%m/%Y', not {schema.date_format!r}.")
+            raise ArgumentTypeError(
+                Text(Argument("date_format"), f" must be text such as '%d/%m/%Y', not {schema.date_format!r}.")
+            )
         flag("whole_series", schema.whole_series)
         names = [*ids, schema.time_col, schema.target_col]
         if not all(isinstance(name, Hashable) for name in names):
-            raise TypeError("id_col, time_col and target_col take column names; only id_col takes a list.")
+            raise ArgumentTypeError(
+                Text(_COLUMN_OPTIONS, " take column names; only ", Argument("id_col"), " takes a list.")
+            )
         if len(set(names)) < len(names):
-            raise ValueError(f"id_col, time_col and target_col must name different columns, not {names}.")
+            raise ArgumentError(Text(_COLUMN_OPTIONS, f" must name different columns, not {names}."))
         if schema.season_length is None:
             return schema
         return replace(schema, season_length=whole("season_length", schema.season_length, most=MAX_PERIODS))
@@ -75,7 +81,7 @@ def column(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
     if name in frame.columns:
         found = frame[name]
         if isinstance(found, pd.DataFrame):
-            raise DataError(f"Several columns are called {name!r}. Rename or drop all but one.")
+            raise DataError(f"Several columns are called {name!r}.", "Rename or drop all but one.")
         return found
     if has_column(frame, name):
         return _from_index(frame.index.get_level_values(name))
@@ -86,10 +92,11 @@ def column(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
 
 def no_such_column(name: Hashable, option: str, columns: Sequence[Hashable]) -> DataError:
     shown = ", ".join(map(repr, columns[:12])) + (", ..." if len(columns) > 12 else "") or "this frame's (it has none)"
-    remedy = f"Name the right one with {option}=."
+    remedy = Text("Name the right one with ", Argument(option, ...), ".")
     if option == "id_col":
-        remedy += " For a single series pass id_col=None; for a column per series use Panel.from_wide."
-    return DataError(f"There is no column {name!r} among {shown}. {remedy}")
+        single, wide = Argument("id_col", None), Code("Panel.from_wide", "--wide")
+        remedy = Text(remedy, " For a single series pass ", single, "; for a column per series use ", wide, ".")
+    return DataError(f"There is no column {name!r} among {shown}.", remedy)
 
 
 def _from_index(index: pd.Index) -> pd.Series:

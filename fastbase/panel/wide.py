@@ -11,8 +11,9 @@ from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..columns.selection import take_rows
 from ..runtime import threads
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Matrix
+from ..runtime.messages import Argument, Code, Text
 from ..runtime.scans import observed_span
 from .grouping import Groups, group
 from .rows import Rows, is_blank, read_rows
@@ -28,7 +29,9 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Schema, Rows]:
     time_col = "ds" if frame.index.name is None else frame.index.name
     schema = Schema.of({"id_col": default_ids, "time_col": time_col, **options})
     if len(schema.ids) != len(names):
-        raise ValueError(f"id_col must give {len(names)} name(s), one for each level of the columns.")
+        raise ArgumentError(
+            Text(Argument("id_col"), f" must give {len(names)} name(s), one for each level of the columns.")
+        )
     if schema.time_col in frame.columns:
         times = column(frame, schema.time_col, "time_col")
         frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(schema.time_col))]
@@ -69,10 +72,10 @@ def _series(frame: pd.DataFrame, schema: Schema) -> Groups:
     try:
         groups = group(ids, np.arange(frame.shape[1]))
     except NullKey:
-        raise DataError("A column has no name, so its series has no id. Name it, or drop it.") from None
+        raise DataError("A column has no name, so its series has no id.", "Name it, or drop it.") from None
     repeated = np.flatnonzero(groups.ends - groups.starts > 1)
     if len(repeated):
-        raise DataError(f"Several columns are called {groups.keys.label(repeated[0])}. Rename or drop all but one.")
+        raise DataError(f"Several columns are called {groups.keys.label(repeated[0])}.", "Rename or drop all but one.")
     return groups
 
 
@@ -91,8 +94,9 @@ def _by_series(frame: pd.DataFrame) -> Matrix:
         try:
             row[:] = as_floats(values)
         except NotNumeric as odd:
+            or_index = Code(" or make it the index")
             raise DataError(
-                f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}. If it holds the "
-                "times, name it with time_col= or make it the index."
+                f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}.",
+                Text("If it holds the times, name it with ", Argument("time_col", ...), or_index, "."),
             ) from None
     return out

@@ -9,44 +9,46 @@ from typing import Any
 
 import numpy as np
 
-from .errors import DataError
+from .errors import ArgumentError, ArgumentTypeError, DataError
 from .jit import Floats
 from .limits import MAX_COUNT
+from .messages import Argument, Code, Text
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+        raise ArgumentTypeError(Text(Argument(name), f" must be a whole number, not {value!r}."))
     if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}.")
+        raise ArgumentError(Text(Argument(name), f" must be at least {least}, not {value}."))
     if int(value) > most:
-        raise ValueError(f"{name}={int(value):,} is past the limit of {most:,}.")
+        given = Argument(name, Code(f"{int(value):,}", str(int(value))))
+        raise ArgumentError(Text(given, f" is past the limit of {most:,}."))
     return int(value)
 
 
 def number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}.")
+        raise ArgumentTypeError(Text(Argument(name), f" must be a number, not {value!r}."))
     if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}.")
+        raise ArgumentError(Text(Argument(name), f" must be finite, not {value}."))
     return float(value)
 
 
 def fraction(name: str, value: Any) -> float:
     if not 0 < number(name, value) <= 1:
-        raise ValueError(f"{name} must be above 0 and at most 1, not {value}.")
+        raise ArgumentError(Text(Argument(name), f" must be above 0 and at most 1, not {value}."))
     return float(value)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}.")
+        raise ArgumentTypeError(Text(Argument(name), f" must be True or False, not {value!r}."))
     return bool(value)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+        raise ArgumentError(Text(Argument(name), f" must be one of {', '.join(map(repr, options))}, not {value!r}."))
     return value
 
 
@@ -62,16 +64,18 @@ def levels(level: Any) -> tuple[float, ...]:
     found = sorted({number("level", each) for each in several(level)})
     for each in found:
         if not 1 < each < 100:
-            raise ValueError(f"level is in percent, above 1 and below 100 (95, not 0.95), but is {each:g}.")
+            raise ArgumentError(
+                Text(Argument("level"), f" is in percent, above 1 and below 100 (95, not 0.95), but is {each:g}.")
+            )
     return tuple(found)
 
 
 def matrix(name: str, array: Any) -> tuple[Floats, bool]:
     """A C-ordered float64 (series, time) array, and whether the input was a single series."""
     if hasattr(array, "columns"):
-        raise TypeError(
-            f"{name} must be an array of shape (series, time), not a frame. "
-            "Frames go to fb.forecast and the other top-level calls."
+        raise ArgumentTypeError(
+            Text(Argument(name), " must be an array of shape (series, time), not a frame."),
+            Text(Code("Frames go to fb.forecast and the other top-level calls.")),
         )
     try:
         given = np.asanyarray(array)
@@ -79,9 +83,11 @@ def matrix(name: str, array: Any) -> tuple[Floats, bool]:
             raise TypeError(f"it holds {given.dtype} values")
         values = np.ma.filled(given.astype(np.float64, copy=False), np.nan)
     except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be a rectangular array of numbers, padded with NaN: {error}") from None
+        raise DataError(
+            Text(Argument(name), f" must be a rectangular array of numbers, padded with NaN: {error}")
+        ) from None
     if values.ndim not in (1, 2):
-        raise ValueError(f"{name} must have shape (series, time) or (time,), not {values.shape}.")
+        raise ArgumentError(Text(Argument(name), f" must have shape (series, time) or (time,), not {values.shape}."))
     return np.require(np.atleast_2d(np.asarray(values)), requirements=["C", "A"]), values.ndim == 1
 
 

@@ -14,6 +14,9 @@ MAX_COUNT = 2_000_000_000
 MAX_CELLS = 1_500_000_000
 """Most values in one result: 12 GB."""
 
+MAX_THREADS = 4096
+"""Most threads that may be asked for."""
+
 MAX_LISTED_DATES = 200_000
 """Most dates spanned by a ``freq`` that pandas must step through one date at a time."""
 

@@ -21,6 +21,7 @@ import numpy as np
 
 from .arguments import whole
 from .jit import cancellation
+from .limits import MAX_THREADS
 from .progress import Progress
 
 Item = TypeVar("Item")
@@ -42,7 +43,7 @@ def set_num_threads(n: int | None) -> None:
     Results are identical for any count.
     """
     global _chosen
-    _chosen = None if n is None else whole("n", n, most=4096)
+    _chosen = None if n is None else whole("n", n, most=MAX_THREADS)
 
 
 def get_num_threads() -> int:

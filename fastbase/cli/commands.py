@@ -9,10 +9,13 @@ from typing import Any
 
 import fastbase as fb
 
+from ..runtime.arguments import whole
+from ..runtime.errors import InputError
 from ..runtime.files import replacing
+from ..runtime.limits import MAX_THREADS
 from .delimited import STANDARD
 from .inputs import VOLUME, Inputs
-from .messages import BadInput, listed
+from .messages import BadInput, listed, options_of, spelled
 from .outputs import Output, check_targets
 from .terminal import say
 
@@ -36,9 +39,7 @@ def run(args: Namespace) -> int:
     output = Output.chosen(args.output, args.format, for_people=args.command == "compare" or sys.stdout.isatty())
     check_targets({"--output": output.path, "--report": given.get("report")}, files)
     if args.threads is not None:
-        if args.threads < 1:
-            raise BadInput(f"--threads must be at least 1, not {args.threads}.")
-        fb.set_num_threads(args.threads)
+        fb.set_num_threads(whole("threads", args.threads, most=MAX_THREADS))
     return (_compare if args.command == "compare" else _run_baselines)(args, Inputs(args), output)
 
 
@@ -56,9 +57,10 @@ def _comparison(args: Namespace, inputs: Inputs) -> fb.Comparison:
     options = {name: getattr(args, name) for name in ("baselines", "metric", "holdout", "models")}
     try:
         return fb.compare(predictions, panel, weights=weights, **options)
-    except fb.DataError as error:
-        # The data's dates have been read by now.
-        raise fb.DataError(str(error).replace(" date_format=", " predictions_date_format=")) from error
+    except InputError as error:
+        # The data's dates have been read by now, so a format can only be wanted for those of the predictions.
+        spellings = options_of(args) | {"date_format": "--predictions-date-format"}
+        raise BadInput(spelled(error.message, spellings)) from error
 
 
 def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:

@@ -1,9 +1,13 @@
-"""The command line's own findings, and the library's messages reworded to name options."""
+"""The command line's own errors and warnings, and the library's, spelled with options in place of arguments."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Sequence
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+
+from ..runtime.messages import Argument, Code, Text
+
+_NOT_OPTIONS = ("command", "data", "predictions")
 
 
 class BadInput(Exception):
@@ -14,58 +18,42 @@ class InputWarning(UserWarning):
     """A warning that is already worded for the command line."""
 
 
-_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-_PHRASES = {
-    "id_col=None": "--no-id",
-    "Panel.from_wide": "--wide",
-    "Convert it, as with pd.to_numeric, or": "Convert it, or",
-    "Convert it with pd.to_datetime(..., utc=True)": "Convert it to UTC",
-    "use a coarser unit, as in .dt.as_unit('s')": "store the times in a coarser unit",
-    "Use evaluate to see it": "The leaderboard command shows it for the baselines",
-    "Give one an alias=": "Give one an alias, as in \"Naive(alias='last')\"",
-    " or make it the index": "",
-    "'cutoffs' holds": "--cutoffs holds",
-}
-_PARTS = re.compile(
-    "|".join(
-        [
-            *map(re.escape, _PHRASES),
-            _QUOTED,
-            r"\b[A-Z]\w+\(\w+=\w+\)",  # A model with a parameter is written the same way here.
-            r"\bfb\.(?P<model>\w+)\(\)",
-            rf"(?<![\w-])(?P<keyword>[a-z_]+)=(?P<value>{_QUOTED}|fb\.\w+\(\)|[\w-]+(?:[.,]\d+)*)?",
-            # Without an underscore, a name is an ordinary word unless the sentence is about it.
-            r"(?<![\w-])(?P<bare>[a-z]+(?:_[a-z]+)+|h|freq"
-            r"|^[a-z]+(?= (?:must|is|holds|has|names) )|(?<=[Ll]eave )[a-z]+(?= out))(?![\w-])",
-        ]
-    )
-)
+def options_of(args: Namespace) -> dict[str, str]:
+    """The options that a command has, each under the name of the library's argument."""
+    return {name: "--" + name.replace("_", "-") for name in vars(args) if name not in _NOT_OPTIONS}
 
 
-def option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def in_option_terms(message: object, names: Collection[str]) -> str:
-    """A message with the library's arguments, of those in ``names``, as options. Quoted data stays as it is.
+def spelled(message: str, options: Mapping[str, str]) -> str:
+    """A message for the command line. An ``Argument`` that is among ``options`` becomes one; prose never changes.
 
     Examples
     --------
-    >>> in_option_terms("Series 'freq=2' has gaps. Pass gaps='zero' or freq=.", ["gaps", "freq"])
-    "Series 'freq=2' has gaps. Pass --gaps zero or --freq."
+    >>> advice = Text("Series 'gaps=2' has gaps. Pass ", Argument("gaps", "zero"), Code(", or call .fillna"), ".")
+    >>> spelled(advice, {"gaps": "--gaps"})
+    "Series 'gaps=2' has gaps. Pass --gaps zero."
     """
-    if isinstance(message, BadInput | InputWarning):
-        return str(message)
-    known = set(names) - {"data", "predictions"}
 
-    def reworded(found: re.Match[str]) -> str:
-        name = found["keyword"] or found["bare"]
-        if name not in known:
-            return found["model"] or _PHRASES.get(found[0], found[0])
-        value = re.sub(r"^'([\w-]+)'$|^fb\.(\w+)\(\)$", r"\1\2", found["value"] or "")
-        return option(name) if value in ("", "True") else f"{option(name)} {value}"
+    def spell(part: str | Argument | Code) -> str:
+        if isinstance(part, Argument) and part.name in options:
+            return _as_option(part, options[part.name])
+        return part.otherwise if isinstance(part, Code) else str(part)
 
-    return _PARTS.sub(reworded, str(message))
+    return "".join(map(spell, Text(message).parts)).strip()
+
+
+def _as_option(argument: Argument, option: str) -> str:
+    if argument == Argument("id_col", None):
+        return "--no-id"
+    return f"{option} {_as_typed(argument.value)}" if argument.has_value and argument.value is not True else option
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, Code):
+        return value.otherwise
+    if isinstance(value, list | tuple):
+        return " ".join(map(_as_typed, value))
+    is_word = isinstance(value, str) and value and all(each.isalnum() or each in "-_" for each in value)
+    return str(value) if is_word else repr(value)
 
 
 def listed(items: Sequence[object], most: int = 12) -> str:

@@ -10,6 +10,9 @@ from typing import Any
 
 import fastbase as fb
 
+from ..runtime.errors import InputError
+from .messages import spelled
+
 
 def exported() -> dict[str, type[fb.Model]]:
     found = {name: getattr(fb, name) for name in sorted(fb.__all__)}
@@ -67,8 +70,11 @@ def _model(node: ast.expr) -> fb.Model:
         raise ArgumentTypeError(f"{ast.unparse(node)} does not fit {usage(kind)}: {error}.") from None
     try:
         return kind(*values, **named)
-    except (TypeError, ValueError) as error:
-        raise ArgumentTypeError(f"In {ast.unparse(node)}, {error}") from None
+    except InputError as error:
+        # A model's parameters are written as in Python, so none of them becomes an option.
+        raise ArgumentTypeError(f"In {ast.unparse(node)}, {spelled(error.message, {})}") from None
+    except (TypeError, ValueError) as error:  # argparse would report these two as bad input.
+        raise RuntimeError(f"{ast.unparse(node)} could not be built: {error}") from error
 
 
 def _value(node: ast.expr) -> Any:

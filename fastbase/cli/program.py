@@ -10,7 +10,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from .messages import BadInput, in_option_terms
+from ..runtime.errors import DataWarning, InputError
+from .messages import BadInput, options_of, spelled
 from .parser import parse
 from .terminal import discard, tell
 
@@ -50,9 +51,14 @@ def _run(argv: Sequence[str] | None, args: Namespace) -> int:
         warnings.simplefilter("always", UserWarning)
         status = _dispatch(args)
     sys.stdout.flush()
-    for message in dict.fromkeys(in_option_terms(each.message, vars(args)) for each in caught):
+    for message in dict.fromkeys(spelled(_wording(each.message), options_of(args)) for each in caught):
         tell(f"warning: {message}")
     return status
+
+
+def _wording(warning: Warning | str) -> str:
+    """``str`` would lose the parts of a ``Text``."""
+    return warning.args[0] if isinstance(warning, DataWarning) else str(warning)
 
 
 def _dispatch(args: Namespace) -> int:
@@ -72,8 +78,8 @@ def _dispatch(args: Namespace) -> int:
 def _report(error: BaseException, args: Namespace) -> int:
     if _interrupted(error):
         return INTERRUPTED
-    if isinstance(error, BadInput | ValueError | TypeError):
-        tell(f"error: {in_option_terms(error, vars(args))}")
+    if isinstance(error, BadInput | InputError):
+        tell(f"error: {spelled(error.message, options_of(args)) if isinstance(error, InputError) else error}")
         return BAD_INPUT
     if isinstance(error, OSError):
         tell(f"error: {error.strerror}: {error.filename!r}." if error.filename else f"error: {error.strerror or error}")

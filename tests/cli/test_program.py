@@ -15,8 +15,9 @@ import pytest
 
 import fastbase as fb
 from fastbase.cli import demo, main
-from fastbase.cli.messages import in_option_terms
+from fastbase.cli.messages import options_of, spelled
 from fastbase.cli.parser import parse
+from fastbase.runtime.messages import Argument, Code, Text
 
 ROOT = Path(fb.__file__).parents[1]
 COMMANDS = ["forecast", "backtest", "leaderboard", "compare"]
@@ -70,7 +71,10 @@ def test_version(cli):
         ("forecast sales.csv", "required: --h"),
         ("forecast sales.csv -h 3", "The horizon is --h 3"),
         ("forecast sales.csv --h 0", "--h must be at least 1"),
-        ("forecast sales.csv --h 1000000000", "past the limit"),
+        ("forecast sales.csv --h 1000000000", "--h 1000000000 is past the limit"),
+        ("forecast sales.csv --h 1 --threads 0", "--threads must be at least 1"),
+        ("forecast sales.csv --h 1 --threads 5000", "--threads 5000 is past the limit"),
+        ("forecast sales.csv --h 1 --models SeasonalNaive(0)", "In SeasonalNaive(0), season_length must be"),
         ("forecast sales.csv --h 1 --level 0.95", "--level is in percent"),
         ("forecast sales.csv --h 1 --freq MS", "--freq MS contradicts"),
         ("forecast sales.csv --h 1 --no-id", "--id-col"),
@@ -88,23 +92,42 @@ def test_bad_input_is_one_line(cli, sales, words, cause):
 
 
 @pytest.mark.parametrize(
-    ("message", "reworded"),
+    ("command", "part", "expected"),
     [
-        ("Pass date_format='%d/%m/%Y'.", "Pass --date-format '%d/%m/%Y'."),
-        ("For one pass id_col=None; else id_col=.", "For one pass --no-id; else --id-col."),
-        ("With h=1,000 it is large. Lower h or n_windows.", "With --h 1,000 it is large. Lower --h or --n-windows."),
-        ("fallback=fb.Naive() fills those.", "--fallback Naive fills those."),
-        (
-            "As in SES(season_length=2), or give a season_length.",
-            "As in SES(season_length=2), or give a --season-length.",
-        ),
-        ("Each series' id, such as 'id_col=h', has gaps.", "Each series' id, such as 'id_col=h', has gaps."),
-        ("The result has my_model.", "The result has my_model."),
+        ("backtest", Argument("n_windows"), "--n-windows"),
+        ("backtest", Argument("freq", ...), "--freq"),
+        ("backtest", Argument("freq", "W-MON"), "--freq W-MON"),
+        ("backtest", Argument("freq", 1), "--freq 1"),
+        ("backtest", Argument("date_format", "%d %b"), "--date-format '%d %b'"),
+        ("backtest", Argument("id_col", None), "--no-id"),
+        ("backtest", Argument("level", [80, 95]), "--level 80 95"),
+        ("backtest", Argument("fallback", Code("fb.Naive()", "Naive")), "--fallback Naive"),
+        ("backtest", Argument("holdout", True), "holdout=True"),
+        ("compare", Argument("holdout", True), "--holdout"),
+        ("compare", Argument("predictions"), "predictions"),
+        ("compare", Code("with pd.to_datetime", "to UTC"), "to UTC"),
+        ("compare", "freq=2 or id_col=None", "freq=2 or id_col=None"),
     ],
 )
-def test_messages_name_options(message, reworded):
-    names = ["date_format", "id_col", "h", "n_windows", "fallback", "season_length", "gaps"]
-    assert in_option_terms(message, names) == reworded
+def test_messages_name_the_commands_own_options(command, part, expected):
+    args = Namespace()
+    parse([command, "a.csv", "b.csv" if command == "compare" else "--h=1"], args)
+    assert spelled(Text("See ", part, "."), options_of(args)) == f"See {expected}."
+
+
+@pytest.mark.parametrize("name", ["freq=2", "id_col=None", "it's h", "{count}", "Panel.from_wide"])
+def test_an_id_is_never_reworded(cli, sales, name):
+    one = sales.iloc[:60].assign(unique_id=name)
+    one.drop(index=5).to_csv("sales.csv", index=False)
+    assert f"1 series ({name!r})" in cli("forecast sales.csv --h 1").err
+    error = cli("forecast sales.csv --h 1 --gaps raise").error()
+    assert f"in series {name!r};" in error
+    assert error.endswith("pass --gaps missing or --gaps zero.")
+
+
+def test_advice_for_python_is_left_out(cli, sales):
+    sales.assign(y="many").to_parquet("sales.parquet")
+    assert cli("forecast sales.parquet --h 1").error().endswith("Convert it, or name another with --target-col.")
 
 
 def test_a_warning_is_one_line(cli, sales):
@@ -116,11 +139,16 @@ def test_a_warning_is_one_line(cli, sales):
     assert "--gaps zero" in line
 
 
-def test_a_crash_does_not_look_like_a_verdict(cli, sales, monkeypatch):
-    monkeypatch.setattr(fb, "forecast", lambda *_: 1 / 0)
-    run = cli("forecast sales.csv --h 1")
+@pytest.mark.parametrize("kind", [ZeroDivisionError, ValueError, TypeError])
+@pytest.mark.parametrize("where", ["fastbase.forecast", "fastbase.Naive.__init__"])
+def test_a_crash_looks_like_neither_a_verdict_nor_bad_input(cli, sales, monkeypatch, kind, where):
+    def fault(*_, **__):
+        raise kind("a fault")
+
+    monkeypatch.setattr(where, fault)
+    run = cli("forecast sales.csv --h 1 --models Naive")
     assert (run.status, len(run.err.splitlines())) == (70, 1)
-    assert "Traceback" in cli("forecast sales.csv --h 1 --debug").err
+    assert "Traceback" in cli("--debug forecast sales.csv --h 1 --models Naive").err
 
 
 def test_an_interrupt_inside_another_error_is_quiet(cli, sales, monkeypatch):

@@ -116,6 +116,8 @@ def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
     if isinstance(offset, _offsets.Day) and time_type.per_day:
         return Days(time_type, n)
     if isinstance(offset, _offsets.Tick | _offsets.Day):
+        if offset.nanos > LARGEST:
+            raise ArgumentError(Text(given, " is past the limit of 292 years for a step of fixed length."))
         size = time_type.ticks_in(pd.Timedelta(offset.nanos))
         if size != int(size):
             raise DataError(Text(given, f" is finer than {column} ({time_type.dtype}) can hold."))
@@ -160,7 +162,7 @@ def _offset(freq: Any) -> Any:
             offset = to_offset(re.sub(r"(?<![-A-Za-z])[A-Za-z]+", lambda word: _RENAMED.get(word[0], word[0]), freq))
         else:
             offset = to_offset(freq)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise ArgumentError(
             Text(Argument("freq", freq), " is not a pandas offset."),
             "Try 'h', 'D', 'B', 'W-MON', 'MS', 'ME', 'QS' or 'YS'.",

@@ -9,7 +9,7 @@ from typing import Any
 
 import fastbase as fb
 
-from ..runtime.arguments import whole
+from ..runtime.arguments import several, whole
 from ..runtime.errors import InputError
 from ..runtime.files import replacing
 from ..runtime.limits import MAX_THREADS
@@ -36,11 +36,23 @@ def run(args: Namespace) -> int:
         raise BadInput("Only one file can come from standard input.")
     if given.get("report") == STANDARD:
         raise BadInput("--report takes the name of a file.")
+    _check_names(args)
     output = Output.chosen(args.output, args.format, for_people=args.command == "compare" or sys.stdout.isatty())
     check_targets({"--output": output.path, "--report": given.get("report")}, files)
     if args.threads is not None:
         fb.set_num_threads(whole("threads", args.threads, most=MAX_THREADS))
     return (_compare if args.command == "compare" else _run_baselines)(args, Inputs(args), output)
+
+
+def _check_names(args: Namespace) -> None:
+    """A shell can pass bytes that are not text. Those may name a file, but neither a column nor a time."""
+    for name in ("id_col", "time_col", "target_col", "cutoffs", "models", "baselines"):
+        for each in several(getattr(args, name, None)):
+            text = each.name if isinstance(each, fb.Model) else each
+            try:
+                text.encode()
+            except UnicodeEncodeError:
+                raise BadInput(f"{options_of(args)[name]} has {text!r}, which is not UTF-8 text.") from None
 
 
 def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:

@@ -84,9 +84,10 @@ def _on_disk(file: File) -> Iterator[Path]:
         copy = Path(folder, "input.csv")
         with nullcontext(sys.stdin.buffer) if file.path == STANDARD else open(file.path, "rb") as source:
             try:
+                "".encode(file.encoding or "utf-8")  # Unlike iterdecode, this refuses codecs such as hex and zlib.
                 with copy.open("w", encoding="utf-8", newline="") as sink:
                     sink.writelines(codecs.iterdecode(source, file.encoding or "utf-8"))
-            except (LookupError, TypeError):
+            except LookupError:
                 raise BadInput(f"{file.prefix}encoding {file.encoding} is not a text encoding.") from None
             except UnicodeError:
                 raise BadInput(f"{file} {_undecodable(file)}") from None

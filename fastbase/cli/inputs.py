@@ -12,6 +12,7 @@ import pyarrow as pa
 
 import fastbase as fb
 
+from ..columns.text import as_text
 from .delimited import File
 from .headers import require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
@@ -139,7 +140,7 @@ class Inputs:
             known = self._known(name)
             frame[name], unknown = matched(frame[name], known)
             if unknown.any() and not pd.api.types.is_string_dtype(known):
-                self._data[name] = known.astype(str).where(known.notna())
+                self._data[name] = as_text(known).where(known.notna())
         return frame
 
     def weights(self) -> pd.Series | str | None:

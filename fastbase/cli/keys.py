@@ -90,8 +90,11 @@ def matched(ids: pd.Series, known: pd.Series) -> tuple[pd.Series, np.ndarray]:
     With any such row the result is text; otherwise it has the type of ``known``.
     A trip through CSV makes text of a number, trims spaces, and puts an apostrophe before a formula.
     """
-    codes, theirs = pd.factorize(ids)
-    ours = pd.Series(known.dropna().unique())
+    try:
+        codes, theirs = pd.factorize(ids)
+        ours = pd.Series(known.dropna().unique())
+    except TypeError as error:  # Parquet can hold lists and records.
+        raise BadInput(f"Column {ids.name!r} cannot serve as an id ({error}). Make it text.") from None
     texts, own = pd.Index([str(each) for each in theirs], dtype=object), [str(each) for each in ours]
     spellings = [own, [tidy(guarded(text)) for text in own], [tidy(text) for text in own]]
     found = [_positions(texts, each) for each in spellings]

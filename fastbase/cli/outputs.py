@@ -48,6 +48,15 @@ class Output:
         return cls(path, implied)
 
     def write(self, frame: pd.DataFrame) -> None:
+        try:
+            self._write(frame)
+        except UnicodeDecodeError as error:
+            raise BadInput(
+                f"The result holds {error.object[:40]!r}, which is not UTF-8 text. Store that column as text, or "
+                "name a .parquet file with --output."
+            ) from None
+
+    def _write(self, frame: pd.DataFrame) -> None:
         if self.path is not None:
             with replacing(self.path) as draft, draft.open("wb") as sink:
                 self._encode(frame, sink, guarded)

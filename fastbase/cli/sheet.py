@@ -35,7 +35,8 @@ class Sheet:
             raise BadInput(f"{file} has no header in its first {TITLE_ROWS} rows.")
         at = header_row(top, [*needed, *optional])
         names = respelled([unguarded(name) for name in top[at]], [*needed, *optional])
-        require(file, names, needed, f"If cells are not separated by {separator!r}, pass {file.prefix}separator.")
+        also = f"If cells are not separated by {separator!r}, pass {file.prefix}separator."
+        require(file, [name for name in names if name], needed, also)
         width = max(i for i, name in enumerate(names) if name) + 1
         sheet = cls(file, separator, names[:width], grid.slice(at + 1))
         sheet._check_shape(min(width, len(names) - SPARE_COLUMNS))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from ..columns.arrow import chunked
 from .delimited import STANDARD, File
 from .headers import require, respelled
 from .keys import read_labels, read_times, serial_dates
@@ -64,12 +65,19 @@ class ParquetTable:
             # Given a name, pandas would also take URLs.
             with open(file.path, "rb") as stream:
                 frame = pd.read_parquet(stream, engine="pyarrow")
-        except pa.ArrowException as error:
-            reason = str(error).splitlines()[0].split("': ")[-1]
+        except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
+            # The last three come from damaged pandas metadata, or from values that Python's types cannot hold.
+            reason = str(error).partition("\n")[0].split("': ")[-1]
             raise BadInput(f"{file} cannot be read as Parquet: {reason}") from None
         # pandas stores row numbers as an index too, where rows were filtered.
         numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-        self._frame = frame.reset_index(drop=numbered or set(frame.index.names) <= set(frame.columns))
+        try:
+            self._frame = frame.reset_index(drop=numbered or set(frame.index.names) <= set(frame.columns))
+        except ValueError as error:
+            raise BadInput(f"{file} uses a name twice in its index and columns ({error}). Rename one.") from None
+        if self._frame.columns.empty:
+            raise BadInput(f"{file} has no columns.")
+        self._file = file
         self.names = respelled([str(name) for name in self._frame.columns], [*needed, *optional])
         self._frame.columns = pd.Index(self.names)
         require(file, self.names, needed)
@@ -94,10 +102,22 @@ class ParquetTable:
         remedy: str = "",
     ) -> pd.DataFrame:
         frame = self._frame[[*ids, *labels, *times, *numbers]].copy(deep=False)
+        for name, values in frame.items():
+            self._check_values(name, values)
         for name in times:
             if date_format == SERIAL and frame[name].dtype.kind in "iuf":
                 frame[name] = serial_dates(frame[name].to_numpy(dtype=float, na_value=float("nan")))
         return frame
+
+    def _check_values(self, name: str, values: pd.Series) -> None:
+        """Refuse values that Parquet can store, but on which pandas would fail later."""
+        if isinstance(values.dtype, pd.DatetimeTZDtype) and values.dt.tz_convert(None).max().year > 9999:
+            raise BadInput(f"{self._file} has a time past the year 9999 in column {name!r}. Check the column's unit.")
+        if (array := chunked(values)) is not None:
+            try:
+                array.validate(full=True)
+            except pa.ArrowInvalid as error:
+                raise BadInput(f"{self._file} is damaged in column {name!r}: {error}") from None
 
 
 def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = ()) -> TextTable | ParquetTable:

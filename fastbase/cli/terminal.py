@@ -66,7 +66,7 @@ def _texts(values: pd.Series) -> list[str]:
     numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
     sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
     # One number of decimals for the column, enough for four digits of a typical value.
-    decimals = max(3 - int(np.floor(np.log10(np.median(sizes)))), 2) if len(sizes) else 2
+    decimals = max(3 - int(np.floor(np.log10(np.median(sizes.clip(max=1e15))))), 2) if len(sizes) else 2
     style = f".{decimals}f" if decimals <= 8 and sizes.max(initial=0) < 1e15 else ".3e"
     return [format(number, style) if number == number else "NaN" for number in numbers.tolist()]
 

@@ -12,6 +12,7 @@ from ..runtime import threads
 from ..runtime.jit import Floats
 from . import arrow
 from .selection import take
+from .text import as_text
 
 _NUMERIC = {"empty", "floating", "integer", "mixed-integer-float", "integer-na", "decimal", "boolean"}
 
@@ -46,7 +47,7 @@ def as_floats(values: pd.Series) -> Floats:
     if odd:
         rows = np.flatnonzero(pd.Series(objects, dtype=object).map(type).isin(odd))
         # Text that spells no number shows the cause better than the numbers around it that became text.
-        unreadable = pd.to_numeric(pd.Series(objects[rows]).astype(str), errors="coerce").isna()
+        unreadable = pd.to_numeric(as_text(pd.Series(objects[rows])), errors="coerce").isna()
         row = int(rows[unreadable.to_numpy().argmax()])
         raise NotNumeric(row, objects[row])
     try:

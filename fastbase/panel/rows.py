@@ -16,6 +16,7 @@ from ..calendars.time_types import NULL, TimeType
 from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
+from ..columns.text import as_text
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Code, Text
@@ -108,7 +109,7 @@ def is_blank(values: pd.Series) -> np.ndarray:
     if values.dtype == np.int64:  # What NaT becomes when dates are cast to integers.
         return values.to_numpy() == NULL
     if values.dtype.kind in "OU":
-        blank = blank | (values.astype(str).str.strip() == "").to_numpy(dtype=bool, na_value=True)
+        blank = blank | (as_text(values).str.strip() == "").to_numpy(dtype=bool, na_value=True)
     return blank
 
 

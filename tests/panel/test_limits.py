@@ -47,13 +47,13 @@ REFUSALS = {
         for options in ("gaps='zero'", "origin='panel'")
     },
     "fb.forecast(mistyped(1000, freq='bh'), 5, freq='bh')": "DataError .*mistyped",
-    "fb.forecast(panel(), 10**9)": "ValueError h=1,000,000,000 is past the limit",
-    "fb.split(panel(), 10**30)": "ValueError h=",
-    "fb.forecast(panel(1000, 3), 10**6)": "ValueError .*h=1,000,000",
-    "fb.backtest(panel(1, 10**5, 'h'), 10**4, n_windows=10**5, step_size=1)": "ValueError .*n_windows",
-    "fb.backtest(panel(), 1, n_windows=10**9)": "ValueError n_windows=",
-    "fb.leaderboard(panel(), 1, lead=10**9)": "ValueError lead=",
-    "fb.forecast(panel(), 1, season_length=10**9)": "ValueError season_length=",
+    "fb.forecast(panel(), 10**9)": "ArgumentError h=1,000,000,000 is past the limit",
+    "fb.split(panel(), 10**30)": "ArgumentError h=",
+    "fb.forecast(panel(1000, 3), 10**6)": "(Argument|Value)Error .*h=1,000,000",
+    "fb.backtest(panel(1, 10**5, 'h'), 10**4, n_windows=10**5, step_size=1)": "(Argument|Value)Error .*n_windows",
+    "fb.backtest(panel(), 1, n_windows=10**9)": "ArgumentError n_windows=",
+    "fb.leaderboard(panel(), 1, lead=10**9)": "ArgumentError lead=",
+    "fb.forecast(panel(), 1, season_length=10**9)": "ArgumentError season_length=",
 }
 
 

@@ -50,13 +50,13 @@ def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> D
     if (ticks[starts] == np.int64(NULL)).any():
         return None
     # Series tile the rows, so sorting either bound gives their order in memory.
-    bounds = np.append(np.sort(starts, kind="stable"), len(ticks))
+    offsets = np.append(np.sort(starts, kind="stable"), len(ticks))
     short = short_step(time_type)
 
     def count(rows: slice) -> Differences | None:
         begin = max(rows.start - 1, 0)
         part = ticks[begin : rows.stop].astype(np.int64, copy=False)
-        inner = bounds[np.searchsorted(bounds, begin, side="right") : np.searchsorted(bounds, rows.stop)]
+        inner = offsets[np.searchsorted(offsets, begin, side="right") : np.searchsorted(offsets, rows.stop)]
         breaks = np.append(inner - begin, len(part))
         copies = np.empty_like(breaks)
         _count_copies(part, breaks, copies)

@@ -78,8 +78,8 @@ def _as_seen(calendar: Months, own: Calendar, differences: Differences) -> tuple
         seen = replace(seen, stated=seen.stated or own.stated, spills=True)
     if same_day:
         return seen, misfits(seen, differences)
-    link = (int(differences.earlier[0]), int(differences.later[0]))
-    return calendar, misfits(calendar, differences) or Misfits(differences.earlier[:1], link)
+    pair = (int(differences.earlier[0]), int(differences.later[0]))
+    return calendar, misfits(calendar, differences) or Misfits(differences.earlier[:1], pair)
 
 
 def _fitting(own: Calendar, differences: Differences) -> Text:

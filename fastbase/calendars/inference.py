@@ -56,9 +56,9 @@ def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tup
             return months
     if days is None or (fixed is not None and _absolute_days(days[0], fixed[0].size, differences)):
         if fixed is None:
-            link = (int(differences.earlier[lengths < 0][0]), int(differences.later[lengths < 0][0]))
+            pair = (int(differences.earlier[lengths < 0][0]), int(differences.later[lengths < 0][0]))
             raise DataError(
-                f"{time_type.show(link[0])} and {time_type.show(link[1])}{owner(link)} are too far apart for column "
+                f"{time_type.show(pair[0])} and {time_type.show(pair[1])}{owner(pair)} are too far apart for column "
                 f"{time_type.name!r}.",
                 "Look for a mistyped date.",
             )

@@ -23,12 +23,12 @@ Owner = Callable[[Any], str]
 class Misfits:
     dates: Ints
     """Likeliest culprits first."""
-    link: tuple[int, int]
+    pair: tuple[int, int]
     """A link of the first. Another series may have the same date by right, but not the same link."""
 
     def words(self, time_type: TimeType, owner: Owner) -> str:
         first, *others = (time_type.show(tick) for tick in self.dates[:SHOWN])
-        return listing([first + owner(self.link), *others], len(self.dates))
+        return listing([first + owner(self.pair), *others], len(self.dates))
 
 
 def misfits(calendar: Calendar, differences: Differences) -> Misfits | None:

@@ -118,8 +118,8 @@ class Months(WallClock):
         days = np.full(len(starts), self.usual)
         voting = np.flatnonzero(sizes == 1) if self.uniform else np.arange(len(starts))
 
-        def vote(part: slice) -> None:
-            series = voting[part]
+        def vote(piece: slice) -> None:
+            series = voting[piece]
             dates = month_and_day(self.days(ticks[ranges(starts[series], sizes[series])].astype(np.int64))[0])
             owners = np.repeat(np.arange(len(series)), sizes[series])
             low, high = (each.reduceat(dates[1], offsets_of(sizes[series])[:-1]) for each in (np.minimum, np.maximum))

@@ -148,11 +148,11 @@ def take(array: Any, rows: Ints) -> Any:
         return _take(array.chunk(0), rows)
     # Arrow would first copy all the chunks into one.
     order = np.argsort(rows, kind="stable")
-    bounds = np.cumsum([0, *map(len, array.chunks)])
-    groups = np.split(rows[order], np.searchsorted(rows[order], bounds[1:-1]))
+    offsets = np.cumsum([0, *map(len, array.chunks)])
+    groups = np.split(rows[order], np.searchsorted(rows[order], offsets[1:-1]))
     taken = [
         _take(chunk, group - begin)
-        for chunk, begin, group in zip(array.chunks, bounds, groups, strict=False)
+        for chunk, begin, group in zip(array.chunks, offsets, groups, strict=False)
         if len(group)
     ]
     return pa.chunked_array(taken).combine_chunks().take(np.argsort(order, kind="stable"))

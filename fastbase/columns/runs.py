@@ -103,24 +103,24 @@ def repeat_strings(array: Any, counts: Ints) -> Any:
     """Runs of each string of a chunked ``large_string`` array without nulls."""
     import pyarrow as pa
 
-    bounds, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
-    rows, starts = offsets_of(counts), offsets_of(counts * np.diff(bounds))
-    new_bounds, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
-    new_bounds[-1] = starts[-1]
+    offsets, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
+    rows, starts = offsets_of(counts), offsets_of(counts * np.diff(offsets))
+    new_offsets, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
+    new_offsets[-1] = starts[-1]
 
     def write(runs: slice) -> None:
         both = slice(runs.start, runs.stop + 1)
-        _write_runs(bounds[both], text, rows[both], starts[both], new_bounds, new_text)
+        _write_runs(offsets[both], text, rows[both], starts[both], new_offsets, new_text)
 
     threads.run(write, threads.balanced(counts, threads.PIECE // 2))
-    return pa.Array.from_buffers(array.type, rows[-1], [None, pa.py_buffer(new_bounds), pa.py_buffer(new_text)])
+    return pa.Array.from_buffers(array.type, rows[-1], [None, pa.py_buffer(new_offsets), pa.py_buffer(new_text)])
 
 
 @kernel
-def _write_runs(bounds: Ints, text: Bytes, rows: Ints, starts: Ints, new_bounds: OutInts, new_text: OutBytes) -> None:
+def _write_runs(offsets: Ints, text: Bytes, rows: Ints, starts: Ints, new_offsets: OutInts, new_text: OutBytes) -> None:
     for run in range(len(rows) - 1):
-        one, out = text[bounds[run] : bounds[run + 1]], new_text[starts[run] : starts[run + 1]]
-        own = new_bounds[rows[run] : rows[run + 1]]
+        one, out = text[offsets[run] : offsets[run + 1]], new_text[starts[run] : starts[run + 1]]
+        own = new_offsets[rows[run] : rows[run + 1]]
         for row in range(len(own)):
             own[row] = starts[run] + row * len(one)
         length = np.uint64(len(one))
@@ -138,8 +138,8 @@ def _write_runs(bounds: Ints, text: Bytes, rows: Ints, starts: Ints, new_bounds:
 
 
 def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
-    bounds = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
-    return np.require(bounds, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
+    offsets = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
+    return np.require(offsets, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
 
 
 @kernel
@@ -150,10 +150,10 @@ def _flag_pairs(now: Ints, before: Ints, differs: OutFlags) -> None:
 
 
 @kernel
-def _flag_strings(bounds: Ints, text: Bytes, old_bounds: Ints, old_text: Bytes, differs: OutFlags) -> None:
+def _flag_strings(offsets: Ints, text: Bytes, old_offsets: Ints, old_text: Bytes, differs: OutFlags) -> None:
     """Compare several rows at once, as two stretches of bytes, and single rows only where those differ."""
     for begin in range(0, len(differs), _STRIDE):
-        own, old, flags = bounds[begin:], old_bounds[begin:], differs[begin : begin + _STRIDE]
+        own, old, flags = offsets[begin:], old_offsets[begin:], differs[begin : begin + _STRIDE]
         if len(flags) == _STRIDE:
             misaligned = 0
             for row in range(1, _STRIDE + 1):

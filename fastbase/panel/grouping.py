@@ -81,12 +81,12 @@ def group(ids: Sequence[pd.Series], ticks: np.ndarray) -> Groups:
             heads = None
     distinct = run_starts(ranks) if heads is not None or _few_runs(ranks, count) else ranks[:0]
     if len(distinct) == count:
-        bounds = np.append(distinct if heads is None else heads[distinct], n)
+        offsets = np.append(distinct if heads is None else heads[distinct], n)
         starts, ends = np.empty((2, count), dtype=np.int64)
-        starts[ranks[distinct]], ends[ranks[distinct]] = bounds[:-1], bounds[1:]
+        starts[ranks[distinct]], ends[ranks[distinct]] = offsets[:-1], offsets[1:]
         return Groups(_keys(ids, starts), starts, ends)
-    order, bounds = _counting_sort(ranks if heads is None else np.repeat(ranks, np.diff(heads, append=n)), count)
-    return Groups(_keys(ids, order[bounds[:-1]]), bounds[:-1], bounds[1:], order)
+    order, offsets = _counting_sort(ranks if heads is None else np.repeat(ranks, np.diff(heads, append=n)), count)
+    return Groups(_keys(ids, order[offsets[:-1]]), offsets[:-1], offsets[1:], order)
 
 
 def _few_runs(ranks: Ints, count: int) -> bool:
@@ -141,11 +141,11 @@ def _counting_sort(ranks: Ints, count: int) -> tuple[Ints, Ints]:
     pieces = threads.slices(len(ranks), max(len(ranks) // 4 + 1, threads.PIECE))
     sizes = np.zeros((len(pieces), count), dtype=np.int64)
     threads.run(lambda i: _count(ranks[pieces[i]], sizes[i]), range(len(pieces)))
-    bounds = offsets_of(sizes.sum(axis=0))
-    cursors = bounds[:-1] + np.cumsum(sizes, axis=0) - sizes
+    offsets = offsets_of(sizes.sum(axis=0))
+    cursors = offsets[:-1] + np.cumsum(sizes, axis=0) - sizes
     order = np.empty(len(ranks), dtype=np.int64)
     threads.run(lambda i: _scatter(ranks[pieces[i]], pieces[i].start, cursors[i], order), range(len(pieces)))
-    return order, bounds
+    return order, offsets
 
 
 @kernel

@@ -43,16 +43,16 @@ class TimeSummary:
         )
 
     @classmethod
-    def merge(cls, parts: Sequence[TimeSummary]) -> TimeSummary:
-        if len(parts) == 1:
-            return parts[0]
+    def merge(cls, summaries: Sequence[TimeSummary]) -> TimeSummary:
+        if len(summaries) == 1:
+            return summaries[0]
         return cls(
-            max(parts, key=lambda part: part.rows).time_type,
-            Differences.merge([part.differences for part in parts]),
-            sum(part.rows for part in parts),
-            min(part.first for part in parts),
-            max(part.last for part in parts),
-            max(part.last_observed for part in parts),
+            max(summaries, key=lambda each: each.rows).time_type,
+            Differences.merge([each.differences for each in summaries]),
+            sum(each.rows for each in summaries),
+            min(each.first for each in summaries),
+            max(each.last for each in summaries),
+            max(each.last_observed for each in summaries),
         )
 
 
@@ -66,21 +66,17 @@ class Metadata:
     last_observed: int
 
     @classmethod
-    def of(cls, schema: Schema, count_differences: TimeSummary, owner: Owner = lambda tick: "") -> Metadata:
-        time_type, differences = count_differences.time_type, count_differences.differences
+    def of(cls, schema: Schema, summary: TimeSummary, owner: Owner = lambda tick: "") -> Metadata:
+        time_type, differences = summary.time_type, summary.differences
         calendar: Calendar
-        if not count_differences.rows:
+        if not summary.rows:
             calendar = Fixed(time_type, 1)
         elif schema.freq is None:
             calendar = infer(time_type, differences, owner)
         else:
-            calendar = stated(time_type, schema.freq, differences, count_differences.first, schema.gaps, owner)
-        last_observed = (
-            count_differences.last if count_differences.last_observed == NULL else count_differences.last_observed
-        )
-        return cls(
-            schema, calendar, count_differences.rows, count_differences.first, count_differences.last, last_observed
-        )
+            calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, owner)
+        last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
+        return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed)
 
     @property
     def time_type(self) -> TimeType:

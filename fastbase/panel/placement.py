@@ -54,18 +54,18 @@ def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
     _check_absent(rows, metadata, timeline, absent, spans - sizes)
     if gaps == "missing":
         warnings.count(ABSENT, absent, rows.groups.keys.labeller)
-    bounds = offsets_of(lengths)
-    values = np.empty(bounds[-1])
-    own_ticks = None if calendar.exact else np.empty(bounds[-1], dtype=np.int64)
+    offsets = offsets_of(lengths)
+    values = np.empty(offsets[-1])
+    own_ticks = None if calendar.exact else np.empty(offsets[-1], dtype=np.int64)
 
     in_memory = np.argsort(starts, kind="stable")
 
-    def fill(part: slice) -> None:
-        series = in_memory[part]
+    def fill(piece: slice) -> None:
+        series = in_memory[piece]
         span = slice(starts[series[0]], ends[series[-1]])
         ticks = rows.ticks[span].astype(np.int64, copy=False)
         source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
-        target = (bounds[series], bounds[series + 1])
+        target = (offsets[series], offsets[series + 1])
         # As bits, so that one kernel moves both values and ticks.
         blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))
         _scatter_periods(rows.values[span].view(np.int64), *source, *target, blank, values.view(np.int64))
@@ -74,9 +74,9 @@ def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
 
     threads.run(fill, threads.balanced(lengths[in_memory], threads.PIECE // 4))
     # A series with no value at all may have gained zeros, before which its NaN is padding.
-    ends = bounds[1:]
-    starts, observed_ends = observed_span(values, bounds[:-1], ends)
-    positions = timeline.positions + (starts - bounds[:-1]) * calendar.step
+    ends = offsets[1:]
+    starts, observed_ends = observed_span(values, offsets[:-1], ends)
+    positions = timeline.positions + (starts - offsets[:-1]) * calendar.step
     timeline = replace(timeline, positions=positions, stamps=None if own_ticks is None else (own_ticks, starts, ends))
     return Placed(values, starts, ends, observed_ends - starts, timeline)
 

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as time_types
+from ..calendars import time_types
 from ..calendars.differences import Differences, count_differences
 from ..calendars.time_types import NULL, TimeType
 from ..columns.numbers import NotNumeric, as_floats

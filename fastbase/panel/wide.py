@@ -56,7 +56,7 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Schema, Rows]:
     series = _series(frame, schema) if len(rows) else _series(frame.iloc[:, :0], schema)
     groups = Groups(series.keys, series.rows() * len(rows), (series.rows() + 1) * len(rows))
     flat, ticks = values.ravel(), np.empty((len(series.keys), len(rows)), dtype=dates.ticks.dtype)
-    threads.run(lambda part: np.copyto(ticks[part], dates.ticks), _pieces(ticks))
+    threads.run(lambda piece: np.copyto(ticks[piece], dates.ticks), _pieces(ticks))
     span = observed_span(flat, groups.starts, groups.ends)
     return schema, Rows(frame, groups, dates.time_type, ticks.ravel(), flat, dates.differences, *span).checked_finite(
         schema
@@ -87,7 +87,7 @@ def _by_series(frame: pd.DataFrame) -> Matrix:
             return table
         if table.dtype != object:
             out = np.empty(table.shape)
-            threads.run(lambda part: np.copyto(out[part], table[part]), _pieces(out))
+            threads.run(lambda piece: np.copyto(out[piece], table[piece]), _pieces(out))
             return out
     out = np.empty(frame.shape[::-1])
     for row, (name, values) in zip(out, frame.items(), strict=True):

@@ -33,13 +33,13 @@ def test_first_infinite(rng):
 
 
 def test_observed_span(rng):
-    bounds = offsets_of(rng.integers(1, 6, 100))
-    values = rng.choice([1.0, np.nan], bounds[-1])
+    offsets = offsets_of(rng.integers(1, 6, 100))
+    values = rng.choice([1.0, np.nan], offsets[-1])
     expected = []
-    for start, end in pairwise(bounds):
+    for start, end in pairwise(offsets):
         seen = [row for row in range(start, end) if not np.isnan(values[row])]
         expected.append((seen[0], seen[-1] + 1) if seen else (end - 1, end - 1))
-    assert list(zip(*scans.observed_span(values, bounds[:-1], bounds[1:]), strict=True)) == expected
+    assert list(zip(*scans.observed_span(values, offsets[:-1], offsets[1:]), strict=True)) == expected
 
 
 @pytest.mark.parametrize("lag", [1, 2, 7])
@@ -55,18 +55,18 @@ def test_ranks_spread_from_the_row_one_lag_before(rng, lag):
 def test_counting_sort(rng, monkeypatch):
     monkeypatch.setattr(threads, "PIECE", 16)
     ranks = rng.integers(0, 30, 501)
-    order, bounds = grouping._counting_sort(ranks, 30)
+    order, offsets = grouping._counting_sort(ranks, 30)
     assert list(order) == sorted(range(501), key=ranks.__getitem__)
-    assert list(bounds) == [np.count_nonzero(ranks < rank) for rank in range(31)]
+    assert list(offsets) == [np.count_nonzero(ranks < rank) for rank in range(31)]
 
 
 def test_sorting_by_time_whether_even_crowded_or_extreme(rng):
     crowded, extreme = np.append(np.arange(300), 10**12), np.array([-(2**63) + 1, 2**63 - 1, 2**63 - 2, 0])
     parts = [np.arange(50), crowded, extreme, rng.integers(0, 99, 80), np.array([4]), 2**62 + np.arange(40)]
-    ticks, bounds = np.concatenate([rng.permutation(each) for each in parts]), offsets_of(np.array([*map(len, parts)]))
-    groups = grouping.Groups(Keys({}, len(parts)), bounds[:-1], bounds[1:]).by_time(ticks)
+    ticks, offsets = np.concatenate([rng.permutation(each) for each in parts]), offsets_of(np.array([*map(len, parts)]))
+    groups = grouping.Groups(Keys({}, len(parts)), offsets[:-1], offsets[1:]).by_time(ticks)
     assert list(groups.order) == [
-        row for a, b in pairwise(bounds) for row in sorted(range(a, b), key=ticks.__getitem__)
+        row for a, b in pairwise(offsets) for row in sorted(range(a, b), key=ticks.__getitem__)
     ]
 
 
@@ -159,12 +159,12 @@ def test_count_copies(rng):
 @pytest.mark.parametrize("step", [1, 3])
 def test_scatter_periods(rng, step):
     periods = [np.union1d([0], rng.integers(0, 9, 4)) for _ in range(5)]
-    bounds, out = np.cumsum([0, *map(len, periods)]), np.empty(50, dtype=np.int64)
+    offsets, out = np.cumsum([0, *map(len, periods)]), np.empty(50, dtype=np.int64)
     positions = np.concatenate([step * each - 7 * s for s, each in enumerate(periods)])
     target = np.arange(0, 50, 10)
     placement._scatter_periods(
-        np.arange(bounds[-1]), bounds[:-1], bounds[1:], positions, step, target, target + 10, -1, out
+        np.arange(offsets[-1]), offsets[:-1], offsets[1:], positions, step, target, target + 10, -1, out
     )
     expected = np.full(50, -1)
-    expected[np.concatenate([10 * s + each for s, each in enumerate(periods)])] = np.arange(bounds[-1])
+    expected[np.concatenate([10 * s + each for s, each in enumerate(periods)])] = np.arange(offsets[-1])
     assert list(out) == list(expected)

@@ -1,7 +1,8 @@
-"""Calendars: the grids on which series lie.
+"""Calendars: the regular grids of times on which series lie.
 
-A time has a *position* (its day, month or business day) and an *anchor* (its time of day, its day of the
-month). A series keeps its anchor, and its position grows by ``step`` each period.
+A calendar splits a time, given as an integer *tick*, into a *position* and an *anchor*. The position counts days,
+months or business days; the anchor is the rest, such as the time of day or the day of the month. From one period to
+the next a series keeps its anchor, and its position grows by ``step``.
 """
 
 from __future__ import annotations
@@ -32,11 +33,11 @@ class Calendar(ABC):
     @property
     @abstractmethod
     def season_length(self) -> int | None:
-        """None where the times imply nothing about a season."""
+        """The default season, in periods. None where the times imply none, as integers do."""
 
     @property
     def exact(self) -> bool:
-        """Whether ``ticks`` gives back every row's own time."""
+        """Whether a position and its series' anchor give back each row's time. If not, a panel keeps those too."""
         return True
 
     @abstractmethod
@@ -49,14 +50,14 @@ class Calendar(ABC):
 
     @abstractmethod
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
-        """Positions and anchors."""
+        """The position and the anchor of each time."""
 
     @abstractmethod
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
         """The times at these positions and anchors, which broadcast."""
 
     def admits(self, ticks: Ints) -> np.ndarray:
-        """Whether any series could have each time."""
+        """Whether each time lies on this calendar at all. A Sunday does not, for business days."""
         return np.ones(len(ticks), dtype=bool)
 
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
@@ -64,20 +65,20 @@ class Calendar(ABC):
         return a_anchors == b_anchors
 
     def periods(self, earlier: Ints, later: Ints) -> tuple[Ints, np.ndarray]:
-        """The periods from each time to another, and whether one series could have both."""
+        """The number of periods from each earlier time to the later one, and whether one series could have both."""
         (a, a_anchors), (b, b_anchors) = self.locate(earlier), self.locate(later)
         periods = (b - a) // self.step
         fit = (periods * self.step == b - a) & self.agree(earlier, a_anchors, later, b_anchors)
         return periods, fit & self.admits(earlier) & self.admits(later)
 
     def anchors(self, ticks: np.ndarray, starts: Ints, ends: Ints, first: Ints) -> Ints:
-        """Each series' anchor. ``first`` are those of their first rows."""
+        """The anchor of each series ``ticks[starts[s]:ends[s]]``. ``first`` holds the anchors of their first rows."""
         return first
 
 
 @dataclass(frozen=True)
 class Fixed(Calendar):
-    """Every ``size`` ticks: integers, Periods, and absolute time."""
+    """A period is ``size`` ticks long: for integers, pandas Periods, and steps of absolute time such as hours."""
 
     size: int = 1
 
@@ -131,7 +132,7 @@ class WallClock(Calendar):
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         same = a_anchors == b_anchors
         if self.time_type.tz is not None and not same.all():
-            # A time of day that the clocks skipped stands up to an hour late.
+            # A time of day that daylight saving skipped appears up to an hour later on that day.
             odd = np.flatnonzero(~same & (np.abs(a_anchors - b_anchors) <= self.time_type.per_day // 24))
             late = np.where(a_anchors > b_anchors, a, b)[odd]
             delay = np.abs(a_anchors - b_anchors)[odd]
@@ -217,6 +218,6 @@ def multiple(n: int, alias: str) -> str:
 
 
 def check_span(time_type: TimeType, counts: Ints, size: int, rests: Ints) -> None:
-    """Refuse ``counts * size + rests`` before it can overflow."""
+    """Raise if the ticks ``counts * size + rests`` would not fit the time column. Python's ints cannot overflow."""
     if counts.size:
         time_type.check_range(int(counts.min()) * size + int(rests.max()), int(counts.max()) * size + int(rests.max()))

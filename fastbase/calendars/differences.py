@@ -1,4 +1,4 @@
-"""The steps between neighbouring rows of a series: all that is needed to infer a calendar."""
+"""Count the *pairs* of a panel: the times of two consecutive rows of a series. A calendar is inferred from these."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _DISORDER = -1
 class Differences:
     """``count[i]`` rows at ``later[i]`` follow one at ``earlier[i]``. A pair may be listed more than once.
 
-    Steps below ``short_step`` are told apart by their length alone, and keep one pair as their example.
+    Pairs less than ``short_step`` apart are counted by their difference alone, and one of them stands for all.
     """
 
     earlier: Ints
@@ -46,10 +46,10 @@ def short_step(time_type: TimeType) -> int:
 
 
 def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> Differences | None:
-    """The links of all series, or None unless every series' times are there and strictly ascend."""
+    """Count the pairs of all series. None if a time is null, or if a series' times do not strictly ascend."""
     if (ticks[starts] == np.int64(NULL)).any():
         return None
-    # Series tile the rows, so sorting either bound gives their order in memory.
+    # The series cover all rows without overlap, so their sorted starts are their offsets in memory.
     offsets = np.append(np.sort(starts, kind="stable"), len(ticks))
     short = short_step(time_type)
 
@@ -73,7 +73,7 @@ def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> D
         return found[0] if len(found) == 1 else Differences.merge(found)
 
     size = threads.PIECE if ticks.dtype == np.int64 else threads.PIECE // 4
-    # Each piece lists its own links, so one of long series must hold many for the lists to stay small.
+    # Each piece of work lists its own pairs. With long series it must span many of them, or the lists grow large.
     size = max(size, min(512 * len(ticks) // max(len(starts), 1), len(ticks) // 8))
     parts = threads.run(count, threads.slices(len(ticks), size))
     known = [part for part in parts if part is not None]
@@ -82,7 +82,7 @@ def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> D
 
 @kernel
 def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
-    """For each series, how many in a row have exactly its times; 0 for all of those but the first."""
+    """Find runs of series with identical times. The first of a run gets the run's length, and the others get 0."""
     model, first, begin = ticks[:0], 0, 0
     for s in range(len(breaks)):
         own = ticks[begin : breaks[s]]
@@ -103,10 +103,10 @@ def _count_differences(
     ticks: Ints, breaks: Ints, copies: Ints, row: int, short: int,
     earlier: OutInts, later: OutInts, count: OutInts, slots: OutInts,
 ) -> tuple[int, int]:  # fmt: skip
-    """Count links from ``row`` on until the table is full. Returns the row reached and the table's size.
+    """Count pairs from ``row`` on until the table is full. Returns the row reached and the table's size.
 
-    The table keeps the order in which links were met. Series share their dates, so the next link is nearly
-    always the next entry, and only a surprise is hashed.
+    The table keeps the order in which pairs were met. Series share their dates, so the next pair is nearly
+    always the next entry, and is looked up by hash only if it is not.
     """
     size = entry = 0
     for s in range(len(breaks)):

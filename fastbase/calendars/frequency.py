@@ -42,7 +42,7 @@ _RENAMED = {
 
 
 def stated(time_type: TimeType, freq: Any, differences: Differences, first: int, gaps: str, owner: Owner) -> Calendar:
-    """``first`` is the panel's earliest tick."""
+    """The calendar that ``freq`` names, or an error if the dates contradict it. ``first`` is the earliest tick."""
     calendar = _named(time_type, freq, first)
     if not len(differences):
         return calendar
@@ -71,7 +71,10 @@ def stated(time_type: TimeType, freq: Any, differences: Differences, first: int,
 
 
 def _as_seen(calendar: Months, own: Calendar, differences: Differences) -> tuple[Months, Misfits | None]:
-    """A stated calendar with the wobble of the dates. Their commonest day must be the one that it names."""
+    """Adapt a stated monthly calendar to dates that stray by a few days, and find those that still do not fit.
+
+    ``own`` is the calendar inferred from the dates. Their commonest day of the month must be the stated one.
+    """
     seen = with_usual_day(calendar, differences)
     same_day = calendar.stated is None or seen.usual == calendar.usual
     if same_day and isinstance(own, Months) and own.spills:
@@ -83,6 +86,7 @@ def _as_seen(calendar: Months, own: Calendar, differences: Differences) -> tuple
 
 
 def _fitting(own: Calendar, differences: Differences) -> Text:
+    """Advice that names the ``freq`` of ``own``, the calendar inferred from the dates."""
     tick = int(differences.earlier[0])
     fitting, leave_out = Argument("freq", own.freq(tick)), Text("leave ", _FREQ, " out.")
     if isinstance(own, Days | Months) and isinstance(fitting.value, str):
@@ -93,7 +97,7 @@ def _fitting(own: Calendar, differences: Differences) -> Text:
 
 
 def _is_round(calendar: Calendar) -> bool:
-    """Weekly, monthly, quarterly or yearly."""
+    """Whether a calendar is weekly, monthly, quarterly or yearly."""
     return calendar.step in ((1, 3, 12) if isinstance(calendar, Months) else (7,) if isinstance(calendar, Days) else ())
 
 

@@ -1,4 +1,4 @@
-"""Find the calendar from the steps between rows."""
+"""Infer the calendar from *pairs*: the times of two consecutive rows of a series."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .time_types import TimeType
 
 
 def infer(time_type: TimeType, differences: Differences, owner: Owner) -> Calendar:
-    """The coarsest calendar that fits every link, provided that its step is also the commonest."""
+    """The coarsest calendar that fits every pair, provided that its step is also the commonest difference."""
     if not len(differences):
         return _without_differences(time_type)
     _refuse_dates_as_integers(time_type, differences)
@@ -40,7 +40,7 @@ def _without_differences(time_type: TimeType) -> Calendar:
 
 
 def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tuple[Calendar, Ints]:
-    """The coarsest calendar that fits, and the periods of each link on it."""
+    """The coarsest calendar that fits every pair, and how many of its periods each pair spans."""
     lengths = differences.later - differences.earlier
     if lengths.min() < 0:  # Further apart than 64 bits can count: only whole days will do.
         fixed = None
@@ -67,7 +67,7 @@ def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tup
 
 
 def _fitted(unit: Calendar, differences: Differences) -> tuple[Calendar, Ints] | None:
-    """The largest multiple of a calendar that fits every link."""
+    """The largest multiple of ``unit`` that fits every pair, and the periods that each spans. None if none fits."""
     periods, fit = unit.periods(differences.earlier, differences.later)
     if not (fit.all() and periods.min() > 0):
         return None
@@ -89,8 +89,9 @@ def _months(
 
 
 def with_usual_day(calendar: Months, differences: Differences) -> Months:
+    """The calendar with the dates' commonest day of the month, and with whether all of them fall on it."""
     dates, which = np.unique(differences.dates, return_inverse=True)
-    # A row within a series ends one link and begins the next, and must not vote twice.
+    # A row within a series ends one pair and begins the next, and must not be counted twice.
     rows = np.maximum(*(np.bincount(half, differences.count, len(dates)) for half in which.reshape(2, -1)))
     months, days = month_and_day(calendar.days(dates)[0])
     table = votes(np.zeros_like(days), 1, months, days, rows)
@@ -112,7 +113,7 @@ def _drifts(months: Months, step: int, differences: Differences) -> bool:
 def _absolute_days(days: Calendar, size: int, differences: Differences) -> bool:
     """Whether zoned dates are whole multiples of 24 hours apart, and so move on the wall clock.
 
-    A last date that stands late only because the clocks skipped its time of day shows nothing of the kind.
+    A last date is no evidence of that: it may be late only because daylight saving skipped its time of day.
     """
     if days.time_type.tz is None or size % days.time_type.per_day:
         return False
@@ -134,6 +135,7 @@ def _business_days(days: tuple[Calendar, Ints], differences: Differences) -> tup
 
 
 def is_commonest(periods: Ints, differences: Differences) -> bool:
+    """Whether one period is the commonest distance between consecutive rows."""
     single = differences.count[periods == 1].sum()
     return bool(2 * single >= differences.count.sum() or single >= _mode(periods, differences.count)[1])
 
@@ -145,7 +147,7 @@ def _mode(periods: Ints, counts: Ints) -> tuple[int, int]:
 
 
 def _likely(time_type: TimeType, differences: Differences) -> Iterator[tuple[int, Calendar]]:
-    """Of each kind, the calendar on which most links are one period, with how many are."""
+    """For months, days and fixed steps in turn: how many pairs have the commonest step, and its calendar."""
     units = [Months(time_type, 1), Days(time_type, 1)] if time_type.per_day else []
     for unit in [*units, Fixed(time_type, 1)]:
         periods, fit = unit.periods(differences.earlier, differences.later)
@@ -184,7 +186,7 @@ def times_of_day_hint(fitting: Calendar, differences: Differences) -> str:
 
 
 def _refuse_dates_as_integers(time_type: TimeType, differences: Differences) -> None:
-    """202412, 202501 would otherwise pass for a gap of 88 periods."""
+    """Raise if integer times spell dates: 202412 followed by 202501 would pass for a gap of 88 periods."""
     if time_type.kind != "integer" or not 19001 <= differences.earlier.min() <= differences.later.max() <= 21001231:
         return
     a, b, dates = differences.earlier, differences.later, differences.dates

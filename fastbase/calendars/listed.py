@@ -1,4 +1,4 @@
-"""The calendar of any other pandas offset: its dates, listed by pandas one at a time."""
+"""The calendar of a pandas offset for which there is no formula here, such as "SMS". pandas lists its dates."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class ListedCalendar(Calendar):
         return (dates[-1] - dates[0]) / pd.Timedelta(days=_SAMPLE)
 
     def _wall(self, count: int) -> Ints:
-        """At least ``count`` dates, as wall-clock ticks. Those too late for the clock are left off."""
+        """At least ``count`` dates, as wall-clock ticks. Those too late for the time column are left off."""
         years = count * self._mean_days / 365
         if count > MAX_LISTED_DATES or self._start.year + 1.3 * years > 9999:
             raise DataError(
@@ -62,7 +62,7 @@ class ListedCalendar(Calendar):
                 ),
                 Text("Lower ", Argument("h"), f", or look for a mistyped date in column {self.time_type.name!r}."),
             )
-        # Rounded up, so that calls for similar counts share one walk.
+        # Rounded up, so that calls for similar counts share one cached list.
         grain = 1 << max(count.bit_length() - 3, 0)
         dates = _walk(self.offset, self._start, -(-count // grain) * grain).to_numpy()
         if self.time_type.unit == "ns":
@@ -103,6 +103,6 @@ class ListedCalendar(Calendar):
         dates = self._reaching(wall)
         listed = dates[np.searchsorted(dates, wall, side="right") - 1]
         admitted = listed == wall
-        # A time that the clocks skipped stands late.
+        # A listed time that daylight saving skipped appears in the data as the moment at which the clocks jumped.
         admitted[~admitted] = self.time_type.from_wall(listed[~admitted]) == ticks[~admitted]
         return admitted

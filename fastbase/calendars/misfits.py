@@ -16,7 +16,7 @@ from .differences import Differences
 from .time_types import TimeType
 
 Owner = Callable[[Any], str]
-"""From a tick, or a link as a pair of ticks, to words such as " in series 'a'", or to nothing."""
+"""Names a series that has a tick, or two ticks in a row, in words such as " in series 'a'". Empty if it cannot."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Misfits:
     dates: Ints
     """Likeliest culprits first."""
     pair: tuple[int, int]
-    """A link of the first. Another series may have the same date by right, but not the same link."""
+    """A pair with the first date in it. It identifies the series: another may rightly have that date, but not both."""
 
     def words(self, time_type: TimeType, owner: Owner) -> str:
         first, *others = (time_type.show(tick) for tick in self.dates[:SHOWN])
@@ -32,7 +32,7 @@ class Misfits:
 
 
 def misfits(calendar: Calendar, differences: Differences) -> Misfits | None:
-    """Of each link that does not fit, the end that looks worse. None if all fit."""
+    """From each pair of consecutive times that does not fit, the one more likely to be wrong. None if all fit."""
     periods, fit = calendar.periods(differences.earlier, differences.later)
     fit &= periods > 0
     if fit.all():

@@ -36,7 +36,7 @@ def month_length(months: Ints) -> Ints:
 
 
 def votes(owners: Ints, count: int, months: Ints, days: Ints, weights: np.ndarray | None = None) -> np.ndarray:
-    """By owner and day of the month: the dates that fall on it. A month's end falls on all later days too."""
+    """Count dates by owner (a series, say) and day of the month. A month's end counts for all later days too."""
     cells, last = owners * (END + 1) + days, days == month_length(months)
     inner, ends = (
         np.bincount(cells[rows], None if weights is None else weights[rows], count * (END + 1)).reshape(count, -1)
@@ -46,7 +46,7 @@ def votes(owners: Ints, count: int, months: Ints, days: Ints, weights: np.ndarra
 
 
 def commonest(table: np.ndarray, usual: int) -> Ints:
-    """The day with the most votes. A tie goes to ``usual``, then the month's end, then the earliest."""
+    """Each owner's day with the most votes. A tie goes to ``usual``, then the month's end, then the earliest."""
     preference = np.zeros(END + 1)
     preference[END], preference[usual] = 0.25, 0.5
     return (table + preference).argmax(axis=1)
@@ -54,16 +54,16 @@ def commonest(table: np.ndarray, usual: int) -> Ints:
 
 @dataclass(frozen=True)
 class Months(WallClock):
-    """An anchor is the day of the month, in ticks, plus the time of day."""
+    """A position counts months since 1970. An anchor is the day of the month, in ticks, plus the time of day."""
 
     usual: int = END
-    """The panel's commonest day, which settles ties within a series."""
+    """The panel's commonest day of the month, which settles ties within a series."""
     uniform: bool = True
-    """Whether every series of two rows or more lies exactly on it."""
+    """Whether every series of two rows or more lies exactly on that day."""
     stated: tuple[int, int] | None = None
-    """If every series must lie on the usual day: the months in its cycle (1, 3 or 12), and one of those months."""
+    """Set if every series must lie on the usual day: the cycle in months (1, 3 or 12), and a month in it (0 to 11)."""
     spills: bool = False
-    """Whether dates wobble into the next or previous month, as 31 March does for 1 April. Needs ``stated``."""
+    """Whether dates stray into the next or previous month, as 31 March does for 1 April. Needs ``stated``."""
 
     @property
     def season_length(self) -> int:

@@ -140,7 +140,7 @@ def _strptime(text: str, date_format: str) -> datetime | None:
 
 
 def _read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
-    """NaT for a text that does not fit."""
+    """The texts as dates, with NaT for one that does not fit the format."""
     if date_format == QUARTERS:
         return _read([_quarter_start(text) for text in texts], ISO)
     if date_format == WEEKS:
@@ -186,7 +186,7 @@ def _week_start(text: str) -> str:
 
 
 def _read_mixed_offsets(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
-    """Zoned times saved as text lose their zone. Days keep their wall clock, and finer steps become UTC."""
+    """Read times whose UTC offsets vary. Whole days keep their wall-clock time, and finer steps become UTC."""
     zoned = [text if _OFFSET.search(text) else "" for text in texts]
     wall = _read([_OFFSET.sub(r"\1", text) for text in zoned], date_format.replace("%z", "").strip())
     if (wall - wall.normalize()).nunique() == 1:

@@ -1,4 +1,8 @@
-"""A time column as 64-bit *ticks*, and ticks as a column of the same kind again."""
+"""Convert a time column to *ticks*, and ticks back to a column of the same type.
+
+A tick is a time as a 64-bit integer in the column's own unit: microseconds since 1970, a Period's ordinal, or the
+number itself for integer time.
+"""
 
 from __future__ import annotations
 
@@ -47,12 +51,15 @@ def by_table(function: Callable[[Ints], np.ndarray], numbers: Ints) -> np.ndarra
 
 @dataclass(frozen=True)
 class TimeType:
-    """``kind`` is "integer", "date", "period" or "duration". Zoned dates tick in UTC."""
+    """The type of a time column, and what its ticks mean.
+
+    ``kind`` is "integer", "date", "period" or "duration". The ticks of zoned dates are in UTC.
+    """
 
     name: Hashable
     kind: str
     dtype: Any
-    """Of the columns that it makes."""
+    """The dtype of time columns in results."""
     unit: str | None = None
     """NumPy's name for one tick, if that is a fixed length of time."""
     tz: Any = None
@@ -65,16 +72,16 @@ class TimeType:
         return _PER_DAY[self.unit] if self.unit and self.kind != "duration" else 0
 
     def ticks_in(self, length: pd.Timedelta) -> float:
-        """How many ticks make this length of time: a whole number where it can be."""
+        """How many ticks make this length of time. Any fraction of a tick is given as a half."""
         whole, rest = divmod(int(length.value) * _PER_DAY[self.unit or "ns"], _PER_DAY["ns"])
         return whole + 0.5 if rest else whole
 
     def wall(self, ticks: Ints) -> Ints:
-        """What a clock on the wall shows, as ticks."""
+        """The local wall-clock time of each tick, as ticks without a time zone."""
         return ticks if self.tz is None else self._index(ticks).tz_localize(None).asi8.reshape(ticks.shape)
 
     def from_wall(self, wall: Ints) -> Ints:
-        """The first of a repeated time; for a skipped one, the moment at which the clocks jump."""
+        """The reverse of ``wall``. A repeated time is its first occurrence; a skipped one is when the clocks jump."""
         if self.tz is None:
             return wall
         naive = pd.DatetimeIndex(wall.ravel().view(f"M8[{self.unit}]"))
@@ -86,7 +93,7 @@ class TimeType:
         return index if self.tz is None else index.tz_localize("UTC").tz_convert(self.tz)
 
     def check_range(self, low: float, high: float) -> None:
-        """Refuse ticks, given roughly, that this kind of column cannot hold."""
+        """Raise if this column cannot hold ticks from ``low`` to ``high``, which may be approximate."""
         limit = float(LARGEST) - 2048 - (self.per_day if self.tz else 0)
         if self.dtype == object or self.tz is not None:  # Python's dates and time zones end with the year 9999.
             limit = min(limit, float(_DAYS_TO_YEAR_10000) * self.per_day - 1)
@@ -136,7 +143,7 @@ class TimeType:
         return text.removesuffix(" 00:00:00")
 
     def ticks(self, values: pd.Series, date_format: str | None = None) -> np.ndarray:
-        """Another column's times on this clock."""
+        """Another column's times, as ticks of this type."""
         other, ticks = read(values, self.date_format or date_format, hint=True)
         if (other.kind, other.unit, other.tz is None) == (self.kind, self.unit, self.tz is None) and (
             self.kind != "period" or other.dtype == self.dtype
@@ -179,9 +186,9 @@ class TimeType:
 
 
 def read(values: pd.Series, date_format: str | None = None, hint: bool = False) -> tuple[TimeType, np.ndarray]:
-    """A column's clock and its ticks, which are int64, or int32 if so stored. Nulls are ``NULL``.
+    """A column's time type and its ticks, which are int64, or int32 if so stored. Nulls are ``NULL``.
 
-    With ``hint``, the format is only tried before the usual ones.
+    With ``hint``, ``date_format`` is only a first guess, and the format is detected if it does not fit.
     """
     values = values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
     name, dtype = values.name, values.dtype
@@ -255,7 +262,7 @@ def _whole_numbers(values: pd.Series) -> np.ndarray:
 
 
 def _read_distinct(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray]:
-    """The distinct values of a column of Python objects, categories or text."""
+    """As ``read``, for the distinct values of a column of Python objects, categories or text."""
     name = values.name
     kind = pd.api.types.infer_dtype(values)
     if kind == "empty":

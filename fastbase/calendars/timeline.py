@@ -14,16 +14,16 @@ from .time_types import NULL, by_table
 
 @dataclass(frozen=True)
 class Timeline:
-    """Period 0 of series ``s`` is at ``positions[s]``."""
+    """Period 0 of series ``s`` is at the calendar's position ``positions[s]``, with the anchor ``anchors[s]``."""
 
     calendar: Calendar
     positions: Ints
     anchors: Ints
     stamps: tuple[np.ndarray, Ints, Ints] | None = None
-    """Where the calendar is not exact: the rows' own ticks by period, and each series' bounds in them."""
+    """If the calendar is not ``exact``: the rows' own ticks by period, and where each series starts and ends there."""
 
     def ticks(self, series: Ints, periods: Ints, count: int = 1) -> Ints:
-        """The times of ``count`` periods from each of these on, end to end."""
+        """The ticks of ``count`` periods of each ``series[i]``, from ``periods[i]`` on, in one flat array."""
         step = self.calendar.step
         if periods.size and (int(periods.max()) + count) * step > 1 << 60:
             self.calendar.time_type.check_range(0, np.inf)

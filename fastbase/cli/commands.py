@@ -20,7 +20,7 @@ from .outputs import Output, check_targets
 from .terminal import say
 
 _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
-"""The first of these that any model gets is the command's."""
+"""The exit status for each verdict. The first verdict here that any model gets decides."""
 
 _PASSED_ON = (
     *("models", "level", "intervals", "lower", "fallback", "origin"),

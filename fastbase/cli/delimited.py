@@ -40,7 +40,7 @@ class File:
 
     path: str
     prefix: str = "--"
-    """Of its options, such as ``--weights-``."""
+    """How the names of this file's options begin, such as ``--weights-``."""
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -54,7 +54,7 @@ def read_grid(file: File) -> tuple[pa.Table, str]:
     with _on_disk(file) as path, duckdb.connect(config=_CONFIG) as connection:
         if not path.stat().st_size:
             raise BadInput(f"{file} is empty.")
-        # An absolute path cannot be a URL, nor an escaped one a pattern.
+        # Made absolute so that DuckDB cannot take it for a URL, and escaped so that it is not a glob pattern.
         given = {"path": glob.escape(os.path.abspath(path))}
         named = file.separator or ("\t" if file.path.lower().endswith(".tsv") else None)
         stated = {"separator": named} if named else {}
@@ -99,7 +99,7 @@ def _undecodable(file: File) -> str:
 
 
 def _cause(file: File, message: str) -> str:
-    """DuckDB's messages run to many lines, about options of its own."""
+    """One line in place of DuckDB's message, which runs to many and names options of its own."""
     if re.search(r"Invalid unicode|not \S+ encoded|codec can't decode", message):
         return _undecodable(file)
     if "Maximum line size" in message:

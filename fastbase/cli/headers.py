@@ -11,7 +11,7 @@ from .messages import BadInput, listed
 
 
 def tidy(text: str) -> str:
-    """Without the differences that nobody can see: outer spaces, no-break ones, and how accents are composed."""
+    """Remove invisible differences: trim spaces, make no-break spaces plain, and compose accents (NFC)."""
     return unicodedata.normalize("NFC", text.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
@@ -20,7 +20,7 @@ def _loose(name: str) -> str:
 
 
 def respelled(names: Sequence[str], wanted: Collection[str]) -> list[str]:
-    """``names``, with an absent one of ``wanted`` in place of the only name that differs in case or spacing.
+    """Respell a name as one of ``wanted`` that is absent, if it alone matches that but for case and spacing.
 
     Examples
     --------
@@ -36,7 +36,7 @@ def respelled(names: Sequence[str], wanted: Collection[str]) -> list[str]:
 
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
-    """The first row to have the most of the wanted names; failing any, the first that is too full for a title."""
+    """The index of the first row with the most wanted names or, if none has any, the first too full to be a title."""
     keys = set(map(_loose, wanted))
     filled = [sum(map(bool, row)) for row in rows]
     most = max(filled)
@@ -44,7 +44,7 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
 
 
 def require(file: object, names: Sequence[str], needed: Mapping[str, str], also: str = "") -> None:
-    """``needed`` says for each column what to do if it is absent."""
+    """Raise if a column is absent. ``needed`` maps each column to the advice to give in that case."""
     if absent := [name for name in needed if name not in names]:
         raise BadInput(
             f"{file} has no column {' or '.join(map(repr, absent))} among {listed([name for name in names if name])}. "

@@ -24,7 +24,7 @@ CUTOFF, STEP, VOLUME, WEIGHT = "cutoff", "step", "volume", "weight"
 
 
 class Inputs:
-    """Reads the data at once, and the other files on request. Ask for ``panel`` last."""
+    """Reads the data at once, and the other files on request. Call ``panel`` last: ``predictions`` may change ids."""
 
     def __init__(self, args: Namespace) -> None:
         self._args = args

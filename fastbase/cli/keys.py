@@ -34,7 +34,7 @@ def read_labels(texts: pa.ChunkedArray) -> pd.Series:
 
 
 def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
-    """Whole numbers or a spreadsheet's dates where the text spells those. ``place`` says where a row is."""
+    """Times as whole numbers or a spreadsheet's dates, or else still as text. ``place`` names a row in an error."""
     distinct, codes = _distinct(texts)
     serial = date_format == SERIAL
     pattern = r"^\d{1,7}([.,]\d+)?$" if serial else r"^-?\d{1,18}([.,]0{1,2})?$"
@@ -57,12 +57,12 @@ def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[
 
 
 def serial_dates(days: np.ndarray) -> np.ndarray:
-    """To the second, since a spreadsheet rounds its fractions of a day."""
+    """A spreadsheet's day numbers as datetimes: to the second, since it rounds its fractions of a day."""
     return _SERIAL_ZERO + np.rint(days * 86_400).astype("m8[s]")
 
 
 def stated_dates(file: File, texts: pd.Series, date_format: str) -> pd.Series:
-    """Dates in a format of their own, since a call to the library takes only the data's."""
+    """Parse dates whose format is not the data's. The library cannot, since a call takes one ``date_format``."""
     option = f"{file.prefix}date-format {date_format!r}"
     try:
         dates = pd.to_datetime(texts.astype(str).astype(object), format=date_format, errors="coerce")
@@ -74,7 +74,7 @@ def stated_dates(file: File, texts: pd.Series, date_format: str) -> pd.Series:
 
 
 def refuse_likely_serials(file: File, times: pd.Series) -> None:
-    """Read as a count of periods, a spreadsheet's dates would lose their calendar and season."""
+    """Raise if times look like a spreadsheet's day numbers, which as integers would lose their calendar and season."""
     if times.dtype.kind == "i" and _LIKELY_SERIALS[0] <= times.min() and times.max() <= _LIKELY_SERIALS[1]:
         first = int(times.iloc[0])
         date = (_SERIAL_ZERO + np.timedelta64(first, "D")).astype("M8[D]")
@@ -99,7 +99,7 @@ def matched(ids: pd.Series, known: pd.Series) -> tuple[pd.Series, np.ndarray]:
     spellings = [own, [tidy(guarded(text)) for text in own], [tidy(text) for text in own]]
     found = [_positions(texts, each) for each in spellings]
     found.append(_positions(texts.map(tidy), spellings[-1]))
-    # One spelling for the whole file comes first, since one id as written may be another as guarded.
+    # Prefer the spelling that matches the most ids: "'=a" may be an id of its own, or "=a" with an apostrophe added.
     found.sort(key=lambda positions: (positions < 0).sum())
     at = np.select([positions >= 0 for positions in found], found, -1)
     unknown = np.append(at < 0, False)[codes]
@@ -110,6 +110,6 @@ def matched(ids: pd.Series, known: pd.Series) -> tuple[pd.Series, np.ndarray]:
 
 
 def _positions(texts: pd.Index, among: list[str]) -> np.ndarray:
-    """-1 for a text that is not there, or is there twice."""
+    """The index of each text in ``among``, or -1 if it is not there or is there twice."""
     lookup = pd.Series(np.arange(len(among)), index=pd.Index(among, dtype=object))
     return lookup[~lookup.index.duplicated(keep=False)].reindex(texts, fill_value=-1).to_numpy()

@@ -22,7 +22,7 @@ from .tables import PARQUET
 from .terminal import printable, say, table, tell
 
 SHOWN_ROWS = 60
-"""Of a table that nobody asked for by name."""
+"""The rows shown on a terminal, unless ``--format table`` asks for all."""
 
 _FORMATS = {"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", **dict.fromkeys(PARQUET, "parquet")}
 
@@ -92,7 +92,7 @@ def _cells(values: pd.Series, safe: Callable[[str], str]) -> pa.Array:
 
 
 def check_targets(targets: dict[str, str | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, to write over an input or into a folder that is not there. Keys are options."""
+    """Refuse, before any work, to write over an input or into a folder that is not there. ``targets`` is by option."""
     taken = {("/dev/stdin" if path == STANDARD else path): "an input" for path in inputs if path}
     for option, path in targets.items():
         if path is None:

@@ -24,7 +24,7 @@ class Sheet:
     file: File
     separator: str
     names: list[str]
-    """Empty for a column without one."""
+    """The header. A column without a name has an empty one."""
     cells: pa.Table
 
     @classmethod
@@ -72,11 +72,11 @@ class Sheet:
         return _trimmed(self.cells.column(self.names.index(name)))
 
     def row(self, index: int) -> str:
-        """For a message. The reader keeps no line numbers, and the cells are as good to search for."""
+        """Name a row in a message by its cells, since the reader keeps no line numbers."""
         return f"the row {_shown(_rows(self.cells.slice(index, 1))[0])}"
 
     def keyed(self, keys: Collection[str]) -> Sheet:
-        """Without its empty rows. Every other row must have all of these columns filled."""
+        """The sheet without its empty rows. Every other row must have all the columns ``keys`` filled."""
         lacking = pc.is_null(self.text(next(iter(keys))))
         for name in list(keys)[1:]:
             lacking = pc.or_(lacking, pc.is_null(self.text(name)))
@@ -93,7 +93,7 @@ class Sheet:
         return replace(self, cells=self.cells.filter(pc.invert(lacking)))
 
     def unnamed(self) -> list[int]:
-        """The places of columns that have values but no name."""
+        """The indices of columns that have values but no name."""
         blank = [i for i, name in enumerate(self.names) if not name]
         return [i for i in blank if _trimmed(self.cells.column(i)).null_count < len(self.cells)]
 

@@ -48,7 +48,7 @@ class TextTable:
         date_format: str | None = None,
         remedy: str = "",
     ) -> pd.DataFrame:
-        """``labels`` are text like ``ids``, but may be empty. ``remedy`` is for a cell that is not a number."""
+        """These columns. ``labels`` are like ``ids``, but may be empty. ``remedy`` is advice on a bad number."""
         sheet = self._sheet.keyed([*ids, *times])
         columns = {name: read_labels(sheet.text(name)) for name in [*ids, *labels]}
         for name in times:
@@ -121,7 +121,7 @@ class ParquetTable:
 
 
 def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = ()) -> TextTable | ParquetTable:
-    """``needed`` says for each column what to do if it is absent."""
+    """Open a CSV or Parquet file. ``needed`` maps each required column to the advice to give if it is absent."""
     path = Path(file.path)
     if file.path != STANDARD:
         if not path.exists():

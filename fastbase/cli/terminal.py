@@ -1,4 +1,4 @@
-"""Text for people: lines and tables that cannot steer a terminal."""
+"""Text for people: lines and tables, with control codes escaped so that data cannot act on the terminal."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def tell(message: str) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Python flushes once more as it exits, and a failure then would be printed and change the status."""
+    """Send a broken stream to the null device, or Python's flush at exit would print an error and change the status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

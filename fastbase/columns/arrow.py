@@ -1,4 +1,4 @@
-"""Polars and PyArrow frames, seen as pandas frames over the same memory, and results turned back."""
+"""View a Polars or PyArrow frame as a pandas frame over the same memory, and convert results back."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def library(data: object) -> str:
 
 
 def type_name(data: object) -> str:
-    """With its package, since most of them call their frame ``DataFrame``."""
+    """An object's class with its package, since most packages call their frame ``DataFrame``."""
     return f"{library(data)}.{type(data).__name__}".removeprefix("builtins.")
 
 
@@ -57,13 +57,14 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
 
 
 def wrap(table: Any) -> pd.DataFrame:
+    """A PyArrow table as a pandas frame, without a copy."""
     frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, table.columns))), copy=False)
     frame.columns = table.schema.names
     return frame
 
 
 def unwrap(frame: pd.DataFrame) -> Any:
-    """A PyArrow table, in which NaN is null."""
+    """A pandas frame as a PyArrow table. NaN becomes null."""
     import pyarrow as pa
 
     def column(values: pd.Series) -> Any:

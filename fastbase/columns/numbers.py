@@ -23,7 +23,7 @@ class NotNumeric(Exception):
 
 
 def is_numeric(values: pd.Series) -> bool:
-    """Whether a column holds numbers; flags do not count."""
+    """Whether a column holds numbers; booleans do not count."""
     if values.dtype == object:
         return pd.api.types.infer_dtype(values) in _NUMERIC - {"empty", "boolean"}
     array = arrow.chunked(values)
@@ -31,7 +31,7 @@ def is_numeric(values: pd.Series) -> bool:
 
 
 def as_floats(values: pd.Series) -> Floats:
-    """Nulls become NaN. A float64 column without them is not copied."""
+    """A column as float64, with NaN for null, or else ``NotNumeric``. A float64 column without nulls is not copied."""
     array = arrow.chunked(values)
     if array is not None and (is_numeric(values) or str(array.type) in ("bool", "null")):
         # Through text, a decimal becomes the nearest float; Arrow's direct cast can miss it.
@@ -46,7 +46,7 @@ def as_floats(values: pd.Series) -> Floats:
     odd = {kind for kind in kinds if kind is np.timedelta64 or not issubclass(kind, Real | Decimal | np.bool_)}
     if odd:
         rows = np.flatnonzero(pd.Series(objects, dtype=object).map(type).isin(odd))
-        # Text that spells no number shows the cause better than the numbers around it that became text.
+        # One entry such as "n/a" makes text of a whole column, so report that entry and not a "12" before it.
         unreadable = pd.to_numeric(as_text(pd.Series(objects[rows])), errors="coerce").isna()
         row = int(rows[unreadable.to_numpy().argmax()])
         raise NotNumeric(row, objects[row])

@@ -20,7 +20,7 @@ _GLANCE = 32
 
 
 class NullKey(Exception):
-    """An id or a time is null. The reader looks up where, and whether the whole row is empty."""
+    """An id or a time is null. Whoever catches this finds the row, and ignores it if it is wholly empty."""
 
 
 def rank_rows(columns: Sequence[pd.Series], nulls: bool = False) -> tuple[Ints, int]:
@@ -91,7 +91,7 @@ def _rank_array(values: Any) -> tuple[Ints, int]:
         if len(pd.unique(quick[: _MANY // 2])) < _MANY // 4:
             return _rank_in_pieces(values, quick)
     elif isinstance(values, np.ndarray) and _all_text(values):
-        # The first rows of runs are mostly distinct, so hashing them first would leave as many to sort.
+        # These are usually one id for each run of rows, and so mostly distinct: hashing would leave as many to sort.
         order = _sort_objects(values.tolist())
         ranks, first = np.empty_like(order), run_starts(values[order])
         ranks[order] = np.repeat(np.arange(len(first)), np.diff(first, append=len(order)))

@@ -1,4 +1,4 @@
-"""Find the rows whose id may differ from the id some rows before, without hashing any.
+"""Find where runs of equal ids begin, by comparing each row with the one ``lag`` rows before it. No id is hashed.
 
 A row may be flagged although its id is the same: that costs one more id to hash, and nothing else.
 """
@@ -19,7 +19,7 @@ from ..runtime.sums import offsets_of
 from . import arrow
 
 Differs = Callable[[int, int, int], np.ndarray]
-"""``(begin, end, lag)`` to a flag for each of the rows ``begin:end``, all of them at or after ``lag``."""
+"""Takes ``(begin, end, lag)``, with ``begin >= lag``. Flags each of the rows ``begin:end`` whose id may differ."""
 
 _STRIDE = 16
 
@@ -100,7 +100,7 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
 
 
 def repeat_strings(array: Any, counts: Ints) -> Any:
-    """Runs of each string of a chunked ``large_string`` array without nulls."""
+    """``np.repeat`` for a chunked ``large_string`` array without nulls."""
     import pyarrow as pa
 
     offsets, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
@@ -167,7 +167,7 @@ def _flag_strings(offsets: Ints, text: Bytes, old_offsets: Ints, old_text: Bytes
 
 @inline
 def _unequal(text: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
-    """In whole vectors or words, of which the last overlaps the one before, so that no bytes are left over."""
+    """Compare two stretches of bytes, 64 or 8 at a time. The last block overlaps the one before, to leave no rest."""
     a, b, n = np.uint64(start), np.uint64(other_start), np.uint64(length)  # Unsigned: no checks for a < 0.
     at = found = np.uint64(0)
     while length >= 64 and at < n:

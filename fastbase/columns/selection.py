@@ -24,7 +24,7 @@ def take(values: pd.Series, rows: Ints) -> pd.Series:
 
 
 def repeat(values: pd.Series, counts: Ints) -> pd.Series:
-    """As ``take``, without spelling out the rows."""
+    """``np.repeat`` for a column: row ``i`` appears ``counts[i]`` times."""
     array = arrow.chunked(values)
     if isinstance(values.dtype, np.dtype):
         repeated = values.to_numpy().repeat(counts)

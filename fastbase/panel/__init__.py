@@ -1,1 +1,1 @@
-"""From a frame to a ``Panel``: ids, grouping and gaps. Nothing here knows of a model."""
+"""From a frame to a ``Panel``: ids, grouping and gaps. Nothing here depends on a model."""

@@ -27,7 +27,7 @@ _WEIGHTS = Argument("weights")
 
 
 def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series:
-    """A column's one value for each series. Nulls beside that value do not count."""
+    """Each series' value in a column, which must be the same on all its rows. Nulls beside that value are ignored."""
     values = column(frame, name, "by")
     owners, rows = _candidates(values, groups)
     found = take(values, rows)
@@ -46,7 +46,7 @@ def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series
 
 
 def _candidates(values: pd.Series, groups: Groups) -> tuple[Ints, Ints]:
-    """Rows that between them show every value of every series, and the series of each."""
+    """Find a few rows that include every distinct value of every series. Returns their series, and the rows."""
     if groups.order is None:
         differs = comparer(values)
         changes = threads.run(

@@ -38,12 +38,12 @@ class Groups:
         return out
 
     def rows(self) -> Ints:
-        """Positions in the frame, series after series."""
+        """The frame's row numbers, series after series."""
         arranged = ranges(self.starts, self.ends - self.starts)
         return arranged if self.order is None else self.order[arranged]
 
     def owner(self, arranged: int) -> int:
-        """The series of an arranged row."""
+        """The series to which a row belongs, given its index after ``arrange``."""
         return int(np.flatnonzero((self.starts <= arranged) & (arranged < self.ends))[0])
 
     def by_time(self, ticks: Ints) -> Groups:
@@ -90,7 +90,7 @@ def group(ids: Sequence[pd.Series], ticks: np.ndarray) -> Groups:
 
 
 def _few_runs(ranks: Ints, count: int) -> bool:
-    """A glance at the first rows, which spares scattered ones a full count of their runs."""
+    """Whether each series may be one run of rows. Only the first rows are read, which rules out a shuffled frame."""
     return len(run_starts(ranks[: 4 * count])) <= count
 
 
@@ -99,9 +99,10 @@ def _keys(ids: Sequence[pd.Series], rows: Ints) -> Keys:
 
 
 def _heads(comparers: list[Differs], ticks: np.ndarray) -> tuple[int, Ints | None]:
-    """A lag, and the rows whose id is not that of the row so far before: None if that is most rows.
+    """Choose a lag, and find the rows whose id differs from the one that many rows before: None if most do.
 
-    The lag is 1 for rows in order of id. An export in order of date repeats its ids on every date.
+    Only those rows' ids need ranking. The lag is 1 for a frame sorted by id. A frame sorted by date repeats its
+    ids on every date, so there it is the number of rows on one date.
     """
     n = len(ticks)
 
@@ -137,7 +138,7 @@ def _copy_forward(ranks: Ints, heads: Ints, lag: int, out: OutInts) -> None:
 
 
 def _counting_sort(ranks: Ints, count: int) -> tuple[Ints, Ints]:
-    """A stable order of the rows by rank, and each rank's bounds in it."""
+    """A stable order of the rows by rank, and the offsets of each rank in it."""
     pieces = threads.slices(len(ranks), max(len(ranks) // 4 + 1, threads.PIECE))
     sizes = np.zeros((len(pieces), count), dtype=np.int64)
     threads.run(lambda i: _count(ranks[pieces[i]], sizes[i]), range(len(pieces)))
@@ -163,9 +164,9 @@ def _scatter(ranks: Ints, first: int, cursors: OutInts, order: OutInts) -> None:
 
 @kernel
 def _place_by_time(ticks: Ints, order: OutInts, starts: Ints, ends: Ints, done: OutInts, work: OutInts) -> None:
-    """Sort each series by putting its rows where their times suggest, then mending locally.
+    """Sort each series' rows by time, with a bucket sort and then an insertion sort.
 
-    That is linear for dates that are roughly even. A series on which it is not is left as it was.
+    That takes linear time for roughly even dates. A series with uneven ones is left as it was, with ``done`` 0.
     """
     for s in range(len(starts)):
         times, rows = ticks[starts[s] : ends[s]], order[starts[s] : ends[s]]

@@ -30,7 +30,7 @@ class Keys:
 
     @property
     def labeller(self) -> Callable[[int], str] | None:
-        """``label``, where there are ids to tell series apart by."""
+        """``label``, or None if there are no id columns."""
         return self.label if self.columns else None
 
     def take(self, series: Ints) -> dict[Any, pd.Series]:
@@ -44,7 +44,7 @@ class Keys:
         return pd.MultiIndex.from_arrays(arrays) if len(arrays) > 1 else pd.Index(arrays[0])
 
     def find(self, others: Keys) -> Ints:
-        """The position here of each of the other keys, or -1."""
+        """The index among these keys of each of the others, or -1 where it is absent."""
         if not self.columns or not self.count:
             return np.full(len(others), self.count - 1)
         if all(a.equals(b) for a, b in zip(self.columns.values(), others.columns.values(), strict=True)):

@@ -1,4 +1,4 @@
-"""What belongs to a whole panel, settled once from surveys of its parts."""
+"""What all series of a panel share, such as the calendar. It is found once, from a summary of each partition."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from .schema import Schema
 
 @dataclass(frozen=True)
 class TimeSummary:
-    """The links of some series, and their earliest tick, latest tick, and latest observed tick."""
+    """The times of some series, reduced to what a calendar needs. The summaries of several partitions merge.
+
+    ``first`` and ``last`` are the ticks of the earliest and latest row, ``last_observed`` of the latest with a value.
+    """
 
     time_type: TimeType
     differences: Differences
@@ -58,6 +61,8 @@ class TimeSummary:
 
 @dataclass(frozen=True)
 class Metadata:
+    """A whole panel's columns and calendar, its number of rows, and its range of ticks as in ``TimeSummary``."""
+
     schema: Schema
     calendar: Calendar
     rows: int
@@ -84,5 +89,5 @@ class Metadata:
 
     @property
     def season_length(self) -> int | None:
-        """None where neither the call nor the times give one."""
+        """The stated season, or else the calendar's. None if there is neither."""
         return self.schema.season_length or (self.calendar.season_length if self.rows else None)

@@ -28,7 +28,7 @@ from .wide import read_wide
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Panel(Generic[Frame]):
-    """Many series on one calendar. Pass it in place of a frame, so that many calls share one reading.
+    """Many series on one calendar. Pass it in place of a frame, to read the frame only once for many calls.
 
     A sorted frame without gaps is not copied, so do not change it while its panel is in use.
 
@@ -46,7 +46,7 @@ class Panel(Generic[Frame]):
     starts: Ints
     ends: Ints
     observed: Ints
-    """Periods up to each series' last observation."""
+    """Each series' length without its trailing NaN."""
     timeline: Timeline
     source: tuple[pd.DataFrame, Any] | None = None
     """The long frame and its ``Groups``, for columns that describe a series."""
@@ -95,7 +95,7 @@ class Panel(Generic[Frame]):
 
     @classmethod
     def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
-        """From some or all of the series of a setting."""
+        """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
         at = place(rows, metadata, warnings)
         source = (rows.frame, rows.groups)
         return cls(metadata, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
@@ -133,7 +133,10 @@ class Panel(Generic[Frame]):
 
 
 def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite: bool = True) -> Panel:
-    """Without ``check_finite``, the look for infinite values is left to whoever calls the panel's ``check_finite``."""
+    """A frame, Series or panel as a ``Panel``.
+
+    With ``check_finite=False``, infinite values are not looked for until the panel's own ``check_finite`` is called.
+    """
     if isinstance(data, Panel):
         return _with_options(data, options)
     if isinstance(data, pd.Series):

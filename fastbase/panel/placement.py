@@ -34,7 +34,7 @@ class Placed:
     starts: Ints
     ends: Ints
     observed: Ints
-    """Periods up to each series' last observation."""
+    """Each series' length without its trailing NaN."""
     timeline: Timeline
 
 
@@ -96,7 +96,7 @@ def _scatter_periods(
 
 
 def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:
-    """Series mostly begin, and end, on one date."""
+    """``calendar.locate``, with a shortcut for the usual case that all series begin, or end, on one date."""
     if not all_equal(ticks):
         return calendar.locate(ticks)
     position, anchor = calendar.locate(ticks[:1])
@@ -106,7 +106,8 @@ def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:
 def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
     calendar, time_type = metadata.calendar, metadata.time_type
     first = rows.edges[0]
-    # Links vouch for every other row, unless a step too short to be days stood in for others of its length.
+    # Later rows were checked in pairs when the calendar was found. But pairs under a day apart were checked by one
+    # example of each length, which is not enough for a listed calendar such as business hours.
     unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, ListedCalendar) else first
     odd = unchecked[~calendar.admits(unchecked)]
     if len(odd):
@@ -132,7 +133,10 @@ def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
 
 
 def _check_absent(rows: Rows, metadata: Metadata, timeline: Timeline, absent: Ints, inner: Ints) -> None:
-    """``inner`` of each series' absent periods lie between its own rows."""
+    """Raise if too many periods have no row, or if any has none under ``gaps="raise"``.
+
+    ``absent`` counts those periods in each series, and ``inner`` only the ones between the series' own rows.
+    """
     sizes = rows.groups.ends - rows.starts
     # A negative count has overflowed.
     excess = np.where(absent < 0, np.inf, absent - limits.absent_in_series(sizes))

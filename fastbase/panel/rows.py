@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Rows:
-    """``ticks`` and ``values`` are arranged as ``groups`` says."""
+    """A frame's times and target. Series ``s`` is ``groups.starts[s]:groups.ends[s]`` of ``ticks`` and ``values``."""
 
     frame: pd.DataFrame
     """Without its wholly empty rows."""
@@ -40,8 +40,9 @@ class Rows:
     values: Floats
     differences: Differences
     starts: Ints
-    """Each series' first observation. What comes before is padding."""
+    """The index of each series' first observation. The NaN before it are padding, and are ignored."""
     observed_ends: Ints
+    """The index after each series' last observation."""
 
     def tick(self, rows: Ints) -> Ints:
         return self.ticks[rows].astype(np.int64, copy=False)
@@ -72,7 +73,10 @@ def in_series(groups: Groups, series: int) -> str:
 
 
 def read_rows(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None = None) -> Rows:
-    """``time_type`` is given where the frame is one part of a panel whose clock is settled. Values are not screened."""
+    """Group and sort a long frame. Infinite values are left for ``Rows.checked_finite`` to find.
+
+    Pass ``time_type`` if the frame is one partition of a panel whose time type is known already.
+    """
     keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
     column(frame, schema.target_col, "target_col")
     return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))

@@ -22,7 +22,7 @@ from .schema import Schema, column, has_column
 
 
 def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
-    """Periods ``begin[s]:end[s]`` of each series that has any, over the same values."""
+    """Periods ``begin[s]:end[s]`` of each series that has any. The values are shared, not copied."""
     kept = np.flatnonzero(end > begin)
     old, ends = panel.timeline, (panel.starts + end)[kept]
     starts, observed_ends = observed_span(panel.values, (panel.starts + begin)[kept], ends)
@@ -73,7 +73,7 @@ def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFram
 
 
 def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], schema: Schema) -> pd.DataFrame:
-    """Spread rows out to these places. Those between get their keys, a target of zero, and nothing else."""
+    """Move the rows to the row numbers ``places``. New rows between get an id, a time, a target of 0, and nulls."""
     everywhere = pd.RangeIndex(len(keys[schema.time_col]))
 
     def spread(values: pd.Series) -> pd.Series:
@@ -96,7 +96,7 @@ def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.S
 
 
 def _with_times(frame: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
-    """Text dates, as the datetimes that they were read as: a half alone might be ambiguous."""
+    """Replace text dates with the datetimes that they were read as: a training or test set alone may be ambiguous."""
     index = frame.index
     if times.name in frame.columns:
         frame[times.name] = times.array

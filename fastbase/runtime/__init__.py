@@ -1,1 +1,1 @@
-"""What every other folder stands on: Numba, threads, errors, limits and checks of arguments."""
+"""What every other folder uses: Numba, threads, errors and warnings, size limits and checks of arguments."""

@@ -29,7 +29,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     given = Path(path)
     if given.is_dir():
         raise IsADirectoryError(f"Cannot write {str(given)!r}: it is a folder. Name a file in it.")
-    # Redirected output leads to a regular file too, but one that the shell has open and that must stay.
+    # Under a redirection /dev/stdout leads to a regular file, but the shell has it open, so it must not be replaced.
     standard = _STANDARD.get(os.path.abspath(given))
     stream = standard is not None or (given.exists() and not given.is_file())
     target = given if stream else given.resolve()

@@ -9,7 +9,7 @@ MAX_WINDOWS = 100_000_000
 """Most backtest windows of one series."""
 
 MAX_COUNT = 2_000_000_000
-"""Largest window or step. The product of two still fits 64 bits."""
+"""Largest window size or step size. The product of two still fits 64 bits."""
 
 MAX_CELLS = 1_500_000_000
 """Most values in one result: 12 GB."""
@@ -22,10 +22,10 @@ MAX_LISTED_DATES = 200_000
 
 
 def absent_in_series(rows: Any) -> Any:
-    """Most absent periods in one series."""
+    """The most periods without a row that a series of this many rows may have."""
     return 5_000_000 + 10 * rows
 
 
 def absent_in_panel(rows: int) -> int:
-    """Most absent periods in a panel. Each takes 8 bytes, or 16 where the rows' own times are kept."""
+    """The same for a whole panel. Each such period takes 8 bytes, or 16 where the rows' own times are kept."""
     return min(1_000_000_000, 50_000_000 + 200 * rows)

@@ -1,4 +1,4 @@
-"""Passes over raw values that find what must not reach a model."""
+"""Scans of raw values: for infinities, and for the NaN at either end of a series."""
 
 import math
 
@@ -24,9 +24,9 @@ def _any_infinite(values: Floats) -> bool:
 
 
 def observed_span(values: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """Each series' first observation, and the position after its last.
+    """For each series, the index in ``values`` of its first observation, and the index after its last.
 
-    A series with none keeps its last row: both are that row's position.
+    For a series that is all NaN, both are the index of its last row.
     """
     first, after = np.empty_like(starts), np.empty_like(ends)
     _trim(values, starts, ends, first, after)

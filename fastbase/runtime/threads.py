@@ -28,7 +28,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 PIECE = 1 << 20
-"""Values in one piece of work: few enough to stay in cache, enough to hide Python's share."""
+"""Values in one piece of work: few enough to stay in cache, enough to make Python's overhead negligible."""
 
 CGROUP = Path("/sys/fs/cgroup")
 
@@ -64,7 +64,7 @@ def get_num_threads() -> int:
 
 @contextmanager
 def confined() -> Iterator[None]:
-    """Start no threads and show no progress: for a task, whose scheduler sees to both."""
+    """Start no threads and show no progress: for a Dask or Spark task, whose scheduler sees to both."""
     token = _confined.set(True)
     try:
         yield
@@ -74,7 +74,7 @@ def confined() -> Iterator[None]:
 
 @cache
 def _cpu_quota(groups: Path) -> int | None:
-    """From control groups of version 2 or 1, which spell "no limit" as ``max`` and ``-1``."""
+    """A container's quota in CPUs, from cgroups v2 or v1. None for no limit, which they spell ``max`` and ``-1``."""
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):
             quota, period = map(int, " ".join((groups / name).read_text() for name in names).split())
@@ -110,8 +110,8 @@ def run(
 ) -> list[Result]:
     """``[work(item) for item in items]``, in parallel. ``large`` says that even two items are worth threads.
 
-    The caller takes part. Ctrl-C lands there, and stops the others at their next kernel, since one item can be
-    a long series with many origins. Of several failures, the earliest item's is raised.
+    The calling thread works too. It receives Ctrl-C, and the other threads then stop at their next kernel call, since
+    one item can be a long series with many origins. If several items fail, the earliest one's error is raised.
     """
     parallel = len(items) > (1 if large else _INLINE_PIECES)
     count = min(get_num_threads(), len(items)) if parallel else 1

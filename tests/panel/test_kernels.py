@@ -111,7 +111,7 @@ def tally(rows):
 @pytest.mark.parametrize("steps", [[DAY], [DAY] * 9 + [3 * DAY], [60] * 9 + [7, 2 * DAY], range(1, 3 * DAY)])
 @pytest.mark.parametrize(("piece", "length"), [(5, 20), (1 << 19, 20), (1 << 19, 1500)])
 def test_links(rng, monkeypatch, steps, piece, length):
-    """The longest series have more distinct links than one table holds."""
+    """The longest series have more distinct pairs than one table holds."""
     monkeypatch.setattr(threads, "PIECE", piece)
     steps = np.array(steps)
     parts = [DAY * rng.integers(-3, 3) + rng.choice(steps, rng.integers(1, length)).cumsum() for _ in range(30)]

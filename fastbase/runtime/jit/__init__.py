@@ -1,4 +1,4 @@
-"""The only place that knows Numba: its options, its types and its cache."""
+"""The only package that imports Numba: its options, its types and its cache."""
 
 from .compiler import Kernel, cancellation, compile_all, inline, kernel
 from .signatures import (

@@ -32,7 +32,7 @@ _compilable: set[FunctionType] = set()
 
 
 def remember(function: Function) -> Function:
-    """Count this function among the ingredients of every kernel that names it."""
+    """Register a function, so that a change to it invalidates the cache of every kernel that calls it."""
     _compilable.add(cast(FunctionType, function))
     return function
 
@@ -81,7 +81,7 @@ def folders() -> list[Path]:
 
 
 class DiskCache(NullCache):
-    """What a Numba dispatcher asks before it compiles, and tells afterwards."""
+    """One kernel's cache. Numba calls ``load_overload`` before it compiles, and ``save_overload`` afterwards."""
 
     def __init__(self, function: Callable[..., Any], settings: str) -> None:
         """``settings`` spells out the signature and options with which the function is compiled."""

@@ -36,7 +36,7 @@ _OPTIONS = {
 _kernels: dict[tuple[str, str], Kernel] = {}
 
 cancellation: ContextVar[Event | None] = ContextVar("cancellation", default=None)
-"""Once a thread's event is set, its next call of a kernel raises. Every long loop calls one."""
+"""Once a thread's event is set, its next call of a kernel raises. Every long loop calls a kernel, and so stops."""
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit a lock that nobody releases.
@@ -56,7 +56,7 @@ class Kernel:
         _kernels[function.__module__, function.__name__] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # By name: a copy of the function would call copies of its callees, which Numba does not know.
+        # Pickled by name: a copy of the function would call copies of its callees, which Numba does not know.
         return _named, (self.function.__module__, self.function.__name__)
 
     def __call__(self, *args: Any) -> Any:
@@ -86,7 +86,7 @@ def _named(module: str, name: str) -> Kernel:
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
-    """Make a kernel. It checks no bounds: its caller must."""
+    """Make a compiled function for Python to call. It does not check array indices, so its caller must."""
     return Kernel(function)
 
 

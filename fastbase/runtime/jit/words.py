@@ -1,4 +1,4 @@
-"""Eight bytes at any position of a byte array, which Numba has no way to spell."""
+"""Read and write eight bytes at once, at any position of a byte array. Numba has no such operation of its own."""
 
 from typing import Any
 

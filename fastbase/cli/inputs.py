@@ -13,6 +13,7 @@ import pyarrow as pa
 import fastbase as fb
 
 from ..columns.text import as_text
+from ..forecasts.columns import is_quantile_of
 from .delimited import File
 from .headers import require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
@@ -122,7 +123,7 @@ class Inputs:
             if name == self._target or name in models:
                 return True
             if models:
-                return any(re.match(re.escape(each.removesuffix("-median")) + "-(lo|hi)-", name) for each in models)
+                return any(is_quantile_of(each, name) for each in models)
             return name not in self._columns and table.is_numeric(name)
 
         numbers = [name for name in table.names if name not in ("", *keys, CUTOFF, *self._by) and wanted(name)]

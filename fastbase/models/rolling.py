@@ -7,7 +7,9 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.arguments import matrix, whole
+from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
+from ..runtime.messages import Argument, Text
 
 
 def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.ndarray:
@@ -24,7 +26,7 @@ def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.nd
     window = whole("window", window)
     least = window if min_count is None else whole("min_count", min_count, least=0)
     if least > window:
-        raise ValueError(f"min_count={least} is larger than window={window}.")
+        raise ArgumentError(Text(Argument("min_count", least), " is larger than ", Argument("window", window), "."))
     values, single = matrix("array", array)
     length = values.shape[1]
     window = max(min(window, length), 1)

@@ -5,7 +5,7 @@ from typing import Unpack
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import DEFAULT_WINDOWS, Origin, Windows
+from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.output import check_names
 from ..models import Model
 from ..models.base import Intervals, Levels
@@ -63,7 +63,7 @@ def backtest(
     0         a   3       2  6.0    4.0
     1         a   4       3  9.0    6.0
     """
-    windows = Windows(h, origin, lead, n_windows, step_size, cutoffs)
+    origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
     with open_panel(data, reading) as backend:
         forecaster = forecaster_for(
             backend,
@@ -75,11 +75,11 @@ def backtest(
             input_size=input_size,
         )
         check_names(backend.schema, forecaster, cutoffs=True)
-        forecaster = pooled_for_rows(backend, forecaster, windows.schedule)
+        forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
-            schedule = windows.schedule(partition.panel)
-            windows.warn_of_short_series(partition.panel, schedule, warnings)
+            schedule = origins.schedule(partition.panel)
+            origins.warn_of_short_series(partition.panel, schedule, warnings)
             return forecast_rows(partition.panel, schedule, forecaster, warnings, backtest=True)
 
         return backend.frame(rows)

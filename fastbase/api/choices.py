@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon, Origin
+from ..backtesting.origins import ForecastOrigins, Origin
 from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Chunk
 from ..forecasts.columns import refuse_clashes
@@ -41,10 +41,10 @@ def choices(
     """
     if not isinstance(model, Auto | None):
         raise ArgumentTypeError(f"model must be an Auto, not {model!r}.")
-    horizon = Horizon(h, origin)
+    origins = ForecastOrigins(h, origin)
     with open_panel(data, reading) as backend:
         forecaster = pooled(
-            backend, forecaster_for(backend, model or Auto()), lambda each: horizon.schedule(each.panel)
+            backend, forecaster_for(backend, model or Auto()), lambda each: origins.schedule(each.panel)
         )
         auto = forecaster.models[0]
         assert isinstance(auto, Auto)
@@ -57,7 +57,7 @@ def choices(
             def weigh(chunk: Chunk) -> None:
                 weights[:, chunk.origins] = auto.weights(chunk.batch)
 
-            horizon.schedule(partition.panel).each(weigh, forecaster.cost)
+            origins.schedule(partition.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(
                 {**partition.panel.keys.take(np.arange(len(partition.panel))), **dict(zip(names, weights, strict=True))}
             )

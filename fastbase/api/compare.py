@@ -59,7 +59,7 @@ def compare(
     if data is None:
         raise ArgumentTypeError("data must be the series that were forecast, not None.")
     with open_predictions(predictions, data, reading) as backend:
-        has_cutoffs = has_column(backend.sample, CUTOFF)
+        has_cutoffs = has_column(backend.predictions_sample, CUTOFF)
         if not (has_cutoffs or holdout):
             raise DataError(
                 f"predictions has no {CUTOFF!r} column, so it is unknown what each forecast could see.",
@@ -72,4 +72,4 @@ def compare(
         if backend.is_empty:
             raise DataError("data is empty, so there is nothing to compare.")
         setup = set_up(backend, models, baselines, metric, weights, not has_cutoffs)
-        return Comparison(run_comparison(backend, setup), backend, setup.open_source)
+        return Comparison(run_comparison(backend, setup), backend, setup.make_source)

@@ -36,8 +36,8 @@ class Comparison(Generic[Table]):
     that describes series, read the frames again, so leave their values as they are until then.
     """
 
-    def __init__(self, result: ComparisonResult, backend: Backend, open_source: WithBaselines) -> None:
-        self._result, self._backend, self._open_source = result, backend, open_source
+    def __init__(self, result: ComparisonResult, backend: Backend, make_source: WithBaselines) -> None:
+        self._result, self._backend, self._open_source = result, backend, make_source
 
     @property
     def metric(self) -> str:
@@ -109,10 +109,10 @@ class Comparison(Generic[Table]):
         """The value of these columns for each series that was scored."""
         if not names:
             return {}
-        open_source, ids = self._open_source, self._result.by_series.labels
+        make_source, ids = self._open_source, self._result.by_series.labels
 
         def look_up(partition: Partition) -> dict[Hashable, pd.Series]:
-            source = open_source(partition)
+            source = make_source(partition)
             return source.keys.columns | {name: source.describing(name) for name in names}
 
         found = [each for each in self._backend.map(look_up, names) if len(each[names[0]])]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon
+from ..backtesting.origins import ForecastOrigins
 from ..forecasts.columns import refuse_clashes
 from ..models import history
 from ..panel.frame_types import Frame
@@ -35,7 +35,7 @@ def describe(data: Frame | Panel[Frame] | pd.Series, **reading: Unpack[ReadOptio
 def _rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
     panel = partition.panel
     time_type, series, lengths = panel.metadata.time_type, np.arange(len(panel)), panel.lengths
-    observed, zeros, *_ = history.totals(Horizon(1).schedule(panel).all_origins())
+    observed, zeros, *_ = history.totals(ForecastOrigins(1).schedule(panel).all_origins())
     columns = {
         "start": time_type.column(panel.timeline.ticks(series, np.zeros_like(series))),
         "end": time_type.column(panel.timeline.ticks(series, lengths - 1)),

@@ -63,23 +63,23 @@ def evaluate(
     """
     with open_predictions(predictions, data, reading) as backend:
         target = backend.schema.target_col
-        if data is None and not has_column(backend.sample, target):
+        if data is None and not has_column(backend.predictions_sample, target):
             raise DataError(
                 f"predictions has no column {target!r} of actuals.",
                 Text("Pass data, or name it with ", Argument("target_col", ...), "."),
             )
-        columns = ModelColumns.of(backend.sample, models, [*backend.other_columns, *several(by)])
+        columns = ModelColumns.of(backend.predictions_sample, models, [*backend.other_columns, *several(by)])
         wanted = default_metrics(backend) if metrics is None else metrics
         evaluation = Evaluation.checked(backend, columns.names, wanted, columns.levels, weights)
         groups = by_columns(backend, by)
-        if CUTOFF in groups and not has_column(backend.sample, CUTOFF):
+        if CUTOFF in groups and not has_column(backend.predictions_sample, CUTOFF):
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
         calendar = _calendar(backend, STEP in groups)
 
-        def open_source(partition: Partition) -> PredictionsSource:
+        def make_source(partition: Partition) -> PredictionsSource:
             return PredictionsSource(partition.aligned(calendar), partition, columns)
 
-        return ranked(backend, evaluation, open_source, groups, default=metrics is None)
+        return ranked(backend, evaluation, make_source, groups, default=metrics is None)
 
 
 def _calendar(backend: Backend, needed: bool) -> Calendar | None:

@@ -5,7 +5,7 @@ from typing import Unpack
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon, Origin
+from ..backtesting.origins import ForecastOrigins, Origin
 from ..backtesting.output import check_names
 from ..backtesting.results import TRAILING
 from ..models import Model
@@ -65,15 +65,15 @@ def forecast(
     0         a 2025-04-01    5.0    6.0
     1         a 2025-05-01    5.0    7.0
     """
-    horizon = Horizon(h, origin)
+    origins = ForecastOrigins(h, origin)
     with open_panel(data, reading, check_finite=False) as backend:
         forecaster = forecaster_for(backend, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
         check_names(backend.schema, forecaster, cutoffs=False)
-        forecaster = pooled_for_rows(backend, forecaster, horizon.schedule)
+        forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
             panel = partition.panel
             warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            return forecast_rows(panel, horizon.schedule(partition.panel), forecaster, warnings)
+            return forecast_rows(panel, origins.schedule(partition.panel), forecaster, warnings)
 
         return backend.frame(rows)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..backends import open_panel
 from ..backends.base import Partition
-from ..backtesting.origins import DEFAULT_WINDOWS, Origin, Windows
+from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.pooling import pooled
 from ..forecasts.columns import Quantiles
 from ..models import Model
@@ -55,9 +55,9 @@ def leaderboard(
     1            Naive  2.0  2
     2  HistoricAverage  4.5  2
     """
-    windows = Windows(h, origin, lead, n_windows, step_size, cutoffs)
+    origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
     with open_panel(data, reading) as backend:
-        plain = forecaster_for(
+        unpooled = forecaster_for(
             backend,
             models,
             level=level,
@@ -67,13 +67,15 @@ def leaderboard(
             input_size=input_size,
         )
         wanted = default_metrics(backend) if metrics is None else metrics
-        evaluation = Evaluation.checked(backend, plain.names, wanted, plain.quantiles.levels, weights, plain.members)
+        evaluation = Evaluation.checked(
+            backend, unpooled.names, wanted, unpooled.quantiles.levels, weights, unpooled.members
+        )
         groups = by_columns(backend, by)
         # Quantiles that no metric takes are not worked out.
-        plain = plain if evaluation.probabilities else replace(plain, quantiles=Quantiles())
-        forecaster = pooled(backend, plain, lambda partition: windows.schedule(partition.panel))
+        unpooled = unpooled if evaluation.probabilities else replace(unpooled, quantiles=Quantiles())
+        forecaster = pooled(backend, unpooled, lambda partition: origins.schedule(partition.panel))
 
-        def open_source(partition: Partition) -> BacktestSource:
-            return BacktestSource(partition.panel, windows, forecaster)
+        def make_source(partition: Partition) -> BacktestSource:
+            return BacktestSource(partition.panel, origins, forecaster)
 
-        return ranked(backend, evaluation, open_source, groups, default=metrics is None)
+        return ranked(backend, evaluation, make_source, groups, default=metrics is None)

@@ -81,10 +81,10 @@ def plot(
         assert backend.metadata is not None
         calendar = backend.metadata.calendar
 
-        def open_source(partition: Partition) -> PredictionsSource:
+        def make_source(partition: Partition) -> PredictionsSource:
             return PredictionsSource(partition.aligned(calendar), partition, columns)
 
-        traces = fetch(backend, None if predictions is None else open_source, wanted, history)
+        traces = fetch(backend, None if predictions is None else make_source, wanted, history)
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
     return series_grid.draw(traces, columns, backend.schema.target_col, footnote)
 
@@ -131,13 +131,13 @@ def _frame_columns(given: Any) -> Any:
 
 
 def _columns(backend: Backend, models: Any, level: Any) -> ModelColumns:
-    if backend.sample is None:
+    if backend.predictions_sample is None:
         if models is not None or levels(level):
             raise ArgumentError(
                 "models and level choose among the columns of predictions.", "Pass predictions as well."
             )
         return ModelColumns([], {})
-    found = ModelColumns.of(backend.sample, models, backend.other_columns)
+    found = ModelColumns.of(backend.predictions_sample, models, backend.other_columns)
     wanted = found.levels if level is None else levels(level)
     if absent := [each for each in wanted if each not in found.levels]:
         has = ", ".join(f"{each:g}" for each in found.levels) or "none"

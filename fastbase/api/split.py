@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import Horizon
+from ..backtesting.origins import ForecastOrigins
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..panel.slicing import own_rows, sub_panel
@@ -34,7 +34,7 @@ def split(data: Splittable, h: int, **reading: Unpack[ReadOptions]) -> tuple[Spl
     >>> list(train["y"]), list(test["y"])
     ([2, 4], [9])
     """
-    h = Horizon(h).h
+    h = ForecastOrigins(h).h
     with open_panel(data, reading) as backend:
         halves: list[Any]
         if isinstance(data, Panel):

@@ -29,7 +29,7 @@ class Partition:
     schema: Schema
     time_type: TimeType | None
     data: Panel | None
-    forecasts: pd.DataFrame | None
+    predictions_frame: pd.DataFrame | None
     _aligned: Aligned | None = None
 
     @property
@@ -39,7 +39,7 @@ class Partition:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return read_predictions(self.forecasts, self.schema, self.time_type)
+        return read_predictions(self.predictions_frame, self.schema, self.time_type)
 
     def aligned(self, calendar: Calendar | None) -> Aligned:
         """The predictions, matched to the data."""
@@ -55,7 +55,7 @@ class Backend(ABC):
     metadata: Metadata | None
     """None if the call has no data."""
     data_columns: list[Hashable]
-    sample: Any = None
+    predictions_sample: Any = None
     """A pandas frame with the columns and dtypes of the predictions, if the call has those."""
     warnings: Warnings
 

@@ -24,9 +24,9 @@ class LocalBackend(Backend):
         self._restore = unchanged if panel is None else panel.restore
         if predictions is not None:
             frame, self._restore = as_pandas("predictions", predictions)
-            self.sample = frame.copy(deep=False)
+            self.predictions_sample = frame.copy(deep=False)
         time_type = panel.metadata.time_type if panel is not None and len(panel) else None
-        self.partition = Partition(self.schema, time_type, panel, self.sample)
+        self.partition = Partition(self.schema, time_type, panel, self.predictions_sample)
 
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         return [work(self.partition)]

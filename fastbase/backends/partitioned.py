@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as time_types
+from ..calendars import time_types
 from ..calendars.time_types import TimeType
 from ..panel.keys import Keys
 from ..panel.metadata import Metadata, TimeSummary
@@ -63,7 +63,7 @@ class _Reader:
     schema: Schema
     time_type: TimeType
     metadata: Metadata | None
-    spelled: dict[Hashable, TimeType]
+    text_date_columns: dict[Hashable, TimeType]
     """How to read each column of the predictions that has its dates as text."""
 
     def partition(self, data: Any, predictions: Any, warnings: Warnings) -> Partition:
@@ -72,7 +72,7 @@ class _Reader:
             panel = Panel.placed(read_rows(data, self.schema, self.time_type), self.metadata, warnings)
         if predictions is not None:
             predictions = predictions.copy(deep=False)
-            for name, time_type in self.spelled.items():
+            for name, time_type in self.text_date_columns.items():
                 predictions[name] = time_type.column(time_type.ticks(predictions[name])).array
         return Partition(self.schema, self.time_type, panel, predictions)
 
@@ -82,8 +82,8 @@ class ClusterBackend(Backend):
         self.frames, self.schema, self.warnings = frames, frames.schema, Warnings()
         schema, data = self.schema, frames.data_sample
         self.data_columns = [] if data is None else list(data.columns)
-        self.sample = frames.predictions_sample
-        samples = [each for each in (data, self.sample) if each is not None]
+        self.predictions_sample = frames.predictions_sample
+        samples = [each for each in (data, self.predictions_sample) if each is not None]
         for sample in samples:
             schema.id_columns(sample)
             column(sample, schema.time_col, "time_col")
@@ -94,22 +94,22 @@ class ClusterBackend(Backend):
             times = frames.distinct(schema.time_col, data is None)
         time_type = time_types.read(times, schema.date_format)[0]
         self.metadata = None if data is None else self._metadata(time_type)
-        self._reader = _Reader(schema, time_type, self.metadata, self._spelled(time_type))
+        self._reader = _Reader(schema, time_type, self.metadata, self._text_date_columns(time_type))
         self._warned_of_gaps = False
         if data is None and schema.whole_series:
-            _check_apart(self.map(lambda part: id_hashes(part.predictions.groups.keys)))
+            _refuse_split_series(self.map(lambda part: id_hashes(part.predictions.groups.keys)))
 
     def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
         wanted = {*self.schema.ids, self.schema.time_col, self.schema.target_col, *extra}
         return [name for name in self.data_columns if name in wanted]
 
-    def _spelled(self, time_type: TimeType) -> dict[Hashable, TimeType]:
-        names = [] if self.sample is None else [self.schema.time_col, CUTOFF]
+    def _text_date_columns(self, time_type: TimeType) -> dict[Hashable, TimeType]:
+        names = [] if self.predictions_sample is None else [self.schema.time_col, CUTOFF]
         hint = time_type.date_format or self.schema.date_format
         found = {
             name: time_types.read(self.frames.distinct(name, True), hint, hint=True)[0]
             for name in names
-            if name in self.sample and _may_be_text(self.sample[name])
+            if name in self.predictions_sample and _may_be_text(self.predictions_sample[name])
         }
         return {name: each for name, each in found.items() if each.date_format}
 
@@ -130,7 +130,7 @@ class ClusterBackend(Backend):
 
         found = self.frames.gather(summarize, self._columns(()), False) or [summarize(self.frames.data_sample, None)]
         summaries, hashes = zip(*found, strict=True)
-        _check_apart(hashes)
+        _refuse_split_series(hashes)
         return Metadata.of(schema, TimeSummary.merge(summaries), owner)
 
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
@@ -141,8 +141,8 @@ class ClusterBackend(Backend):
             with threads.confined():
                 return work(reader.partition(data, predictions, warnings)), warnings
 
-        found = self.frames.gather(task, self._columns(columns), self.sample is not None)
-        results, warnings = zip(*(found or [task(self.frames.data_sample, self.sample)]), strict=True)
+        found = self.frames.gather(task, self._columns(columns), self.predictions_sample is not None)
+        results, warnings = zip(*(found or [task(self.frames.data_sample, self.predictions_sample)]), strict=True)
         if not self._warned_of_gaps:
             self.warnings, self._warned_of_gaps = Warnings.merge([self.warnings, *warnings]), True
         return list(results)
@@ -208,7 +208,7 @@ def _hashed(ids: np.ndarray) -> np.ndarray:
     return pd.util.hash_array(ids.astype(np.int64) if ids.dtype.kind in "iu" else ids, categorize=False)
 
 
-def _check_apart(hashes: Sequence[np.ndarray]) -> None:
+def _refuse_split_series(hashes: Sequence[np.ndarray]) -> None:
     joined = np.concatenate(hashes)
     spread = len(joined) - len(np.unique(joined))
     if spread:

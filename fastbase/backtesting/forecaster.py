@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ..forecasts.columns import Quantiles
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..models.auto import Auto
 from ..models.average import HistoricAverage
 from ..models.base import Intervals, Model, TextbookModel

@@ -54,7 +54,7 @@ def _shared_ends(panel: Panel, tick: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Horizon:
+class ForecastOrigins:
     """The origins of a forecast: one for each series, at its end or at the panel's."""
 
     h: int
@@ -74,7 +74,7 @@ class Horizon:
 
 
 @dataclass(frozen=True)
-class Windows(Horizon):
+class BacktestOrigins(ForecastOrigins):
     """The origins of a backtest."""
 
     n_windows: int = DEFAULT_WINDOWS

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..forecasts.columns import refuse_clashes
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, Schema
 from .forecaster import Forecaster

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..models import history
 from ..models.batch import Batch
 from ..runtime.errors import ArgumentError

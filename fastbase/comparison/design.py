@@ -18,7 +18,7 @@ from ..runtime.sums import Sums
 from ..scoring.sources import PredictionsSource
 
 
-class Scheme(IntEnum):
+class CutoffAlignment(IntEnum):
     """What the cutoffs of one window have in common across series."""
 
     DATE = 0
@@ -32,12 +32,12 @@ def _frequencies(numbers: Ints) -> Sums:
     return Sums(distinct[None], counts)
 
 
-def window_labels(aligned: Aligned, panel: Panel, scheme: Scheme) -> Ints:
-    """The window of each origin under a scheme. Later windows have higher labels."""
-    if scheme == Scheme.DATE:
+def window_labels(aligned: Aligned, panel: Panel, alignment: CutoffAlignment) -> Ints:
+    """The window of each origin under a alignment. Later windows have higher labels."""
+    if alignment == CutoffAlignment.DATE:
         assert aligned.cutoffs is not None
         return aligned.cutoffs
-    ends = np.append(panel.observed if scheme == Scheme.FROM_LAST_OBSERVATION else panel.lengths, 0)
+    ends = np.append(panel.observed if alignment == CutoffAlignment.FROM_LAST_OBSERVATION else panel.lengths, 0)
     return aligned.stops - ends[aligned.in_data[aligned.predictions.series]]
 
 
@@ -46,7 +46,7 @@ class BacktestDesign:
     """Counts that merge across partitions. Series that the data lacks are not in them."""
 
     windows: list[Sums]
-    """Origins by label, under each scheme."""
+    """Origins by label, under each alignment."""
     steps: Sums
     spacings: Sums
     """Periods between a series' cutoffs."""
@@ -58,7 +58,7 @@ class BacktestDesign:
         known = aligned.in_data[series] >= 0
         steps = np.flatnonzero(np.bincount(aligned.steps))
         return cls(
-            [_frequencies(window_labels(aligned, panel, scheme)[known]) for scheme in Scheme],
+            [_frequencies(window_labels(aligned, panel, alignment)[known]) for alignment in CutoffAlignment],
             _frequencies(steps),
             _frequencies(np.diff(aligned.stops)[np.diff(series) == 0]),
             int(np.bincount(series[known]).max(initial=0)),
@@ -67,7 +67,7 @@ class BacktestDesign:
     @classmethod
     def merge(cls, parts: Sequence[BacktestDesign]) -> BacktestDesign:
         return cls(
-            [Sums.merge([part.windows[scheme] for part in parts]) for scheme in Scheme],
+            [Sums.merge([part.windows[alignment] for part in parts]) for alignment in CutoffAlignment],
             Sums.merge([part.steps for part in parts]),
             Sums.merge([part.spacings for part in parts]),
             max(part.most_cutoffs for part in parts),
@@ -86,34 +86,34 @@ class BacktestDesign:
         return max(int(self.spacings.keys[0, np.searchsorted(below, below[-1] / 2)]), 1)
 
     def expected_rows(self, holdout: bool) -> ExpectedRows:
-        """The scheme that explains the predictions with the fewest windows.
+        """The alignment that explains the predictions with the fewest windows.
 
         A holdout has one window. A model that drops a series' first rows moves that series' cutoff, so
         only the commonest one counts.
         """
         if holdout:
-            scheme = max(Scheme, key=lambda each: self.windows[each].values.max())
-            labels = self.windows[scheme].keys[0, [self.windows[scheme].values.argmax()]]
+            alignment = max(CutoffAlignment, key=lambda each: self.windows[each].values.max())
+            labels = self.windows[alignment].keys[0, [self.windows[alignment].values.argmax()]]
         else:
-            scheme = min(Scheme, key=lambda each: len(self.windows[each].values))
-            labels = self.windows[scheme].keys[0]
-        return ExpectedRows(scheme, labels, self.steps.keys[0], holdout)
+            alignment = min(CutoffAlignment, key=lambda each: len(self.windows[each].values))
+            labels = self.windows[alignment].keys[0]
+        return ExpectedRows(alignment, labels, self.steps.keys[0], holdout)
 
 
 @dataclass(frozen=True)
 class ExpectedRows:
     """A row for every series with history, at each of these windows and steps that has an actual."""
 
-    scheme: Scheme
+    alignment: CutoffAlignment
     labels: Ints
     steps: Ints
     holdout: bool
 
     def _schedule(self, panel: Panel) -> Schedule:
         h, lead = int(self.steps[-1] - self.steps[0]) + 1, int(self.steps[0]) - 1
-        if self.scheme == Scheme.DATE:
+        if self.alignment == CutoffAlignment.DATE:
             return at_dates(panel, self.labels, h, lead, distinct=False)
-        ends = panel.observed if self.scheme == Scheme.FROM_LAST_OBSERVATION else panel.lengths
+        ends = panel.observed if self.alignment == CutoffAlignment.FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
     def count(self, source: PredictionsSource, panel: Panel, probabilities: tuple[float, ...]) -> Ints:

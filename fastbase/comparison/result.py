@@ -100,7 +100,7 @@ class ComparisonResult:
 
 def run_comparison(backend: Backend, setup: Setup) -> ComparisonResult:
     groupings = [GroupBy(backend.schema.ids), GroupBy((CUTOFF,)), GroupBy((STEP,)), GroupBy((CUTOFF,), shares=True)]
-    by_series, by_cutoff, by_step, cutoff_shares = score(backend, setup.evaluation, setup.open_source, groupings)
+    by_series, by_cutoff, by_step, cutoff_shares = score(backend, setup.evaluation, setup.make_source, groupings)
     [spec], names, own = setup.evaluation.specs, setup.evaluation.names, len(setup.left_out)
     overall = by_series.grouped({})
     scores = overall.scores(spec)[:, 0]
@@ -112,7 +112,7 @@ def run_comparison(backend: Backend, setup: Setup) -> ComparisonResult:
     best = own + int(np.nanargmin(scores[own:]))
 
     shares, weights = cutoff_shares.shares(spec)
-    calendar, design = setup.open_source.calendar, setup.design
+    calendar, design = setup.make_source.calendar, setup.design
     ticks = calendar.time_type.ticks(cutoff_shares.labels[CUTOFF]).astype(np.int64)
     periods = calendar.locate(ticks)[0] / calendar.step
     test = DieboldMariano.of(periods, weights, design.spacing, design.step_range[1], design.most_cutoffs)

@@ -29,7 +29,7 @@ from ..runtime.messages import Argument, Code, Text
 from ..runtime.warning import Warnings
 from ..scoring.evaluation import Evaluation
 from ..scoring.sources import PredictionsSource
-from .design import BacktestDesign, Scheme, window_labels
+from .design import BacktestDesign, CutoffAlignment, window_labels
 
 SUFFIX = " (baseline)"
 OTHER_ACTUALS = (
@@ -46,11 +46,11 @@ class WithBaselines:
     columns: ModelColumns
     baselines: Forecaster
     step_range: tuple[int, int]
-    scheme: Scheme
+    alignment: CutoffAlignment
 
     def schedule(self, partition: Partition) -> Schedule:
         aligned = partition.aligned(self.calendar)
-        return of_predictions(aligned, self.step_range, window_labels(aligned, partition.panel, self.scheme))
+        return of_predictions(aligned, self.step_range, window_labels(aligned, partition.panel, self.alignment))
 
     def __call__(self, partition: Partition) -> PredictionsSource:
         aligned = partition.aligned(self.calendar)
@@ -63,7 +63,7 @@ class Setup:
 
     evaluation: Evaluation
     """Of the user's models, and then the baselines."""
-    open_source: WithBaselines
+    make_source: WithBaselines
     design: BacktestDesign
     expected: int
     """Rows that a complete model has."""
@@ -74,7 +74,7 @@ class Setup:
 def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Setup:
     assert backend.metadata is not None
     calendar = backend.metadata.calendar
-    columns = ModelColumns.of(backend.sample, models, backend.other_columns)
+    columns = ModelColumns.of(backend.predictions_sample, models, backend.other_columns)
     designs, counts, warnings = zip(*backend.map(partial(_inspect, calendar)), strict=True)
     design, (observed, zeros) = BacktestDesign.merge(designs), np.sum(counts, axis=0)
     backend.warnings = Warnings.merge([backend.warnings, *warnings])
@@ -91,11 +91,11 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
 
     expected = design.expected_rows(holdout)
     forecaster = Forecaster.checked(baselines, backend.season_length, level=levels)
-    plain = WithBaselines(calendar, columns, forecaster, design.step_range, expected.scheme)
-    open_source = replace(plain, baselines=pooled(backend, forecaster, plain.schedule))
-    rows = backend.map(lambda partition: expected.count(plain(partition), partition.panel, evaluation.probabilities))
+    unpooled = WithBaselines(calendar, columns, forecaster, design.step_range, expected.alignment)
+    make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
+    rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))
     total, *left_out = np.sum(rows, axis=0)
-    return Setup(evaluation, open_source, design, int(total), np.array(left_out))
+    return Setup(evaluation, make_source, design, int(total), np.array(left_out))
 
 
 def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, tuple[float, float], Warnings]:

@@ -16,7 +16,7 @@ from ..panel.schema import column, no_such_column
 from ..runtime.arguments import several
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.messages import Argument, Text
-from .value import Forecast, tails
+from .forecast import Forecast, tails
 
 _BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
 _MEDIAN = "-median"

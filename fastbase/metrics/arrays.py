@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..backtesting.arrays import finite_matrix, whole_rows
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..runtime import threads
 from ..runtime.arguments import levels, whole
 from ..runtime.errors import ArgumentError
@@ -51,7 +51,7 @@ def _score(
     spec: MetricSpec, y: Matrix, forecast: Forecast, history: ArrayLike | None, season_length: int, single: bool
 ) -> Any:
     metric, width = spec.metric, y.shape[1]
-    if metric.scale:
+    if metric.scale_power:
         season_length = whole("season_length", season_length, most=MAX_PERIODS)
         past = finite_matrix("history", history)[0]
         if len(past) != len(y):
@@ -67,7 +67,7 @@ def _score(
         cells = Cells.consecutive(np.arange(count + 1) * width)
         for p, part in enumerate(spec.parts):
             factors = np.ones(count)
-            if part.metric.scale:
+            if part.metric.scale_power:
                 factors = scale_factors(part.metric, whole_rows(past[rows]), season_length)
             for scores, each in zip(parts, forecasts, strict=True):
                 flat = each[rows].reshape(1, count * width)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..forecasts.value import Forecast, tails
+from ..forecasts.forecast import Forecast, tails
 from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
@@ -30,9 +30,9 @@ class Metric:
     """In plain words, for the readers of a report."""
     root: bool = False
     """Take the square root of that mean."""
-    scale: int = 0
+    scale_power: int = 0
     """Divide each term by the series' mean absolute (1) or mean squared (2) change over one season."""
-    over: Term | None = None
+    denominator: Term | None = None
     """Instead of averaging, divide by the sum of this term over all the series of a group."""
     leaves_out: str = ""
     """Which rows the term is NaN on, if any, as in "whose actual is zero"."""
@@ -52,7 +52,7 @@ class Metric:
     @property
     def can_skip(self) -> bool:
         """Whether some rows that have an actual and a point forecast may go unscored."""
-        return bool(self.leaves_out or self.scale) or self.takes is not Takes.POINT
+        return bool(self.leaves_out or self.scale_power) or self.takes is not Takes.POINT
 
     @property
     def parts(self) -> tuple[Metric, ...]:
@@ -76,7 +76,7 @@ class RelativeMetric(Metric):
 
     def __init__(self, name: str, meaning: str, of: tuple[Metric, ...], model: Callable[[int], Model]) -> None:
         # It takes what its last part takes, and leaves out the same rows.
-        super().__init__(name, of[-1].term, meaning, scale=of[-1].scale)
+        super().__init__(name, of[-1].term, meaning, scale_power=of[-1].scale_power)
         self.of, self.model = of, model
 
     @property
@@ -135,10 +135,10 @@ class MetricSpec:
         """The numerator and denominator of the score, by model and cell. NaN in ``factors`` leaves a row out."""
         arguments = (actual, forecast, self.probabilities, factors, cells)
         sums, counts = self.metric.term.add_up(*arguments)
-        return sums, counts if self.metric.over is None else self.metric.over.add_up(*arguments)[0]
+        return sums, counts if self.metric.denominator is None else self.metric.denominator.add_up(*arguments)[0]
 
 
 def scale_factors(metric: Metric, batch: Batch, season_length: int) -> Floats:
     """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown."""
-    scales = history.scales(batch, season_length, metric.scale)
+    scales = history.scales(batch, season_length, metric.scale_power)
     return 1 / np.where((scales > 0) & (scales < np.inf), scales, np.nan)

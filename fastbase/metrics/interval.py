@@ -45,7 +45,7 @@ MSIS = Metric(
     "msis",
     interval_score,
     "The width of the forecast range plus a penalty for misses, relative to how much each series usually changes.",
-    scale=1,
+    scale_power=1,
 )
 PINBALL = Metric(
     "pinball",

@@ -65,7 +65,7 @@ WAPE = Metric(
     "wape",
     absolute_error,
     "The total error as a percentage of the total of the actual values.",
-    over=percent_of_actual,
+    denominator=percent_of_actual,
 )
 
 

@@ -13,14 +13,14 @@ MASE = Metric(
     "mase",
     absolute_error,
     "The average size of the errors, relative to how much each series usually changes.",
-    scale=1,
+    scale_power=1,
 )
 RMSSE = Metric(
     "rmsse",
     squared_error,
     "The typical size of the errors, relative to how much each series usually changes. Large misses count for more.",
     root=True,
-    scale=2,
+    scale_power=2,
 )
 OWA = RelativeMetric(
     "owa",

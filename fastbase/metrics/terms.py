@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline, kernel
 
 

@@ -8,17 +8,17 @@ import numpy as np
 
 from . import canvas
 from .rankings import Measure, Ranking
-from .strokes import broken
+from .strokes import with_gaps
 from .style import COLOURS, INK, MUTED, NEUTRAL, score_text, series_title, shortened, skill_text
 
 
 def draw(measure: Measure, groups: Sequence[Ranking]) -> canvas.Figure:
     across, most = min(len(groups), 2), max(len(each.models) for each in groups)
     figure, axes = canvas.grid(len(groups), across, 7.5 if across == 1 else 11, 0.3 * most + 0.7, 0.3)
-    heading = f"{shortened(measure.name, 40)} ({measure.advice})"
+    heading = f"{shortened(measure.name, 40)} ({measure.direction})"
     figure.suptitle(heading, x=0.012, horizontalalignment="left", color=INK, fontweight="bold", **canvas.LITERAL)
     for each, ranking in zip(axes, groups, strict=True):
-        rows, lengths = np.arange(len(ranking.models)), np.nan_to_num(broken(ranking.scores))
+        rows, lengths = np.arange(len(ranking.models)), np.nan_to_num(with_gaps(ranking.scores))
         bars = each.barh(rows, lengths, height=0.66, color=np.where(ranking.best, COLOURS[0], NEUTRAL))
         labels = [(skill_text if measure.is_skill else score_text)(score) for score in ranking.scores]
         # On white, so that no rule strikes a number through.

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types as time_types
+from ..calendars import time_types
 from ..comparison.verdict import SummaryRow
 from ..runtime.jit import Floats
-from .strokes import broken
+from .strokes import with_gaps
 from .style import counted, skill_text
 from .svg import Chart, Scale, round_step, tick_labels
 from .traces import Trace
@@ -58,7 +58,7 @@ def skill_by_step(skills: pd.DataFrame) -> str:
     """From a row per step, with the step in the index, and a column per model."""
     groups = np.arange(len(skills)) // steps_per_point(len(skills))
     steps = skills.index.to_series().groupby(groups).mean().to_numpy(np.float64)
-    points = broken(skills.groupby(groups).mean().to_numpy(np.float64))
+    points = with_gaps(skills.groupby(groups).mean().to_numpy(np.float64))
     # At least 1% high, or a tie with the baseline would be drawn as a wild line of rounding errors.
     x, y = Scale.around(skills.index, margin=0.02), Scale.around(np.append(points, [0, 0.01]), margin=0.1)
     chart = Chart(x, y)
@@ -107,14 +107,14 @@ def series_chart(trace: Trace, model: int, baseline: int, kind: str) -> str:
     # Counted from the first, since a float cannot tell large ticks apart.
     times, rows = (trace.ticks - first).astype(np.float64), shown[trace.at]
     past, ahead, windows = times[shown], times[trace.at[rows]], trace.windows[rows]
-    actual = broken(trace.actual[shown])
-    theirs, own = (broken(trace.forecast.point[each, rows], windows) for each in (baseline, model))
+    actual = with_gaps(trace.actual[shown])
+    theirs, own = (with_gaps(trace.forecast.point[each, rows], windows) for each in (baseline, model))
     x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, theirs, own]))
     chart = Chart(x, y)
     chart.box((past[past < ahead.min()].max(initial=0), x.high), None, "tested")
     chart.y_axis(y.ticks(), tick_labels(y.ticks()))
-    chart.line(broken(ahead, windows), theirs, "baseline")
-    chart.line(broken(ahead, windows), own, kind)
+    chart.line(with_gaps(ahead, windows), theirs, "baseline")
+    chart.line(with_gaps(ahead, windows), own, kind)
     chart.line(past, actual, "actual")
     start, end = _time_labels(trace.time_type, np.array([first, last]))
     chart.x_label(x.low, start, "start")

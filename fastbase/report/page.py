@@ -15,8 +15,8 @@ from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
 from ..panel.keys import Keys
 from ..runtime.files import replacing
 from . import charts
-from .sheet import SHEET
 from .style import counted, score_text, series_title, shortened, skill_text
+from .stylesheet import SHEET
 from .traces import Trace
 
 MOST_MODELS = 4

@@ -50,7 +50,7 @@ class Measure:
         return self.spec.target if self.spec else None
 
     @property
-    def advice(self) -> str:
+    def direction(self) -> str:
         if self.target is not None:
             return f"closer to {self.target:g} is better"
         return "higher is better" if self.name in _HIGHER_IS_BETTER else "lower is better"

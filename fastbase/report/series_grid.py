@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..forecasts.columns import ModelColumns
-from ..forecasts.value import tails
+from ..forecasts.forecast import tails
 from ..runtime.jit import Floats
 from ..runtime.sums import run_starts
 from . import canvas
-from .strokes import broken, isolated
+from .strokes import isolated, with_gaps
 from .style import COLOURS, INK, MUTED, SHADE, series_title, shortened
 from .traces import Trace
 
@@ -43,7 +43,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footno
         canvas.value_axis(each.yaxis)
         x = canvas.time_axis(each, trace.time_type, trace.ticks)
         runs = trace.periods - np.arange(len(trace.periods))
-        _line(each, broken(x, runs), broken(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
+        _line(each, with_gaps(x, runs), with_gaps(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
         if len(trace.at):
             _shade(each, x, trace)
             _forecasts(each, x[trace.at], trace, models)
@@ -89,12 +89,12 @@ def _shade(axes: Any, x: Floats, trace: Trace) -> None:
 
 
 def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns) -> None:
-    x = broken(x, trace.windows)
+    x = with_gaps(x, trace.windows)
     for i, name in enumerate(models.names):
         style = _style(i)
-        _line(axes, x, broken(trace.forecast.point[i], trace.windows), name, zorder=4, **style)
+        _line(axes, x, with_gaps(trace.forecast.point[i], trace.windows), name, zorder=4, **style)
         for level in (each for each in reversed(models.levels) if models.has(name, tails(each))):
-            low, high = (broken(each, trace.windows) for each in trace.forecast[i].interval(level))
+            low, high = (with_gaps(each, trace.windows) for each in trace.forecast[i].interval(level))
             band = {"color": style["color"], "alpha": _opacity(models), "zorder": 2}
             axes.fill_between(x, low, high, linewidth=0, **band)
             if (alone := isolated(high - low)).any():

@@ -11,10 +11,10 @@ LARGEST = 1e300
 """A diverging forecast is drawn no further out, so that the span of an axis is still a finite number."""
 
 
-def broken(values: np.ndarray, runs: np.ndarray | None = None) -> Floats:
+def with_gaps(values: np.ndarray, runs: np.ndarray | None = None) -> Floats:
     """The values, with NaN in place of an infinite one and between one run of equal labels and the next.
 
-    >>> broken(np.array([1.0, 2.0, 3.0]), np.array([0, 0, 1]))
+    >>> with_gaps(np.array([1.0, 2.0, 3.0]), np.array([0, 0, 1]))
     array([ 1.,  2., nan,  3.])
     """
     finite = np.where(np.isfinite(values), np.clip(values.astype(np.float64), -LARGEST, LARGEST), np.nan)

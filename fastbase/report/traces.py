@@ -15,7 +15,7 @@ from ..columns.arrow import as_pandas
 from ..columns.ranking import rank_rows
 from ..columns.selection import take
 from ..forecasts.alignment import no_shared_series
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..panel.keys import Keys
 from ..panel.panel import Panel
 from ..panel.schema import Schema, column
@@ -93,7 +93,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
     def first(partition: Partition) -> tuple[pd.DataFrame, int]:
         keys = partition.panel.keys
         series = np.arange(len(keys))
-        if partition.forecasts is not None:
+        if partition.predictions_frame is not None:
             series = np.flatnonzero(partition.predictions.groups.keys.find(keys) >= 0)
         return pd.DataFrame(keys.take(series[:count])), len(series)
 
@@ -109,7 +109,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
 
 
 def fetch(
-    backend: Backend, open_source: Callable[[Partition], PredictionsSource] | None, wanted: Keys,
+    backend: Backend, make_source: Callable[[Partition], PredictionsSource] | None, wanted: Keys,
     history: int | None, last_windows: int = MAX_WINDOWS,
 ) -> list[Trace]:  # fmt: skip
     """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions."""
@@ -117,8 +117,8 @@ def fetch(
     def look(partition: Partition) -> tuple[dict[int, Trace], list[str]]:
         keys, rows = partition.panel.keys, {}
         found = _positions(keys, wanted)
-        if found and open_source is not None:
-            source = open_source(partition)
+        if found and make_source is not None:
+            source = make_source(partition)
             rows = {i: _rows(source, series, last_windows) for i, series in _positions(source.keys, wanted).items()}
         traces = {i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history) for i, series in found.items()}
         return traces, [keys.label(series) for series in range(min(len(keys), SHOWN))]

@@ -41,7 +41,7 @@ class Evaluation:
         """From a user's arguments. ``models`` are those among ``names`` that fastbase runs itself."""
         specs = [spec for metric in _metrics(metrics) for spec in _specs(metric, levels)]
         weights = checked_weights(weights)
-        scaled = [spec.metric.name for spec in specs if spec.metric.scale]
+        scaled = [spec.metric.name for spec in specs if spec.metric.scale_power]
         if backend.metadata is None and (scaled or isinstance(weights, str)):
             what = f"The metric {scaled[0]!r}" if scaled else Argument("weights", weights)
             raise ArgumentError(Text(what, " needs each series' history."), "So pass data as well.")
@@ -60,13 +60,13 @@ class Evaluation:
         return list(dict.fromkeys(part for spec in self.specs for part in spec.parts))
 
     @cached_property
-    def inputs(self) -> list[tuple[float, ...]]:
+    def required(self) -> list[tuple[float, ...]]:
         """What the metrics take, as the probabilities of quantiles. The first, with none, is the point forecast."""
         return list(dict.fromkeys([(), *(spec.probabilities for spec in self.specs)]))
 
     @cached_property
     def probabilities(self) -> tuple[float, ...]:
-        return tuple(sorted({p for each in self.inputs for p in each}))
+        return tuple(sorted({p for each in self.required for p in each}))
 
     @cached_property
     def reference(self) -> Model | None:
@@ -101,7 +101,7 @@ def _specs(metric: Metric, levels: tuple[float, ...]) -> list[MetricSpec]:
 
 def by_columns(backend: Backend, by: Any) -> list[Hashable]:
     """A ``by`` argument, checked."""
-    names, sample = list(dict.fromkeys(several(by))), backend.sample
+    names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
     known = [*backend.schema.ids, CUTOFF, STEP, *backend.data_columns]
     known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
     for name in names:

@@ -70,7 +70,7 @@ class GroupAverages:
         series = cells.keys.series
         numerator, denominator = cells.sums.numerator.copy(), cells.sums.denominator.copy()
         for spec, sums, counts in zip(specs, numerator, denominator, strict=True):
-            if spec.metric.over is None:
+            if spec.metric.denominator is None:
                 scores, share = (
                     _shares(spec.metric, sums, counts, series)
                     if self.by.shares

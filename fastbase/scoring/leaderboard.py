@@ -12,7 +12,7 @@ from ..backends.base import Backend
 from ..forecasts.columns import refuse_clashes
 from .evaluation import Evaluation
 from .groups import GroupBy
-from .scorer import OpenSource, score
+from .scorer import MakeSource, score
 
 UNDEFINED = "{count} scores are NaN, since nothing in their group could be scored or weighted ({models})."
 
@@ -21,11 +21,11 @@ def default_metrics(backend: Backend) -> list[str]:
     return ["mae", "rmse", "smape"] if backend.metadata is None else ["mase", "mae", "rmse", "smape"]
 
 
-def ranked(backend: Backend, evaluation: Evaluation, open_source: OpenSource, by: list[Hashable], default: bool) -> Any:
+def ranked(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: list[Hashable], default: bool) -> Any:
     """``default`` says that the user named no metrics, so that their order is ours to choose."""
     specs = evaluation.specs
     refuse_clashes([*by, "model", "n", *(spec.label for spec in specs)])
-    [table] = score(backend, evaluation, open_source, [GroupBy(tuple(by))])
+    [table] = score(backend, evaluation, make_source, [GroupBy(tuple(by))])
     if not by and not len(table) and backend.metadata is not None and not backend.is_empty:
         # No series had a window. Each model still gets its row.
         table = replace(table, sums=table.sums.regrouped(np.empty(0, np.int64), 1))

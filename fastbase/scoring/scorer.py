@@ -13,7 +13,7 @@ import numpy as np
 from ..backends.base import Backend, Partition
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.schedule import Chunk
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..metrics.base import Metric, scale_factors
 from ..metrics.terms import Takes
 from ..models import history
@@ -35,20 +35,20 @@ NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must c
 _PASSES_OVER_ROWS = 4
 """Scoring reads each row several times. Chunks that much smaller keep the rows in cache, and memory flat."""
 
-OpenSource = Callable[[Partition], ForecastSource]
+MakeSource = Callable[[Partition], ForecastSource]
 
 
 def score(
-    backend: Backend, evaluation: Evaluation, open_source: OpenSource, groupings: Sequence[GroupBy]
+    backend: Backend, evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy]
 ) -> list[ScoreTable]:
     """A table for each grouping, from one pass over the rows, or two if some model must be excluded."""
     columns = [name for by in groupings for name in by.columns]
     while True:
-        found = backend.map(partial(_score_partition, evaluation, open_source, groupings), columns)
+        found = backend.map(partial(_score_partition, evaluation, make_source, groupings), columns)
         rows, answered = sum(each.rows for each in found), np.sum([each.answered for each in found], axis=0)
         too_few = 2 * answered < rows
         too_few |= too_few[0]
-        excluded = frozenset((evaluation.inputs[i], int(model)) for i, model in np.argwhere(too_few))
+        excluded = frozenset((evaluation.required[i], int(model)) for i, model in np.argwhere(too_few))
         if excluded == evaluation.excluded:
             break
         # Only now is it known who answered under half, and their gaps must not drop the others' rows.
@@ -82,9 +82,9 @@ class _PartitionScores(NamedTuple):
 
 
 def _score_partition(
-    evaluation: Evaluation, open_source: OpenSource, groupings: Sequence[GroupBy], partition: Partition
+    evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy], partition: Partition
 ) -> _PartitionScores:
-    source, warnings = open_source(partition), Warnings()
+    source, warnings = make_source(partition), Warnings()
     source.check(warnings)
     scorer = Scorer(evaluation, source, groupings)
     cost = replace(source.cost, rows=_PASSES_OVER_ROWS * source.cost.rows)
@@ -107,7 +107,7 @@ class Scorer:
     def __init__(self, evaluation: Evaluation, source: ForecastSource, groupings: Sequence[GroupBy]) -> None:
         self.evaluation, self.source = evaluation, source
         self.averages = [GroupAverages(source, by) for by in groupings]
-        self.rows, self.answered = 0, np.zeros((len(evaluation.inputs), evaluation.n_models), dtype=np.int64)
+        self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
         self._splits = list(dict.fromkeys(by.splits for by in groupings))
         self._weights = self._weights_by_series()
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
@@ -131,13 +131,15 @@ class Scorer:
         actual, offsets = source.actuals(chunk), source.offsets(chunk)
         forecast = self._forecast(chunk, len(actual))
         shared = self._shared_rows(chunk, actual, forecast, offsets)
-        scaled = {spec.metric.scale: spec.metric for spec in evaluation.parts if spec.metric.scale}
+        scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
         scales = {
             kind: np.repeat(scale_factors(metric, chunk.batch, evaluation.season_length), np.diff(offsets))
             for kind, metric in scaled.items()
         }
         factors = [
-            shared[spec.probabilities] * scales[spec.metric.scale] if spec.metric.scale else shared[spec.probabilities]
+            shared[spec.probabilities] * scales[spec.metric.scale_power]
+            if spec.metric.scale_power
+            else shared[spec.probabilities]
             for spec in evaluation.parts
         ]
         found = []
@@ -162,17 +164,21 @@ class Scorer:
         self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints
     ) -> dict[tuple[float, ...], Floats]:
         """For each input: 1 on the rows where every model that takes part gives it, and NaN on the rest."""
-        inputs, has_actual = self.evaluation.inputs, actual == actual
+        required, has_actual = self.evaluation.required, actual == actual
         rows = answered = np.count_nonzero(has_actual)
         if np.isfinite(forecast.point).all() and np.isfinite(forecast.quantiles).all():
-            shared = dict.fromkeys(inputs, np.ones(rows) if rows == len(actual) else np.where(has_actual, 1.0, np.nan))
+            shared = dict.fromkeys(
+                required, np.ones(rows) if rows == len(actual) else np.where(has_actual, 1.0, np.nan)
+            )
         else:
-            layers = [[forecast.quantile(p) for p in each] or [forecast.point] for each in inputs]
+            layers = [[forecast.quantile(p) for p in each] or [forecast.point] for each in required]
             given = np.array([np.isfinite(each).all(axis=0) & has_actual for each in layers])
             answered = np.count_nonzero(given, axis=2)
-            by_all = [own[self.evaluation.included(each)].all(axis=0) for each, own in zip(inputs, given, strict=True)]
+            by_all = [
+                own[self.evaluation.included(each)].all(axis=0) for each, own in zip(required, given, strict=True)
+            ]
             kept = has_actual & by_all[0]
-            shared = {each: np.where(kept & own, 1.0, np.nan) for each, own in zip(inputs, by_all, strict=True)}
+            shared = {each: np.where(kept & own, 1.0, np.nan) for each, own in zip(required, by_all, strict=True)}
             origins = np.searchsorted(offsets, np.flatnonzero(has_actual & ~kept), side="right") - 1
             np.add.at(self._dropped, chunk.origin_series[origins], 1)
         with self._lock:
@@ -202,6 +208,6 @@ class Scorer:
 def _why_skipped(metric: Metric) -> str:
     if metric.takes is not Takes.POINT:
         return "Interval metrics leave out {count} rows of {series}, for want of some model's bounds or of a scale."
-    if metric.scale:
+    if metric.scale_power:
         return "Scaled metrics leave out {count} rows of {series}, whose history is constant or too short for a scale."
     return f"{metric.name} leaves out {{count}} rows of {{series}}, {metric.leaves_out}."

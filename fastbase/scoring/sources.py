@@ -10,13 +10,13 @@ import pandas as pd
 
 from ..backends.base import Partition
 from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import Windows, of_predictions
+from ..backtesting.origins import BacktestOrigins, of_predictions
 from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..calendars.time_types import TimeType
 from ..columns.selection import take
 from ..forecasts.alignment import Aligned
 from ..forecasts.columns import ModelColumns
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..models import history
 from ..panel.descriptors import describing
 from ..panel.keys import Keys
@@ -77,7 +77,7 @@ def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
 
 
 class BacktestSource(ForecastSource):
-    def __init__(self, panel: Panel, windows: Windows, forecaster: Forecaster) -> None:
+    def __init__(self, panel: Panel, windows: BacktestOrigins, forecaster: Forecaster) -> None:
         self.panel, self.windows, self.forecaster = panel, windows, forecaster
         self.keys, self.time_type = panel.keys, panel.metadata.time_type
         self.schedule, self.cost = windows.schedule(panel), forecaster.cost

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..models import Model, history
 from ..models.auto import Auto
 from ..models.batch import Batch

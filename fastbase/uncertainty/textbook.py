@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..forecasts.value import Forecast
+from ..forecasts.forecast import Forecast
 from ..models.walks import Spread
 
 

@@ -38,7 +38,7 @@ def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecast
 
 
 def pooled_for_rows(backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule]) -> Forecaster:
-    """Pool for a call that keeps every row. A result too large to hold is refused first."""
+    """Prepare ``Auto`` and calibration from the whole panel, after checking that the result will fit."""
     return pooled(backend, forecaster, lambda partition: check_size(plan(partition.panel), forecaster), keep=True)
 
 

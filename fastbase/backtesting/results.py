@@ -73,7 +73,7 @@ def run(
     actuals: bool = False,
     check_finite: Callable[[], object] | None = None,
 ) -> Results:
-    """``check_finite`` refuses infinite data. That reads every value, so it is skipped if the forecasts show none."""
+    """``check_finite`` refuses infinite data. It is skipped if ``HistoricAverage`` ran and its means are finite."""
     check_size(schedule, forecaster)
     models, shape = len(forecaster.models), (schedule.size, schedule.h)
     results = Results(

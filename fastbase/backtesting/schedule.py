@@ -18,7 +18,7 @@ from ..runtime.sums import offsets_of
 Result = TypeVar("Result")
 
 Locate = Callable[[Ints, Ints], tuple[Ints, Ints]]
-"""Given some origins, as their series and their rank within it, returns their stops and windows."""
+"""Maps (series, k) to the stop and the backtest window of that series' k-th origin."""
 
 _OUTPUT_COST = 4
 _ORIGIN_COST = 16

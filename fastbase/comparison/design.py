@@ -33,7 +33,7 @@ def _frequencies(numbers: Ints) -> Sums:
 
 
 def window_labels(aligned: Aligned, panel: Panel, alignment: CutoffAlignment) -> Ints:
-    """The window of each origin under a alignment. Later windows have higher labels."""
+    """The window of each origin under an alignment. Later windows have higher labels."""
     if alignment == CutoffAlignment.DATE:
         assert aligned.cutoffs is not None
         return aligned.cutoffs
@@ -116,17 +116,17 @@ class ExpectedRows:
         ends = panel.observed if self.alignment == CutoffAlignment.FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
-    def count(self, source: PredictionsSource, panel: Panel, probabilities: tuple[float, ...]) -> Ints:
-        """How many rows are expected, then for how many of them each model lacks a forecast or these quantiles."""
+    def count(self, source: PredictionsSource, panel: Panel, probabilities: tuple[float, ...]) -> tuple[int, Ints]:
+        """The number of rows expected and, by model, how many of them lack its forecast or these quantiles."""
         schedule, aligned, read = self._schedule(panel), source.aligned, source.read
 
-        def count(chunk: Chunk) -> int:
+        def with_actuals(chunk: Chunk) -> int:
             batch = chunk.batch
             repeated = np.append(False, (np.diff(batch.stops) == 0) & (np.diff(batch.series) == 0))[: len(batch)]
             return int(np.isfinite(history.actuals(batch)[~repeated][:, self.steps - batch.lead - 1]).sum())
 
         counts: list[int] = []
-        schedule.each(lambda chunk: counts.append(count(chunk)), Cost())
+        schedule.each(lambda chunk: counts.append(with_actuals(chunk)), Cost())
         sizes, stops = np.diff(read.offsets), aligned.stops
         wanted = in_data = np.isfinite(aligned.actuals)
         if self.holdout:
@@ -143,4 +143,4 @@ class ExpectedRows:
             wanted = wanted | beyond
             counts.append(int(beyond.sum()))
         answered = [np.count_nonzero(wanted & source.answers(name, probabilities)) for name in source.columns.names]
-        return sum(counts) - np.array([0, *answered])
+        return sum(counts), sum(counts) - np.array(answered)

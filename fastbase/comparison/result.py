@@ -42,7 +42,7 @@ class ComparisonResult:
     n_rows: int
     expected_rows: int
     n_cutoffs: int
-    """Cutoffs that count as evidence. An interval needs ``min_cutoffs`` of them."""
+    """Cutoffs that most series have. An interval needs ``min_cutoffs`` of them."""
     min_cutoffs: int
 
     @property
@@ -68,7 +68,7 @@ class ComparisonResult:
             raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
         return judge(
             self.row(model), self.best_baseline, self.spec.label, self.n_cutoffs, self.min_cutoffs,
-            (self.n_rows, self.expected_rows), min_skill, flag("allow_missing", allow_missing),
+            self.n_rows, self.expected_rows, min_skill, flag("allow_missing", allow_missing),
         )  # fmt: skip
 
     def breakdown(self, table: ScoreTable) -> pd.DataFrame:
@@ -79,9 +79,10 @@ class ComparisonResult:
         return table.frame(scores, {"score": scores, "skill": skills, "n": table.rows})
 
     def skill_by_series(self, model: Hashable | None) -> Floats:
-        """A model's skill on each series that has one, in order of id."""
-        skills = skill(*self._against_best(model))
-        return skills[np.isfinite(skills)]
+        """A model's skill on each series that has one, in order of id. It is exactly 0 on a tie."""
+        own, best = self._against_best(model)
+        skills = skill(own, best)
+        return (skills * (_is_lower(own, best) | _is_lower(best, own)))[np.isfinite(skills)]
 
     def losses(self, model: Hashable | None) -> pd.DataFrame:
         """The series on which the best baseline beats the model, worst skill first."""

@@ -94,8 +94,8 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     unpooled = WithBaselines(calendar, columns, forecaster, design.step_range, expected.alignment)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
     rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))
-    total, *left_out = np.sum(rows, axis=0)
-    return Setup(evaluation, make_source, design, int(total), np.array(left_out))
+    totals, left_out = zip(*rows, strict=True)
+    return Setup(evaluation, make_source, design, sum(totals), np.sum(left_out, axis=0))
 
 
 def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, tuple[float, float], Warnings]:

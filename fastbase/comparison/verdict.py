@@ -44,11 +44,12 @@ def judge(
     metric: str,
     cutoffs: int,
     needed: int,
-    rows: tuple[int, int],
+    scored: int,
+    expected: int,
     min_skill: float,
     allow_missing: bool,
 ) -> Verdict:
-    """``rows`` are those scored and those expected."""
+    """``scored`` and ``expected`` count rows."""
     name, missing = row.model, f"It left out {row.left_out:,} row{'s' * (row.left_out != 1)}"
     if math.isnan(row.score):
         return Verdict(FAIL, f"{name} cannot be scored: it answered under half of its rows. {missing}.")
@@ -60,8 +61,8 @@ def judge(
     if not math.isnan(row.skill_lo):
         facts += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
     facts += f", and it wins on {row.share_won:.0%} of the series."
-    if rows[0] < rows[1] - row.left_out:
-        facts += f" This rests on {rows[0]:,} of {rows[1]:,} rows: the others lack some model's forecast, or a score."
+    if scored < expected - row.left_out:
+        facts += f" This rests on {scored:,} of {expected:,} rows: the others lack some model's forecast, or a score."
 
     if row.left_out and not allow_missing:
         return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")

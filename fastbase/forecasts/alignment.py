@@ -48,11 +48,9 @@ class Aligned:
         return self.timeline.ticks(self.predictions.series, self.stops - 1)
 
     @property
-    def step_range(self) -> tuple[int, int]:
-        """The first and last step forecast. Without a calendar, the last is the most rows of any origin."""
-        if self.timeline is None:
-            return 1, int(np.diff(self.predictions.offsets).max(initial=1))
-        return 1, int(self.steps.max(initial=1))
+    def last_step(self) -> int:
+        """The furthest step forecast. Without a calendar, the most rows of any origin."""
+        return int((np.diff(self.predictions.offsets) if self.timeline is None else self.steps).max(initial=1))
 
     @cached_property
     def actuals(self) -> Floats:
@@ -73,7 +71,10 @@ class Aligned:
 
 
 def no_shared_series(schema: Schema) -> DataError:
-    return DataError("predictions has no row for any series of data.", f"Check that {list(schema.ids)} match.")
+    return DataError(
+        "None of the series in predictions is in data: it has no row for any series of data.",
+        f"Check that {list(schema.ids)} match, in type too.",
+    )
 
 
 def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | None) -> Aligned:

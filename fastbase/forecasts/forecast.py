@@ -1,4 +1,4 @@
-"""The one value in which forecasts pass from models to intervals, scores and frames."""
+"""Point forecasts with their quantiles: what models make, and what is scored, drawn and written."""
 
 from __future__ import annotations
 

@@ -40,7 +40,12 @@ class Metric:
     """The best score, given the level, where that is not simply the lowest."""
 
     def __post_init__(self) -> None:
-        METRICS.setdefault(self.name, self)
+        if not isinstance(self.term, Term):
+            raise TypeError(f"The term of {self.name} needs a decorator that says what it takes, such as point_term.")
+        if self.scale_power not in (0, 1, 2):
+            raise ValueError(f"The scale_power of {self.name} must be 0, 1 or 2.")
+        if METRICS.setdefault(self.name, self) is not self:
+            raise ValueError(f"There is a metric called {self.name!r} already.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
@@ -75,7 +80,7 @@ class RelativeMetric(Metric):
     """The mean of some other metrics, each divided by that of a reference ``model``, made from the season length."""
 
     def __init__(self, name: str, meaning: str, of: tuple[Metric, ...], model: Callable[[int], Model]) -> None:
-        # It takes what its last part takes, and leaves out the same rows.
+        # The last part sets the scale, and so the rows that are left out.
         super().__init__(name, of[-1].term, meaning, scale_power=of[-1].scale_power)
         self.of, self.model = of, model
 
@@ -115,7 +120,7 @@ class MetricSpec:
 
     @property
     def probabilities(self) -> tuple[float, ...]:
-        """Of the quantiles that it takes."""
+        """Those of the quantiles that it scores: (0.1, 0.9) at level 80, and none for a point metric."""
         return () if self.level is None else tails(self.level)
 
     @property

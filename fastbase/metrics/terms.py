@@ -20,7 +20,7 @@ class Takes(Enum):
 
 @dataclass(frozen=True)
 class Cells:
-    """Sets of rows that are added up together: consecutive ones, or else those with the same number."""
+    """A cell is one series' rows in one group: given by ``offsets`` if adjacent, or else by a number per row."""
 
     size: int
     offsets: Ints

@@ -103,7 +103,7 @@ class TextbookModel(Model):
 
     @abstractmethod
     def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
-        """Write the point forecasts and, if there is room for them in ``spread``, their standard errors."""
+        """Write the point forecasts and, unless ``spread`` is ``NO_SPREAD``, their standard errors."""
 
 
 @dataclass(frozen=True)

@@ -30,11 +30,15 @@ class WindowMedian(WindowModel):
 @walk
 def window_median(y: Floats, stops: Ints, mean: OutMatrix, w: int, work: OutFloats) -> None:
     for o in range(len(stops)):
-        n = pack_observed(y[max(stops[o] - w, 0) : stops[o]], work, 0)
-        median = _select(work[:n], n // 2) if n else math.nan
-        if n and n % 2 == 0:
-            median = (median + _select(work[: n // 2], n // 2 - 1)) / 2
-        fill(mean[o], median)
+        fill(mean[o], median(work[: pack_observed(y[max(stops[o] - w, 0) : stops[o]], work, 0)]))
+
+
+@inline
+def median(x: OutFloats) -> float:
+    """The median of values without NaN, which it reorders. NaN if there are none."""
+    n = len(x)
+    upper = _select(x, n // 2) if n else math.nan
+    return (upper + _select(x[: n // 2], n // 2 - 1)) / 2 if n and n % 2 == 0 else upper
 
 
 @inline

@@ -81,7 +81,10 @@ def textbook_walk(function: Callable[..., None]) -> Callable[..., None]:
 
 def _kernel_for(function: Callable[..., None], loop: Callable[..., None], outputs: int) -> Kernel:
     annotations = inspect.get_annotations(function, eval_str=True)
-    own = [annotations[name] for name in inspect.signature(function).parameters][2 + outputs :]
+    names = list(inspect.signature(function).parameters)[2 + outputs :]
+    if lacking := [name for name in names if name not in annotations]:
+        raise TypeError(f"Annotate {lacking[0]} of {function.__name__}: a kernel is compiled for those types alone.")
+    own = [annotations[name] for name in names]
     loop.__annotations__["parameters"] = GenericAlias(tuple, tuple(own))
     # Compiled symbols and cache files go by name, so each walk's loop needs its own.
     loop.__module__ = function.__module__

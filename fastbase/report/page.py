@@ -158,7 +158,7 @@ def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: s
 
 def _spread(comparison: ComparisonResult, model: Hashable) -> str:
     skills, total = comparison.skill_by_series(model), comparison.n_series
-    decided = skills[np.abs(skills) > 1e-12]
+    decided = skills[skills != 0]
     won, tied, unrated = int((decided > 0).sum()), len(skills) - len(decided), total - len(skills)
     text = f"Against {_name(comparison.best_baseline)} it wins on {won:,} of {total:,} series"
     text += f", ties on {tied:,}" * bool(tied) + f" and loses on {total - won - tied:,}."

@@ -31,7 +31,7 @@ class Evaluation:
     weights: pd.Series | str | None
     season_length: int
     excluded: frozenset[tuple[tuple[float, ...], int]] = frozenset()
-    """Pairs of an input and a model that gave it on under half of the rows, and so takes no part."""
+    """Pairs of a required forecast and a model that has it on under half of the rows, and so takes no part."""
 
     @classmethod
     def checked(
@@ -61,7 +61,7 @@ class Evaluation:
 
     @cached_property
     def required(self) -> list[tuple[float, ...]]:
-        """What the metrics take, as the probabilities of quantiles. The first, with none, is the point forecast."""
+        """The forecasts that the metrics need, each as the probabilities of its quantiles. ``()`` is the point."""
         return list(dict.fromkeys([(), *(spec.probabilities for spec in self.specs)]))
 
     @cached_property
@@ -77,7 +77,7 @@ class Evaluation:
         return len(self.names) + (self.reference is not None)
 
     def included(self, probabilities: tuple[float, ...] = ()) -> np.ndarray:
-        """By model: whether it takes part in the metrics that take this input."""
+        """By model: whether it takes part in the metrics that need these quantiles, or the point."""
         return np.array([(probabilities, model) not in self.excluded for model in range(self.n_models)])
 
 

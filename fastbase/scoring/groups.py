@@ -29,7 +29,7 @@ class GroupBy:
     columns: tuple[Hashable, ...]
     """Ids, ``cutoff``, ``step``, or columns that describe a series."""
     shares: bool = False
-    """Split the overall score into parts that add up to it, instead of scoring each group by itself."""
+    """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
 
     @property
     def splits(self) -> tuple[bool, bool]:

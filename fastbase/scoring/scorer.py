@@ -13,12 +13,12 @@ import numpy as np
 from ..backends.base import Backend, Partition
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.schedule import Chunk
+from ..forecasts.alignment import no_shared_series
 from ..forecasts.forecast import Forecast
 from ..metrics.base import Metric, scale_factors
 from ..metrics.terms import Takes
 from ..models import history
 from ..panel.descriptors import weights_of
-from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.warning import Warnings
 from .evaluation import Evaluation
@@ -63,8 +63,7 @@ def score(
     warnings.about(MOSTLY_EMPTY, names[:own], too_few[0, :own])
     warnings.about(MOSTLY_UNBOUNDED, names[:own], (~too_few[0] & too_few.any(axis=0))[:own])
     if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
-        ids = list(backend.schema.ids)
-        raise DataError("None of the series in predictions is in data.", f"Check that {ids} match, in type too.")
+        raise no_shared_series(backend.schema)
     if not rows and not backend.is_empty and (len(tables[0]) or backend.metadata is not None):
         warnings.add(NO_ACTUALS, 0, 0, [])
     backend.warnings = Warnings.merge([backend.warnings, warnings])
@@ -77,7 +76,7 @@ class _PartitionScores(NamedTuple):
     rows: int
     """Rows that have an actual."""
     answered: Ints
-    """By input and model: on how many of those rows it was given."""
+    """By required forecast and model: how many of those rows have it."""
     warnings: Warnings
 
 
@@ -163,7 +162,7 @@ class Scorer:
     def _shared_rows(
         self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints
     ) -> dict[tuple[float, ...], Floats]:
-        """For each input: 1 on the rows where every model that takes part gives it, and NaN on the rest."""
+        """For each required forecast: 1 on the rows where every model that takes part gives it, and NaN on the rest."""
         required, has_actual = self.evaluation.required, actual == actual
         rows = answered = np.count_nonzero(has_actual)
         if np.isfinite(forecast.point).all() and np.isfinite(forecast.quantiles).all():

@@ -44,7 +44,7 @@ class ForecastSource(ABC):
 
     @abstractmethod
     def cutoffs(self, chunk: Chunk) -> Ints:
-        """By origin, as ticks."""
+        """Each origin's cutoff, as an integer timestamp (a tick)."""
 
     @abstractmethod
     def steps(self, chunk: Chunk) -> Ints:
@@ -117,7 +117,7 @@ class PredictionsSource(ForecastSource):
         self.aligned, self.panel, self.columns, self.baselines = aligned, partition.data, columns, baselines
         read = self.read = aligned.predictions
         self.keys, self.time_type, self._target = read.groups.keys, read.time_type, partition.schema.target_col
-        self.schedule = schedule or of_predictions(aligned, aligned.step_range)
+        self.schedule = schedule or of_predictions(aligned, (1, aligned.last_step))
         self.cost = Cost() if baselines is None else baselines.cost
         self.stated_actuals = read.numbers(self._target)[read.rows] if has_column(read.frame, self._target) else None
         """By row: the predictions' own target column."""

@@ -253,7 +253,7 @@ def test_every_metric_is_explained(render, metric):
     result = fb.compare(fb.backtest(data, 3, [fb.Drift(alias="mine")], level=80), data, metric=metric)
     page = render(result)
     terms = {term.text: text.text for term, text in zip(page.all("dt"), page.all("dd"), strict=True)}
-    assert terms[result.metric.upper()].startswith("The ")
+    assert terms[result.metric.upper()] == f"{METRICS[metric].meaning} Lower is better."
 
 
 @pytest.mark.parametrize(("times", "last"), TIME_KINDS.values(), ids=TIME_KINDS)

@@ -62,7 +62,12 @@ class Kernel:
     def __call__(self, *args: Any) -> Any:
         if (cancelled := cancellation.get()) and cancelled.is_set():
             raise CancelledError
-        return (self._compiled or self.compile())(*args)
+        compiled = self._compiled or self.compile()
+        try:
+            return compiled(*args)
+        except TypeError as error:
+            error.add_note(f"The arguments of {self.function.__name__} must have just the types of its annotations.")
+            raise
 
     def compile(self) -> Callable[..., Any]:
         with global_compiler_lock:
@@ -75,7 +80,13 @@ class Kernel:
         signature = tuple(numba_type(each) for name, each in annotations.items() if name != "return")
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(self.function)
         dispatcher._cache = DiskCache(self.function, repr(signature) + json.dumps(_OPTIONS, default=sorted))
-        dispatcher.compile(signature)
+        try:
+            dispatcher.compile(signature)
+        except numba.core.errors.NumbaError as error:
+            error.add_note(
+                f"{self.function.__name__} did not compile. Kernels cannot allocate or sort: pass scratch space."
+            )
+            raise
         dispatcher.disable_compile()
         return dispatcher
 

@@ -8,7 +8,7 @@ from ..backends import Partition, open_panel
 from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.output import check_names
 from ..models import Model
-from ..models.base import Intervals, Levels
+from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import Frame
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
@@ -27,6 +27,8 @@ def backtest(
     input_size: int | None = None,
     lead: int = 0,
     level: Levels = None,
+    quantiles: Probabilities = None,
+    cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
@@ -69,6 +71,8 @@ def backtest(
             backend,
             models,
             level=level,
+            quantiles=quantiles,
+            cumulative=cumulative,
             intervals=intervals,
             lower=lower,
             fallback=fallback,

@@ -9,7 +9,7 @@ from ..backtesting.origins import ForecastOrigins, Origin
 from ..backtesting.output import check_names
 from ..backtesting.results import TRAILING
 from ..models import Model
-from ..models.base import Intervals, Levels
+from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import Frame
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
@@ -23,6 +23,8 @@ def forecast(
     models: Models = None,
     *,
     level: Levels = None,
+    quantiles: Probabilities = None,
+    cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
@@ -67,7 +69,16 @@ def forecast(
     """
     origins = ForecastOrigins(h, origin)
     with open_panel(data, reading, check_finite=False) as backend:
-        forecaster = forecaster_for(backend, models, level=level, intervals=intervals, lower=lower, fallback=fallback)
+        forecaster = forecaster_for(
+            backend,
+            models,
+            level=level,
+            quantiles=quantiles,
+            cumulative=cumulative,
+            intervals=intervals,
+            lower=lower,
+            fallback=fallback,
+        )
         check_names(backend.schema, forecaster, cutoffs=False)
         forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
 

@@ -11,7 +11,7 @@ from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.pooling import pooled
 from ..forecasts.columns import Quantiles
 from ..models import Model
-from ..models.base import Intervals, Levels
+from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
@@ -35,6 +35,8 @@ def leaderboard(
     input_size: int | None = None,
     lead: int = 0,
     level: Levels = None,
+    quantiles: Probabilities = None,
+    cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
     fallback: Model | None = None,
@@ -61,6 +63,8 @@ def leaderboard(
             backend,
             models,
             level=level,
+            quantiles=quantiles,
+            cumulative=cumulative,
             intervals=intervals,
             lower=lower,
             fallback=fallback,

@@ -40,9 +40,9 @@ def _refuse_infinite(name: str, values: Matrix) -> None:
         raise DataError(f"{name} is infinite in row {row}, column {column}.", "Replace it, or make it NaN.")
 
 
-def forecast_array(model: Model, array: Any, h: int, level: Any, intervals: Any, lower: Any) -> Any:
+def forecast_array(model: Model, array: Any, h: int, **options: Any) -> Any:
     h = whole("h", h, most=MAX_PERIODS)
-    forecaster = Forecaster.checked([model], None, level=level, intervals=intervals, lower=lower)
+    forecaster = Forecaster.checked([model], None, **options)
     values, single = matrix("array", array)
     if not values.shape[1]:
         values = np.full((len(values), 1), np.nan)

@@ -50,6 +50,8 @@ class Forecaster:
         season_length: int | None,
         *,
         level: Any = None,
+        quantiles: Any = None,
+        cumulative: Any = False,
         intervals: Any = None,
         lower: Any = None,
         fallback: Any = None,
@@ -65,7 +67,7 @@ class Forecaster:
         forecaster = cls(
             tuple(model.for_season(season_length) for model in models),
             season_length or 1,
-            Quantiles(arguments.levels(level)),
+            Quantiles.checked(level, quantiles),
             intervals,
             None if lower is None else arguments.number("lower", lower),
             None if fallback is None else fallback.for_season(season_length),

@@ -13,10 +13,10 @@ import pandas as pd
 
 from ..columns.numbers import is_numeric
 from ..panel.schema import column, no_such_column
-from ..runtime.arguments import several
+from ..runtime.arguments import levels, several
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.messages import Argument, Text
-from .forecast import Forecast, tails
+from .forecast import Forecast, checked_probabilities, tails
 
 _BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
 _MEDIAN = "-median"
@@ -28,27 +28,52 @@ class Quantiles:
     """The quantiles that a call asks for, as it names them."""
 
     levels: tuple[float, ...] = ()
+    """Of central intervals, in percent."""
+    named: tuple[float, ...] = ()
+    """The probabilities of single quantiles."""
+
+    @classmethod
+    def checked(cls, level: Any, quantiles: Any) -> Quantiles:
+        """From a user's arguments."""
+        return cls(levels(level), checked_probabilities(quantiles))
 
     @cached_property
-    def suffixes(self) -> dict[str, float]:
-        """The probability behind each name, such as 0.1 for ``"lo-80"``."""
-        return {
-            f"{side}-{level:g}": p for level in self.levels for side, p in zip(("lo", "hi"), tails(level), strict=True)
-        }
+    def _bounds(self) -> dict[str, float]:
+        pairs = ((level, *each) for level in self.levels for each in zip(("lo", "hi"), tails(level), strict=True))
+        return {f"{side}-{level:g}": p for level, side, p in pairs}
+
+    @cached_property
+    def _singles(self) -> dict[str, float]:
+        return {f"q-{percent(p)}": p for p in self.named}
 
     @cached_property
     def probabilities(self) -> tuple[float, ...]:
-        return tuple(sorted(set(self.suffixes.values())))
+        return tuple(sorted({*self._bounds.values(), *self.named}))
 
     def as_arrays(self, forecast: Forecast) -> dict[str, np.ndarray]:
-        """What a model's own ``forecast`` method returns."""
-        return {"mean": forecast.point, **{name: forecast.quantile(p) for name, p in self.suffixes.items()}}
+        """What a model's own ``forecast`` method returns, under keys such as ``"lo-80"`` and ``"q-10"``."""
+        bounds = {name: forecast.quantile(p) for name, p in self._bounds.items()}
+        singles = {name: forecast.quantile(p) for name, p in self._singles.items()}
+        # A quantile that is also a bound is copied, so that a change to one does not reach the other.
+        singles |= {name: singles[name].copy() for name, p in self._singles.items() if p in self._bounds.values()}
+        return {"mean": forecast.point, **bounds, **singles}
 
     def as_columns(self, model: str, forecast: Forecast, filled: np.ndarray | None) -> dict[str, np.ndarray]:
         """One model's columns, in statsforecast's order. ``filled`` marks what its fallback answered."""
-        ascending = sorted(self.suffixes.items(), key=lambda pair: pair[1])
-        columns = {model: forecast.point, **{f"{model}-{name}": forecast.quantile(p) for name, p in ascending}}
+        arrays, order = self.as_arrays(forecast), [*sorted(self._bounds, key=self._bounds.__getitem__), *self._singles]
+        columns = {model: forecast.point, **{f"{model}-{name}": arrays[name] for name in order}}
         return columns if filled is None else {**columns, f"{model}-fallback": filled}
+
+
+def percent(probability: float) -> str:
+    """A probability as it stands in a column's name.
+
+    Examples
+    --------
+    >>> percent(0.1), percent(0.975)
+    ('10', '97.5')
+    """
+    return np.format_float_positional(round(100 * probability, 10), trim="-")
 
 
 def is_quantile_of(model: str, name: str) -> bool:

@@ -7,10 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.arguments import number, several
+from ..runtime.errors import ArgumentError
+from ..runtime.messages import Argument, Text
+
 
 def canonical(probability: float) -> float:
     """A probability without rounding error, so that the lower bound at 80% is the quantile at 0.1."""
     return round(probability, 12)
+
+
+def checked_probabilities(quantiles: Any) -> tuple[float, ...]:
+    """A ``quantiles`` argument, ascending."""
+    found = sorted({canonical(number("quantiles", each)) for each in several(quantiles)})
+    for each in found:
+        if not 0 < each < 1:
+            raise ArgumentError(
+                Text(Argument("quantiles"), f" must lie between 0 and 1 (0.9, not 90), but holds {each:g}.")
+            )
+    return tuple(found)
 
 
 def tails(level: float) -> tuple[float, float]:

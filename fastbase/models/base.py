@@ -19,6 +19,7 @@ from .batch import Batch
 from .walks import NO_SPREAD, Spread
 
 Levels = float | Sequence[float] | None
+Probabilities = float | Sequence[float] | np.ndarray | None
 Intervals = Literal["calibrated", "textbook"]
 
 
@@ -67,34 +68,37 @@ class Model(ABC):
 
     @overload
     def forecast(
-        self, array: ArrayLike, h: int, *, level: None = None, intervals: Intervals | None = None,
-        lower: float | None = None,
+        self, array: ArrayLike, h: int, *, level: None = None, quantiles: None = None, cumulative: bool = False,
+        intervals: Intervals | None = None, lower: float | None = None,
     ) -> np.ndarray: ...  # fmt: skip
 
     @overload
     def forecast(
-        self, array: ArrayLike, h: int, *, level: float | Sequence[float], intervals: Intervals | None = None,
-        lower: float | None = None,
+        self, array: ArrayLike, h: int, *, level: float | Sequence[float], quantiles: Probabilities = None,
+        cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
+    ) -> dict[str, np.ndarray]: ...  # fmt: skip
+
+    @overload
+    def forecast(
+        self, array: ArrayLike, h: int, *, level: None = None, quantiles: float | Sequence[float] | np.ndarray,
+        cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
     ) -> dict[str, np.ndarray]: ...  # fmt: skip
 
     def forecast(
-        self,
-        array: ArrayLike,
-        h: int,
-        *,
-        level: Levels = None,
-        intervals: Intervals | None = None,
-        lower: float | None = None,
-    ) -> np.ndarray | dict[str, np.ndarray]:
+        self, array: ArrayLike, h: int, *, level: Levels = None, quantiles: Probabilities = None,
+        cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
+    ) -> np.ndarray | dict[str, np.ndarray]:  # fmt: skip
         """Forecast each row of a (series, time) array; a 1-D array is one series. NaN is missing.
 
-        Returns a (series, h) array. With ``level``, returns a dict of such arrays under
-        ``"mean"``, ``"lo-80"``, ``"hi-80"`` and so on. The options are those of ``fastbase.forecast``.
+        Returns a (series, h) array. With ``level`` or ``quantiles``, returns a dict of such arrays under ``"mean"``,
+        ``"lo-80"``, ``"hi-80"``, ``"q-10"`` and so on. The options are those of ``fastbase.forecast``.
         """
         # Running a model takes code that is built on the models, and so can only be imported once they are.
         from ..backtesting.arrays import forecast_array
 
-        return forecast_array(self, array, h, level, intervals, lower)
+        return forecast_array(
+            self, array, h, level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower
+        )
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def choices(
             weights = np.empty((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
-                weights[:, chunk.origins] = auto.weights(chunk.batch)
+                weights[:, chunk.origins] = auto.weights(forecaster.batch(chunk))
 
             origins.schedule(partition.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(

@@ -39,7 +39,7 @@ def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecast
 
 def pooled_for_rows(backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule]) -> Forecaster:
     """Prepare ``Auto`` and calibration from the whole panel, after checking that the result will fit."""
-    return pooled(backend, forecaster, lambda partition: check_size(plan(partition.panel), forecaster), keep=True)
+    return pooled(backend, forecaster, lambda partition: check_size(plan(partition.panel), forecaster))
 
 
 def forecast_rows(

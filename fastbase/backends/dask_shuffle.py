@@ -17,13 +17,12 @@ from dask.dataframe.dispatch import concat
 from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..panel.grouping import group
-from ..panel.keys import Keys
+from ..panel.keys import Keys, id_hashes
 from ..panel.rows import is_blank
 from ..panel.schema import Schema
 from ..runtime import threads
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges, run_starts
-from .partitioned import id_hashes
 
 
 def shuffled(frame: Any, schema: Schema, count: int) -> Any:

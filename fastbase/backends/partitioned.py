@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..calendars import time_types
 from ..calendars.time_types import TimeType
-from ..panel.keys import Keys
+from ..panel.keys import id_hashes
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
 from ..panel.rows import read_rows
@@ -180,32 +180,6 @@ def keys_as_columns(frame: Any, schema: Schema) -> Any:
         return frame.reset_index().rename(columns={sample.reset_index().columns[0]: schema.time_col})
     levels = [name for name in sample.index.names if name is not None and name not in sample.columns]
     return frame.reset_index(drop=not levels)
-
-
-def id_hashes(keys: Keys) -> np.ndarray:
-    """A 64-bit hash of each id, the same on every machine and whatever other ids are beside it."""
-    if not (keys.columns and len(keys)):
-        return np.zeros(len(keys), dtype=np.uint64)
-    hashes = pd.DataFrame({i: _hashed(np.asarray(values)) for i, values in enumerate(keys.columns.values())})
-    return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
-
-
-def _hashed(ids: np.ndarray) -> np.ndarray:
-    if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
-        # Equal ids must meet, also where one frame holds them as objects. Each is judged alone, since the ids
-        # beside it differ from partition to partition.
-        kinds = pd.Series(ids).map(lambda each: pd.api.types.infer_dtype([each]))
-        hashes = np.empty(len(ids), dtype=np.uint64)
-        for rows in kinds.groupby(kinds).indices.values():
-            alike = np.asarray(pd.Series(ids[rows]).infer_objects())
-            hashes[rows] = _hashed(alike if alike.dtype != object else np.vectorize(str, [object])(alike))
-        return hashes
-    if ids.dtype.kind in "Mm":
-        ids = ids.astype(f"{ids.dtype.kind}8[us]").view(np.int64)
-    if ids.dtype.kind == "f":  # One null turns a partition's integers into floats.
-        whole = (ids == np.floor(ids)) & (np.abs(ids) < 2.0**63)
-        ids = np.where(whole, np.where(whole, ids, 0).astype(np.int64), ids.astype(np.float64).view(np.int64))
-    return pd.util.hash_array(ids.astype(np.int64) if ids.dtype.kind in "iu" else ids, categorize=False)
 
 
 def _refuse_split_series(hashes: Sequence[np.ndarray]) -> None:

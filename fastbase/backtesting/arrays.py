@@ -5,19 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ..calendars.base import Fixed
+from ..calendars.time_types import TimeType
+from ..calendars.timeline import Timeline
 from ..models import Model
 from ..models.batch import Batch
+from ..panel.keys import Keys
 from ..runtime.arguments import matrix, whole
 from ..runtime.errors import DataError
 from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite, observed_span
+from ..runtime.sums import Sums
 from ..runtime.warning import Warnings
 from .forecaster import Forecaster
-from .pooling import pooled_locally
+from .pooling import apply, collect
 from .results import TRAILING, check_size, run
+from .sample import PanelTime, Sample
 from .schedule import Schedule
+
+_PERIODS = Fixed(TimeType("column", "integer", np.dtype(np.int64)), 1)
 
 
 def whole_rows(values: Matrix) -> Batch:
@@ -48,8 +57,14 @@ def forecast_array(model: Model, array: Any, h: int, **options: Any) -> Any:
         values = np.full((len(values), 1), np.nan)
     ends = np.arange(1, len(values) + 1) * values.shape[1]
     starts, observed_ends = observed_span(values.ravel(), ends - values.shape[1], ends)
-    schedule = check_size(Schedule.once(values.ravel(), starts, ends, ends - starts, h), forecaster)
-    forecaster = pooled_locally(forecaster, lambda: schedule, keep=True)
+    # Columns are periods, and a row's number is its id.
+    firsts = starts - (ends - values.shape[1])
+    timeline = Timeline(_PERIODS, firsts, np.zeros_like(firsts))
+    schedule = check_size(Schedule.once(values.ravel(), starts, ends, ends - starts, h, timeline), forecaster)
+    if forecaster.needs_pools:
+        time = PanelTime.of(_PERIODS, Sums.counting(firsts[observed_ends > starts]))
+        sample = Sample.drawn(schedule, Keys({"row": pd.Series(np.arange(len(values)))}, len(values)), time)
+        forecaster = apply(forecaster, [collect(sample, schedule, time)], time)
     results = run(schedule, forecaster, check_finite=lambda: _refuse_infinite("array", values))
 
     warnings = Warnings()

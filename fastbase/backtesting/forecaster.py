@@ -17,10 +17,10 @@ from ..models.batch import Batch
 from ..models.walks import Spread
 from ..runtime import arguments
 from ..runtime.errors import ArgumentError, ArgumentTypeError
-from ..runtime.jit import Matrix
 from ..runtime.messages import Argument, Text
-from ..uncertainty import calibration, textbook
-from ..uncertainty.calibration import Calibration
+from ..uncertainty import textbook
+from ..uncertainty.calibration import Calibration, Profiles, Target
+from .sample import Pools
 from .schedule import Chunk, Cost
 
 _REFIT_PASSES = 30
@@ -34,14 +34,14 @@ class Forecaster:
     models: tuple[Model, ...]
     season_length: int
     quantiles: Quantiles = field(default_factory=Quantiles)
-    intervals: Intervals | None = None
+    intervals: Intervals = "calibrated"
+    cumulative: bool = False
     lower: float | None = None
     fallback: Model | None = None
     input_size: int | None = None
-    calibrations: dict[int, Calibration] = field(default_factory=dict)
-    """By position in ``members``."""
-    backtests: dict[int, Matrix] = field(default_factory=dict)
-    """By position in ``members``: the backtests of an ``Auto``'s candidates, where pooling has kept them."""
+    pools: Pools | None = None
+    calibrations: Sequence[Calibration] = ()
+    """One for each of ``members``, if quantiles are calibrated."""
 
     @classmethod
     def checked(
@@ -62,21 +62,22 @@ class Forecaster:
             raise ArgumentTypeError(
                 Text(Argument("fallback"), f" must be a fastbase model such as fb.Naive(), not {fallback!r}.")
             )
-        if intervals is not None:
-            arguments.choice("intervals", intervals, get_args(Intervals))
+        intervals = "calibrated" if intervals is None else arguments.choice("intervals", intervals, get_args(Intervals))
         forecaster = cls(
             tuple(model.for_season(season_length) for model in models),
             season_length or 1,
             Quantiles.checked(level, quantiles),
             intervals,
+            arguments.flag("cumulative", cumulative),
             None if lower is None else arguments.number("lower", lower),
             None if fallback is None else fallback.for_season(season_length),
             None if input_size is None else arguments.whole("input_size", input_size),
         )
-        for model in forecaster.members:
-            if intervals == "textbook" and forecaster.is_calibrated(model):
+        if intervals == "textbook" and forecaster.probabilities:
+            lacking = [model.name for model in forecaster.members if not isinstance(model, TextbookModel)]
+            if lacking or forecaster.cumulative:
                 raise ArgumentError(
-                    f"{model.name} has no textbook interval.",
+                    f"{lacking[0] if lacking else 'A cumulative total'} has no textbook interval.",
                     Text("Leave ", Argument("intervals"), " out, or pass 'calibrated'."),
                 )
         return forecaster
@@ -98,9 +99,18 @@ class Forecaster:
     def probabilities(self) -> tuple[float, ...]:
         return self.quantiles.probabilities
 
-    def is_calibrated(self, model: Model) -> bool:
-        """Whether the model's quantiles come from its past errors."""
-        return bool(self.probabilities) and (self.intervals == "calibrated" or not isinstance(model, TextbookModel))
+    @property
+    def is_calibrated(self) -> bool:
+        return bool(self.probabilities) and self.intervals == "calibrated"
+
+    @property
+    def needs_pools(self) -> bool:
+        return self.is_calibrated or any(isinstance(model, Auto) for model in self.members)
+
+    @property
+    def target(self) -> Target:
+        signed = self.lower is not None and self.lower < 0
+        return Target(self.probabilities, self.season_length, self.cumulative, signed)
 
     @property
     def cost(self) -> Cost:
@@ -113,41 +123,46 @@ class Forecaster:
         untouched = self.lower is None and self.fallback is None and self.input_size is None
         return untouched and any(type(model) is HistoricAverage for model in self.models)
 
-    def visible(self, batch: Batch) -> Batch:
-        """The part of the history that the models may see."""
+    def batch(self, chunk: Chunk) -> Batch:
+        """What the models get: the part of the history that they may see, and the pool of each origin."""
+        batch = chunk.batch if self.pools is None else replace(chunk.batch, pools=self.pools.of_origins(chunk))
         return batch if self.input_size is None else batch.sliding(self.input_size)
 
     def predict(self, chunk: Chunk, out: Forecast, filled: np.ndarray | None = None) -> None:
         """Write ``out[model, origin, step]``, and mark in ``filled`` what came from the fallback."""
-        batch = self.visible(chunk.batch)
-        spare = None
+        profiles, spare = Profiles(self.batch(chunk), self.target), None
         for i in range(len(self.models)):
-            self._predict_member(i, batch, chunk.origins, out[i])
-            if self.fallback is None or np.isfinite(out.point[i]).all():
+            own = out[i]
+            self._predict_member(i, profiles, own)
+            if self.fallback is None or np.isfinite(own.point).all():
                 continue
             if spare is None:
-                spare = Forecast.empty((len(batch), batch.h), self.probabilities)
-                self._predict_member(len(self.models), batch, chunk.origins, spare)
-            gaps = ~np.isfinite(out.point[i]) & np.isfinite(spare.point)
-            out[i][gaps] = spare[gaps]
+                spare = Forecast.empty(own.point.shape, self.probabilities)
+                self._predict_member(len(self.models), profiles, spare)
+            gaps = ~np.isfinite(own.point) & np.isfinite(spare.point)
+            own.point[gaps] = spare.point[gaps]
+            gaps = np.logical_or.accumulate(gaps, axis=1) if self.cumulative else gaps
+            own.quantiles[:, gaps] = spare.quantiles[:, gaps]
             if filled is not None:
                 filled[i] = gaps
         if self.lower is not None:
+            periods = np.arange(1, chunk.batch.h + 1) if self.cumulative else 1
             np.maximum(out.point, self.lower, out=out.point)
-            np.maximum(out.quantiles, self.lower, out=out.quantiles)
+            np.maximum(out.quantiles, self.lower * periods, out=out.quantiles)
+        if self.cumulative:
+            out.point.cumsum(axis=-1, out=out.point)
 
-    def _predict_member(self, i: int, batch: Batch, origins: slice, out: Forecast) -> None:
-        model = self.members[i]
-        if isinstance(model, TextbookModel) and self.probabilities and i not in self.calibrations:
+    def _predict_member(self, i: int, profiles: Profiles, out: Forecast) -> None:
+        """Write the points of single steps, and the quantiles that the call asks for."""
+        model, batch = self.members[i], profiles.batch
+        if isinstance(model, TextbookModel) and self.probabilities and not self.is_calibrated:
             spread = Spread(np.empty(out.point.shape), np.empty(len(batch)))
             model.predict(batch, out.point, spread)
             textbook.fill_quantiles(out, spread)
-        elif isinstance(model, Auto) and i in self.backtests:
-            model.predict(batch, out.point, self.backtests[i][:, origins])
-        else:
-            model.predict(batch, out.point)
-        if i in self.calibrations:
-            self.calibrations[i].fill_quantiles(out, batch, calibration.scale(model, self.season_length, batch))
+            return
+        model.predict(batch, out.point)
+        if self.is_calibrated:
+            self.calibrations[i].fill_quantiles(out, model, profiles, self.cumulative)
 
 
 def passes_of(model: Model) -> int:

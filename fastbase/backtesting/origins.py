@@ -28,7 +28,7 @@ TOO_SHORT = "{count} backtest windows of {series} are left out, since they start
 
 
 def _schedule(panel: Panel, counts: Ints, locate: Locate, h: int, lead: int = 0) -> Schedule:
-    return Schedule(panel.values, panel.starts, panel.ends, counts, locate, h, lead)
+    return Schedule(panel.values, panel.starts, panel.ends, counts, locate, h, lead, panel.timeline)
 
 
 def _periods_until(panel: Panel, tick: int) -> Ints:
@@ -70,7 +70,7 @@ class ForecastOrigins:
         stops = panel.lengths
         if self.origin == "panel":
             stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
-        return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, self.lead)
+        return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, panel.timeline)
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,8 @@ class BacktestOrigins(ForecastOrigins):
         last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
         counts = np.clip((last - 1) // step + 1, 0, self.n_windows)
 
-        def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
-            window = rank - counts[series] + 1
-            return last[series] + window * step, window
+        def locate(series: Ints, rank: Ints) -> Ints:
+            return last[series] + (rank - counts[series] + 1) * step
 
         return _schedule(panel, counts, locate, self.h, self.lead)
 
@@ -154,14 +153,14 @@ def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = 
     begun = np.minimum(timeline.ticks(everyone, zeros), timeline.calendar.ticks(timeline.positions, timeline.anchors))
     skipped = np.where(panel.observed > 0, np.searchsorted(dates, begun), len(dates))
 
-    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
+    def locate(series: Ints, rank: Ints) -> Ints:
         window = skipped[series] + rank
         stops = timeline.floor(series, dates[window]) + 1
         same = np.flatnonzero((np.diff(stops) == 0) & (np.diff(series) == 0))
         if distinct and len(same):
             a, b = (panel.metadata.time_type.show(dates[window[same[0] + i]]) for i in (0, 1))
             raise DataError(f"The cutoffs {a} and {b} fall in the same period.", "Keep one.")
-        return stops, window
+        return stops
 
     return _schedule(panel, len(dates) - skipped, locate, h, lead)
 
@@ -170,25 +169,24 @@ def at_distances(panel: Panel, ends: Ints, distances: Ints, h: int, lead: int) -
     """An origin at each of these ascending distances from ``ends``, wherever that leaves some history."""
     skipped = np.searchsorted(distances, 1 - ends)
 
-    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
-        distance = distances[skipped[series] + rank]
-        return ends[series] + distance, distance
+    def locate(series: Ints, rank: Ints) -> Ints:
+        return ends[series] + distances[skipped[series] + rank]
 
     return _schedule(panel, len(distances) - skipped, locate, h, lead)
 
 
-def of_predictions(aligned: Aligned, steps: tuple[int, int], windows: Ints | None = None) -> Schedule:
+def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:
     """The origins of a user's predictions, for models that forecast from the first to the last of ``steps``."""
 
-    def locate(series: Ints, rank: Ints) -> tuple[Ints, Ints]:
-        origins = aligned.offsets[series] + rank
-        return np.maximum(aligned.stops[origins], 0), rank if windows is None else windows[origins]
+    def locate(series: Ints, rank: Ints) -> Ints:
+        return np.maximum(aligned.stops[aligned.offsets[series] + rank], 0)
 
     h, lead = steps[1] - steps[0] + 1, steps[0] - 1
-    return Schedule(aligned.values, aligned.starts, aligned.ends, np.diff(aligned.offsets), locate, h, lead)
+    return Schedule(
+        aligned.values, aligned.starts, aligned.ends, np.diff(aligned.offsets), locate, h, lead, aligned.timeline
+    )
 
 
 def every_period(panel: Panel) -> Schedule:
-    """An origin before each period. Windows go by date, so that nothing pooled comes from a later one."""
-    since_first = -_periods_until(panel, panel.metadata.first)
-    return _schedule(panel, panel.lengths, lambda series, rank: (rank, rank + since_first[series]), 1)
+    """An origin before each period."""
+    return _schedule(panel, panel.lengths, lambda _, rank: rank, 1)

@@ -1,99 +1,130 @@
 """The one stage in which anything is learned from the whole panel: collect, merge, apply.
 
-Each partition collects sums for all the models that need them, the sums are merged, and the forecaster takes the
-result. ``Auto`` goes first, since its errors, from which its intervals come, depend on its weights.
+Each partition gives its cutoffs and its share of a sample of series, in one pass for all models. The merged sample
+is then seen as of each cutoff, so that nothing later reaches a forecast. ``Auto`` learns first, since its errors,
+from which its quantiles come, depend on what it has learned.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..backends.base import Backend, Partition
 from ..backends.local import LocalBackend
-from ..models.auto import Auto
-from ..models.base import Model
+from ..models.auto import Auto, points_once
 from ..models.batch import Batch
-from ..runtime.sums import Sums
-from ..uncertainty import calibration
-from ..uncertainty.calibration import Calibration
+from ..runtime import threads
+from ..runtime.jit import Ints, Matrix
+from ..runtime.sums import Sums, numbered
+from ..uncertainty.calibration import (
+    ERRORS,
+    MOST_PER_SERIES,
+    MOST_VALUES,
+    Calibration,
+    PastErrors,
+    Profiles,
+    earlier_origins,
+    scale_of,
+)
 from .forecaster import Forecaster, passes_of
+from .origins import ForecastOrigins
+from .sample import PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
 
 Plan = Callable[[Partition], Schedule]
-Collector = Callable[[Batch, slice], Sums]
-"""From the visible history of a chunk, and its place among the schedule's origins."""
+Result = TypeVar("Result")
 
 
-def pooled(backend: Backend, forecaster: Forecaster, plan: Plan, keep: bool = False) -> Forecaster:
-    """The forecaster, ready to predict at the origins of ``plan``.
-
-    ``keep`` spends memory for each origin, so that ``Auto`` need not backtest its candidates a second time.
-    """
-    if isinstance(backend, LocalBackend):
-        return pooled_locally(forecaster, lambda: plan(backend.partition), keep)
-
-    def collect(collectors: list[Collector], cost: Cost) -> list[Sums]:
-        return _merge(backend.map(lambda partition: _collect(forecaster, plan(partition), collectors, cost)))
-
-    return _with_calibrations(_with_weights(forecaster, collect, None), collect)
-
-
-def pooled_locally(forecaster: Forecaster, plan: Callable[[], Schedule], keep: bool) -> Forecaster:
-    """As ``pooled``, where one schedule holds the whole panel."""
-    if not any(isinstance(model, Auto) or forecaster.is_calibrated(model) for model in forecaster.members):
+def pooled(backend: Backend, forecaster: Forecaster, plan: Plan) -> Forecaster:
+    """The forecaster, ready to predict at the origins of ``plan``."""
+    if not forecaster.needs_pools:
         return forecaster
-    schedule = plan()
-    collect = partial(_collect, forecaster, schedule)
-    return _with_calibrations(_with_weights(forecaster, collect, schedule.size if keep else None), collect)
+    assert backend.metadata is not None
+    time = PanelTime.of(backend.metadata.calendar, backend.metadata.first_ticks)
+    travels = not isinstance(backend, LocalBackend)
+
+    def of_partition(partition: Partition) -> Collected:
+        sample = Sample.drawn(ForecastOrigins(1).schedule(partition.panel), partition.panel.keys, time)
+        return collect(sample.packed() if travels else sample, plan(partition), time)
+
+    return apply(forecaster, backend.map(of_partition), time)
 
 
-def _with_weights(forecaster: Forecaster, collect: Callable[..., list[Sums]], origins: int | None) -> Forecaster:
-    autos = {i: model for i, model in enumerate(forecaster.members) if isinstance(model, Auto)}
-    kept = {i: np.empty((len(auto.members) + 1, origins)) for i, auto in autos.items() if origins is not None}
+class Collected(NamedTuple):
+    sample: Sample
+    cutoffs: Ints
+    h: int
+    lead: int
 
-    def scores(i: int, batch: Batch, origins: slice) -> Sums:
-        backtests = autos[i].backtest_candidates(batch)
-        if i in kept:
-            kept[i][:, origins] = backtests
-        return autos[i].collect(batch, backtests)
+
+def collect(sample: Sample, schedule: Schedule, time: PanelTime) -> Collected:
+    def distinct(parts: Iterable[Ints]) -> Ints:
+        cutoffs = np.concatenate(list(parts))
+        return cutoffs[numbered(cutoffs)[1]]
+
+    cutoffs = schedule.fold(lambda chunks: distinct(map(time.cutoffs, chunks)), distinct, Cost(rows=0, reads=False))
+    return Collected(sample, cutoffs, schedule.h, schedule.lead)
+
+
+def apply(forecaster: Forecaster, parts: Sequence[Collected], time: PanelTime) -> Forecaster:
+    sample, h, lead = Sample.merge([part.sample for part in parts]), parts[0].h, parts[0].lead
+    pools = Pools.of(time, np.unique(np.concatenate([part.cutoffs for part in parts])), forecaster.input_size)
+    steps = max(min(h, int((sample.ends - sample.starts).max(initial=0)) - lead), 1)
+    # Neighbouring pools share most of their origins, so as many as fit are worked out together.
+    origins = min(ERRORS, MOST_PER_SERIES * max(len(sample.starts), 1))
+    groups = threads.slices(len(pools), max(MOST_VALUES // (2 * origins * steps), 1)) or [slice(0, 0)]
+    batches = [partial(sample.batch, pools, range(len(pools))[group], h, lead) for group in groups]
 
     members = list(forecaster.members)
-    pools = collect([partial(scores, i) for i in autos], forecaster.cost) if autos else []
-    for i, pool in zip(autos, pools, strict=True):
-        members[i] = autos[i].with_pool(pool)
-    return replace(forecaster.with_members(members), backtests=kept)
-
-
-def _with_calibrations(forecaster: Forecaster, collect: Callable[..., list[Sums]]) -> Forecaster:
-    models = {i: model for i, model in enumerate(forecaster.members) if forecaster.is_calibrated(model)}
-    if not models:
+    for i, model in enumerate(members):
+        if isinstance(model, Auto):
+            cost = Cost(passes_of(model))
+            found = [each for batch in batches for each in _in_chunks(model.collect, batch(), cost)]
+            members[i] = model.with_pools(Sums.merge(found), len(pools))
+    forecaster = replace(forecaster.with_members(members), pools=pools)
+    if not forecaster.is_calibrated:
         return forecaster
+    by_group = [
+        _calibrate(forecaster, batch(), range(len(pools))[group], steps)
+        for batch, group in zip(batches, groups, strict=True)
+    ]
+    return replace(forecaster, calibrations=[Calibration.joined(each) for each in zip(*by_group, strict=True)])
 
-    def errors(model: Model, batch: Batch, _: slice) -> Sums:
-        return calibration.collect(model, forecaster.season_length, batch)
 
-    origins = calibration.MOST_ORIGINS // 8
-    cost = Cost(1 + origins * sum(map(passes_of, models.values())), origins)
-    found = collect([partial(errors, model) for model in models.values()], cost)
-    levels = forecaster.quantiles.levels
-    return replace(
-        forecaster,
-        calibrations={i: Calibration.from_errors(each, levels) for i, each in zip(models, found, strict=True)},
+def _calibrate(forecaster: Forecaster, batch: Batch, pools: range, steps: int) -> list[Calibration]:
+    models, target = forecaster.members, forecaster.target
+    earlier, actual, totals = earlier_origins(batch, steps, target.cumulative)
+
+    def forecasts(batch: Batch) -> list[tuple[Matrix, Matrix]]:
+        profiles = Profiles(batch, target)
+        return [(profiles.of(model), points_once(model, batch)) for model in models]
+
+    found = _in_chunks(forecasts, earlier, Cost(sum(map(passes_of, models)), len(models)))
+
+    def fit(i: int) -> Calibration:
+        rows, points = map(np.concatenate, zip(*(each[i] for each in found), strict=True))
+        past = PastErrors(earlier.pools, earlier.series, earlier.stops, rows, points, actual, totals)
+        return Calibration.fitted(past, scale_of(models[i]), pools, batch.lead, target)
+
+    return (
+        threads.run(fit, range(len(models)), large=True)
+        if actual.size > _WORTH_THREADS
+        else [*map(fit, range(len(models)))]
     )
 
 
-def _collect(forecaster: Forecaster, schedule: Schedule, collectors: list[Collector], cost: Cost) -> list[Sums]:
-    def work(chunks: Iterator[Chunk]) -> list[Sums]:
-        return _merge(
-            [[each(forecaster.visible(chunk.batch), chunk.origins) for each in collectors] for chunk in chunks]
-        )
-
-    return schedule.fold(work, _merge, cost)
+_WORTH_THREADS = 20_000
 
 
-def _merge(parts: list[list[Sums]]) -> list[Sums]:
-    return [Sums.merge(each) for each in zip(*parts, strict=True)]
+def _in_chunks(work: Callable[[Batch], Result], batch: Batch, cost: Cost) -> list[Result]:
+    """``work`` on each chunk of a batch, in parallel."""
+
+    def of_chunks(chunks: Iterator[Chunk]) -> list[Result]:
+        return [work(replace(each.batch, pools=batch.pools[each.origins], replay=batch.replay)) for each in chunks]
+
+    return Schedule.of(batch).fold(of_chunks, lambda parts: [each for part in parts for each in part], cost)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..calendars.timeline import Timeline
 from ..models.batch import Batch
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
@@ -17,8 +18,8 @@ from ..runtime.sums import offsets_of
 
 Result = TypeVar("Result")
 
-Locate = Callable[[Ints, Ints], tuple[Ints, Ints]]
-"""Maps (series, k) to the stop and the backtest window of that series' k-th origin."""
+Locate = Callable[[Ints, Ints], Ints]
+"""Maps (series, k) to the stop of that series' k-th origin."""
 
 _OUTPUT_COST = 4
 _ORIGIN_COST = 16
@@ -34,6 +35,8 @@ class Cost:
     """How often the history is read."""
     rows: int = 1
     """How many rows of ``h`` values are written."""
+    reads: bool = True
+    """Whether the series' values are read at all."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Chunk:
     batch: Batch
     series: slice
     origins: slice
+    timeline: Timeline | None
+    """Of the schedule's series."""
 
     @property
     def origin_series(self) -> Ints:
@@ -61,11 +66,22 @@ class Schedule:
     locate: Locate
     h: int
     lead: int = 0
+    timeline: Timeline | None = None
+    """Where the series lie in time, which pooling needs to know."""
 
     @classmethod
-    def once(cls, values: Floats, starts: Ints, ends: Ints, stops: Ints, h: int, lead: int = 0) -> Schedule:
+    def once(
+        cls, values: Floats, starts: Ints, ends: Ints, stops: Ints, h: int, timeline: Timeline | None = None
+    ) -> Schedule:
         """One origin for each series."""
-        return cls(values, starts, ends, np.ones_like(stops), lambda series, rank: (stops[series], rank), h, lead)
+        return cls(values, starts, ends, np.ones_like(stops), lambda series, _: stops[series], h, 0, timeline)
+
+    @classmethod
+    def of(cls, batch: Batch) -> Schedule:
+        def locate(series: Ints, rank: Ints) -> Ints:
+            return batch.stops[batch.offsets[series] + rank]
+
+        return cls(batch.values, batch.starts, batch.ends, np.diff(batch.offsets), locate, batch.h, batch.lead)
 
     @cached_property
     def offsets(self) -> Ints:
@@ -92,7 +108,7 @@ class Schedule:
         Each call of ``work`` gets whole series: one chunk of several, or all the chunks of a long one. The cuts
         do not depend on the number of threads, so no sum does.
         """
-        lengths = self.ends - self.starts
+        lengths = (self.ends - self.starts) * cost.reads
         per_origin = float(_OUTPUT_COST * self.h * cost.rows + _ORIGIN_COST)
         # A pass over values already in cache is far cheaper than the first one.
         costs = lengths + self.counts * (per_origin + lengths * (cost.passes / 8) if cost.passes else per_origin)
@@ -123,7 +139,7 @@ class Schedule:
         # Every chunk walks the series from its start, so each gets enough origins to be worth that. A model
         # that refits gets few enough that Ctrl-C does not wait.
         length = max(int(self.ends[series][0] - self.starts[series][0]), 1)
-        size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows)
+        size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows or 1)
         size = min(size, _LONGEST_CHUNK // (length * cost.passes or 1))
         for origins in threads.slices(int(counts[0]), max(size, 1)):
             yield self.chunk(series, origins.start, np.array([origins.stop - origins.start]))
@@ -132,7 +148,7 @@ class Schedule:
         """``counts`` origins of each of these series. For a single series, ``skip`` passes over its first ones."""
         offsets = offsets_of(counts)
         owners = np.repeat(np.arange(series.start, series.stop), counts)
-        stops, windows = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
+        stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
         begin = int(self.offsets[series.start]) + skip
-        batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, windows, self.h, self.lead)
-        return Chunk(batch, series, slice(begin, begin + len(stops)))
+        batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
+        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline)

@@ -29,7 +29,7 @@ from ..runtime.messages import Argument, Code, Text
 from ..runtime.warning import Warnings
 from ..scoring.evaluation import Evaluation
 from ..scoring.sources import PredictionsSource
-from .design import BacktestDesign, CutoffAlignment, window_labels
+from .design import BacktestDesign
 
 SUFFIX = " (baseline)"
 OTHER_ACTUALS = (
@@ -46,11 +46,9 @@ class WithBaselines:
     columns: ModelColumns
     baselines: Forecaster
     step_range: tuple[int, int]
-    alignment: CutoffAlignment
 
     def schedule(self, partition: Partition) -> Schedule:
-        aligned = partition.aligned(self.calendar)
-        return of_predictions(aligned, self.step_range, window_labels(aligned, partition.panel, self.alignment))
+        return of_predictions(partition.aligned(self.calendar), self.step_range)
 
     def __call__(self, partition: Partition) -> PredictionsSource:
         aligned = partition.aligned(self.calendar)
@@ -91,7 +89,7 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
 
     expected = design.expected_rows(holdout)
     forecaster = Forecaster.checked(baselines, backend.season_length, level=levels)
-    unpooled = WithBaselines(calendar, columns, forecaster, design.step_range, expected.alignment)
+    unpooled = WithBaselines(calendar, columns, forecaster, design.step_range)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
     rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))
     totals, left_out = zip(*rows, strict=True)

@@ -19,7 +19,7 @@ from ..panel.schema import CUTOFF, Schema, column, has_column
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Text
-from ..runtime.sums import offsets_of, run_starts
+from ..runtime.sums import Sums, offsets_of, run_starts
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Predictions:
         found = differences.count_differences(ticks[order], run_starts(series[order]), self.time_type)
         assert found is not None
         last = int(ticks.max(initial=NULL))
-        return TimeSummary(self.time_type, found, len(order), int(ticks.min(initial=LARGEST)), last, last)
+        return TimeSummary(
+            self.time_type, found, len(order), int(ticks.min(initial=LARGEST)), last, last, Sums.counting(ticks[:0])
+        )
 
 
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:

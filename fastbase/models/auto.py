@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..runtime.errors import ArgumentError
-from ..runtime.jit import Ints, Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
 from ..runtime.sums import Sums
 from . import history
 from .adjusted import Naive2, Theta
@@ -18,6 +18,7 @@ from .base import Model, model_list
 from .batch import Batch
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
+from .sampling import sample_origins
 from .smoothing import SES, SeasonalSES
 from .window import WindowAverage
 
@@ -57,7 +58,8 @@ class Auto(Model):
 
     candidates: Sequence[Model] | None = None
     season_length: int | None = None
-    pool: Sums | None = field(default=None, init=False, repr=False, compare=False)
+    panel_scores: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
+    """By candidate, pool and kind of series: the mean score over the panel."""
 
     refits = True
 
@@ -90,42 +92,39 @@ class Auto(Model):
         bound = self.candidates and [model.for_season(m) for model in self.candidates]
         return replace(self, candidates=bound, season_length=m)
 
-    def collect(self, batch: Batch, backtests: Matrix) -> Sums:
-        """This batch's share of the panel's mean scores, by window and kind of series."""
-        scores, trials = backtests[:-1], backtests[-1]
-        # Whole numbers add up exactly, so the pool is the same however the panel is split.
+    def collect(self, batch: Batch) -> Sums:
+        """This batch's share of the panel's mean scores, by pool and kind of series."""
+        scores, trials = self._backtest(batch, *sample_origins(batch, np.full(len(batch), float(TRIALS))))
+        # Whole numbers add up exactly, so the result is the same however the panel is split.
         rows = np.rint(np.vstack([scores * trials, trials]) * _FIXED_POINT).astype(np.int64)
-        return Sums.of(np.stack([batch.windows, _intermittent(batch)]), rows)
+        return Sums.of(np.stack([batch.pools, _intermittent(batch)]), rows)
 
-    def with_pool(self, pool: Sums) -> Self:
-        """This model, knowing what ``collect`` found over the whole panel."""
+    def with_pools(self, sums: Sums, pools: int) -> Self:
+        """This model, knowing what ``collect`` found."""
+        *scores, trials = sums.values
+        means = np.zeros((len(scores), pools, 2))
+        means[:, *sums.keys] = scores / np.maximum(trials, 1)
         model = replace(self)
-        object.__setattr__(model, "pool", pool)
+        object.__setattr__(model, "panel_scores", means)
         return model
 
-    def predict(self, batch: Batch, out: OutMatrix, backtests: Matrix | None = None) -> None:
-        """``backtests`` is what ``backtest_candidates`` returns for this batch, if the caller has kept it."""
-        points, weights = self._weighed(batch, backtests)
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        points, weights = self._weighed(batch)
         # Demand that has never been negative will not be, whatever a candidate's trend says.
         floor = np.where(_intermittent(batch) & (history.totals(batch).negatives == 0), 0.0, -np.inf)
         np.maximum(_combine(points, weights, Naive().points(batch)), floor[:, None], out=out)
-
-    def replay(self, batch: Batch, origins: Ints, earlier: Batch, places: Ints) -> OutMatrix:
-        """Forecasts from the origins ``places`` of ``earlier``, with the weights of these ``origins`` of ``batch``."""
-        weights = self.weights(batch)
-        used = np.flatnonzero(weights.any(axis=1))
-        points = [self.members[c].points(earlier)[places] for c in used.tolist()]
-        return _combine(points, weights[used][:, origins], Naive().points(earlier)[places])
 
     def weights(self, batch: Batch) -> Matrix:
         """The weight of each candidate (rows) at each origin (columns)."""
         return self._weighed(batch)[1]
 
-    def _weighed(self, batch: Batch, backtests: Matrix | None = None) -> tuple[list[OutMatrix], Matrix]:
-        points = [model.points(batch) for model in self.members]
-        backtests = self.backtest_candidates(batch) if backtests is None else backtests
-        own, trust = backtests[:-1], TRUST * backtests[-1] / TRIALS
-        scores = trust * own + (1 - trust) * self._panel_scores(batch)
+    def _weighed(self, batch: Batch) -> tuple[list[OutMatrix], Matrix]:
+        assert self.panel_scores is not None, "pooling comes before any forecast"
+        points = [points_once(model, batch) for model in self.members]
+        scores = self.panel_scores[:, batch.pools, _intermittent(batch)]
+        if not batch.replay:
+            own, trials = self._backtest(batch, *_latest_origins(batch))
+            scores += TRUST * trials / TRIALS * (own - scores)
         # Rounded, so that candidates which differ by rounding error alone tie.
         scores = np.where([np.isfinite(each).all(axis=1) for each in points], scores.round(9), np.inf)
         ranks = scores.argsort(axis=0, kind="stable").argsort(axis=0)
@@ -133,32 +132,37 @@ class Auto(Model):
         weights = shares * np.nan_to_num(np.clip(1 - (scores - scores.min(axis=0)) / MARGIN, 0, 1))
         return points, np.nan_to_num(weights / weights.sum(axis=0))
 
-    def _panel_scores(self, batch: Batch) -> Matrix:
-        assert self.pool is not None, "pooling comes before any forecast"
-        windows, kinds = self.pool.keys
-        at = np.searchsorted(windows, batch.windows)
-        at += _intermittent(batch) > kinds[at]
-        sums = self.pool.values[:, at]
-        return sums[:-1] / np.maximum(sums[-1], 1)
+    def _backtest(self, batch: Batch, origins: Ints, stops: Ints) -> tuple[Matrix, Floats]:
+        """Try the candidates at these earlier stops, each of which is on behalf of one origin.
 
-    def backtest_candidates(self, batch: Batch) -> Matrix:
-        """By origin: a row of each candidate's log error relative to the best one's, then a row of trials made."""
-        reach = batch.lead + batch.h
-        spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
-        back = batch.lead + spacing[:, None] * np.arange(1, TRIALS + 1)
-        origins, turn = np.divmod(np.flatnonzero(batch.stops[:, None] - back >= 2), TRIALS)
-        back = back[origins, turn]
-        earlier, places = batch.at(batch.series[origins], batch.stops[origins] - back)
-        known = np.minimum(back, reach) - batch.lead
-        actual, anchor = history.actuals(earlier), Naive().points(earlier)
+        Returns, by origin, each candidate's log error relative to the best one's, and the number of trials.
+        """
+        earlier, places = batch.at(batch.series[origins], stops)
+        known = np.minimum(batch.stops[origins] - stops - batch.lead, batch.h)
+        actual, naive = history.actuals(earlier), Naive().points(earlier)
         squares, trials = np.zeros((len(self.members), len(batch))), np.zeros(len(batch))
         for model, row in zip(self.members, squares, strict=True):
             trials[:] = 0
-            _add_squared_errors(actual, model.points(earlier), anchor, origins, places, known, row, trials)
+            _add_squared_errors(actual, model.points(earlier), naive, origins, places, known, row, trials)
         errors = np.sqrt(squares)
         scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
         usable = np.isfinite(scores).all(axis=0)
-        return np.vstack([np.where(usable, scores, 0.0), trials * usable])
+        return np.where(usable, scores, 0.0), trials * usable
+
+
+def points_once(model: Model, batch: Batch) -> OutMatrix:
+    """A model's points. An origin that a replay has in several pools is worked out once, unless the pool matters."""
+    if isinstance(model, Auto) or not batch.replay:
+        return model.points(batch)
+    distinct, places = batch.at(batch.series, batch.stops)
+    return model.points(distinct)[places] if len(distinct) < len(batch) else model.points(batch)
+
+
+def _latest_origins(batch: Batch) -> tuple[Ints, Ints]:
+    """Up to ``TRIALS`` earlier stops for each origin, up to h apart and within the later half of its history."""
+    spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
+    stops = (batch.stops - batch.lead)[:, None] - spacing[:, None] * np.arange(1, TRIALS + 1)
+    return np.flatnonzero(stops >= 2) // TRIALS, stops[stops >= 2]
 
 
 def _intermittent(batch: Batch) -> Ints:
@@ -176,12 +180,12 @@ def _combine(points: Sequence[Matrix], weights: Matrix, last_resort: OutMatrix) 
 
 @kernel
 def _add_squared_errors(
-    actual: Matrix, points: Matrix, anchor: Matrix, origins: Ints, places: Ints, known: Ints,
+    actual: Matrix, points: Matrix, fallback: Matrix, origins: Ints, places: Ints, known: Ints,
     squares: OutFloats, trials: OutFloats,
 ) -> None:  # fmt: skip
     """Add the errors of each trial's first ``known`` steps to its origin. Naive stands in for a gap."""
     for i in range(len(origins)):
-        y, forecast, naive = actual[places[i], : known[i]], points[places[i]], anchor[places[i]]
+        y, forecast, naive = actual[places[i], : known[i]], points[places[i]], fallback[places[i]]
         n, total = 0, 0.0
         for j in range(len(y)):
             error = y[j] - (forecast[j] if forecast[j] == forecast[j] else naive[j])

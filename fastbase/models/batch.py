@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,10 +25,12 @@ class Batch:
     ends: Ints
     offsets: Ints
     stops: Ints
-    windows: Ints
-    """Origins with the same number share what is pooled over the panel."""
     h: int
     lead: int = 0
+    pools: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    """By origin, if a model needs it: which statistics of the panel it may use, namely those as of its cutoff."""
+    replay: bool = False
+    """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
 
     def __len__(self) -> int:
         return len(self.stops)
@@ -59,4 +61,4 @@ class Batch:
         """A batch of other origins of these series, without repeats, and the place of each given one in it."""
         places, kept = numbered(series, stops)
         offsets = offsets_of(np.bincount(series[kept], minlength=len(self.starts)))
-        return replace(self, offsets=offsets, stops=stops[kept], windows=np.zeros_like(kept)), places
+        return replace(self, offsets=offsets, stops=stops[kept], pools=self.pools[:0]), places

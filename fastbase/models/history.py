@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.jit import Floats, Ints, OutMatrix
+from ..runtime.jit import Floats, Ints, OutMatrix, inline
 from .batch import Batch
 from .walks import walk
 
 
-def actuals(batch: Batch) -> OutMatrix:
-    """What happened in the periods that each origin forecasts: NaN where that is unknown."""
-    return _actuals(batch, np.empty((len(batch), batch.h)), batch.lead)
+def actuals(batch: Batch, cumulative: bool = False) -> OutMatrix:
+    """What happened in the periods that each origin forecasts, or its running totals. NaN where that is unknown."""
+    found = _actuals(batch, np.empty((len(batch), batch.h)), batch.lead)
+    return found.cumsum(axis=1, out=found) if cumulative else found
 
 
 def scales(batch: Batch, m: int, power: int) -> Floats:
@@ -51,13 +52,21 @@ def _actuals(y: Floats, stops: Ints, out: OutMatrix, lead: int) -> None:
 def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> None:
     done, n, total = 0, 0, 0.0
     for o in range(len(stops)):
-        now, before = y[done + m : stops[o]], y[done:]
-        done += len(now)
-        for t in range(len(now)):
-            change = abs(now[t] - before[t])
-            ok = change == change
-            n, total = n + ok, total + ((change * change if squared else change) if ok else 0.0)
+        count, added = sum_changes(y, done, stops[o], m, squared)
+        done, n, total = stops[o], n + count, total + added
         out[o, 0] = total / n if n else math.nan
+
+
+@inline
+def sum_changes(y: Floats, begin: int, end: int, lag: int, squared: bool) -> tuple[int, float]:
+    """How many ``y[t] - y[t-lag]`` are known for t from ``begin`` to ``end``, and their absolute or squared sum."""
+    now, before = y[max(begin, lag) : end], y[max(begin, lag) - lag :]
+    n, total = 0, 0.0
+    for t in range(len(now)):
+        change = abs(now[t] - before[t])
+        ok = change == change
+        n, total = n + ok, total + ((change * change if squared else change) if ok else 0.0)
+    return n, total
 
 
 @walk

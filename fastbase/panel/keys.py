@@ -50,3 +50,29 @@ class Keys:
         if all(a.equals(b) for a, b in zip(self.columns.values(), others.columns.values(), strict=True)):
             return np.arange(self.count)
         return np.asarray(self.index().get_indexer(others.index()), dtype=np.int64)
+
+
+def id_hashes(keys: Keys) -> np.ndarray:
+    """A 64-bit hash of each id, the same on every machine and whatever other ids are beside it."""
+    if not (keys.columns and len(keys)):
+        return np.zeros(len(keys), dtype=np.uint64)
+    hashes = pd.DataFrame({i: _hashed(np.asarray(values)) for i, values in enumerate(keys.columns.values())})
+    return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
+
+
+def _hashed(ids: np.ndarray) -> np.ndarray:
+    if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
+        # Equal ids must meet, also where one frame holds them as objects. Each is judged alone, since the ids
+        # beside it differ from partition to partition.
+        kinds = pd.Series(ids).map(lambda each: pd.api.types.infer_dtype([each]))
+        hashes = np.empty(len(ids), dtype=np.uint64)
+        for rows in kinds.groupby(kinds).indices.values():
+            alike = np.asarray(pd.Series(ids[rows]).infer_objects())
+            hashes[rows] = _hashed(alike if alike.dtype != object else np.vectorize(str, [object])(alike))
+        return hashes
+    if ids.dtype.kind in "Mm":
+        ids = ids.astype(f"{ids.dtype.kind}8[us]").view(np.int64)
+    if ids.dtype.kind == "f":  # One null turns a partition's integers into floats.
+        whole = (ids == np.floor(ids)) & (np.abs(ids) < 2.0**63)
+        ids = np.where(whole, np.where(whole, ids, 0).astype(np.int64), ids.astype(np.float64).view(np.int64))
+    return pd.util.hash_array(ids.astype(np.int64) if ids.dtype.kind in "iu" else ids, categorize=False)

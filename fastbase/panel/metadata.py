@@ -11,6 +11,7 @@ from ..calendars.frequency import stated
 from ..calendars.inference import infer
 from ..calendars.misfits import Owner
 from ..calendars.time_types import LARGEST, NULL, TimeType
+from ..runtime.sums import Sums
 from .rows import Rows
 from .schema import Schema
 
@@ -28,6 +29,8 @@ class TimeSummary:
     first: int
     last: int
     last_observed: int
+    first_ticks: Sums
+    """How many series have their first observation at each tick."""
 
     @classmethod
     def of(cls, rows: Rows) -> TimeSummary:
@@ -43,6 +46,7 @@ class TimeSummary:
             int(rows.tick(padded).min(initial=first.min(initial=LARGEST))),
             int(last.max(initial=NULL)),
             int(rows.tick(cut_short - 1).max(initial=last.max(initial=NULL, where=complete))),
+            Sums.counting(first[rows.observed_ends > rows.starts]),
         )
 
     @classmethod
@@ -56,6 +60,7 @@ class TimeSummary:
             min(each.first for each in summaries),
             max(each.last for each in summaries),
             max(each.last_observed for each in summaries),
+            Sums.merge([each.first_ticks for each in summaries]),
         )
 
 
@@ -69,6 +74,8 @@ class Metadata:
     first: int
     last: int
     last_observed: int
+    first_ticks: Sums
+    """How many series have their first observation at each tick."""
 
     @classmethod
     def of(cls, schema: Schema, summary: TimeSummary, owner: Owner = lambda tick: "") -> Metadata:
@@ -81,7 +88,7 @@ class Metadata:
         else:
             calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, owner)
         last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
-        return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed)
+        return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
 
     @property
     def time_type(self) -> TimeType:

@@ -14,7 +14,7 @@ from ..columns.numbers import as_floats
 from ..columns.selection import take_rows
 from ..runtime.jit import Ints
 from ..runtime.scans import observed_span
-from ..runtime.sums import offsets_of, ranges
+from ..runtime.sums import Sums, offsets_of, ranges
 from .grouping import Groups
 from .keys import Keys
 from .panel import Panel
@@ -29,12 +29,14 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
     positions = old.positions[kept] + (starts - panel.starts[kept]) * old.calendar.step
     timeline = Timeline(old.calendar, positions, old.anchors[kept], old.stamps and (old.stamps[0], starts, ends))
     series, observed = np.arange(len(kept)), observed_ends - starts
+    firsts = timeline.ticks(series, np.zeros_like(series))
     last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
     metadata = replace(
         panel.metadata,
         rows=int((ends - starts).sum()),
-        first=int(timeline.ticks(series, np.zeros_like(series)).min(initial=LARGEST)),
+        first=int(firsts.min(initial=LARGEST)),
         last=last,
+        first_ticks=Sums.counting(firsts[observed > 0]),
         last_observed=int(timeline.ticks(series, observed - 1)[observed > 0].max()) if observed.any() else last,
     )
     keys, source = Keys(panel.keys.take(kept), len(kept)), None

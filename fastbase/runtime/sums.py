@@ -102,6 +102,14 @@ class Sums:
         return cls(keys[:, order[first]], np.add.reduceat(values[..., order], first, axis=-1))
 
     @classmethod
+    def counting(cls, numbers: Ints) -> Sums:
+        """How often each number occurs."""
+        if all_equal(numbers):
+            return cls(numbers[None, :1].copy(), np.array([len(numbers)]))
+        distinct, counts = np.unique(numbers, return_counts=True)
+        return cls(distinct[None], counts)
+
+    @classmethod
     def merge(cls, parts: Sequence[Sums]) -> Sums:
         if len(parts) == 1:
             return parts[0]

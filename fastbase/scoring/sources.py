@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -92,13 +93,14 @@ class BacktestSource(ForecastSource):
         return np.tile(np.arange(chunk.batch.h) + chunk.batch.lead + 1, len(chunk.batch))
 
     def actuals(self, chunk: Chunk) -> Floats:
-        return history.actuals(chunk.batch).ravel()
+        return history.actuals(chunk.batch, self.forecaster.cumulative).ravel()
 
     def forecast(self, chunk: Chunk, out: Forecast) -> None:
         self.run(self.forecaster, chunk, out)
 
     def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        forecaster.predict(chunk, out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h))
+        alike = replace(forecaster, cumulative=self.forecaster.cumulative)
+        alike.predict(chunk, out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h))
 
     def describing(self, name: Hashable) -> pd.Series:
         return _from_data(self.panel, name)

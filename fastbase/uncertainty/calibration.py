@@ -1,123 +1,169 @@
-"""Intervals from out-of-sample errors: per step, scaled per series, and pooled over the panel.
-
-Errors are pooled as counts in narrow logarithmic bins. Counts merge exactly, so the bounds do not depend
-on how the panel was split, and the errors themselves are never kept.
-"""
+"""Calibrated quantiles: from a model's own out-of-sample errors, standardised per series and pooled over the panel."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..forecasts.forecast import Forecast
-from ..models import Model, history
-from ..models.auto import Auto
+from ..models import history
+from ..models.base import Model
 from ..models.batch import Batch
-from ..runtime.jit import Floats, Ints
-from ..runtime.sums import Sums, run_starts
+from ..models.sampling import LATER_SHARE, sample_origins
+from ..runtime.jit import Cube, Ints, Matrix, OutMatrix, OutStrided, kernel
+from ..runtime.sums import offsets_of
+from .amounts import amount_errors, amount_quantiles, random_walk_width
+from .counts import CountFit, count_errors, count_quantiles
+from .error_quantiles import error_quantiles, logit
+from .profile import COUNT, KIND, KINDS, PLAIN_SCALE, SEASONAL_SCALE, profile
 
-MOST_ORIGINS = 160
-"""Most earlier origins from which one series contributes errors to one window."""
+ERRORS = 4000
+"""Earlier origins in one pool, and so roughly its errors at each step."""
 
-_GROWTH = 1.025
-_OLDEST = 0.4
-"""Errors come from this last share of a series' history."""
-_LEAST_HISTORY = 3
-_RECENT_CHANGES = 4
-_RECENT_WEIGHT = 0.6
-_DROPPED_BITS = 45
-"""Of a float's 52 bits of mantissa, the 7 that remain give bins under 0.8% wide."""
-_BIN_BITS = 63 - _DROPPED_BITS
+MOST_PER_SERIES = 200
+MOST_VALUES = 4_000_000
+"""Origins times steps in one pool. A very long horizon gets fewer origins."""
 
-
-@lru_cache(maxsize=16)
-def distances(h: int) -> Ints:
-    """How far back the earlier origins lie: close together at first, then ever further apart."""
-    spacing = np.maximum(_GROWTH ** (np.arange(MOST_ORIGINS) - 40), 1) * max(h / 16, 1)
-    return np.unique(np.cumsum(spacing).astype(np.int64))
+_FIRST_WIDTH = 1.25
+"""Without any errors, those of the first step are taken to be logistic with this scale."""
 
 
-def scale(model: Model, season_length: int, batch: Batch) -> Floats:
-    """The size of a series' changes at each origin: over one period, one season, or between the two.
+@dataclass(frozen=True)
+class Target:
+    """What is to be calibrated."""
 
-    A seasonal model's errors follow the changes from season to season; any other model's follow both.
-    """
-    m = model.stated_season or season_length
-    short = _typical_change(batch, 1)
-    if m == 1:
-        return short
-    seasonal = _typical_change(batch, m)
-    return np.where(seasonal > 0, seasonal if model.stated_season else np.sqrt(seasonal * short), short)
+    probabilities: tuple[float, ...]
+    season_length: int
+    cumulative: bool
+    signed: bool
+    """Whether the caller allows for negative values in every series."""
 
 
-def _typical_change(batch: Batch, lag: int) -> Floats:
-    """Recent changes weigh more, since a series' volatility moves with its level."""
-    overall = history.scales(batch, lag, 1)
-    recent = history.scales(batch.sliding(lag + max(lag, _RECENT_CHANGES)), lag, 1)
-    return np.where(np.isnan(recent), overall, (1 - _RECENT_WEIGHT) * overall + _RECENT_WEIGHT * recent)
+class Profiles:
+    """The profiles of one batch, each worked out once for all the models that have the same season."""
+
+    def __init__(self, batch: Batch, target: Target) -> None:
+        self.batch, self._target = batch, target
+        self._by_season: dict[int, Matrix] = {}
+
+    def of(self, model: Model) -> Matrix:
+        m = model.stated_season or self._target.season_length
+        if m not in self._by_season:
+            self._by_season[m] = profile(self.batch, m, self._target.signed)
+        return self._by_season[m]
 
 
-def collect(model: Model, season_length: int, batch: Batch) -> Sums:
-    """Count the scaled errors that each origin could know, by window, step and size."""
-    back, oldest = distances(batch.h), _OLDEST * batch.stops[:, None]
-    stops = batch.stops[:, None] - batch.lead - back
-    origins, turn = np.nonzero((stops >= _LEAST_HISTORY) & (back <= batch.h + oldest))
-    h = min(batch.h, int(back[turn].max(initial=1)))
-    earlier, places = replace(batch, h=h).at(batch.series[origins], stops[origins, turn])
+def scale_of(model: Model) -> int:
+    """Which column of a profile is the size of this model's errors."""
+    return SEASONAL_SCALE if model.stated_season else PLAIN_SCALE
 
-    points = model.replay(batch, origins, earlier, places) if isinstance(model, Auto) else model.points(earlier)[places]
-    errors = np.abs(history.actuals(earlier)[places] - points)
-    errors /= scale(model, season_length, earlier)[places, None]
-    age = back[turn, None] - 1 - np.arange(h)
-    known = (age >= 0) & (age <= oldest[origins]) & np.isfinite(errors)
-    windows, window = np.unique(batch.windows, return_inverse=True)
-    cells = window[origins, None] * h + np.arange(h)
-    codes = (cells << _BIN_BITS) | (errors.view(np.int64) >> _DROPPED_BITS)
-    codes, counts = np.unique(codes[known], return_counts=True)
-    window, step = np.divmod(codes >> _BIN_BITS, h)
-    return Sums(np.stack([windows[window], step, codes & ((1 << _BIN_BITS) - 1)]), counts)
+
+class PastErrors(NamedTuple):
+    """What one model forecast from some earlier origins, and what happened."""
+
+    pools: Ints
+    series: Ints
+    stops: Ints
+    rows: Matrix
+    """Their profiles."""
+    points: Matrix
+    actual: Matrix
+    """NaN where it was not known by the pool's date."""
+    totals: Matrix
+    """What is compared with the forecasts: ``actual`` or its running totals, and NaN where that is too old."""
+
+
+def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> tuple[Batch, Matrix, Matrix]:
+    """Origins before those of a batch of whole pools, and their ``actual`` and ``totals`` as in ``PastErrors``."""
+    series, longest = np.bincount(batch.pools), np.zeros(batch.pools.max(initial=0) + 1, dtype=np.int64)
+    np.maximum.at(longest, batch.pools, batch.stops)
+    budget = np.minimum(ERRORS, MOST_VALUES / np.clip(longest, 1, batch.h))
+    origins, stops = sample_origins(batch, np.minimum(budget[batch.pools] / series[batch.pools], MOST_PER_SERIES))
+    order = np.lexsort((stops, batch.series[origins]))
+    origins, stops = origins[order], stops[order]
+    offsets = offsets_of(np.bincount(batch.series[origins], minlength=len(batch.starts)))
+    earlier = replace(batch, offsets=offsets, stops=stops, pools=batch.pools[origins], h=steps, replay=True)
+    periods, known = (stops + batch.lead)[:, None] + np.arange(steps), batch.stops[origins, None]
+    actual = np.where(periods < known, history.actuals(earlier), np.nan)
+    totals = np.where(periods >= (1 - LATER_SHARE) * known, actual.cumsum(axis=1) if cumulative else actual, np.nan)
+    return earlier, actual, totals
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Half-widths in units of a series' scale, by level, window and step. NaN where errors are too few."""
+    """What one model's past errors say, in each pool."""
 
-    levels: tuple[float, ...]
-    windows: Ints
-    widths: np.ndarray
+    errors: np.ndarray
+    """Quantiles of standardised errors, by pool, kind of series, step and probability."""
+    counts: Matrix
+    """By pool: a ``CountFit``."""
 
     @classmethod
-    def from_errors(cls, errors: Sums, levels: tuple[float, ...]) -> Calibration:
-        window, step, bins = errors.keys
-        windows, window = np.unique(window, return_inverse=True)
-        # One more window and step than were seen, left NaN, stand for all that were not.
-        widths = np.full((len(levels), len(windows) + 1, step.max(initial=-1) + 2), np.nan)
-        first = run_starts(window, step)
-        below = np.concatenate([[0], np.cumsum(errors.values)])
-        n = np.diff(below[np.append(first, len(bins))])
-        middles = np.where(bins > 0, ((2 * bins + 1) << (_DROPPED_BITS - 1)).view(np.float64), 0.0)
-        for table, level in zip(widths, levels, strict=True):
-            # The rank of split conformal prediction, which a new error stays below with that probability.
-            rank = np.ceil((n + 1) * level / 100 - 1e-9).astype(np.int64)
-            cells = first[rank <= n]
-            at = np.searchsorted(below, below[cells] + rank[rank <= n]) - 1
-            table[window[cells], step[cells]] = middles[at]
-        return cls(levels, windows, widths)
+    def fitted(cls, past: PastErrors, scale: int, pools: range, lead: int, target: Target) -> Calibration:
+        steps, kinds = past.points.shape[1], past.rows[:, KIND]
+        logits = np.array([logit(p) for p in target.probabilities])
+        widths = random_walk_width(np.arange(steps), lead, target.cumulative)
+        # A count's distribution widens by itself, so its standardised errors do not.
+        growth, level = np.append(_FIRST_WIDTH * widths[0], widths[1:] / widths[:-1]), np.ones(steps)
+        level[0] = _FIRST_WIDTH
+        errors, counts = np.empty((len(pools), len(KINDS), steps, len(logits))), np.empty((len(pools), 2))
+        for i, pool in enumerate(pools):
+            own = np.flatnonzero(past.pools == pool)
+            at = own[kinds[own] >= COUNT]
+            counts[i] = fit = CountFit.of(past.rows[at], past.points[at], past.actual[at])
+            for kind in KINDS:
+                at = own[kinds[own] == kind]
+                standardised = np.empty((len(at), steps))
+                _standardise(
+                    at, past.rows, scale, *fit, past.stops, past.points, past.totals, target.cumulative, standardised
+                )
+                errors[i, kind] = error_quantiles(
+                    standardised, past.series[at], past.stops[at], lead, level if kind >= COUNT else growth, logits
+                )
+        return cls(errors, counts)
 
-    def fill_quantiles(self, forecast: Forecast, batch: Batch, scales: Floats) -> None:
-        """Write the bounds of one model's forecasts, by origin and step."""
-        at = np.where(np.isin(batch.windows, self.windows), np.searchsorted(self.windows, batch.windows), -1)
-        known, seen = history.totals(batch), self.widths.shape[2] - 1
-        # Steps count from the last observation. Past the last step measured, widths grow as a random walk's do.
-        steps = np.arange(batch.h) + known.age.astype(np.int64)[:, None]
-        measured = np.minimum(steps, batch.h - 1)
-        growth = np.sqrt((batch.lead + steps + 1) / (batch.lead + measured + 1))
-        widths = self.widths[:, at[:, None], np.minimum(measured, seen)] * (scales[:, None] * growth)
-        for layer, level in zip(widths, self.levels, strict=True):
-            # A series that has not changed yet shows that it will not only with as many periods as the level needs.
-            layer[(scales == 0) & (known.observed * (100 - level) < 100)] = np.nan
-            low, high = forecast.interval(level)
-            np.subtract(forecast.point, layer, out=low)
-            np.add(forecast.point, layer, out=high)
+    @classmethod
+    def joined(cls, parts: Sequence[Calibration]) -> Calibration:
+        """Those of consecutive pools, as one."""
+        return cls(np.concatenate([part.errors for part in parts]), np.concatenate([part.counts for part in parts]))
+
+    def fill_quantiles(self, forecast: Forecast, model: Model, profiles: Profiles, cumulative: bool) -> None:
+        """Write the quantiles around the points of single steps, which are by origin and step."""
+        batch, errors = profiles.batch, self.errors.reshape(-1, *self.errors.shape[2:])
+        _fill(
+            profiles.of(model), scale_of(model), batch.pools, errors, self.counts, forecast.point, batch.lead,
+            cumulative, forecast.quantiles,
+        )  # fmt: skip
+
+
+@kernel
+def _standardise(
+    at: Ints, rows: Matrix, scale: int, trust: float, dispersion: float, stops: Ints, points: Matrix, actual: Matrix,
+    cumulative: bool, out: OutMatrix,
+) -> None:  # fmt: skip
+    for i in range(len(at)):
+        o = at[i]
+        if rows[o, KIND] >= COUNT:
+            count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, out[i])
+        else:
+            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, out[i])
+
+
+_KINDS = len(KINDS)
+
+
+@kernel
+def _fill(
+    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, lead: int, cumulative: bool,
+    out: OutStrided,
+) -> None:  # fmt: skip
+    for o in range(len(rows)):
+        row, pool = rows[o], pools[o]
+        own = errors[pool * _KINDS + int(row[KIND])]
+        if row[KIND] >= COUNT:
+            count_quantiles(row, counts[pool, 0], counts[pool, 1], points[o], own, cumulative, out[:, o])
+        else:
+            amount_quantiles(row, row[scale], points[o], own, lead, cumulative, out[:, o])

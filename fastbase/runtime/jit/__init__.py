@@ -3,6 +3,7 @@
 from .compiler import Kernel, cancellation, compile_all, inline, kernel
 from .signatures import (
     Bytes,
+    Cube,
     Floats,
     Ints,
     Matrix,
@@ -11,11 +12,13 @@ from .signatures import (
     OutFloats,
     OutInts,
     OutMatrix,
+    OutStrided,
 )
 from .words import put_word, word
 
 __all__ = [
     "Bytes",
+    "Cube",
     "Floats",
     "Ints",
     "Kernel",
@@ -25,6 +28,7 @@ __all__ = [
     "OutFloats",
     "OutInts",
     "OutMatrix",
+    "OutStrided",
     "cancellation",
     "compile_all",
     "inline",

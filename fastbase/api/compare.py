@@ -39,8 +39,9 @@ def compare(
     baselines
         Default: those of ``forecast``, and ``Zero`` where most of the data is zero.
     metric
-        Default ``"mase"``, or ``"rmsse"`` where most of the data is zero. An interval metric names its
-        level, as in ``"winkler-95"``.
+        Default ``"mase"``, or ``"rmsse"`` where most of the data is zero, or ``"sql"`` if no model has a point
+        forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric, the baselines
+        forecast your quantiles.
     holdout
         Says that predictions without a ``cutoff`` column were all made just before each series' first one.
 

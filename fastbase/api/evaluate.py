@@ -5,7 +5,7 @@ from typing import Unpack
 
 from ..backends import Backend, Partition, open_predictions
 from ..calendars.base import Calendar
-from ..forecasts.columns import ModelColumns
+from ..forecasts.model_columns import ModelColumns
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
@@ -35,18 +35,20 @@ def evaluate(
     Parameters
     ----------
     predictions
-        Id, time, optionally ``cutoff`` and the target, and a column per model.
+        Id, time, optionally ``cutoff`` and the target, and a column per model. Its quantiles are columns such as
+        ``m-q-10``, ``m-ql0.1``, ``m-lo-80``, ``m-median``, ``m_lower`` (at 80%) or, beside one model, ``0.1``.
     data
         The series themselves. They give the actuals if ``predictions`` has none, and the history that
         scaled metrics need.
     metrics
         Names from ``fastbase.metrics``. Default: ``mae``, ``rmse``, ``smape`` and, with ``data``, ``mase``.
+        If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
         Id columns, ``"cutoff"``, ``"step"``, or any column that describes a series.
     weights
         A Series or dict by id, or ``"volume"``: the sum of ``|y|`` up to the first cutoff.
     models
-        The columns to score. Default: the numeric ones that are nothing else and that ``data`` lacks.
+        The models to score. Default: the numeric columns that are nothing else and that ``data`` lacks.
 
     Returns
     -------
@@ -69,8 +71,9 @@ def evaluate(
                 Text("Pass data, or name it with ", Argument("target_col", ...), "."),
             )
         columns = ModelColumns.of(backend.predictions_sample, models, [*backend.other_columns, *several(by)])
-        wanted = default_metrics(backend) if metrics is None else metrics
-        evaluation = Evaluation.checked(backend, columns.names, wanted, columns.levels, weights)
+        wanted = default_metrics(backend, bool(columns.points)) if metrics is None else metrics
+        evaluation = Evaluation.checked(backend, columns.by_model, wanted, weights, without_point=columns.without_point)
+        columns = columns.only(evaluation.probabilities)
         groups = by_columns(backend, by)
         if CUTOFF in groups and not has_column(backend.predictions_sample, CUTOFF):
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))

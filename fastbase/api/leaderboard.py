@@ -10,15 +10,18 @@ from ..backends.base import Partition
 from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.pooling import pooled
 from ..forecasts.columns import Quantiles
+from ..metrics.terms import Takes
 from ..models import Model
 from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
-from ..scoring.evaluation import Evaluation, Weights, by_columns
+from ..scoring.evaluation import Evaluation, Weights, by_columns, checked_metrics
 from ..scoring.leaderboard import default_metrics, ranked
 from ..scoring.sources import BacktestSource
 from .running import Columns, Cutoffs, Metrics, Models, forecaster_for
+
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def leaderboard(
@@ -46,6 +49,7 @@ def leaderboard(
     """Rank models: what ``evaluate(backtest(data, ...), data)`` returns, without building those rows.
 
     ``metrics``, ``by`` and ``weights`` are those of ``evaluate``; the rest are those of ``backtest``.
+    Without ``level`` or ``quantiles``, a quantile metric such as ``crps`` gets the deciles.
 
     Examples
     --------
@@ -59,24 +63,27 @@ def leaderboard(
     """
     origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
     with open_panel(data, reading) as backend:
+        wanted = checked_metrics(default_metrics(backend) if metrics is None else metrics)
+        asked = Quantiles.checked(level, quantiles)
+        if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted):
+            asked = Quantiles(named=DECILES)
         unpooled = forecaster_for(
             backend,
             models,
-            level=level,
-            quantiles=quantiles,
+            level=asked.levels,
+            quantiles=asked.named,
             cumulative=cumulative,
             intervals=intervals,
             lower=lower,
             fallback=fallback,
             input_size=input_size,
         )
-        wanted = default_metrics(backend) if metrics is None else metrics
         evaluation = Evaluation.checked(
-            backend, unpooled.names, wanted, unpooled.quantiles.levels, weights, unpooled.members
+            backend, dict.fromkeys(unpooled.names, asked), [each.name for each in wanted], weights, unpooled.members
         )
         groups = by_columns(backend, by)
         # Quantiles that no metric takes are not worked out.
-        unpooled = unpooled if evaluation.probabilities else replace(unpooled, quantiles=Quantiles())
+        unpooled = replace(unpooled, quantiles=evaluation.quantiles)
         forecaster = pooled(backend, unpooled, lambda partition: origins.schedule(partition.panel))
 
         def make_source(partition: Partition) -> BacktestSource:

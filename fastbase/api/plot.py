@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from ..backends import Backend, open_panel, open_predictions
 from ..backends.base import Partition
-from ..forecasts.columns import ModelColumns, Quantiles
-from ..models.base import Levels
+from ..forecasts.columns import Quantiles, paired_levels
+from ..forecasts.model_columns import ModelColumns
+from ..models.base import Levels, Probabilities
 from ..panel.frame_types import InMemoryFrame, LazyFrame
 from ..panel.schema import ReadOptions
+from ..report.calibration import curves
 from ..report.rankings import rankings
 from ..report.traces import MOST_SERIES, fetch, first_series, named_series
-from ..runtime.arguments import levels, whole
+from ..runtime.arguments import choice, whole
 from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
+from ..runtime.messages import Argument, Text
 from ..scoring.sources import PredictionsSource
 from .comparison import Comparison
 from .running import Columns, Data
@@ -22,19 +25,23 @@ from .running import Columns, Data
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Kind = Literal["series", "calibration"]
+
 
 def plot(
     data: Data,
     predictions: InMemoryFrame | LazyFrame | None = None,
     ids: Hashable | Iterable[Hashable] | InMemoryFrame | None = None,
     *,
+    kind: Kind = "series",
     models: Columns | None = None,
     level: Levels = None,
+    quantiles: Probabilities = None,
     history: int | None = None,
     max_series: int = 6,
     **reading: Unpack[ReadOptions],
 ) -> Figure:
-    """Draw some series, a panel each: history, shaded forecast period, actuals, forecasts and intervals.
+    """Draw some series, a panel each: history, shaded forecast period, actuals, forecasts and a fan of quantiles.
 
     Needs the ``plot`` extra. The figure shows as the last value of a notebook cell; elsewhere use its
     ``savefig`` or ``show``.
@@ -49,10 +56,14 @@ def plot(
     ids
         The series to draw, at most 100: one id, a list of them (tuples, for several id columns), or a frame with
         the id columns. Default: the first ``max_series`` by id, of those that have forecasts if any are given.
+    kind
+        ``"calibration"`` draws one chart instead, over all series or ``ids``: for each model, the share of actuals
+        at or below each quantile against its probability. ``history`` and ``max_series`` do not apply to it.
     models
-        The columns to draw. Default: the numeric ones that are nothing else and that ``data`` lacks.
-    level
-        The intervals to draw, in percent. Default: all that ``predictions`` has. ``[]`` draws none.
+        The models to draw. Default: the numeric columns that are nothing else and that ``data`` lacks.
+    level, quantiles
+        The intervals to draw, in percent, and the quantiles, as probabilities. ``[]`` draws none. With neither, all
+        that ``predictions`` has are drawn. A symmetric pair of quantiles is a band, and any other a thin line.
     history
         How many periods to show before the first forecast. Default: twice the stretch forecast or three
         seasons, whichever is longer, within 36 to 500. Without forecasts it is the last 500.
@@ -65,25 +76,31 @@ def plot(
     >>> [axes.get_title("left") for axes in figure.axes]
     ['tea']
     """
-    from ..report import series_grid
+    from ..report import calibration_chart, series_grid
 
+    choice("kind", kind, get_args(Kind))
     max_series = whole("max_series", max_series, most=MOST_SERIES)
     history = None if history is None else whole("history", history)
     for name, given in (("data", data), ("predictions", predictions)):
         _refuse_scores(name, given, reading.get("time_col", "ds"))
     if data is None:
         raise ArgumentTypeError("data must be the series to draw, not None.")
+    if kind == "calibration" and predictions is None:
+        raise ArgumentError(Text(Argument("kind", kind), " needs predictions."), "Pass a backtest with quantiles.")
     with open_panel(data, reading) if predictions is None else open_predictions(predictions, data, reading) as backend:
         if backend.is_empty:
             raise DataError("data is empty, so there is nothing to draw.")
-        columns = _columns(backend, models, level)
-        wanted, total = first_series(backend, max_series) if ids is None else (named_series(ids, backend.schema), 0)
+        columns = _columns(backend, models, level, quantiles)
+        named = None if ids is None else named_series(ids, backend.schema)
         assert backend.metadata is not None
         calendar = backend.metadata.calendar
 
         def make_source(partition: Partition) -> PredictionsSource:
             return PredictionsSource(partition.aligned(calendar), partition, columns)
 
+        if kind == "calibration":
+            return calibration_chart.draw(curves(backend, make_source, columns, named))
+        wanted, total = first_series(backend, max_series) if named is None else (named, 0)
         traces = fetch(backend, None if predictions is None else make_source, wanted, history)
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
     return series_grid.draw(traces, columns, backend.schema.target_col, footnote)
@@ -130,17 +147,24 @@ def _frame_columns(given: Any) -> Any:
     return () if type(given).__name__ == "LazyFrame" else getattr(given, "columns", ())
 
 
-def _columns(backend: Backend, models: Any, level: Any) -> ModelColumns:
+def _columns(backend: Backend, models: Any, level: Any, quantiles: Any) -> ModelColumns:
+    wanted = Quantiles.checked(level, quantiles)
     if backend.predictions_sample is None:
-        if models is not None or levels(level):
+        if models is not None or wanted.probabilities:
             raise ArgumentError(
-                "models and level choose among the columns of predictions.", "Pass predictions as well."
+                "models, level and quantiles choose among the columns of predictions.", "Pass predictions as well."
             )
-        return ModelColumns([], {})
+        return ModelColumns([], {}, {})
     found = ModelColumns.of(backend.predictions_sample, models, backend.other_columns)
-    wanted = found.levels if level is None else levels(level)
-    if absent := [each for each in wanted if each not in found.levels]:
-        has = ", ".join(f"{each:g}" for each in found.levels) or "none"
-        raise ArgumentError(f"predictions has no interval at level={absent[0]:g} for these models. It has: {has}.")
-    shown = Quantiles(wanted).probabilities
-    return ModelColumns(found.names, {key: name for key, name in found.quantiles.items() if key[1] in shown})
+    levels = sorted({each for own in found.by_model.values() for each in paired_levels(own.probabilities)})
+    for what, name, asked, offered in (
+        ("interval", "level", wanted.levels, levels),
+        ("quantile", "quantiles", wanted.named, found.probabilities),
+    ):
+        if absent := [each for each in asked if round(each, 9) not in [round(other, 9) for other in offered]]:
+            has = ", ".join(f"{each:g}" for each in offered) or "none"
+            raise ArgumentError(
+                Text(f"predictions has no {what} at ", Argument(name, ...), f"{absent[0]:g} for these models."),
+                f"It has: {has}.",
+            )
+    return found if level is None and quantiles is None else found.only(wanted.probabilities)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import fastbase as fb
 
 from ..columns.text import as_text
-from ..forecasts.columns import is_quantile_of
+from ..forecasts.model_columns import ModelColumns
 from .delimited import File
 from .headers import require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
@@ -113,20 +113,14 @@ class Inputs:
     def predictions(self) -> pd.DataFrame:
         models, keys = self._args.models or [], [*self._ids, self._time]
         needed = dict.fromkeys(keys, "Its id and time columns must have the same names as the data's.")
-        needed |= dict.fromkeys(models, "--models takes the names of its columns.")
-        table = open_table(self._file("predictions"), needed, [CUTOFF, self._target, *self._by])
+        table = open_table(self._file("predictions"), needed, [CUTOFF, self._target, *self._by, *models])
         self._require_by(*table.names)
         times = [name for name in (self._time, CUTOFF) if name in table.names]
         labels = [name for name in self._by if name in table.names and name not in self._columns]
-
-        def wanted(name: str) -> bool:
-            if name == self._target or name in models:
-                return True
-            if models:
-                return any(is_quantile_of(each, name) for each in models)
-            return name not in self._columns and table.is_numeric(name)
-
-        numbers = [name for name in table.names if name not in ("", *keys, CUTOFF, *self._by) and wanted(name)]
+        names, others = [name for name in table.names if name], [*keys, CUTOFF, self._target, *self._by, *self._columns]
+        forecasts = ModelColumns.among(names, table.is_numeric, self._args.models, others).columns
+        numbers = [name for name in names if name not in (*keys, CUTOFF, *self._by)]
+        numbers = [name for name in numbers if name == self._target or name in forecasts]
         remedy = "" if models else " If that column is not a model, name those that are with --models."
         own_format = self._args.predictions_date_format
         frame = table.frame(self._ids, times, numbers, labels, own_format or self._args.date_format, remedy)

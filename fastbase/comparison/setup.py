@@ -16,7 +16,9 @@ from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
 from ..forecasts.alignment import Aligned, no_shared_series
-from ..forecasts.columns import ModelColumns
+from ..forecasts.columns import Quantiles
+from ..forecasts.forecast import tails
+from ..forecasts.model_columns import ModelColumns
 from ..metrics.base import METRICS, MetricSpec
 from ..metrics.terms import Takes
 from ..models import default_models, history
@@ -27,7 +29,7 @@ from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
 from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Code, Text
 from ..runtime.warning import Warnings
-from ..scoring.evaluation import Evaluation
+from ..scoring.evaluation import Evaluation, interval_levels
 from ..scoring.sources import PredictionsSource
 from .design import BacktestDesign
 
@@ -83,12 +85,14 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     if baselines is None:
         baselines = default_models(backend.season_length) + ([Zero()] if mostly_zero else [])
     baselines = [_renamed(model, columns.names) for model in model_list("baselines", baselines)]
-    name, levels = _metric(("rmsse" if mostly_zero else "mase") if metric is None else metric, columns.levels)
-    names = [*columns.names, *(model.name for model in baselines)]
-    evaluation = Evaluation.checked(backend, names, [name], levels, weights, baselines)
+    default = "sql" if not columns.points else "rmsse" if mostly_zero else "mase"
+    name, columns = _metric(default if metric is None else metric, columns)
+    quantiles = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in baselines}
+    evaluation = Evaluation.checked(backend, quantiles, [name], weights, baselines, columns.without_point)
 
     expected = design.expected_rows(holdout)
-    forecaster = Forecaster.checked(baselines, backend.season_length, level=levels)
+    asked = evaluation.quantiles
+    forecaster = Forecaster.checked(baselines, backend.season_length, level=asked.levels, quantiles=asked.named)
     unpooled = WithBaselines(calendar, columns, forecaster, design.step_range)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
     rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))
@@ -137,8 +141,8 @@ def _renamed(model: Model, taken: list[Hashable]) -> Model:
     return model
 
 
-def _metric(given: Any, levels: tuple[float, ...]) -> tuple[str, tuple[float, ...]]:
-    """The metric's name, and its one level if it takes an interval."""
+def _metric(given: Any, columns: ModelColumns) -> tuple[str, ModelColumns]:
+    """The metric's name, and the columns that it may take: for an interval metric, those of its one level."""
     if not isinstance(given, str):
         raise ArgumentTypeError(Text(Argument("metric"), f" must be one name, such as 'mase', not {given!r}."))
     metric = METRICS.get(given.partition("-")[0])
@@ -148,9 +152,11 @@ def _metric(given: Any, levels: tuple[float, ...]) -> tuple[str, tuple[float, ..
             Text(Code("Use evaluate to see it.", "The leaderboard command shows it for the baselines.")),
         )
     if metric is None or metric.takes is Takes.POINT:
-        return given, ()
-    labels = {MetricSpec(metric, level).label: level for level in levels}
-    chosen = tuple(level for label, level in labels.items() if given in (metric.name, label))
-    if levels and len(chosen) != 1:
+        return given, columns.only(())
+    if metric.takes is Takes.QUANTILE:
+        return given, columns
+    labels = {MetricSpec(metric, tails(level)).label: level for level in interval_levels(columns.by_model)}
+    chosen = [level for label, level in labels.items() if given in (metric.name, label)]
+    if labels and len(chosen) != 1:
         raise ArgumentError(Text(Argument("metric"), f" must name one level: {' or '.join(map(repr, labels))}."))
-    return metric.name, chosen
+    return metric.name, columns.only(tails(chosen[0]) if chosen else ())

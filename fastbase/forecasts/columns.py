@@ -1,26 +1,17 @@
-"""The names of forecast columns, such as ``Naive-lo-80``. No other module spells or parses them."""
+"""The names of forecast columns, such as ``Naive-lo-80``. They are spelled here, and parsed in ``model_columns``."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..columns.numbers import is_numeric
-from ..panel.schema import column, no_such_column
-from ..runtime.arguments import levels, several
-from ..runtime.errors import ArgumentError, DataError
-from ..runtime.messages import Argument, Text
+from ..runtime.arguments import levels
+from ..runtime.errors import ArgumentError
 from .forecast import Forecast, checked_probabilities, tails
-
-_BOUND = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
-_MEDIAN = "-median"
-"""neuralforecast calls the point forecast of a quantile model ``NHITS-median``, and its bounds ``NHITS-lo-80``."""
 
 
 @dataclass(frozen=True)
@@ -76,55 +67,16 @@ def percent(probability: float) -> str:
     return np.format_float_positional(round(100 * probability, 10), trim="-")
 
 
-def is_quantile_of(model: str, name: str) -> bool:
-    """Whether a column is named like one of this model's bounds."""
-    found = _BOUND.fullmatch(name)
-    return found is not None and found[1] in (model, model.removesuffix(_MEDIAN))
+def paired_levels(probabilities: tuple[float, ...]) -> tuple[float, ...]:
+    """The levels of the intervals that symmetric pairs of these quantiles bound, ascending.
 
-
-@dataclass(frozen=True)
-class ModelColumns:
-    """Which columns of a user's frame hold which model's forecasts."""
-
-    names: list[Hashable]
-    quantiles: dict[tuple[Hashable, float], Hashable]
-    """Columns by model and probability."""
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, models: Any, others: Collection[Hashable]) -> ModelColumns:
-        """``others`` are columns that are not models unless ``models`` says so."""
-        matches = {name: _BOUND.fullmatch(str(name)) for name in frame.columns}
-        names = [getattr(each, "name", each) for each in several(models)]
-        for name in names:
-            if name not in frame.columns:
-                raise no_such_column(name, "models", list(frame.columns))
-        if models is None:
-            candidates = [name for name, match in matches.items() if not match and name not in others]
-            names = [name for name in candidates if is_numeric(column(frame, name, "models"))]
-        if not names or len(set(names)) < len(names):
-            raise DataError(
-                "predictions must have one or more distinct model columns: numeric ones that data does not have "
-                f"too. Its columns are {list(frame.columns)}.",
-                Text("Name the models with ", Argument("models", ...), "."),
-            )
-        found = {(m[1], m[2], float(m[3])): name for name, m in matches.items() if m and 1 < float(m[3]) < 100}
-        quantiles = {}
-        for name in names:
-            for stem in (str(name).removesuffix(_MEDIAN), str(name)):
-                for (model, side, level), low in found.items():
-                    if (model, side) == (stem, "lo") and (stem, "hi", level) in found:
-                        below, above = tails(level)
-                        quantiles[name, below], quantiles[name, above] = low, found[stem, "hi", level]
-        return cls(names, quantiles)
-
-    @property
-    def levels(self) -> tuple[float, ...]:
-        """Those at which some model has both bounds."""
-        lower = {(model, round(100 - 200 * p, 9)) for model, p in self.quantiles if p < 0.5}
-        return tuple(sorted({level for model, level in lower if self.has(model, tails(level))}))
-
-    def has(self, model: Hashable, probabilities: Sequence[float]) -> bool:
-        return all((model, p) in self.quantiles for p in probabilities)
+    Examples
+    --------
+    >>> paired_levels((0.025, 0.1, 0.5, 0.7, 0.9, 0.975))
+    (80.0, 95.0)
+    """
+    found = (round(100 - 200 * p, 10) for p in probabilities if p < 0.5)
+    return tuple(sorted(level for level in found if set(tails(level)) <= set(probabilities)))
 
 
 def refuse_clashes(names: Iterable[Hashable]) -> None:

@@ -8,16 +8,19 @@ from typing import Literal
 
 from .interval import coverage, msis, pinball, winkler
 from .point import bias, mae, mape, mse, rmse, smape, wape
+from .quantile import calibration, crps, sql, wql
 from .scaled import mase, owa, rmsse
 
 MetricName = Literal[
     "mae", "mse", "rmse", "bias", "mape", "smape", "wape", "mase", "rmsse", "owa",
-    "coverage", "winkler", "msis", "pinball",
+    "coverage", "winkler", "msis", "pinball", "crps", "wql", "sql", "calibration",
 ]  # fmt: skip
 
 __all__ = [
     "bias",
+    "calibration",
     "coverage",
+    "crps",
     "mae",
     "mape",
     "mase",
@@ -28,6 +31,8 @@ __all__ = [
     "rmse",
     "rmsse",
     "smape",
+    "sql",
     "wape",
     "winkler",
+    "wql",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..backtesting.arrays import finite_matrix, whole_rows
-from ..forecasts.forecast import Forecast
+from ..forecasts.forecast import Forecast, checked_probabilities, tails
+from ..forecasts.model_columns import quantile_arrays
 from ..runtime import threads
-from ..runtime.arguments import levels, whole
-from ..runtime.errors import ArgumentError
+from ..runtime.arguments import levels, several, whole
+from ..runtime.errors import ArgumentError, ArgumentTypeError
 from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
+from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 from .base import Metric, MetricSpec, scale_factors
 from .terms import Cells
+
+QuantileForecasts = ArrayLike | Mapping[str, ArrayLike]
 
 
 def score_points(
@@ -36,8 +41,53 @@ def score_intervals(
         raise ArgumentError(f"level must be one number, not {level!r}.")
     y, single = finite_matrix("actual", actual)
     bounds = np.stack([_shaped_like(y, "low", low), _shaped_like(y, "high", high)])
-    spec = MetricSpec(metric, float(level))
+    spec = MetricSpec(metric, tails(float(level)))
     return _score(spec, y, Forecast(bounds[0], spec.probabilities, bounds), history, season_length, single)
+
+
+def score_quantiles(
+    metric: Metric, actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike,
+    history: ArrayLike | None = None, season_length: int = 1,
+) -> list[Any]:  # fmt: skip
+    """The scores of each quantile, in the order given, if the metric has those. Otherwise a list of one."""
+    given = [checked_probabilities([each])[0] for each in several(quantiles)]
+    if not given or len(set(given)) < len(given):
+        raise ArgumentError(Text(Argument("quantiles"), f" must be one or more distinct probabilities, not {given}."))
+    y, single = finite_matrix("actual", actual)
+    layers = _by_probability(predicted, given, y.shape[single:])
+
+    def score(probabilities: tuple[float, ...]) -> Any:
+        values = np.stack([_shaped_like(y, "predicted", layers[p]) for p in probabilities])
+        np.copyto(values, np.nan, where=np.isnan(values).any(axis=0))  # A position needs all its quantiles.
+        forecast = Forecast(values[0], probabilities, values)
+        return _score(MetricSpec(metric, probabilities), y, forecast, history, season_length, single)
+
+    return [score((p,)) for p in given] if metric.per_quantile else [score(tuple(sorted(given)))]
+
+
+def _by_probability(predicted: Any, probabilities: list[float], shape: tuple[int, ...]) -> dict[float, Any]:
+    if isinstance(predicted, Mapping):
+        layers = quantile_arrays(predicted)
+        if absent := [p for p in probabilities if p not in layers]:
+            raise ArgumentError(
+                f"predicted has no quantile at {absent[0]:g}. Its keys are {list(predicted)}.",
+                Text("Pass the same ", Argument("quantiles", ...), " as to the model's forecast."),
+            )
+        return layers
+    if hasattr(predicted, "columns"):
+        raise ArgumentTypeError("predicted must be an array or a dict, not a frame.", "Frames go to fb.evaluate.")
+    try:
+        values = np.asanyarray(predicted)
+    except ValueError as error:
+        raise ArgumentError(f"predicted must be a rectangular array of numbers, padded with NaN: {error}") from None
+    if len(probabilities) == 1 and values.shape == shape:
+        values = values[..., None]
+    if values.shape != (wanted := (*shape, len(probabilities))):
+        raise ArgumentError(
+            f"predicted has shape {values.shape}, but actual and quantiles call for {wanted}.",
+            "Put the quantiles on its last axis.",
+        )
+    return dict(zip(probabilities, np.moveaxis(values, -1, 0), strict=True))
 
 
 def _shaped_like(actual: Matrix, name: str, array: ArrayLike) -> Matrix:
@@ -71,8 +121,8 @@ def _score(
                 factors = scale_factors(part.metric, whole_rows(past[rows]), season_length)
             for scores, each in zip(parts, forecasts, strict=True):
                 flat = each[rows].reshape(1, count * width)
-                sums, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)
-                scores[p, rows] = part.metric.mean(sums[0], counts[0])
+                sums, denominators, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)
+                scores[p, rows] = part.metric.mean(sums[0], denominators[0])
         if metric.can_skip and counts.sum() < count * width:
             known = np.isfinite(y[rows] + forecast.point[rows] + forecast[rows].quantiles.sum(axis=0))
             skipped[rows] = known.sum(axis=1) - counts[0]

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..forecasts.forecast import Forecast, tails
+from ..forecasts.columns import percent
+from ..forecasts.forecast import Forecast, canonical, tails
 from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
@@ -37,7 +38,9 @@ class Metric:
     leaves_out: str = ""
     """Which rows the term is NaN on, if any, as in "whose actual is zero"."""
     target: Callable[[float], float] | None = None
-    """The best score, given the level, where that is not simply the lowest."""
+    """The best score, given the level or the quantile in percent, where that is not simply the lowest."""
+    per_quantile: bool = False
+    """Give a score for each quantile, instead of their mean."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.term, Term):
@@ -53,6 +56,11 @@ class Metric:
     @property
     def takes(self) -> Takes:
         return self.term.takes
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether it has a column for each level or quantile, such as ``coverage-80``."""
+        return self.takes is Takes.INTERVAL or self.per_quantile
 
     @property
     def can_skip(self) -> bool:
@@ -101,27 +109,34 @@ def _named(name: str) -> Metric:
 
 @dataclass(frozen=True)
 class MetricSpec:
-    """One column of scores: a metric and, for an interval metric, the level."""
+    """One column of scores: a metric, and the quantiles that it takes."""
 
     metric: Metric
-    level: float | None = None
+    probabilities: tuple[float, ...] = ()
+    """(0.1, 0.9) for an interval at level 80, and none for a point metric."""
 
     @classmethod
     def parse(cls, label: str) -> MetricSpec | None:
-        """The reverse of ``label``. None for any other text."""
+        """The reverse of ``label``, as far as that tells the quantiles. None for any other text."""
         found = re.fullmatch(r"(\w+)(?:-(\d+(?:\.\d+)?))?", label)
-        if not found or found[1] not in METRICS or (found[2] is None) != (METRICS[found[1]].takes is Takes.POINT):
+        if not found or found[1] not in METRICS or (found[2] is not None) != METRICS[found[1]].is_numbered:
             return None
-        return cls(METRICS[found[1]], float(found[2]) if found[2] else None)
+        metric = METRICS[found[1]]
+        if found[2] is None:
+            return cls(metric)
+        return cls(metric, (canonical(float(found[2]) / 100),) if metric.per_quantile else tails(float(found[2])))
+
+    @property
+    def _number(self) -> str:
+        """The level or the quantile, in percent, if the metric has a column for each."""
+        if not self.metric.is_numbered:
+            return ""
+        first = self.probabilities[0]
+        return percent(first) if self.metric.per_quantile else f"{100 - 200 * first:g}"
 
     @property
     def label(self) -> str:
-        return self.metric.name if self.level is None else f"{self.metric.name}-{self.level:g}"
-
-    @property
-    def probabilities(self) -> tuple[float, ...]:
-        """Those of the quantiles that it scores: (0.1, 0.9) at level 80, and none for a point metric."""
-        return () if self.level is None else tails(self.level)
+        return f"{self.metric.name}-{self._number}" if self._number else self.metric.name
 
     @property
     def parts(self) -> list[MetricSpec]:
@@ -130,17 +145,22 @@ class MetricSpec:
     @property
     def target(self) -> float | None:
         """The best score, where that is not simply the lowest."""
-        return None if self.metric.target is None else self.metric.target(self.level or 0.0)
+        return None if self.metric.target is None else self.metric.target(float(self._number or 0))
 
     def badness(self, scores: np.ndarray) -> np.ndarray:
         """What models are ranked by: lower is better."""
         return scores if self.target is None else np.abs(scores - self.target)
 
-    def add_up(self, actual: Floats, forecast: Forecast, factors: Floats, cells: Cells) -> tuple[OutMatrix, OutMatrix]:
-        """The numerator and denominator of the score, by model and cell. NaN in ``factors`` leaves a row out."""
-        arguments = (actual, forecast, self.probabilities, factors, cells)
+    def add_up(
+        self, actual: Floats, forecast: Forecast, factors: Floats, cells: Cells
+    ) -> tuple[OutMatrix, OutMatrix, OutMatrix]:
+        """By model and cell: the score's numerator, its denominator, and the rows in them.
+
+        NaN in ``factors`` leaves a row out.
+        """
+        arguments, pooled = (actual, forecast, self.probabilities, factors, cells), self.metric.denominator
         sums, counts = self.metric.term.add_up(*arguments)
-        return sums, counts if self.metric.denominator is None else self.metric.denominator.add_up(*arguments)[0]
+        return sums, counts if pooled is None else pooled.add_up(*arguments)[0], counts
 
 
 def scale_factors(metric: Metric, batch: Batch, season_length: int) -> Floats:

@@ -16,6 +16,7 @@ class Takes(Enum):
 
     POINT = "a point forecast"
     INTERVAL = "the two bounds of an interval"
+    QUANTILE = "one quantile at a time"
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,22 @@ class Cells:
         return np.add.reduceat(flags, self.offsets[:-1], dtype=np.float64)
 
 
+def _with_four_arguments(function: Callable[..., float], takes: Takes) -> Callable[[float, float, float, float], float]:
+    """So that one loop serves every kind of term."""
+
+    def of_point(y: float, point: float, unused: float, alpha: float) -> float:
+        return function(y, point)
+
+    def of_quantile(y: float, quantile: float, unused: float, p: float) -> float:
+        return function(y, quantile, p)
+
+    return function if takes is Takes.INTERVAL else inline(of_point if takes is Takes.POINT else of_quantile)
+
+
 class Term:
     def __init__(self, function: Callable[..., float], takes: Takes) -> None:
         self.takes = takes
-        one_row, of_interval = inline(function), takes is Takes.INTERVAL
+        one_row = _with_four_arguments(inline(function), takes)
 
         def every_row(
             actual: Floats, first: Matrix, second: Matrix, alpha: float, factors: Floats, offsets: Ints, numbers: Ints,
@@ -56,14 +69,14 @@ class Term:
                     y, a, b, factor = actual[rows], first[model, rows], second[model, rows], factors[rows]
                     n, total = 0, 0.0
                     for i in range(len(y)):
-                        value = (one_row(y[i], a[i], b[i], alpha) if of_interval else one_row(y[i], a[i])) * factor[i]
+                        value = one_row(y[i], a[i], b[i], alpha) * factor[i]
                         ok = value == value
                         n, total = n + ok, total + (value if ok else 0.0)
                     sums[model, cell] += total
                     counts[model, cell] += n
                 y, a, b = actual[:], first[model], second[model]
                 for i in range(len(numbers)):
-                    value = (one_row(y[i], a[i], b[i], alpha) if of_interval else one_row(y[i], a[i])) * factors[i]
+                    value = one_row(y[i], a[i], b[i], alpha) * factors[i]
                     if value == value:
                         sums[model, np.uint64(numbers[i])] += value
                         counts[model, np.uint64(numbers[i])] += 1
@@ -77,15 +90,20 @@ class Term:
     ) -> tuple[OutMatrix, OutMatrix]:
         """By model and cell: the sum of term × factor, and the number of rows on which that is not NaN.
 
-        ``forecast`` is by model and row. ``probabilities`` says which of its quantiles the term takes.
+        ``forecast`` is by model and row. ``probabilities`` says which of its quantiles the term takes. A term of
+        one quantile is averaged over them, so ``factors`` must leave out the rows that lack any.
         """
         sums, counts = np.zeros((2, len(forecast.point), cells.size))
         if self.takes is Takes.POINT:
-            first, second, alpha = forecast.point, forecast.point, 0.0
+            passes = [(forecast.point, forecast.point, 0.0)]
+        elif self.takes is Takes.INTERVAL:
+            low, high = probabilities
+            passes = [(forecast.quantile(low), forecast.quantile(high), 2 * low)]
         else:
-            first, second, alpha = *map(forecast.quantile, probabilities), 2 * probabilities[0]
-        self._kernel(actual, first, second, alpha, factors, cells.offsets, cells.numbers, sums, counts)
-        return sums, counts
+            passes = [(forecast.quantile(p), forecast.quantile(p), p) for p in probabilities]
+        for each in passes:
+            self._kernel(actual, *each, factors, cells.offsets, cells.numbers, sums, counts)
+        return (sums, counts) if len(passes) == 1 else (sums / len(passes), counts / len(passes))
 
 
 def point_term(function: Callable[[float, float], float]) -> Term:
@@ -96,3 +114,8 @@ def point_term(function: Callable[[float, float], float]) -> Term:
 def interval_term(function: Callable[[float, float, float, float], float]) -> Term:
     """Decorate ``function(actual, low, high, alpha)``, where ``alpha`` is the share that the interval may miss."""
     return Term(function, Takes.INTERVAL)
+
+
+def quantile_term(function: Callable[[float, float, float], float]) -> Term:
+    """Decorate ``function(actual, quantile, p)``, where ``p`` is the quantile's probability."""
+    return Term(function, Takes.QUANTILE)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..calendars.time_types import TimeType
 from ..runtime.jit import Floats, Ints
-from .style import MUTED, NEUTRAL, RULE
+from .style import INK, MUTED, NEUTRAL, RULE
 
 try:
     from matplotlib import dates, figure, layout_engine, lines, patches, ticker
@@ -100,3 +100,20 @@ def line_key(**style: Any) -> Any:
 
 def area_key(**style: Any) -> Any:
     return patches.Patch(linewidth=0, **style)
+
+
+def legend_rows(keys: list[tuple[Any, str]], width: float) -> int:
+    """With as many entries to a row as fit, if all were as long as the longest."""
+    room = max(int(width / (0.6 + 0.08 * max((len(label) for _, label in keys), default=0))), 1)
+    return math.ceil(len(keys) / room)
+
+
+def legend(made: Figure, keys: list[tuple[Any, str]], rows: int) -> None:
+    handles, labels = zip(*keys, strict=True)
+    across = math.ceil(len(keys) / rows)
+    # The labels go in afterwards, since Matplotlib may drop one that starts with an underscore.
+    box = made.legend(
+        handles, ["label"] * len(keys), loc="outside upper center", ncols=across, frameon=False, fontsize=9
+    )
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set(text=label, color=INK, **LITERAL)

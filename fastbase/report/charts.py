@@ -108,13 +108,18 @@ def series_chart(trace: Trace, model: int, baseline: int, kind: str) -> str:
     times, rows = (trace.ticks - first).astype(np.float64), shown[trace.at]
     past, ahead, windows = times[shown], times[trace.at[rows]], trace.windows[rows]
     actual = with_gaps(trace.actual[shown])
-    theirs, own = (with_gaps(trace.forecast.point[each, rows], windows) for each in (baseline, model))
-    x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, theirs, own]))
+    forecast = trace.forecast[:, rows]
+    # A model without a point forecast is shown by its outermost quantiles, and so is the baseline beside it.
+    by_quantiles = forecast.probabilities and np.isnan(forecast.point[model]).all()
+    layers = forecast.quantiles[:: max(len(forecast.quantiles) - 1, 1)] if by_quantiles else [forecast.point]
+    theirs, own = ([with_gaps(layer[each], windows) for layer in layers] for each in (baseline, model))
+    x, y = Scale.around([0, last - first], margin=0.01), Scale.around(np.concatenate([actual, *theirs, *own]))
     chart = Chart(x, y)
     chart.box((past[past < ahead.min()].max(initial=0), x.high), None, "tested")
     chart.y_axis(y.ticks(), tick_labels(y.ticks()))
-    chart.line(with_gaps(ahead, windows), theirs, "baseline")
-    chart.line(with_gaps(ahead, windows), own, kind)
+    for lines, style in ((theirs, "baseline"), (own, kind)):
+        for line in lines:
+            chart.line(with_gaps(ahead, windows), line, style)
     chart.line(past, actual, "actual")
     start, end = _time_labels(trace.time_type, np.array([first, last]))
     chart.x_label(x.low, start, "start")

@@ -189,7 +189,10 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
         caption = f"<figcaption>{_name(series_title(trace.ids, LONGEST_NAME))}<small>{facts}</small></figcaption>"
         figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
-    return f'{_note("The latest forecasts are in the shaded part.")}{key}<div class="grid">{"".join(figures)}</div>'
+    text = "The latest forecasts are in the shaded part."
+    if drawn[0] in comparison.by_series.evaluation.without_point:
+        text += " Their lines are the lowest and the highest quantile."
+    return f'{_note(text)}{key}<div class="grid">{"".join(figures)}</div>'
 
 
 def _glossary(comparison: ComparisonResult, min_skill: float) -> str:

@@ -5,31 +5,53 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..forecasts.columns import ModelColumns
+from ..forecasts.columns import paired_levels, percent
 from ..forecasts.forecast import tails
+from ..forecasts.model_columns import ModelColumns
 from ..runtime.jit import Floats
 from ..runtime.sums import run_starts
 from . import canvas
 from .strokes import isolated, with_gaps
-from .style import COLOURS, INK, MUTED, SHADE, series_title, shortened
+from .style import COLOURS, INK, MUTED, SHADE, model_style, series_title, shortened
 from .traces import Trace
 
 WIDTH = 11.0
 """In inches."""
 
-_DASHES = ("-", "--", ":", "-.")
+MOST_KEYS = 5
+"""How many bands the legend names, and how many lone quantiles."""
+
+_THIN = 0.7
+
+
+class _Fan(NamedTuple):
+    """What is drawn of one model's quantiles."""
+
+    levels: tuple[float, ...]
+    """A band for each symmetric pair."""
+    lone: list[float]
+    """A thin line for each of the rest."""
+
+
+def _fans(models: ModelColumns) -> list[_Fan]:
+    fans = []
+    for name, own in models.by_model.items():
+        levels = paired_levels(own.probabilities)
+        lone = sorted(set(own.probabilities) - {p for level in levels for p in tails(level)})
+        # A median that stands in for the point forecast has its line already.
+        fans.append(_Fan(levels, [p for p in lone if models.quantiles[name, p] != models.points.get(name)]))
+    return fans
 
 
 def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footnote: str) -> canvas.Figure:
     across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
-    keys = _keys(models) if models.names else []
-    # As many entries to a row of the legend as fit, if all were as long as the longest.
-    room = max(int(WIDTH / (0.6 + 0.08 * max((len(label) for _, label in keys), default=0))), 1)
-    key_rows = math.ceil(len(keys) / room)
+    fans = _fans(models)
+    keys = _keys(models, fans) if models.names else []
+    key_rows = canvas.legend_rows(keys, WIDTH)
     figure, axes = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
     for each, trace in zip(axes, traces, strict=True):
         each.set_title(
@@ -46,10 +68,10 @@ def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footno
         _line(each, with_gaps(x, runs), with_gaps(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
         if len(trace.at):
             _shade(each, x, trace)
-            _forecasts(each, x[trace.at], trace, models)
+            _forecasts(each, x[trace.at], trace, models, fans)
         each.margins(x=0 if len(trace.at) else 0.01)
     if keys:
-        _legend(figure, keys, math.ceil(len(keys) / key_rows))
+        canvas.legend(figure, keys, key_rows)
     if footnote:
         figure.supxlabel(footnote, x=0.99, horizontalalignment="right", color=MUTED, fontsize=9)
     return figure
@@ -62,14 +84,9 @@ def _title(ids: tuple[Any, ...], width: int) -> str:
     return "\n".join(lines if len(lines) <= 2 else [title[:width], title[width:]])
 
 
-def _style(model: int) -> dict[str, Any]:
-    turn, colour = divmod(model, len(COLOURS))
-    return {"color": COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)], "linewidth": 1.5}
-
-
-def _opacity(models: ModelColumns) -> float:
+def _opacity(fans: Sequence[_Fan]) -> float:
     """Bands pile up, so each is fainter where there are many."""
-    return 0.24 / math.sqrt(max(len(models.quantiles) / 2, 1))
+    return 0.24 / math.sqrt(max(sum(len(fan.levels) for fan in fans), 1))
 
 
 def _line(axes: Any, x: Floats, y: Floats, label: object, **style: Any) -> None:
@@ -88,35 +105,37 @@ def _shade(axes: Any, x: Floats, trace: Trace) -> None:
     axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color=SHADE, linewidth=0, zorder=0)
 
 
-def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns) -> None:
+def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns, fans: Sequence[_Fan]) -> None:
     x = with_gaps(x, trace.windows)
-    for i, name in enumerate(models.names):
-        style = _style(i)
-        _line(axes, x, with_gaps(trace.forecast.point[i], trace.windows), name, zorder=4, **style)
-        for level in (each for each in reversed(models.levels) if models.has(name, tails(each))):
-            low, high = (with_gaps(each, trace.windows) for each in trace.forecast[i].interval(level))
-            band = {"color": style["color"], "alpha": _opacity(models), "zorder": 2}
+    for i, (name, fan) in enumerate(zip(models.names, fans, strict=True)):
+        style, forecast = model_style(i), trace.forecast[i]
+        if name in models.points:
+            _line(axes, x, with_gaps(forecast.point, trace.windows), name, zorder=4, **style)
+        for p in fan.lone:
+            y = with_gaps(forecast.quantile(p), trace.windows)
+            _line(axes, x, y, f"{name}, {percent(p)}%", zorder=4, **style | {"linewidth": _THIN})
+        for level in reversed(fan.levels):
+            low, high = (with_gaps(each, trace.windows) for each in forecast.interval(level))
+            band = {"color": style["color"], "alpha": _opacity(fans), "zorder": 2}
             axes.fill_between(x, low, high, linewidth=0, **band)
             if (alone := isolated(high - low)).any():
                 axes.vlines(x[alone], low[alone], high[alone], linewidth=5, **band)
 
 
-def _keys(models: ModelColumns) -> list[tuple[Any, str]]:
+def _keys(models: ModelColumns, fans: Sequence[_Fan]) -> list[tuple[Any, str]]:
     keys = [(canvas.line_key(color=INK, linewidth=1.1), "actual")]
-    keys += [(canvas.line_key(**_style(i)), shortened(name, 40)) for i, name in enumerate(models.names)]
+    for i, (name, fan) in enumerate(zip(models.names, fans, strict=True)):
+        style = model_style(i) | ({} if name in models.points else {"linewidth": _THIN})
+        only_bands = name not in models.points and fan.levels
+        key = canvas.area_key(color=style["color"], alpha=0.5) if only_bands else canvas.line_key(**style)
+        keys.append((key, shortened(name, 40)))
     colour = COLOURS[0] if len(models.names) == 1 else "black"
-    for i, level in enumerate(models.levels):
+    levels = sorted({level for fan in fans for level in fan.levels})
+    for i in np.linspace(0, len(levels) - 1, min(len(levels), MOST_KEYS)).round().astype(int):
         # A band lies on top of all the wider ones.
-        opacity = 1 - (1 - _opacity(models)) ** (len(models.levels) - i)
-        keys.append((canvas.area_key(color=colour, alpha=opacity), f"{level:g}% interval"))
+        opacity = 1 - (1 - _opacity(fans)) ** (len(levels) - i)
+        keys.append((canvas.area_key(color=colour, alpha=opacity), f"{levels[i]:g}% interval"))
+    if lone := [f"{percent(p)}%" for p in sorted({p for fan in fans for p in fan.lone})]:
+        named = ", ".join(lone) if len(lone) <= MOST_KEYS else f"{lone[0]} to {lone[-1]}"
+        keys.append((canvas.line_key(color=colour, linewidth=_THIN), f"{named} quantile{'s' * (len(lone) > 1)}"))
     return [*keys, (canvas.area_key(color=SHADE), "forecast period")]
-
-
-def _legend(figure: canvas.Figure, keys: list[tuple[Any, str]], across: int) -> None:
-    handles, labels = zip(*keys, strict=True)
-    # The labels go in afterwards, since Matplotlib may drop one that starts with an underscore.
-    legend = figure.legend(
-        handles, ["label"] * len(keys), loc="outside upper center", ncols=across, frameon=False, fontsize=9
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, color=INK, **canvas.LITERAL)

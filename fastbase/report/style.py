@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 INK, MUTED, RULE, SHADE, NEUTRAL = "#1f2933", "#5f6b7a", "#dfe3e8", "#eef1f5", "#9aa5b1"
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c6d31")
 """For models. The first six are Okabe and Ito's, which stay apart under colour blindness."""
+
+_DASHES = ("-", "--", ":", "-.")
+
+
+def model_style(model: int) -> dict[str, Any]:
+    turn, colour = divmod(model, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)], "linewidth": 1.5}
 
 
 def shortened(name: object, most: int) -> str:

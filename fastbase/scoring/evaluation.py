@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,16 +11,25 @@ import numpy as np
 import pandas as pd
 
 from ..backends.base import Backend
+from ..forecasts.columns import Quantiles, paired_levels
+from ..forecasts.forecast import tails
 from ..metrics.base import METRICS, Metric, MetricSpec
 from ..metrics.terms import Takes
 from ..models.base import Model
 from ..panel.descriptors import checked_weights
 from ..panel.schema import CUTOFF, STEP, no_such_column
 from ..runtime.arguments import choice, several
-from ..runtime.errors import ArgumentError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.messages import Argument, Text
+from ..runtime.warning import Warnings
 
 Weights = pd.Series | Mapping[Any, float] | Literal["volume"] | None
+
+_LACKS = {
+    Takes.POINT: "{models} has neither a point forecast nor a median, and so scores NaN on point metrics.",
+    Takes.INTERVAL: "{models} has bounds for under half of the rows, and so scores NaN on interval metrics.",
+    Takes.QUANTILE: "{models} lacks a quantile on most or all rows, and so scores NaN on the metrics that take it.",
+}
 
 
 @dataclass(frozen=True)
@@ -32,14 +41,16 @@ class Evaluation:
     season_length: int
     excluded: frozenset[tuple[tuple[float, ...], int]] = frozenset()
     """Pairs of a required forecast and a model that has it on under half of the rows, and so takes no part."""
+    without_point: frozenset[int] = frozenset()
+    """Models that have quantiles alone. They still take part in the metrics of those."""
 
     @classmethod
     def checked(
-        cls, backend: Backend, names: Sequence[Hashable], metrics: Any, levels: tuple[float, ...], weights: Any,
-        models: Sequence[Model] = (),
+        cls, backend: Backend, quantiles: Mapping[Hashable, Quantiles], metrics: Any, weights: Any,
+        models: Sequence[Model] = (), without_point: Collection[Hashable] = (),
     ) -> Evaluation:  # fmt: skip
-        """From a user's arguments. ``models`` are those among ``names`` that fastbase runs itself."""
-        specs = [spec for metric in _metrics(metrics) for spec in _specs(metric, levels)]
+        """From a user's arguments, and the quantiles of each model. ``models`` are those that fastbase runs itself."""
+        specs = [spec for metric in checked_metrics(metrics) for spec in specs_of(metric, quantiles, backend.warnings)]
         weights = checked_weights(weights)
         scaled = [spec.metric.name for spec in specs if spec.metric.scale_power]
         if backend.metadata is None and (scaled or isinstance(weights, str)):
@@ -52,7 +63,23 @@ class Evaluation:
                 f"{scaled[0]} is scaled by changes over one season, which integer time does not imply.",
                 Text("Give the call ", own, f", as {seasonal[0].name} has, or ", none, "."),
             )
-        return cls(list(names), specs, weights, backend.season_length or 1)
+        evaluation = cls.of(quantiles, specs, without_point)
+        evaluation.warn_of_excluded(backend.warnings, np.ones(len(quantiles), dtype=bool))
+        return replace(evaluation, weights=weights, season_length=backend.season_length or 1)
+
+    @classmethod
+    def of(
+        cls, quantiles: Mapping[Hashable, Quantiles], specs: list[MetricSpec], without_point: Collection[Hashable]
+    ) -> Evaluation:
+        """Without weights or a season. A model takes no part in a metric for which it has no columns."""
+        pointless = frozenset(i for i, name in enumerate(quantiles) if name in without_point)
+        excluded = {
+            (spec.probabilities, i)
+            for spec in specs
+            for i, own in enumerate(quantiles.values())
+            if not set(spec.probabilities) <= set(own.probabilities)
+        }
+        return cls(list(quantiles), specs, None, 1, frozenset({*excluded, *(((), i) for i in pointless)}), pointless)
 
     @cached_property
     def parts(self) -> list[MetricSpec]:
@@ -68,6 +95,12 @@ class Evaluation:
     def probabilities(self) -> tuple[float, ...]:
         return tuple(sorted({p for each in self.required for p in each}))
 
+    @property
+    def quantiles(self) -> Quantiles:
+        """What to ask of the models that fastbase runs: all that the metrics take, and no more."""
+        pairs = [spec.probabilities for spec in self.specs if spec.metric.takes is Takes.INTERVAL]
+        return Quantiles(tuple(sorted({level for each in pairs for level in paired_levels(each)})), self.probabilities)
+
     @cached_property
     def reference(self) -> Model | None:
         return next(filter(None, (spec.metric.reference(self.season_length) for spec in self.specs)), None)
@@ -80,23 +113,63 @@ class Evaluation:
         """By model: whether it takes part in the metrics that need these quantiles, or the point."""
         return np.array([(probabilities, model) not in self.excluded for model in range(self.n_models)])
 
+    def warn_of_excluded(self, warnings: Warnings, among: np.ndarray) -> None:
+        """Say which of some models score NaN on which kind of metric."""
+        for spec in self.specs:
+            lacking = among & ~self.included(spec.probabilities)[: len(self.names)]
+            warnings.about(_LACKS[spec.metric.takes], list(map(str, self.names)), lacking)
 
-def _metrics(given: Any) -> list[Metric]:
+
+def checked_metrics(given: Any) -> list[Metric]:
     names = [choice("metrics", name, METRICS) for name in several(given)]
     if not names:
         raise ArgumentError(Text(Argument("metrics"), " is empty."), "Leave it out for the default set.")
     return [METRICS[name] for name in dict.fromkeys(names)]
 
 
-def _specs(metric: Metric, levels: tuple[float, ...]) -> list[MetricSpec]:
+def interval_levels(quantiles: Mapping[Hashable, Quantiles]) -> list[float]:
+    """Those that the models name or, where one names none, that its symmetric pairs of quantiles make."""
+    return sorted({level for own in quantiles.values() for level in own.levels or paired_levels(own.probabilities)})
+
+
+def specs_of(metric: Metric, quantiles: Mapping[Hashable, Quantiles], warnings: Warnings) -> list[MetricSpec]:
+    """A metric's columns, given the quantiles of each model."""
     if metric.takes is Takes.POINT:
         return [MetricSpec(metric)]
-    if not levels:
-        raise ArgumentError(
-            f"The metric {metric.name!r} needs intervals.",
-            Text("Pass ", Argument("level", ...), ", or columns such as 'model-lo-95'."),
+    if metric.takes is Takes.INTERVAL:
+        if not (levels := interval_levels(quantiles)):
+            raise ArgumentError(
+                f"The metric {metric.name!r} needs intervals.",
+                Text("Pass ", Argument("level", ...), ", or columns such as 'model-lo-95'."),
+            )
+        return [MetricSpec(metric, tails(level)) for level in levels]
+    offered = {name: set(own.probabilities) for name, own in quantiles.items() if own.probabilities}
+    if not offered:
+        raise DataError(
+            f"The metric {metric.name!r} needs quantiles, and no model has any.",
+            "Give predictions columns such as 'model-q-10' or 'model-lo-80'.",
         )
-    return [MetricSpec(metric, level) for level in levels]
+    every = set.union(*offered.values())
+    if metric.per_quantile:
+        return [MetricSpec(metric, (p,)) for p in sorted(every)]
+    # The loss is smaller in the tails, so means over different quantiles cannot be compared.
+    common = set.intersection(*offered.values())
+    if not common:
+        sharing = max(([name for name in offered if p in offered[name]] for p in sorted(every)), key=len)
+        raise DataError(
+            f"The metric {metric.name!r} compares models on the same quantiles, but they have none in common: "
+            + "; ".join(f"{name} has {_listed(own)}" for name, own in offered.items())
+            + ".",
+            Text("Score those that share some, as with ", Argument("models", sharing), "."),
+        )
+    if common != every:
+        cause = f"Quantile losses use only the quantiles that the models share ({_listed(common)})"
+        warnings.add(f"{cause}, and leave out {_listed(every - common)}.", 0, 0, [])
+    return [MetricSpec(metric, tuple(sorted(common)))]
+
+
+def _listed(probabilities: set[float]) -> str:
+    return ", ".join(f"{p:g}" for p in sorted(probabilities))
 
 
 def by_columns(backend: Backend, by: Any) -> list[Hashable]:

@@ -17,8 +17,10 @@ from .scorer import MakeSource, score
 UNDEFINED = "{count} scores are NaN, since nothing in their group could be scored or weighted ({models})."
 
 
-def default_metrics(backend: Backend) -> list[str]:
-    return ["mae", "rmse", "smape"] if backend.metadata is None else ["mase", "mae", "rmse", "smape"]
+def default_metrics(backend: Backend, points: bool = True) -> list[str]:
+    """``points`` says whether any model has a point forecast."""
+    scaled, *others = ["mase", "mae", "rmse", "smape"] if points else ["sql", "crps", "wql"]
+    return others if backend.metadata is None else [scaled, *others]
 
 
 def ranked(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: list[Hashable], default: bool) -> Any:

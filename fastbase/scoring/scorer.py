@@ -29,7 +29,6 @@ from .table import ScoreTable
 
 DROPPED = "{count} rows of {series} are scored for no model, because {models} had no forecast for them."
 MOSTLY_EMPTY = "{models} answered under half of the rows, and so scores NaN."
-MOSTLY_UNBOUNDED = "{models} has bounds for under half of the rows, and so scores NaN on interval metrics."
 NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must cover the dates forecast."
 
 _PASSES_OVER_ROWS = 4
@@ -43,16 +42,18 @@ def score(
 ) -> list[ScoreTable]:
     """A table for each grouping, from one pass over the rows, or two if some model must be excluded."""
     columns = [name for by in groupings for name in by.columns]
+    planned = evaluation
+    has_point = np.array([model not in evaluation.without_point for model in range(evaluation.n_models)])
     while True:
         found = backend.map(partial(_score_partition, evaluation, make_source, groupings), columns)
         rows, answered = sum(each.rows for each in found), np.sum([each.answered for each in found], axis=0)
         too_few = 2 * answered < rows
-        too_few |= too_few[0]
-        excluded = frozenset((evaluation.required[i], int(model)) for i, model in np.argwhere(too_few))
-        if excluded == evaluation.excluded:
+        empty = too_few[0] & has_point
+        excluded = {(evaluation.required[i], int(model)) for i, model in np.argwhere(too_few | empty)}
+        if excluded <= evaluation.excluded:
             break
         # Only now is it known who answered under half, and their gaps must not drop the others' rows.
-        evaluation = replace(evaluation, excluded=excluded)
+        evaluation = replace(evaluation, excluded=evaluation.excluded | excluded)
 
     tables = [ScoreTable.merge(each) for each in zip(*(each.tables for each in found), strict=True)]
     warnings = Warnings.merge(each.warnings for each in found)
@@ -60,8 +61,8 @@ def score(
     own = len(evaluation.names)
     lacking = [name for i, name in enumerate(names[:own]) if not too_few[0, i] and answered[0, i] < rows]
     warnings.name_models(DROPPED, lacking or names[own:])
-    warnings.about(MOSTLY_EMPTY, names[:own], too_few[0, :own])
-    warnings.about(MOSTLY_UNBOUNDED, names[:own], (~too_few[0] & too_few.any(axis=0))[:own])
+    warnings.about(MOSTLY_EMPTY, names[:own], empty[:own])
+    replace(evaluation, excluded=evaluation.excluded - planned.excluded).warn_of_excluded(warnings, ~empty[:own])
     if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
         raise no_shared_series(backend.schema)
     if not rows and not backend.is_empty and (len(tables[0]) or backend.metadata is not None):
@@ -144,10 +145,10 @@ class Scorer:
         found = []
         for splits in self._splits:
             keys, cells = cells_of(source, chunk, *splits)
-            sums = np.empty((2, len(factors), evaluation.n_models, cells.size))
+            sums = np.empty((3, len(factors), evaluation.n_models, cells.size))
             for i, spec in enumerate(evaluation.parts):
-                sums[0, i], sums[1, i] = spec.add_up(actual, forecast, factors[i], cells)
-            found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[1], cells.count(shared[()] == 1))))
+                sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
+            found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1))))
         return found
 
     def _forecast(self, chunk: Chunk, rows: int) -> Forecast:
@@ -197,7 +198,7 @@ class Scorer:
         warnings.count(DROPPED, self._dropped, self.source.keys.labeller)
         causes: dict[str, Ints] = {}
         for spec, skipped in zip(self.evaluation.parts, self._skipped, strict=True):
-            if not spec.probabilities or self.evaluation.included(spec.probabilities).any():
+            if self.evaluation.included(spec.probabilities).any():
                 cause = _why_skipped(spec.metric)
                 causes[cause] = np.maximum(causes.get(cause, 0), skipped)
         for cause, skipped in causes.items():
@@ -205,7 +206,9 @@ class Scorer:
 
 
 def _why_skipped(metric: Metric) -> str:
-    if metric.takes is not Takes.POINT:
+    if metric.takes is Takes.QUANTILE:
+        return "Quantile metrics leave out {count} rows of {series}, for want of some model's quantiles or of a scale."
+    if metric.takes is Takes.INTERVAL:
         return "Interval metrics leave out {count} rows of {series}, for want of some model's bounds or of a scale."
     if metric.scale_power:
         return "Scaled metrics leave out {count} rows of {series}, whose history is constant or too short for a scale."

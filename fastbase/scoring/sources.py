@@ -16,8 +16,8 @@ from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..calendars.time_types import TimeType
 from ..columns.selection import take
 from ..forecasts.alignment import Aligned
-from ..forecasts.columns import ModelColumns
 from ..forecasts.forecast import Forecast
+from ..forecasts.model_columns import ModelColumns
 from ..models import history
 from ..panel.descriptors import describing
 from ..panel.keys import Keys
@@ -127,7 +127,7 @@ class PredictionsSource(ForecastSource):
         # In a comparison, blanking an actual must not hide a row that the data has.
         if baselines is not None and np.isnan(given).any():
             self._actuals = np.where(np.isnan(given), aligned.actuals, given)
-        self._numbers = {name: read.numbers(name) for name in [*columns.names, *columns.quantiles.values()]}
+        self._numbers = {name: read.numbers(name) for name in columns.columns}
 
     @property
     def n_models(self) -> int:
@@ -136,9 +136,7 @@ class PredictionsSource(ForecastSource):
     @property
     def probabilities(self) -> tuple[float, ...]:
         """Those of the baselines' quantiles or, without baselines, of every quantile that has a column."""
-        if self.baselines is not None:
-            return self.baselines.probabilities
-        return tuple(sorted({p for _, p in self.columns.quantiles}))
+        return (self.baselines or self.columns).probabilities
 
     def offsets(self, chunk: Chunk) -> Ints:
         offsets = self.read.offsets[chunk.origins.start : chunk.origins.stop + 1]
@@ -157,7 +155,8 @@ class PredictionsSource(ForecastSource):
     def forecast(self, chunk: Chunk, out: Forecast) -> None:
         at = self.read.positions(self.read.rows_of(chunk.origins))
         for i, model in enumerate(self.columns.names):
-            out.point[i] = self._numbers[model][at]
+            name = self.columns.points.get(model)
+            out.point[i] = np.nan if name is None else self._numbers[name][at]
             for p in out.probabilities:
                 name = self.columns.quantiles.get((model, p))
                 out.quantile(p)[i] = np.nan if name is None else self._numbers[name][at]
@@ -175,9 +174,13 @@ class PredictionsSource(ForecastSource):
         out[:] = every_step[:, origins, self.steps(chunk) - batch.lead - 1]
 
     def answers(self, model: Hashable, probabilities: tuple[float, ...]) -> np.ndarray:
-        """Which rows have the model's point forecast, and those of these quantiles that it has columns for."""
-        quantiles = [self.columns.quantiles[model, p] for p in probabilities if self.columns.has(model, [p])]
-        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in (model, *quantiles)])
+        """Which rows have these quantiles of the model, and its point forecast unless it is scored without one."""
+        names = [self.columns.quantiles.get((model, p)) for p in probabilities]
+        if model in self.columns.points or not probabilities:
+            names.append(self.columns.points.get(model))
+        if None in names:
+            return np.zeros(len(self.read.ticks), dtype=bool)
+        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in names])
 
     def describing(self, name: Hashable) -> pd.Series:
         if has_column(self.read.frame, name):

@@ -21,7 +21,7 @@ class ScoreSums:
     used: np.ndarray
     """Rows that the metric scored."""
     rows: Floats
-    """By group: rows that have an actual and every model's point forecast."""
+    """By group: rows that have an actual and the point forecast of every model that has those."""
 
     def __len__(self) -> int:
         return len(self.rows)

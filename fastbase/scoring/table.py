@@ -63,13 +63,16 @@ class ScoreTable:
 
     @property
     def rows(self) -> Ints:
-        """Rows scored."""
-        return self._named(self.evaluation.included()[:, None] * self.sums.rows.astype(np.int64))
+        """Rows scored. A model that takes part in no metric has none."""
+        takes_part = self.evaluation.included()[:, None]
+        for spec in self.evaluation.specs:
+            takes_part = takes_part | self._included(spec)
+        return self._named(takes_part * self.sums.rows.astype(np.int64))
 
     def skipped(self, spec: MetricSpec) -> Ints:
         """How many of those the metric left out."""
         if not spec.metric.can_skip:
-            return np.zeros_like(self.rows)
+            return self.rows * ~self._named(self._included(spec))
         return self.rows - self._named(self.sums.used[self._places(spec)[-1]].astype(np.int64) * self._included(spec))
 
     def frame(self, badness: Matrix, columns: dict[str, np.ndarray]) -> pd.DataFrame:

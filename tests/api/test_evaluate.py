@@ -53,6 +53,80 @@ def test_a_model_without_bounds_drops_no_rows():
     assert_allclose(board[["coverage-90", "mae", "n"]], [[50, 3, 2], [nan, 3, 2]])
 
 
+def with_quantiles(**models):
+    """Two rows, whose actuals are 10 and 20. Each model gives its quantiles by percent."""
+    return frame([10, 20], **{f"{name}-q-{q}": each for name, own in models.items() for q, each in own.items()})
+
+
+def test_losses_use_the_quantiles_that_models_share():
+    rows = with_quantiles(a={10: [8, 22], 90: [13, 30]}, b={10: [8, 22], 50: 0, 90: [13, 30]}).assign(bare=1)
+    with pytest.warns(fb.DataWarning) as caught:
+        board = fb.evaluate(rows, metrics=["crps", "calibration"]).set_index("model")
+    assert_allclose(board[["crps", "calibration-50", "n"]], [[1.65, nan, 2], [1.65, 0, 2], [nan, nan, 2]])
+    shared, lacking = (str(each.message) for each in caught)
+    assert "share (0.1, 0.9), and leave out 0.5" in shared
+    assert lacking.startswith("bare, a lacks a quantile")
+
+
+def test_no_shared_quantile_is_an_error_with_a_remedy():
+    rows = with_quantiles(a={10: 1}, b={90: 2}, c={90: 3})
+    with pytest.raises(fb.DataError, match=r"a has 0.1; b has 0.9; .* models=\['b', 'c'\]"):
+        fb.evaluate(rows, metrics="wql")
+    assert list(fb.evaluate(rows, metrics="wql", models=["b", "c"])["model"]) == ["c", "b"]
+
+
+def test_a_row_without_one_quantile_is_skipped_for_all():
+    rows = with_quantiles(a={10: [8, nan], 90: [13, 30]}, b={10: 8, 90: 13})
+    with pytest.warns(fb.DataWarning, match="Quantile metrics leave out 1 rows"):
+        board = fb.evaluate(rows, metrics=["wql", "calibration"])
+    assert_allclose(board[["wql", "n", "wql_skipped", "calibration-90_skipped"]], [[0.05, 2, 1, 0]] * 2)
+
+
+def test_a_model_of_quantiles_alone():
+    rows = with_quantiles(tail={90: [13, 30]}, middle={50: [11, 17], 90: [13, 30]})
+    with pytest.warns(fb.DataWarning, match="tail has neither a point forecast nor a median") as caught:
+        board = fb.evaluate(rows, metrics="mae")
+    assert len(caught) == 1
+    assert_allclose(board[["mae", "n"]], [[2, 2], [nan, 0]])
+    with pytest.warns(fb.DataWarning) as caught:
+        board = fb.evaluate(rows, metrics=["mae", "crps"])
+    assert len(caught) == 2
+    assert_allclose(board[["mae", "crps", "n"]], [[2, 1.3, 2], [nan, 1.3, 2]])
+    assert list(fb.evaluate(rows, models="tail").columns[:4]) == ["model", "crps", "wql", "n"]
+    board = fb.evaluate(rows.assign(ds=[3, 4]), frame([1, 3]), models="tail")
+    assert_allclose(board.iloc[:, 1:4], [[0.65, 1.3, 2.6 / 30]])
+
+
+def test_calibration_sorts_by_distance():
+    rows = frame(range(10), **{"high-q-20": 4, "near-q-20": 2, "low-q-20": -1})
+    assert list(fb.evaluate(rows, metrics="calibration")["model"]) == ["near", "low", "high"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "metrics", "labels"),
+    [
+        ({"level": 80}, ["crps", "calibration"], ["crps", "calibration-10", "calibration-90"]),
+        ({"level": 80, "quantiles": [0.025, 0.5, 0.975]}, ["coverage", "wql"], ["coverage-80", "wql"]),
+        ({"level": 80, "quantiles": [0.025, 0.5, 0.975]}, ["winkler"], ["winkler-80"]),
+        ({"quantiles": [0.025, 0.1, 0.5, 0.975]}, ["msis", "owa"], ["msis-95", "owa"]),
+        ({"quantiles": 1 / 3}, ["sql", "calibration"], ["sql", "calibration-33.3333333333"]),
+        ({"quantiles": 0.9}, ["mae"], ["mae"]),
+    ],
+)
+def test_a_leaderboard_is_the_evaluation_of_a_backtest(asked, metrics, labels):
+    data, options = panel(), {"models": [fb.Naive(), fb.Drift()], "intervals": "textbook", **asked}
+    board = fb.leaderboard(data, 3, metrics=metrics, **options)
+    assert list(board.columns[: len(labels) + 2]) == ["model", *labels, "n"]
+    assert_frame_equal(board, fb.evaluate(fb.backtest(data, 3, **options), data, metrics=metrics))
+
+
+def test_a_leaderboard_takes_the_deciles_if_none_are_named():
+    options = {"models": fb.Naive(), "intervals": "textbook", "metrics": ["crps", "coverage"]}
+    board = fb.leaderboard(panel(), 3, **options)
+    assert_frame_equal(board, fb.leaderboard(panel(), 3, quantiles=np.arange(1, 10) / 10, **options))
+    assert "coverage-60" in board
+
+
 def test_which_columns_are_models():
     data = frame([1, 2, 4], price=3.0)
     extras = {"price": 3.0, "store": 7, "note": "x", "m-fallback": True, "m-lo-80": 0.0, "m-hi-80": 9.0}
@@ -151,6 +225,8 @@ DATA = frame([1, 2, 4, 5])
         (ROWS, DATA, {"metrics": "r2"}, "metrics"),
         (ROWS, DATA, {"metrics": []}, "metrics"),
         (ROWS, DATA, {"metrics": "coverage"}, "level"),
+        (ROWS, DATA, {"metrics": "crps"}, "needs quantiles"),
+        (ROWS.assign(**{"m-q-10": "x"}), DATA, {"metrics": "crps"}, "'m-q-10' of predictions must be numeric"),
         (ROWS, DATA, {"by": "region"}, "'region'"),
         (ROWS, DATA.assign(region=list("aabb")), {"by": "region"}, "must describe a series"),
         (ROWS.drop(columns="cutoff"), DATA, {"by": "cutoff"}, "cutoff"),

@@ -72,12 +72,20 @@ def mine(data, **options):
     return rows.drop(index=[5, 40]).reset_index(drop=True)
 
 
-def compared(predictions, data):
-    found = fb.compare(predictions, data, baselines=MODELS)
+def theirs(data):
+    """Quantiles as several libraries name them. One model has no point forecast."""
+    rows = mine(data)
+    offsets = {"0.1": -4, "0.9": 4, "a_ql0.1": -6, "a-q-90": 5, "b-lo-80": -2, "b-hi-80": 3, "b-q-50": 1}
+    return rows.assign(**{name: rows["mine"] + each for name, each in offsets.items()})
+
+
+def compared(predictions, data, **options):
+    found = fb.compare(predictions, data, baselines=MODELS, **options)
     with tempfile.TemporaryDirectory() as folder:
         found.to_html(Path(folder, "page.html"))
         page = Path(folder, "page.html").read_text("utf-8")
-    return found.summary, found.by(["region", "step"]), found.by("region"), found.losses(), repr(found), page
+    losses = found.losses("mine")
+    return found.summary, found.by(["region", "step"]), found.by("region"), losses, repr(found), page
 
 
 def _cases():
@@ -102,6 +110,13 @@ def _cases():
             fb.backtest(to(with_two_ids()), 3, MODELS, **TWO_IDS), to(with_two_ids()), by="item", **TWO_IDS
         ),
         "compare": lambda to: compared(to(mine(sales())), to(sales())),
+        "quantile scores": lambda to: fb.leaderboard(
+            to(sales()), 3, MODELS, metrics=["wql", "sql", "calibration"], intervals="textbook", by="region"
+        ),
+        "evaluate quantiles": lambda to: fb.evaluate(
+            to(theirs(sales())), to(sales()), metrics=["crps", "wql", "mae", "coverage"]
+        ),
+        "compare quantiles": lambda to: compared(to(theirs(sales())), to(sales()), metric="sql"),
         "text dates": lambda to: fb.forecast(to(with_text_dates()), 2, MODELS),
         "text predictions": lambda to: fb.evaluate(*map(to, with_text_predictions()), by="step"),
         "dates": lambda to: fb.backtest(to(with_dates()), 2, MODELS),

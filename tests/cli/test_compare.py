@@ -109,6 +109,36 @@ def test_bounds_come_with_a_named_model(cli, sales):
     assert "Its winkler-80 is" in run.out
 
 
+@pytest.mark.parametrize(
+    ("names", "model"),
+    [
+        (["m-q-10", "m-q-90"], "m"),
+        (["m_ql0.1", "m-ql0.9", "m"], "m"),
+        (["m-lo-80", "m-hi-80", "m-median"], "m-median"),
+        (["0.1", "0.9", "mean"], "mean"),
+        (["0.1", "0.9"], "predictions"),
+        (["yhat_lower", "yhat_upper", "yhat", "trend", "trend_lower", "price", "price_lower"], "yhat"),
+    ],
+)
+@pytest.mark.parametrize("name", ["theirs.csv", "theirs.parquet"])
+def test_other_libraries_quantiles(cli, mine, sales, names, model, name):
+    sales.assign(price=2.5).to_csv("sales.csv", index=False)
+    rows = mine.drop(columns=["good", "poor"]).assign(target_name="y")
+    rows = rows.assign(**{each: rows["y"] + (-1 if each == names[0] else 2) for each in names})
+    rows.to_csv(name, index=False) if name.endswith("csv") else rows.to_parquet(name)
+    for words in ("", f"--models {model}"):
+        summary = cli(f"compare {name} sales.csv --metric crps --baselines Naive -o - {words}").frame()
+        assert list(summary["model"]) == [model, "Naive"]
+        assert summary["score"][0] == pytest.approx((0.2 + 0.4 + 2) / 3 if "median" in model else (0.2 + 0.4) / 2)
+
+
+def test_bare_quantiles_beside_several_models(cli, mine):
+    mine.assign(**{"0.9": mine["y"] + 1}).to_csv("mine.csv", index=False)
+    assert "as in --models good," in cli("compare mine.csv sales.csv --metric wql").error()
+    assert cli("compare mine.csv sales.csv --metric wql --models good").status == 0
+    assert "no column 'other'" in cli("compare mine.csv sales.csv --models other").error()
+
+
 def assert_round_trip(cli, data, words="", rows=None):
     """Our own backtest, fed back, is the baseline itself on every row."""
     assert cli(f"backtest {data} --h 2 --models Naive(alias='=m') -o own.csv {words}").status == 0

@@ -143,6 +143,45 @@ def test_neuralforecast_columns_and_interval_metrics():
         fb.compare(mine, data, metric="winkler")
 
 
+def quantile_backtest(data):
+    """A sharp model that has two quantiles and no point forecast."""
+    rows = backtest(data)
+    return rows.assign(**{"m-q-20": rows["good"] - 0.3, "m-q-90": rows["good"] + 0.4}).drop(columns=["good", "poor"])
+
+
+@pytest.mark.parametrize("metric", [None, "crps", "wql"])
+def test_the_baselines_forecast_the_users_quantiles(metric):
+    data, baselines = panel(length=90), [fb.SeasonalNaive(), fb.Drift()]
+    mine = quantile_backtest(data)
+    result = fb.compare(mine, data, metric=metric, baselines=baselines)
+    assert result.metric == (metric or "sql")
+    both = fb.backtest(data, 4, baselines, n_windows=6, quantiles=[0.2, 0.9]).join(mine.filter(like="m-q"))
+    assert_allclose(result.summary["score"], fb.evaluate(both, data, metrics=result.metric)[result.metric])
+    assert result.beats_baselines()
+    assert set(result.by("step")["n"]) == {36}
+
+
+@quiet
+def test_a_row_without_one_quantile_is_left_out():
+    data = panel(length=90)
+    mine = quantile_backtest(data).assign(bare=1.0)
+    mine.loc[:2, "m-q-90"] = np.nan
+    result = fb.compare(mine, data, metric="wql")
+    assert list(summary(result).loc[["m", "bare"], "left_out"]) == [3, 144]
+    assert (result.n_rows, result.beats_baselines("m"), result.beats_baselines("bare")) == (141, False, False)
+    assert result.beats_baselines("m", allow_missing=True)
+    assert list(summary(fb.compare(mine, data)).loc[["m", "bare"], "left_out"]) == [144, 0]
+
+
+def test_the_page_draws_the_quantiles_of_a_model_without_a_point(tmp_path):
+    data = panel(series=1, length=90)
+    mine = quantile_backtest(data)
+    fb.compare(mine.assign(**{"m-q-20": 0.0}), data).to_html(tmp_path / "page.html")
+    figure = (tmp_path / "page.html").read_text("utf-8").partition("<figure>")[2]
+    assert figure.count('<g class="model-0">') == 2
+    assert 'd=""' not in figure
+
+
 @quiet
 def test_perfect_forecasts_give_no_infinities():
     data = panel(length=90).assign(y=lambda each: each["ds"].dt.day_of_week * 1.0)
@@ -159,6 +198,9 @@ def test_perfect_forecasts_give_no_infinities():
     [
         (lambda rows: rows, {"metric": "bias"}, "lower is not better"),
         (lambda rows: rows, {"metric": "coverage-80"}, "lower is not better"),
+        (lambda rows: rows, {"metric": "calibration"}, "lower is not better"),
+        (lambda rows: rows, {"metric": "crps"}, "needs quantiles"),
+        (lambda rows: rows, {"metric": "winkler"}, "needs intervals"),
         (lambda rows: rows, {"metric": "r2"}, "r2"),
         (lambda rows: rows, {"baselines": []}, "baselines"),
         (lambda rows: rows.assign(unique_id=rows["unique_id"] + "x"), {}, "unique_id"),

@@ -44,9 +44,13 @@ def test_arrays_equal_the_twin(name, seed, h):
         "level": 80,
         "history": history,
         "season_length": 2,
+        "quantiles": [0.1, 0.9],
     }
+    if METRICS[name].takes is Takes.QUANTILE:
+        given["predicted"] = np.stack([f - 1, f + 2], axis=-1)
     function = getattr(fb.metrics, name)
     got = function(**{key: given[key] for key in inspect.signature(function).parameters})
+    got = got[:, 0] if METRICS[name].per_quantile else got
     for row in range(4):
         rows = pd.DataFrame({"y": y[row], "f": f[row], "low": f[row] - 1, "high": f[row] + 2, "level": 80}).dropna()
         rows = rows.assign(scale1=scale(history[row], 2, 1), scale2=scale(history[row], 2, 2))
@@ -74,6 +78,7 @@ def test_frames_equal_the_twin(seed, freq, by, weights, origin, piece):
     models = [fb.Naive(), fb.Drift()]
     reading = {"season_length": m, "freq": freq}
     running = {"n_windows": 4, "step_size": 2, "lead": 1, "level": 80, "origin": origin, **reading}
+    running["intervals"] = "textbook"
     scoring = {"metrics": list(METRICS), "by": by, "weights": given_weights if weights == "given" else weights}
 
     rows = fb.backtest(data, 3, models, **running)
@@ -100,13 +105,10 @@ def test_frames_equal_the_twin(seed, freq, by, weights, origin, piece):
         assert score["n"] == len(own)
         assert score["mape_skipped"] == (own["y"] == 0).sum()
         assert score["mase_skipped"] == own["scale1"].isna().sum()
-        assert score["winkler-80_skipped"] == own["low"].isna().sum()
+        assert score["winkler-80_skipped"] == score["wql_skipped"] == own["low"].isna().sum()
         for name, metric in METRICS.items():
-            assert_allclose(
-                score[f"{name}-80" if metric.takes is Takes.INTERVAL else name],
-                group_score(name, own, by_id),
-                atol=1e-9,
-            )
+            label = f"{name}-{10 if metric.per_quantile else 80}" if metric.is_numbered else name
+            assert_allclose(score[label], group_score(name, own, by_id), atol=1e-9)
 
 
 def test_owa_is_relative_to_naive2():
@@ -120,6 +122,27 @@ def test_owa_is_relative_to_naive2():
     assert fb.metrics.owa([4, 6], [4, 5], history=[1, 2, 3]) == pytest.approx(
         (100 / 11 / (100 / 7 + 100 / 3) + 1 / 4) / 2
     )
+
+
+def test_quantiles_come_as_a_models_dict_or_on_the_last_axis():
+    history, actual = np.split(np.random.default_rng(0).normal(size=(3, 30)), [24], axis=1)
+    made = fb.Naive().forecast(history, 6, level=80, quantiles=[0.3, 0.5], intervals="textbook")
+    quantiles, stacked = [0.9, 0.1, 0.3], np.stack([made["hi-80"], made["lo-80"], made["q-30"]], axis=-1)
+    errors = actual[..., None] - stacked
+    losses = 2 * np.maximum(errors * quantiles, errors * (np.array(quantiles) - 1))
+    for predicted in (made, stacked, dict(zip(quantiles, stacked.transpose(2, 0, 1), strict=True))):
+        assert_allclose(fb.metrics.crps(actual, predicted, quantiles), losses.mean(axis=(1, 2)))
+        assert_allclose(fb.metrics.calibration(actual, predicted, quantiles), 100 * (errors <= 0).mean(axis=1))
+    assert_allclose(fb.metrics.crps(actual, made["q-50"], 0.5), fb.metrics.mae(actual, made["q-50"]))
+    assert fb.metrics.calibration([1, 2], [1, 1], 0.5) == 50
+
+
+def test_a_position_needs_all_the_quantiles_of_a_loss():
+    predicted = np.array([[8, 14], [nan, 99]])
+    assert fb.metrics.crps([10, 20], predicted, [0.25, 0.75]) == 1.5
+    assert fb.metrics.wql([10, 20], predicted, [0.25, 0.75]) == 0.15
+    assert list(fb.metrics.calibration([10, 200], predicted, [0.25, 0.75])) == [0, 50]
+    assert predicted[1, 1] == 99
 
 
 def test_arrays_say_what_they_skip():
@@ -140,6 +163,13 @@ def test_arrays_say_what_they_skip():
         (lambda: fb.metrics.mase([1], [1], [1, 2], season_length=0), "season_length"),
         (lambda: fb.metrics.winkler([1], [0], [2], 0.8), "level"),
         (lambda: fb.metrics.winkler([1], [0], [2], [80, 95]), "level"),
+        (lambda: fb.metrics.crps([1, 2], [[1, 2, 3], [1, 2, 3]], [0.1, 0.9]), r"call for \(2, 2\)"),
+        (lambda: fb.metrics.crps([1, 2], [[1, 2], [1]], [0.1, 0.9]), "rectangular"),
+        (lambda: fb.metrics.crps([1], [[np.inf]], [0.1]), "predicted is infinite"),
+        (lambda: fb.metrics.crps([1], {"q-10": [1]}, [0.1, 0.9]), "no quantile at 0.9"),
+        (lambda: fb.metrics.crps([1], [[1, 2]], [0.1, 0.1]), "distinct"),
+        (lambda: fb.metrics.crps([1], [[]], []), "one or more"),
+        (lambda: fb.metrics.crps([1], [[1]], [90]), "0.9, not 90"),
     ],
 )
 def test_bad_arrays_are_named(call, named):

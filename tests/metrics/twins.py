@@ -22,7 +22,18 @@ def pinball(r):
     return sum(losses) / 2
 
 
+def quantile_loss(r):
+    q = (1 - r.level / 100) / 2
+    return sum(2 * ((r.y - bound) * ((r.y <= bound) - p)).abs() for p, bound in ((q, r.low), (1 - q, r.high))) / 2
+
+
+def wql(r):
+    size = r.y[r.low.notna()].abs().sum()
+    return quantile_loss(r).sum() / size if size else nan
+
+
 # From the rows of one series (y, f, low, high, level, scale1, scale2) to its score. pandas' mean skips NaN.
+# The quantiles are the two bounds, and calibration is that of the lower one.
 TWINS = {
     "mae": lambda r: (r.f - r.y).abs().mean(),
     "mse": lambda r: ((r.f - r.y) ** 2).mean(),
@@ -37,11 +48,15 @@ TWINS = {
     "winkler": lambda r: winkler(r).mean(),
     "msis": lambda r: (winkler(r) / r.scale1).mean(),
     "pinball": lambda r: pinball(r).mean(),
+    "crps": lambda r: quantile_loss(r).mean(),
+    "wql": wql,
+    "sql": lambda r: (quantile_loss(r) / r.scale1).mean(),
+    "calibration": lambda r: 100 * (r.y <= r.low)[r.low.notna()].mean(),
 }
 
 
 def group_score(name, rows, weights):
-    if name == "wape":
+    if name in ("wape", "wql"):
         return TWINS[name](rows)
     scores = pd.Series({key: TWINS[name](own) for key, own in rows.groupby("unique_id")}, dtype=float).dropna()
     return np.average(scores, weights=weights.loc[scores.index]) if weights.loc[scores.index].sum() else nan

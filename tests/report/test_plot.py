@@ -134,6 +134,40 @@ def test_models_and_levels_can_be_chosen():
     assert len(fb.plot(data, rows, level=[]).axes[0].collections) == 1
 
 
+def test_quantiles_are_a_fan():
+    data = frame([1, 2, 3])
+    rows = frame([4, 5], [4, 5], **{f"m-q-{q}": [q, q + 1] for q in (10, 25, 50, 75, 90, 99)})
+    figure = rendered(fb.plot(data, rows))
+    assert legend(figure) == ["actual", "m", "50% interval", "80% interval", "99% quantile", "forecast period"]
+    assert [extents(band) for band in figure.axes[0].collections[1:]] == [[(4, 5, 10, 91)], [(4, 5, 25, 76)]]
+    assert {name: xy[-1, 1] for name, xy in lines(figure.axes[0]).items()} == {"actual": 5, "m": 51, "m, 99%": 100}
+    assert legend(fb.plot(data, rows, level=50, quantiles=[0.1, 0.99]))[2:-1] == ["50% interval", "10%, 99% quantiles"]
+    assert legend(fb.plot(data, rows, quantiles=[]))[1:-1] == ["m"]
+    assert list(lines(rendered(fb.plot(data, rows.drop(columns="m-q-50"))).axes[0])) == ["actual", "m, 99%"]
+
+
+def test_a_dense_fan_has_a_short_legend():
+    rows = frame([4], [4], **{f"m-q-{q}": q for q in range(1, 100)})
+    assert legend(fb.plot(frame([1, 2, 3]), rows))[2:-1] == [f"{level}% interval" for level in (2, 26, 50, 74, 98)]
+
+
+@pytest.mark.parametrize("ids", [None, ["s4", "s1"]])
+@pytest.mark.parametrize("engine", ["pandas", "dask.dataframe"])
+def test_the_calibration_chart_shows_the_metric(ids, engine):
+    data, module = panel(), pytest.importorskip(engine)
+    rows = fb.backtest(data, 4, [fb.Naive(), fb.Drift()], quantiles=[0.1, 0.5, 0.8], intervals="textbook")
+    chosen = rows if ids is None else rows[rows["unique_id"].isin(ids)]
+    board = fb.evaluate(chosen, metrics="calibration").set_index("model").iloc[:, :3] / 100
+    rows = rows.drop(columns=["y", "Drift-q-50"]).assign(bare=1.0).sample(frac=1, random_state=0)
+    rows = rows if engine == "pandas" else module.from_pandas(rows, npartitions=4)
+    figure = rendered(fb.plot(data, rows, ids, kind="calibration"))
+    drawn = lines(figure.axes[0])
+    assert legend(figure) == ["Naive", "Drift", "calibrated"]
+    np.testing.assert_array_equal(drawn["calibrated"], [[0, 0], [1, 1]])
+    np.testing.assert_allclose(drawn["Naive"].T, [[0.1, 0.5, 0.8], board.loc["Naive"]])
+    np.testing.assert_allclose(drawn["Drift"].T, [[0.1, 0.8], board.loc["Drift"].iloc[::2]])
+
+
 @quiet
 def test_a_series_without_observations_gets_an_empty_panel():
     data = panel(series=2)
@@ -231,6 +265,7 @@ def test_show_hands_the_figure_to_pyplot_once(monkeypatch):
 
 DATA = panel(series=4)
 ROWS = DATA.groupby("unique_id").tail(1).assign(m=1.0)
+QUANTILES = ROWS.assign(**{"m-q-10": 0.0})
 
 
 @pytest.mark.parametrize(
@@ -246,6 +281,12 @@ ROWS = DATA.groupby("unique_id").tail(1).assign(m=1.0)
         ({"history": 0}, ValueError, "history must be at least 1"),
         ({"level": 80}, ValueError, "Pass predictions"),
         ({"predictions": ROWS, "level": 80}, ValueError, "no interval at level=80 .* none"),
+        ({"predictions": QUANTILES, "quantiles": 0.9}, ValueError, "no quantile at quantiles=0.9 .* 0.1"),
+        ({"kind": "fan"}, ValueError, "kind must be one of"),
+        ({"kind": "calibration"}, ValueError, "needs predictions"),
+        ({"kind": "calibration", "predictions": ROWS}, fb.DataError, "needs quantiles"),
+        ({"kind": "calibration", "predictions": QUANTILES, "ids": "z"}, fb.DataError, "no series 'z'"),
+        ({"kind": "calibration", "predictions": QUANTILES.assign(y=nan)}, fb.DataError, "no calibration to draw"),
         ({"predictions": ROWS, "models": "other"}, fb.DataError, "no column 'other'"),
         ({"predictions": ROWS[:1].assign(unique_id="z")}, fb.DataError, "no row for any series"),
         ({"predictions": ["s1"]}, TypeError, "predictions must be"),

@@ -89,3 +89,11 @@ def test_names_stay_text():
 def test_bad_input(board, metric, error, message):
     with pytest.raises(error, match=message):
         fb.plot_leaderboard(board, metric)
+
+
+def test_calibration_ranks_by_distance_from_its_probability():
+    board = pd.DataFrame({"model": ["low", "near"], "calibration-97.5": [90.0, 99.0], "crps": [1.0, 2.0]})
+    figure = fb.plot_leaderboard(board)
+    assert figure.get_suptitle() == "calibration-97.5 (closer to 97.5 is better)"
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == ["near", "low"]
+    assert fb.plot_leaderboard(board, "crps").get_suptitle() == "crps (lower is better)"

@@ -23,7 +23,7 @@ _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
 """The exit status for each verdict. The first verdict here that any model gets decides."""
 
 _PASSED_ON = (
-    *("models", "level", "intervals", "lower", "fallback", "origin"),
+    *("models", "level", "quantiles", "cumulative", "intervals", "lower", "fallback", "origin"),
     *("n_windows", "step_size", "input_size", "lead", "metrics", "by"),
 )
 

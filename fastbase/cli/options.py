@@ -41,6 +41,10 @@ def _numbers(text: str) -> list[float]:
         raise ArgumentTypeError(f"{text!r} is not a number. File names go before the options.") from None
 
 
+def _probabilities(text: str) -> list[float]:
+    return [each / 100 if word.endswith("%") else each for word, each in zip(_words(text), _numbers(text), strict=True)]
+
+
 def _freq(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -61,11 +65,16 @@ def forecasting(parser: ArgumentParser) -> None:
         "WindowAverage)",
     )  # fmt: skip
     add("--level", action=Gather, type=_numbers, metavar="PERCENT", help="prediction intervals, such as 80 95")
+    add("--quantiles", action=Gather, type=_probabilities, metavar="P", help="quantiles, such as 0.1 0.5 0.975")
     add(
-        "--intervals", choices=["textbook", "calibrated"],
-        help="from each model's formula, or from its past errors (default: the formula, where there is one)",
+        "--cumulative", action="store_true", default=None,
+        help="each row is the total of its window so far, as for demand over a lead time",
     )  # fmt: skip
-    add("--lower", type=float, metavar="X", help="clip forecasts and bounds from below, as with 0")
+    add(
+        "--intervals", choices=["calibrated", "textbook"],
+        help="bounds and quantiles from each model's past errors, or from its formula (default: calibrated)",
+    )  # fmt: skip
+    add("--lower", type=float, metavar="X", help="clip forecasts, bounds and quantiles from below, as with 0")
     add("--fallback", type=model_names.model, metavar="MODEL", help="fills in where another model has no answer")
     add(
         "--origin", choices=["series", "panel"],
@@ -101,7 +110,10 @@ def judging(parser: ArgumentParser) -> None:
         "--baselines", action=Gather, type=model_names.models, metavar="MODEL",
         help="from the list below (default: those of forecast, and Zero where most of the data is zero)",
     )  # fmt: skip
-    add("--metric", metavar="NAME", help="such as mae or winkler-95 (default: mase, or rmsse on mostly zeros)")
+    add(
+        "--metric", metavar="NAME",
+        help="such as mae, wql or winkler-95 (default: mase; rmsse on mostly zeros; sql without point forecasts)",
+    )  # fmt: skip
     _weights(add)
     add("--holdout", action="store_true", help="with no cutoff column: each series was forecast once, from its end")
     add("--allow-missing", action="store_true", help="let a model pass although it left out rows")

@@ -26,18 +26,21 @@ Each command has its own --help.""",
   fastbase forecast sales.csv --h 28 --models Drift 'SeasonalNaive(7)' \\
       --level 80 95 --lower 0 -o forecasts.parquet
   fastbase forecast orders.csv --h 7 --id-col store sku --time-col date \\
-      --target-col units --gaps zero""",
+      --target-col units --gaps zero
+  fastbase forecast sales.csv --h 14 --quantiles 0.5 0.95 --cumulative""",
     "backtest": """
   fastbase backtest sales.csv --h 12 --n-windows 5 -o backtest.csv
   fastbase backtest sales.csv --h 7 --cutoffs 2024-03-31 2024-06-30 --lead 2""",
     "leaderboard": """
   fastbase leaderboard sales.csv --h 12 --n-windows 5
   fastbase leaderboard sales.csv --h 7 --metrics wape bias --by step
-  fastbase leaderboard sales.csv --h 7 --level 95 --metrics winkler coverage""",
+  fastbase leaderboard sales.csv --h 7 --level 95 --metrics winkler coverage
+  fastbase leaderboard sales.csv --h 7 --metrics wql calibration""",
     "compare": """
   fastbase compare my_backtest.csv sales.csv
   fastbase compare my_backtest.csv sales.csv --min-skill 0.05 --report out.html
   fastbase compare my_backtest.csv sales.csv --models lightgbm --losses
+  fastbase compare my_quantiles.csv sales.csv --metric sql
 
 exit status:
   0  every model passes      2  bad input

@@ -37,3 +37,10 @@ def public_data(name, **options):
     if not (SHARED_DATA / name).exists():
         pytest.skip(f"{name} is not in ../shared/data")
     return pd.read_csv(SHARED_DATA / name, **options)
+
+
+def long(values, freq="D"):
+    """A frame of the observed values of a (series, time) array."""
+    series, t = np.nonzero(~np.isnan(values))
+    dates = pd.date_range("2015", periods=values.shape[1], freq=freq)
+    return pd.DataFrame({"unique_id": series, "ds": dates[t], "y": values[series, t]})

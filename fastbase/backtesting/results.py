@@ -23,7 +23,7 @@ NO_ANSWER = Text(
     Argument("fallback", Code("fb.Naive()", "Naive")),
     " fills those that have any history.",
 )
-NO_BOUNDS = "{models} had too few observations for an interval on {count} values of {series}; those bounds are NaN."
+NO_BOUNDS = "{models} had too few errors for an interval on {count} values of {series}; those bounds are NaN."
 TRAILING = (
     "The last {count} values of {series} are missing. The forecasts start after the last row, not after the "
     "last observation; drop those rows to start there."

@@ -36,7 +36,8 @@ LEAST_DISPERSION = 0.5
 
 _UNITS_IN_A_SALE = 10
 _RECENT = 4
-_ROUNDING = 1e-9
+_ROUNDING = 1e-14
+"""Changes this small a share of the level are rounding error."""
 
 
 def profile(batch: Batch, season_length: int, signed: bool) -> Matrix:
@@ -150,6 +151,6 @@ def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
         count, added = sum_observed(y[old:begin])
         old, old_n, old_total = begin, old_n + count, old_total + added
         sold = (total - old_total) / unit
-        row[KIND] = COUNT if sold > _ROUNDING * total / unit else DORMANT
+        row[KIND] = COUNT if sold > 1e-9 * total / unit else DORMANT
         # Half a unit more, as with Jeffreys' prior, so that a run of zeros is not a rate of zero.
         row[UNIT], row[RATE], row[DISPERSION], row[SALES] = unit, (sold + 0.5) / (n - old_n), dispersion, sales

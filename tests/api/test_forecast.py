@@ -48,12 +48,12 @@ def test_one_warning_names_every_model_and_the_first_series():
 
 
 def test_a_fallback_brings_its_own_bounds_and_is_marked():
-    data = frame([7, 9])
+    data, options = frame([7, 9]), {"level": 80, "intervals": "textbook"}
     with pytest.warns(fb.DataWarning, match="too few errors"):
-        got = fb.forecast(data, 4, [fb.SeasonalNaive(4)], fallback=fb.Naive(), level=80)
+        got = fb.forecast(data, 4, [fb.SeasonalNaive(4)], fallback=fb.Naive(), **options)
     assert list(got["SeasonalNaive"]) == [9, 9, 7, 9]
     assert list(got["SeasonalNaive-fallback"]) == [True, True, False, False]
-    assert_allclose(got["SeasonalNaive-hi-80"], [*fb.forecast(data, 2, fb.Naive(), level=80)["Naive-hi-80"], nan, nan])
+    assert_allclose(got["SeasonalNaive-hi-80"], [*fb.forecast(data, 2, fb.Naive(), **options)["Naive-hi-80"], nan, nan])
 
 
 def test_lower_clips_forecasts_and_bounds_before_scoring():

@@ -5,13 +5,23 @@ from numpy.testing import assert_allclose
 
 import fastbase as fb
 from fastbase.models import auto
+from fastbase.models.batch import Batch
+from fastbase.models.sampling import sample_origins
 from tests.builders import frame, panel, quiet
 from tests.models.twins import TWINS
 
 
-def slow_scores(y, candidates, h):
+def latest_stops(y, h):
     spacing = min(max(len(y) // (2 * auto.TRIALS), 1), h)
-    stops = [stop for stop in len(y) - spacing * np.arange(1, auto.TRIALS + 1) if stop >= 2]
+    return [stop for stop in len(y) - spacing * np.arange(1, auto.TRIALS + 1) if stop >= 2]
+
+
+def sampled_stops(y, h):
+    batch = Batch(y, np.array([0]), np.array([len(y)]), np.array([0, 1]), np.array([len(y)]), h)
+    return sample_origins(batch, np.array([float(auto.TRIALS)]))[1]
+
+
+def slow_scores(y, candidates, h, stops):
     squares, trials = np.zeros(len(candidates)), 0
     for stop in stops:
         periods = [t for t in range(stop, min(stop + h, len(y))) if not np.isnan(y[t])]
@@ -27,10 +37,12 @@ def test_weights_equal_a_slow_twin():
     candidates = [fb.Naive(), fb.Drift(), fb.HistoricAverage(), fb.SeasonalNaive(4), fb.LinearTrend(), fb.SES(0.4)]
     series = [20 + rng.normal(size=n).cumsum() + rng.normal(size=n) for n in (40, 25, 13, 5, 31)]
     series[0][[33, 36]] = np.nan
-    scores, trials = zip(*(slow_scores(y, candidates, h) for y in series), strict=True)
-    pooled = np.average(scores, axis=0, weights=trials)
     got = fb.choices(pd.concat(frame(y, ids=i) for i, y in enumerate(series)), h, fb.Auto(candidates))
-    for weights, own, count in zip(got.to_numpy()[:, 1:], scores, trials, strict=True):
+    for weights, y in zip(got.to_numpy()[:, 1:], series, strict=True):
+        seen = [each[: len(y)] for each in series]
+        scores, trials = zip(*(slow_scores(each, candidates, h, sampled_stops(each, h)) for each in seen), strict=True)
+        pooled = np.average(scores, axis=0, weights=trials)
+        own, count = slow_scores(y, candidates, h, latest_stops(y, h))
         trust = auto.TRUST * count / auto.TRIALS
         shrunk = trust * own + (1 - trust) * pooled
         expected = np.zeros(len(candidates))

@@ -15,7 +15,7 @@ NOISE = np.random.default_rng(0).integers(-512, 512, size=400) / 1024
 
 
 def half_width(model, y):
-    got = model.forecast(y, 3, level=95)
+    got = model.forecast(y, 3, level=95, intervals="textbook")
     return got["hi-95"] - got["mean"]
 
 
@@ -33,5 +33,5 @@ def test_a_steep_trend_leaves_the_interval_alone(model):
 @pytest.mark.parametrize("model", [fb.WindowAverage(2), fb.SeasonalAverage(1, 2)], ids=repr)
 @pytest.mark.parametrize("level", [None, 80])
 def test_a_spike_leaves_a_window_without_residue(model, level):
-    got = fb.backtest(frame([1e17, 1, 2, 3, 4, 5]), 1, [model], n_windows=5, level=level)
+    got = fb.backtest(frame([1e17, 1, 2, 3, 4, 5]), 1, [model], n_windows=5, level=level, intervals="textbook")
     assert list(got[model.name][2:]) == [1.5, 2.5, 3.5]

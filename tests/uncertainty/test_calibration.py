@@ -1,70 +1,161 @@
+"""Calibrated quantiles: against their slow twin, and against what they promise."""
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbase as fb
-from tests.builders import frame, panel, quiet
+from tests.builders import long, panel, quiet
+from tests.uncertainty import twins
+
+pytestmark = quiet
+TAILS = [0.025, 0.1, 0.9, 0.975]
 
 
-def scale(y):
-    return 0.4 * np.abs(np.diff(y)).mean() + 0.6 * np.abs(np.diff(y[-5:])).mean()
+def every_kind(rng, length):
+    t = np.arange(length)
+    rows = [
+        50 + rng.normal(size=length).cumsum(),
+        rng.normal(size=length),
+        np.exp(0.1 * t + rng.normal(0, 0.2, length)),
+        np.full(length, 32.5),
+        rng.poisson(2, length),
+        rng.negative_binomial(0.5, 0.05, length),
+        rng.poisson(1.5, length) * (t < 9),
+        np.zeros(length),
+        rng.poisson(0.7, length) * rng.lognormal(3, 0.5, length),
+        rng.poisson(0.7, length) * rng.integers(50, 400, length),
+        10 + t % 3 + (rng.random(length) < 0.2),
+        rng.poisson(18, length),
+        np.where(t % 2, np.nan, rng.normal(30, 3, length)),
+    ]
+    values = np.array(rows, dtype=float)
+    values[:, 1:][rng.random((len(rows), length - 1)) < 0.05] = np.nan
+    values[0, -3:] = np.nan
+    return values
 
 
-@pytest.mark.parametrize("lead", [0, 2])
-def test_equals_a_slow_conformal_quantile(lead):
-    rng, h = np.random.default_rng(0), 3
-    series = [size * rng.normal(size=n).cumsum() for size, n in ((1, 50), (100, 64), (0.01, 30), (5, 10))]
-    data = pd.concat(frame(y, ids=i) for i, y in enumerate(series))
-    got = fb.backtest(data, h, fb.Naive(), n_windows=1, lead=lead, level=80, intervals="calibrated")
-    histories = [y[: -h - lead] for y in series]
-    for step in range(1, h + 1):
-        errors = sorted(
-            abs(y[t] - y[t - step - lead]) / scale(y[: t - step - lead + 1])
-            for y in histories
-            for t in range(2 + step + lead, len(y))
-            if len(y) - 1 - t <= 0.4 * len(y)
-        )
-        quantile = errors[int(np.ceil((len(errors) + 1) * 0.8)) - 1]
-        widths = (got["Naive-hi-80"] - got["Naive"])[step - 1 :: h]
-        assert_allclose(widths, [quantile * scale(y) for y in histories], rtol=0.004)
+@pytest.mark.parametrize("model", [fb.Naive(), fb.SeasonalAverage(3), fb.Drift()], ids=repr)
+@pytest.mark.parametrize(
+    ("length", "h", "lead", "cumulative"), [(37, 4, 0, False), (24, 3, 2, False), (30, 8, 0, True)]
+)
+def test_equals_its_twin(model, length, h, lead, cumulative):
+    values, probabilities = every_kind(np.random.default_rng(length), length), np.array([0.002, 0.1, 0.5, 0.8, 0.99])
+    data = pd.DataFrame(values.T).melt(var_name="unique_id", value_name="y", ignore_index=False).reset_index(names="ds")
+    options = {"quantiles": probabilities, "cumulative": cumulative, "lead": lead, "season_length": 3}
+    got = fb.backtest(data, h, model, cutoffs=[length - 1], **options).iloc[:, 5:]
+    expected = twins.quantiles(model, values, 3, h, lead, probabilities, cumulative)
+    assert_allclose(got, expected.reshape(got.shape), rtol=1e-6, atol=1e-7)
 
 
-def test_it_is_the_default_only_without_a_formula():
-    data = panel(length=80)
-    default, calibrated = (
-        fb.forecast(data, 2, [fb.Naive(), fb.SES()], level=80, intervals=each) for each in (None, "calibrated")
-    )
-    assert default["SES-hi-80"].equals(calibrated["SES-hi-80"])
-    assert not np.allclose(default["Naive-hi-80"], calibrated["Naive-hi-80"])
+def misses(values, model, h, **options):
+    """The percentages of actuals below the two lower ``TAILS``, and above the two upper ones."""
+    got = model.forecast(values[..., :-h], h, quantiles=TAILS, **options)
+    actual = values[..., -h:].cumsum(axis=-1) if options.get("cumulative") else values[..., -h:]
+    outside = [actual < got["q-2.5"], actual < got["q-10"], actual > got["q-90"], actual > got["q-97.5"]]
+    return 100 * np.array([each.mean() for each in outside])
 
 
-def test_too_few_errors_give_nan_and_a_warning():
-    with pytest.warns(fb.DataWarning, match="too few errors"):
-        got = fb.forecast(panel(series=1, length=30), 2, fb.SES(), level=[80, 95])
-    assert got["SES-hi-80"].notna().all()
-    assert got["SES-hi-95"].isna().all()
+SHAPES = {
+    "heavy tails": lambda rng: rng.standard_t(3, (900, 60)).cumsum(axis=1) * np.geomspace(0.01, 100, 900)[:, None],
+    "skew": lambda rng: rng.lognormal(3, 1, (900, 120)),
+    "more series than are sampled": lambda rng: rng.normal(size=(5000, 40)),
+}
 
 
-def test_a_short_series_borrows_from_the_panel():
-    data = panel(length=80)
-    data = pd.concat([data, data.tail(3).assign(unique_id="new")])
-    new = fb.forecast(data, 10, fb.Auto(), level=[50, 80, 95]).query("unique_id == 'new'")
-    nested = ["Auto-lo-95", "Auto-lo-80", "Auto-lo-50", "Auto", "Auto-hi-50", "Auto-hi-80", "Auto-hi-95"]
-    assert (np.diff(new[nested], axis=1) > 0).all()
-
-
-@quiet
+@pytest.mark.parametrize("cumulative", [False, True])
 @pytest.mark.parametrize("model", [fb.Naive(), fb.Auto()], ids=repr)
-def test_heavy_tails_are_covered(model):
-    steps = np.random.default_rng(1).standard_t(3, size=(600, 60)) * np.geomspace(0.01, 100, 600)[:, None]
-    data = fb.Panel.from_wide(pd.DataFrame(steps.cumsum(axis=1).T))
-    board = fb.leaderboard(data, 4, model, level=[80, 95], intervals="calibrated", metrics="coverage")
-    assert board["coverage-80"].item() == pytest.approx(80, abs=2.5)
-    assert board["coverage-95"].item() == pytest.approx(95, abs=1.5)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_tail_holds_its_share(shape, model, cumulative):
+    found = misses(SHAPES[shape](np.random.default_rng(1)), model, 4, cumulative=cumulative)
+    assert_allclose(found, [2.5, 10, 10, 2.5], rtol=0.3, atol=1)
 
 
-@quiet
+@pytest.mark.parametrize("growth", [0.06, -0.06])
+def test_steady_growth_moves_both_bounds(growth):
+    values = np.exp(np.random.default_rng(1).normal(growth, 0.04, (900, 50)).cumsum(axis=1))
+    found = misses(values, fb.Naive(), 4)
+    assert 1 < min(found[[0, 3]]) <= max(found[[0, 3]]) < 5
+
+
+@pytest.mark.parametrize("length", [3, 10, 36])
+def test_a_series_alone_errs_on_the_wide_side(length):
+    walks = 100 + np.random.default_rng(0).normal(size=(150, length + 4)).cumsum(axis=1)
+    found = np.mean([misses(each, fb.Naive(), 4) for each in walks], axis=0)
+    assert 1 < found[0] + found[3] < 8
+    assert 5 < found[1] + found[2] < 22
+
+
+@pytest.mark.parametrize("history", [[40.5], [40.5, 40.5], [3.5, 9.25], [-4.0, 2.0, 1.0]])
+def test_any_history_gets_bounds_that_widen_with_the_level(history):
+    got = fb.Naive().forecast(history, 30, level=[80, 99, 99.99])
+    assert (np.diff([got[name] for name in ("lo-80", "mean", "hi-80", "hi-99", "hi-99.99")], axis=0) > 0).all()
+
+
+def test_small_changes_of_a_large_level_are_a_scale():
+    got = fb.Naive().forecast(1e11 + np.random.default_rng(0).normal(size=400), 3, level=95)
+    assert_allclose(got["hi-95"] - got["lo-95"], 2 * 1.96 * 2**0.5, rtol=0.3)
+
+
+def test_calibrated_is_the_default_even_with_a_formula():
+    data = panel(length=80)
+    default, calibrated, textbook = (
+        fb.forecast(data, 2, fb.Naive(), level=80, intervals=each) for each in (None, "calibrated", "textbook")
+    )
+    assert default.equals(calibrated)
+    assert not np.allclose(default["Naive-hi-80"], textbook["Naive-hi-80"])
+
+
+def test_a_quantile_does_not_depend_on_which_others_are_asked_for():
+    values = every_kind(np.random.default_rng(0), 50)
+    many = fb.Auto().forecast(values, 5, quantiles=np.arange(1, 100) / 100, level=80)
+    assert (np.diff([many[f"q-{k}"] for k in range(1, 100)], axis=0) >= 0).all()
+    assert_array_equal(fb.Auto().forecast(values, 5, quantiles=0.9)["q-90"], many["q-90"])
+    assert_array_equal(many["hi-80"], many["q-90"])
+    assert not np.shares_memory(many["hi-80"], many["q-90"])
+
+
+def test_only_a_negative_past_or_a_stated_lower_allows_a_negative_bound():
+    values = np.random.default_rng(0).lognormal(0, 1.5, (40, 60))
+    values[0, 5] = -0.1
+    lows = fb.Drift().forecast(values, 9, level=99)["lo-99"].min(axis=1)
+    assert lows[0] < 0
+    assert lows[1:].min() == 0
+    assert fb.Drift().forecast(values, 9, level=99, lower=-0.5)["lo-99"][1:].min() == -0.5
+    assert fb.Drift().forecast(values, 9, level=99, lower=2)["lo-99"].min() == 2
+
+
+@pytest.mark.parametrize("model", [fb.Naive(), fb.Zero(), fb.Auto(season_length=7)], ids=repr)
+def test_small_counts_get_nearly_the_true_quantiles(model):
+    counts = np.random.default_rng(0).poisson(3, (300, 200))
+    got = model.forecast(counts, 7, quantiles=[0.1, 0.3, 0.5, 0.9])
+    for name, true in {"q-10": 1, "q-30": 2, "q-50": 3, "q-90": 5}.items():
+        assert_array_equal(got[name], got[name].round())
+        assert np.median(got[name]) == true
+
+
+def test_counts_keep_their_season():
+    means = np.tile([1, 1, 2, 8, 30, 0, 4], 30)
+    got = fb.SeasonalAverage(7).forecast(np.random.default_rng(0).poisson(means, (200, 210)), 7, quantiles=0.9)
+    assert_allclose(np.median(got["q-90"], axis=0), [2, 2, 4, 12, 37, 0, 7], atol=1)
+
+
+def test_a_run_of_zeros_is_not_certainty():
+    rng = np.random.default_rng(0)
+    sales = rng.poisson(1, (2000, 46)) * (np.arange(46) >= rng.geometric(0.03, (2000, 1)))
+    got = fb.Naive().forecast(sales[:, :-6], 6, level=95)
+    unsold = ~sales[:, :-6].any(axis=1)
+    assert (sales[unsold, -6:] <= got["hi-95"][unsold]).mean() > 0.96 > (sales[unsold, -6:] == 0).mean()
+
+
+def test_one_wild_series_does_not_widen_the_others():
+    values = 100 + np.random.default_rng(0).normal(size=(200, 60))
+    wild = np.where(np.arange(60) % 9, 1 + 1e-7 * values[0], 1e9) * (np.arange(60) > 25) + 1
+    alone, together = (fb.Naive().forecast(each, 3, level=95) for each in (values, np.vstack([values, wild])))
+    assert_allclose((together["hi-95"] - together["lo-95"])[:-1], alone["hi-95"] - alone["lo-95"], rtol=0.05)
+
+
 def test_steps_count_from_the_last_observation():
     walks = np.random.default_rng(0).normal(size=(1500, 81)).cumsum(axis=1)
     history = walks[:, :-1].copy()
@@ -73,9 +164,7 @@ def test_steps_count_from_the_last_observation():
     assert fb.metrics.coverage(walks[:400, -1], got["lo-95"][:400, 0], got["hi-95"][:400, 0]) > 90
 
 
-@quiet
-def test_two_equal_values_do_not_earn_bounds_of_zero_width():
-    history = np.random.default_rng(0).normal(size=(50, 40))
-    history[:2], history[0, :-2] = 5, np.nan
-    got = fb.SES().forecast(history, 1, level=95)
-    assert_allclose((got["hi-95"] - got["lo-95"])[:2, 0], [np.nan, 0])
+@pytest.mark.parametrize("quantiles", [0, 1, [10, 90], -0.1, np.nan])
+def test_a_quantile_is_a_fraction(quantiles):
+    with pytest.raises(ValueError, match="quantiles must"):
+        fb.forecast(long(np.ones((1, 9))), 1, quantiles=quantiles)

@@ -1,0 +1,162 @@
+"""Calibrated quantiles, the slow and obvious way, for a panel of a few series that all begin together."""
+
+from types import SimpleNamespace
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit, logit
+
+from tests.models.twins import TWINS
+
+
+def changes(y, lag, last=None):
+    found = np.abs(y[lag:] - y[:-lag])[-(last or len(y)) :] if len(y) > lag else np.empty(0)
+    return found[~np.isnan(found)]
+
+
+def profile(history, m, seasonal):
+    y = history[: np.flatnonzero(~np.isnan(history))[-1] + 1]
+    seen, window = y[~np.isnan(y)], max(m, 4)
+    it = SimpleNamespace(age=len(history) - len(y), signed=seen.min() < 0, level=np.nanmean(np.abs(y[-window:])))
+    usual = changes(y, 1).mean() if len(changes(y, 1)) else 0
+    growth = 1 if it.signed or not seen.any() else (it.level + usual) / (seen.mean() + usual)
+
+    def typical(lag):
+        every, recent = changes(y, lag), changes(y, lag, window)
+        overall = growth * every.mean() if len(every) else np.nan
+        return ((2 * overall + recent.mean()) / 3 if len(recent) else overall) * (1 + 1 / max(len(every), 1))
+
+    it.kind = "amount"
+    short = typical(1) if len(changes(y, 1)) else np.abs(seen - seen[-1]).sum() / max(len(seen) - 1, 1)
+    if short <= 1e-14 * it.level:
+        it.kind, short = "flat", (it.level or 1) / len(seen)
+    long = typical(m) if typical(m) > 1e-14 * it.level else short
+    it.scale = long if seasonal else np.sqrt(long * short)
+
+    whole, it.sales = (seen % 1 == 0).all(), (seen > 0).sum()
+    it.small = not it.signed and whole and seen.mean() <= 20
+    if it.small or (not it.signed and 0 < it.sales <= 0.75 * len(seen)):
+        it.unit = 1 if it.small else np.ceil(seen[seen > 0].mean() / 10) if whole else seen[seen > 0].mean() / 10
+        halves = [(changes(y, lag) ** 2).mean() / 2 for lag, least in ((1, 1), (m, 4)) if len(changes(y, lag)) >= least]
+        it.dispersion = min([seen.var(), *halves]) / seen.mean() / it.unit if it.sales else 1
+        if it.dispersion >= 0.5 or len(seen) <= 4:
+            recent = y[-max(len(y) // 4, m, 8) :]
+            it.kind = "count" if np.nansum(recent) else "dormant"
+            it.rate = (np.nansum(recent) / it.unit + 0.5) / (~np.isnan(recent)).sum()
+    return it
+
+
+def is_count(it):
+    return it.kind in ("count", "dormant")
+
+
+def centres_and_widths(it, points, cumulative):
+    centres = points if it.signed else np.maximum(points, 0)
+    sizes = np.cumsum(centres) / np.arange(1, len(points) + 1) if cumulative else centres
+    return np.cumsum(centres) if cumulative else centres, it.scale * np.sqrt(
+        (abs(sizes) + it.scale) / (it.level + it.scale)
+    )
+
+
+def dispersion(it, panel):
+    own = it.sales / (it.sales + 4)
+    return np.clip(max(it.dispersion, 1) ** own * panel ** (1 - own), 1.01, 1000)
+
+
+def count_fit(counts):
+    sold = [max(each.it.dispersion, 1) for each in counts if each.it.sales]
+    panel, products, squares = np.median(sold) if sold else 2, 0.5, 1
+    for each in counts:
+        rate, sd = each.it.rate * each.it.unit, np.sqrt(dispersion(each.it, panel) * each.it.rate) * each.it.unit
+        x, y = (np.maximum(each.points, 0) - rate) / sd, (each.actual - rate) / sd
+        products += np.nansum(x * np.clip(y, -2 * abs(x) - 4, 2 * abs(x) + 4))
+        squares += np.nansum((x * x)[~np.isnan(y)])
+    return round(np.clip(products / squares, 0, 0.98), 4), panel
+
+
+def count_law(it, points, fit, cumulative):
+    """By step: the negative binomial law, whether the mean is large, and the centre and scale of a large one's root."""
+    means, spread = fit[0] * np.maximum(points, 0) / it.unit + (1 - fit[0]) * it.rate, dispersion(it, fit[1])
+    means = np.cumsum(means) if cumulative else means
+    root = np.sqrt(np.maximum(means - spread / 4, means / 4))
+    return stats.nbinom(means / (spread - 1), 1 / spread), means > 100, root, np.sqrt(spread) / 3.4
+
+
+def standardised(past, fit, cumulative):
+    if not is_count(past.it):
+        centres, widths = centres_and_widths(past.it, past.points, cumulative)
+        return (past.totals - centres) / widths
+    law, large, root, scale = count_law(past.it, past.points, fit, cumulative)
+    counts, steps = np.rint(past.totals / past.it.unit), np.arange(len(past.points))
+    uniform = (0.5 + 0.6180339887 * past.stop + 0.4142135624 * steps + 0.7320508076 * past.it.sales) % 1
+    pit = np.clip(law.cdf(counts - 1) + uniform * law.pmf(counts), 1e-10, 1 - 1e-10)
+    return np.where(large, (np.sqrt(np.maximum(counts, 0)) - root) / scale, logit(pit))
+
+
+def step_quantiles(errors, independent, logits):
+    errors, n = np.sort(errors), len(errors)
+    spread = np.sort(np.abs(errors))[int(np.ceil(0.8 * n)) - 1] / logit(0.9)
+    kept = np.clip(errors, errors[int(0.01 * n)], errors[n - 1 - int(0.01 * n)])
+    by_median = logit(((kept > 0).sum() + (kept == 0).sum() / 2 + 0.5) / (n + 1))
+    by_mean = 1.7 * kept.mean() / kept.std() if kept.std() else by_median
+    bias = min(by_mean, by_median, key=abs) if by_mean * by_median > 0 else 0
+    at = logits - 0.7 * bias / (1 + (bias / 1.25) ** 2)
+    seen = np.quantile(errors, expit(at), method="weibull") + spread * (at - np.clip(at, -np.log(n), np.log(n)))
+    return (independent * seen + 16 * spread * logits * (1 + 1.5 / independent)) / (independent + 16)
+
+
+def quantile_table(pasts, errors, h, lead, widths, logits):
+    table, before = [], 1.25 * logits
+    for j in range(h):
+        known = [(past, each[j]) for past, each in zip(pasts, errors, strict=True) if np.isfinite(each[j])]
+        free, n = {}, 0
+        for past, _ in known:
+            if past.stop >= free.get(past.series, 0):
+                free[past.series], n = past.stop + lead + j + 1, n + 1
+        before = before * widths[j] / (widths[j - 1] if j else 1)
+        if n:
+            before = (n * step_quantiles([error for _, error in known], n, logits) + 2 * before) / (n + 2)
+        table.append(before)
+    return np.array(table)
+
+
+def quantiles(model, panel, m, h, lead, probabilities, cumulative):
+    """By series, step and probability. Every earlier origin is used, as it is where they are few."""
+
+    def run(y, stop):
+        points = np.array([TWINS[type(model)](model, y[:stop], stop + lead + j)[0] for j in range(h)], dtype=float)
+        return SimpleNamespace(it=profile(y[:stop], m, model.stated_season), points=points, stop=stop)
+
+    def width(step, skipped):
+        return np.sqrt(skipped + step + 1) * (step + 1 if cumulative else 1)
+
+    length, pasts, steps = panel.shape[1], [], np.arange(h)
+    date = length - length % 2 ** int(np.log2(max(length // 16, 1)))
+    for series, y in enumerate(panel):
+        n = np.flatnonzero(~np.isnan(y[:date]))[-1] + 1
+        for stop in range(max(n // 2 - lead - h + 1, 3), n - lead):
+            past = run(y, stop)
+            past.series, past.actual = series, np.r_[y[:n], np.full(h + lead, np.nan)][stop + lead :][:h]
+            past.totals = np.where(
+                stop + lead + steps >= n / 2, past.actual.cumsum() if cumulative else past.actual, np.nan
+            )
+            pasts.append(past)
+    fit, found = count_fit([past for past in pasts if is_count(past.it)]), []
+    for y in panel:
+        now = run(y, length)
+        alike, it = [past for past in pasts if past.it.kind == now.it.kind], now.it
+        errors, widths = (
+            [standardised(past, fit, cumulative) for past in alike],
+            np.ones(h) if is_count(it) else width(steps, lead),
+        )
+        measured = steps if cumulative else np.minimum(steps + it.age, h - 1)
+        z = quantile_table(alike, errors, h, lead, widths, logit(probabilities))[measured].T
+        if is_count(it):
+            law, large, root, scale = count_law(it, now.points, fit, cumulative)
+            found.append(np.where(large, np.rint(np.maximum(root + z * scale, 0) ** 2), law.ppf(expit(z))) * it.unit)
+        else:
+            centres, widths = centres_and_widths(it, now.points, cumulative)
+            own = centres + z * widths * width(steps, lead + it.age) / width(measured, lead)
+            own = own if it.signed else np.maximum(own, 0)
+            found.append(np.rint(own) if it.small else own)
+    return np.transpose(found, (0, 2, 1))

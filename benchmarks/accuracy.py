@@ -2,12 +2,15 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 
 import fastbase as fb
 
 from .competitions import holdout_scores
 from .pages import markdown, rewrite
+from .panels import HELD_OUT, TUNING, load
+from .release import released_auto
 
 GROUPS = [
     *(("M3", kind) for kind in ("yearly", "quarterly", "monthly", "other")),
@@ -18,6 +21,7 @@ SINGLE_MODELS = [
     fb.SeasonalDrift(), fb.LinearTrend(), fb.SeasonalAverage(), fb.SeasonalTrend(), fb.Naive2(), fb.SES(),
     fb.SeasonalSES(), fb.Theta(), fb.Croston(), fb.TSB(), fb.ADIDA(), fb.IMAPA(),
 ]  # fmt: skip
+DECILES = [k / 10 for k in range(1, 10)]
 
 
 def errors() -> pd.DataFrame:
@@ -28,25 +32,41 @@ def errors() -> pd.DataFrame:
     return mase.map("{:.3f}".format).rename_axis("MASE").reset_index()
 
 
-def intervals() -> pd.DataFrame:
-    cells: dict[str, dict[str, str]] = {}
-    formulas = [fb.Naive(), fb.SeasonalNaive(), fb.Drift(), fb.WindowAverage(), fb.HistoricAverage()]
-    for kind, models in (
-        ("textbook", formulas),
-        ("calibrated", [*formulas, fb.Naive2(), fb.SES(), fb.Theta(), fb.Auto()]),
-    ):
-        for each in GROUPS:
-            board = holdout_scores(*each, models, level=[80, 95], intervals=kind, metrics=["coverage", "msis"])
-            for model in models:
-                low, high, msis = board.loc[model.name, ["coverage-80", "coverage-95", "msis-95"]]
-                cell = f"{low:.1f} / {high:.1f} / {msis:.1f}" if pd.notna(msis) else "none"
-                cells.setdefault(f"{model.name}, {kind}", {})[" ".join(each)] = cell
-    return pd.DataFrame(cells).T.rename_axis("80% / 95% / MSIS").reset_index()
+def misses(name: str, model: fb.Model, **options: object) -> str:
+    """The percentages of actuals below and above the 80% interval, and then the 95% one."""
+    rows = load(name).backtest([model], level=[80, 95], **options).dropna()
+    below, above = (rows.filter(like=side).to_numpy().T for side in ("-lo-", "-hi-"))
+    below, above = 100 * (rows["y"].to_numpy() < below[::-1]).mean(1), 100 * (rows["y"].to_numpy() > above).mean(1)
+    return ", ".join(f"{low:.1f} / {high:.1f}" for low, high in zip(below, above, strict=True))
+
+
+def quantiles(names: list[str], released: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    rows, ratios = [], []
+    for name in names:
+        real = load(name)
+        now, before = (
+            fb.evaluate(each, real.panel, metrics=["sql", "wql", "mase"]).iloc[0]
+            for each in (real.backtest([fb.Auto()], quantiles=DECILES), released[name])
+        )
+        ratios.append([now["sql"] / before["sql"], now["mase"] / before["mase"]])
+        rows.append([
+            name, misses(name, fb.Auto()), misses(name, fb.SeasonalNaive()),
+            misses(name, fb.SeasonalNaive(), intervals="textbook"), now["sql"], now["wql"], *ratios[-1],
+        ])  # fmt: skip
+    rows.append(["**Geometric mean**", *[""] * 5, *np.exp(np.log(ratios).mean(axis=0))])
+    columns = ["Panel", "`Auto`", "`SeasonalNaive`", "The same, textbook", "SQL", "WQL", "SQL / 0.1.0", "MASE / 0.1.0"]
+    return pd.DataFrame(rows, columns=columns).map(lambda each: each if isinstance(each, str) else f"{each:.3f}")
 
 
 def main() -> None:
     warnings.simplefilter("ignore", fb.DataWarning)
-    rewrite("docs/accuracy.md", {"errors": markdown(errors()), "intervals": markdown(intervals())})
+    released = released_auto()
+    tables = {
+        "errors": errors(),
+        "tuning": quantiles(list(TUNING), released),
+        "held-out": quantiles(list(HELD_OUT), released),
+    }
+    rewrite("docs/accuracy.md", {name: markdown(table) for name, table in tables.items()})
 
 
 if __name__ == "__main__":

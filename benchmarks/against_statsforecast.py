@@ -59,6 +59,22 @@ def main_job(watch: Stopwatch) -> Iterator[Race]:
     yield from _start_up(watch)
 
 
+def intervals(watch: Stopwatch) -> Iterator[Race]:
+    def same_points(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        """The bounds differ by design, but both must give them all."""
+        same_forecasts(ours[["unique_id", "ds", *peers.DEFAULT_NAMES]], theirs)
+        assert ours.notna().all(axis=None)
+        assert theirs[ours.columns].notna().all(axis=None)
+
+    for name, load in (("monthly", MONTHLY), ("daily", DAILY)):
+        data = load.scaled(watch.share).frame()
+        ours = partial(fb.forecast, data, load.h, level=[80, 95])
+        engines = (peers.statsforecast(load.freq, load.season, n) for n in (1, 2))
+        theirs = [partial(peers.statsforecast_conformal, data, load.h, each) for each in engines]
+        work = f"`forecast` with 80% and 95% intervals, {name}"
+        yield watch.race(work, "statsforecast's `ConformalIntervals`", 40, ours, theirs, same_points)
+
+
 def _scoring(watch: Stopwatch) -> Iterator[Race]:
     data, h, m = DAILY.scaled(watch.share).frame(), DAILY.h, DAILY.season
     theirs = [partial(peers.statsforecast_leaderboard, data, h, m, 5, peers.statsforecast("D", m, n)) for n in (1, 2)]

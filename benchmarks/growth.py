@@ -11,7 +11,7 @@ import fastbase as fb
 
 from .cases import SHAPES
 from .timing import Stopwatch, peak_bytes
-from .workloads import DAILY, MONTHLY, YEAR, Job, Workload
+from .workloads import DAILY, MONTHLY, YEAR, Job, Workload, ragged_ends
 
 Table = list[dict[str, str]]
 
@@ -61,6 +61,31 @@ def shapes(watch: Stopwatch) -> Table:
         {"Daily panel": name, "Time": f"{1000 * seconds:.0f} ms", "Against sorted": f"{seconds / times['sorted']:.1f}×"}
         for name, seconds in times.items()
     ]
+
+
+def calibration(watch: Stopwatch) -> Table:
+    """What calibrated intervals cost beside textbook ones."""
+    daily, monthly, levels = DAILY.scaled(watch.share), MONTHLY.scaled(watch.share), {"level": [80, 95]}
+    hours = Workload(50, 17_520, "h", 24, 24).scaled(watch.share)
+    jobs = {
+        "monthly": lambda: partial(fb.forecast, monthly.frame(), monthly.h, **levels),
+        "daily": lambda: partial(fb.forecast, daily.frame(), daily.h, **levels),
+        "daily counts": lambda: partial(fb.forecast, replace(daily, intermittent=True).frame(), daily.h, **levels),
+        "daily, ending on many dates": lambda: partial(fb.forecast, ragged_ends(daily.frame()), daily.h, **levels),
+        "`backtest` at 80%: 50 series of two years of hours, h = 24, 365 windows": lambda: partial(
+            fb.backtest, hours.frame(), hours.h, n_windows=365, level=80
+        ),
+    }
+    rows = []
+    for name, build in jobs.items():
+        job = build()
+        textbook, (seconds, result) = watch.best(partial(job, intervals="textbook")), watch.run(job)
+        rows.append({
+            "Panel": name, "Textbook": f"{1000 * textbook:.0f} ms", "Calibrated": f"{1000 * seconds:.0f} ms",
+            "Ratio": f"{seconds / textbook:.1f}×", "Result": f"{result.memory_usage(deep=True).sum() / 1e6:.0f} MB",
+            "Peak memory": f"{peak_bytes(job) / 1e6:.0f} MB",
+        })  # fmt: skip
+    return rows
 
 
 def scaling(watch: Stopwatch) -> Table:

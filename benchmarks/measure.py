@@ -12,6 +12,7 @@ from .timing import Stopwatch
 
 WITH_STATSFORECAST = {
     "main": against_statsforecast.main_job,
+    "intervals": against_statsforecast.intervals,
     "models": against_statsforecast.each_model,
     "dask-peer": on_dask.against_statsforecast,
 }
@@ -19,6 +20,7 @@ ON_PANDAS_3 = {
     "frames": against_libraries.frames,
     "arrays": against_libraries.arrays,
     "limit": growth.memory_limit,
+    "calibration": growth.calibration,
     "shapes": growth.shapes,
     "scaling": growth.scaling,
     "threads": growth.threads,

@@ -45,6 +45,12 @@ def statsforecast(freq: str, m: int, n_jobs: int, names: list[str] = DEFAULT_NAM
     return StatsForecast([shared_models(m)[name][1] for name in names], freq=freq, n_jobs=n_jobs)
 
 
+def statsforecast_conformal(data: pd.DataFrame, h: int, forecaster: Any) -> pd.DataFrame:
+    from statsforecast.utils import ConformalIntervals
+
+    return forecaster.forecast(h, data, level=[80, 95], prediction_intervals=ConformalIntervals(n_windows=5, h=h))
+
+
 def statsforecast_leaderboard(data: pd.DataFrame, h: int, m: int, n_windows: int, forecaster: Any) -> pd.DataFrame:
     """MASE, MAE, RMSE and sMAPE by metric and model, averaged over series and cutoffs."""
     from utilsforecast import losses

@@ -15,6 +15,7 @@ from .timing import Race
 HEADLINE = (
     "`forecast`, monthly",
     "`forecast`, daily",
+    "`forecast` with 80% and 95% intervals, daily",
     "`leaderboard`, daily, 5 windows",
     "`compare`, daily, 5 cutoffs",
 )
@@ -77,7 +78,7 @@ def chart(races: list[Race], path: Path) -> None:
 def main() -> None:
     kept = {name: json.loads((RESULTS / f"{name}.json").read_text()) for name in SECTIONS}
     races = {name: [Race(**row) for row in each["rows"]] for name, each in kept.items() if "peer" in each["rows"][0]}
-    overall = [*races["main"], *races["frames"], *races["arrays"]]
+    overall = [*races["main"], *races["intervals"], *races["frames"], *races["arrays"]]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
     tables |= {
         "peers": race_table(overall),

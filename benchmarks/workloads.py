@@ -71,6 +71,11 @@ def ragged(data: pd.DataFrame) -> pd.DataFrame:
     return _rows(data, np.flatnonzero(period >= starts[series]))
 
 
+def ragged_ends(data: pd.DataFrame) -> pd.DataFrame:
+    """Each series ends somewhere in the second half."""
+    return ragged(data[::-1])[::-1].reset_index(drop=True)
+
+
 def two_keys(data: pd.DataFrame) -> pd.DataFrame:
     series = pd.factorize(data["unique_id"])[0]
     names = pd.Series([f"k{i:05}" for i in range(max(series.max() // 100 + 1, 100))])

@@ -42,10 +42,16 @@ def forecast(
         Without a season, the two that need one are left out.
     level
         Interval levels in percent, such as ``[80, 95]``.
+    quantiles
+        Probabilities, such as ``[0.1, 0.5, 0.975]``, for columns such as ``Naive-q-10``.
+    cumulative
+        Make each row the total of the steps up to it, with the quantiles of that total: demand over a lead time.
     intervals
-        ``"textbook"`` or ``"calibrated"``. Default: textbook for each model that has such a formula.
+        Where bounds and quantiles come from: the model's past errors (``"calibrated"``, the default), or its
+        formula (``"textbook"``).
     lower
-        Clip forecasts and bounds from below, as with ``lower=0``.
+        Clip forecasts and quantiles from below. Without it, only a series that has been negative gets a negative
+        calibrated quantile.
     fallback
         A model that fills in where another has no answer. ``{model}-fallback`` marks those rows.
     origin

@@ -10,44 +10,55 @@ from .profile import AGE, LEVEL, SIGNED, UNIT
 
 
 @inline
-def amount_errors(row: Floats, scale: float, points: Floats, actual: Floats, cumulative: bool, out: OutFloats) -> None:
+def amount_errors(
+    row: Floats, scale: float, points: Floats, actual: Floats, cumulative: bool, work: OutMatrix, out: OutFloats
+) -> None:
     """One origin's errors, each over the width expected of it. ``actual`` holds totals if they are cumulative."""
-    centre = 0.0
+    centres, widths = work[0], work[1]
+    _centres_and_widths(row, scale, points, cumulative, centres, widths)
     for j in range(len(out)):
-        centre = expected(points[j], row[SIGNED] != 0) + (centre if cumulative else 0.0)
-        error = (actual[j] - centre) / _width(centre / (j + 1) if cumulative else centre, scale, row[LEVEL])
+        error = (actual[j] - centres[j]) / widths[j]
         out[j] = error if abs(error) < math.inf else math.nan
 
 
 @inline
 def amount_quantiles(
-    row: Floats, scale: float, points: Floats, errors: Matrix, lead: int, cumulative: bool, out: OutMatrix
-) -> None:
+    row: Floats, scale: float, points: Floats, errors: Matrix, lead: int, cumulative: bool,
+    work: OutMatrix, out: OutMatrix,
+) -> None:  # fmt: skip
     """Write ``out[probability, step]``, from the quantiles of standardised errors by step and probability."""
-    age, signed, whole = int(row[AGE]), row[SIGNED] != 0, row[UNIT] != 0
-    centre = 0.0
-    for j in range(len(points)):
-        centre = expected(points[j], signed) + (centre if cumulative else 0.0)
-        width = _width(centre / (j + 1) if cumulative else centre, scale, row[LEVEL])
-        # Steps count from the last observation, and go on widening past the last that was measured.
-        measured = min(j if cumulative else j + age, len(errors) - 1)
-        if age or measured != j:
-            width *= random_walk_width(j, lead + age, cumulative) / random_walk_width(measured, lead, cumulative)
-        for k in range(len(out)):
-            quantile = expected(centre + width * errors[measured, k], signed)
+    age, signed, whole, centres, widths = int(row[AGE]), row[SIGNED] != 0, row[UNIT] != 0, work[0], work[1]
+    _centres_and_widths(row, scale, points, cumulative, centres, widths)
+    # Steps count from the last observation, and go on widening past the last that was measured.
+    later, last = 0 if cumulative else age, len(errors) - 1
+    for j in range(0 if age else last + 1, len(points)):
+        measured = random_walk_width(min(j + later, last), lead, cumulative)
+        widths[j] *= random_walk_width(j, lead + age, cumulative) / measured
+    for k in range(len(out)):
+        for j in range(len(points)):
+            quantile = expected(centres[j] + widths[j] * errors[np.uint64(min(j + later, last)), k], signed)
             out[k, j] = np.rint(quantile) if whole else quantile
+
+
+@inline
+def _centres_and_widths(
+    row: Floats, scale: float, points: Floats, cumulative: bool, centres: OutFloats, widths: OutFloats
+) -> None:
+    """Errors are larger where the forecast is, as at the peak of a season."""
+    signed, factor = row[SIGNED] != 0, scale / math.sqrt(row[LEVEL] + scale)
+    for j in range(len(points)):
+        centres[j] = widths[j] = expected(points[j], signed)
+    for j in range(1, len(points) if cumulative else 0):
+        centres[j] += centres[j - 1]
+        widths[j] = centres[j] / (j + 1)
+    for j in range(len(points)):
+        widths[j] = factor * math.sqrt(abs(widths[j]) + scale)
 
 
 @inline
 def expected(value: float, signed: bool) -> float:
     """A series that has never been negative is not expected to be."""
     return 0.0 if value < 0 and not signed else value
-
-
-@inline
-def _width(centre: float, scale: float, level: float) -> float:
-    """Errors are larger where the forecast is, as at the peak of a season."""
-    return scale * math.sqrt((abs(centre) + scale) / (level + scale))
 
 
 @inline

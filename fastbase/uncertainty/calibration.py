@@ -75,6 +75,13 @@ class PastErrors(NamedTuple):
     totals: Matrix
     """What is compared with the forecasts: ``actual`` or its running totals, and NaN where that is too old."""
 
+    def standardised(self, at: Ints, scale: int, fit: CountFit, cumulative: bool) -> Matrix:
+        """The errors of these origins, by step, on a scale that all series of their kind share."""
+        steps = self.points.shape[1]
+        work, out = np.empty((2, steps)), np.empty((len(at), steps))
+        _standardise(at, self.rows, scale, *fit, self.stops, self.points, self.totals, cumulative, work, out)
+        return out
+
 
 def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> tuple[Batch, Matrix, Matrix]:
     """Origins before those of a batch of whole pools, and their ``actual`` and ``totals`` as in ``PastErrors``."""
@@ -116,10 +123,7 @@ class Calibration:
             counts[i] = fit = CountFit.of(past.rows[at], past.points[at], past.actual[at])
             for kind in KINDS:
                 at = own[kinds[own] == kind]
-                standardised = np.empty((len(at), steps))
-                _standardise(
-                    at, past.rows, scale, *fit, past.stops, past.points, past.totals, target.cumulative, standardised
-                )
+                standardised = past.standardised(at, scale, fit, target.cumulative)
                 errors[i, kind] = error_quantiles(
                     standardised, past.series[at], past.stops[at], lead, level if kind >= COUNT else growth, logits
                 )
@@ -135,21 +139,21 @@ class Calibration:
         batch, errors = profiles.batch, self.errors.reshape(-1, *self.errors.shape[2:])
         _fill(
             profiles.of(model), scale_of(model), batch.pools, errors, self.counts, forecast.point, batch.lead,
-            cumulative, forecast.quantiles,
+            cumulative, np.empty((2, batch.h)), forecast.quantiles,
         )  # fmt: skip
 
 
 @kernel
 def _standardise(
     at: Ints, rows: Matrix, scale: int, trust: float, dispersion: float, stops: Ints, points: Matrix, actual: Matrix,
-    cumulative: bool, out: OutMatrix,
+    cumulative: bool, work: OutMatrix, out: OutMatrix,
 ) -> None:  # fmt: skip
     for i in range(len(at)):
         o = at[i]
         if rows[o, KIND] >= COUNT:
             count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, out[i])
         else:
-            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, out[i])
+            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, work, out[i])
 
 
 _KINDS = len(KINDS)
@@ -158,7 +162,7 @@ _KINDS = len(KINDS)
 @kernel
 def _fill(
     rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, lead: int, cumulative: bool,
-    out: OutStrided,
+    work: OutMatrix, out: OutStrided,
 ) -> None:  # fmt: skip
     for o in range(len(rows)):
         row, pool = rows[o], pools[o]
@@ -166,4 +170,4 @@ def _fill(
         if row[KIND] >= COUNT:
             count_quantiles(row, counts[pool, 0], counts[pool, 1], points[o], own, cumulative, out[:, o])
         else:
-            amount_quantiles(row, row[scale], points[o], own, lead, cumulative, out[:, o])
+            amount_quantiles(row, row[scale], points[o], own, lead, cumulative, work, out[:, o])

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fastbase as fb
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 quiet = pytest.mark.filterwarnings("ignore::fastbase.DataWarning")
@@ -37,6 +39,13 @@ def public_data(name, **options):
     if not (SHARED_DATA / name).exists():
         pytest.skip(f"{name} is not in ../shared/data")
     return pd.read_csv(SHARED_DATA / name, **options)
+
+
+def one_of_each():
+    """Every exported model, with its defaults."""
+    needs = {fb.Adjusted: [fb.SES(0.5)], fb.Combine: [[fb.SeasonalNaive(), fb.LinearTrend()]]}
+    kinds = [getattr(fb.models, name) for name in fb.models.__all__ if name != "Model"]
+    return [kind(*needs.get(kind, [])) for kind in kinds]
 
 
 def long(values, freq="D"):

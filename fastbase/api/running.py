@@ -34,7 +34,9 @@ def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecast
     season_length = backend.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
     # An empty frame has no season to tell, and nothing to forecast with one.
-    return Forecaster.checked(chosen, season_length or (1 if backend.is_empty else None), **options)
+    return Forecaster.checked(
+        chosen, season_length or (1 if backend.is_empty else None), backend.long_season, **options
+    )
 
 
 def pooled_for_rows(backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule]) -> Forecaster:

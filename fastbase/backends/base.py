@@ -79,6 +79,13 @@ class Backend(ABC):
         return self.schema.season_length if self.metadata is None else self.metadata.season_length
 
     @property
+    def long_season(self) -> int | None:
+        """The calendar's second season, unless the call has replaced its first."""
+        if self.metadata is None or self.season_length != self.metadata.calendar.season_length:
+            return None
+        return self.metadata.calendar.long_season
+
+    @property
     def other_columns(self) -> list[Hashable]:
         """Columns that are not a model's, unless the user says so."""
         return [*self.schema.ids, self.schema.time_col, self.schema.target_col, CUTOFF, *self.data_columns]

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..forecasts.columns import Quantiles
 from ..forecasts.forecast import Forecast
-from ..models.auto import Auto
 from ..models.average import HistoricAverage
 from ..models.base import Intervals, Model, TextbookModel
 from ..models.batch import Batch
@@ -48,6 +47,7 @@ class Forecaster:
         cls,
         models: Sequence[Model],
         season_length: int | None,
+        long_season: int | None = None,
         *,
         level: Any = None,
         quantiles: Any = None,
@@ -64,13 +64,13 @@ class Forecaster:
             )
         intervals = "calibrated" if intervals is None else arguments.choice("intervals", intervals, get_args(Intervals))
         forecaster = cls(
-            tuple(model.for_season(season_length) for model in models),
+            tuple(model.for_season(season_length, long_season) for model in models),
             season_length or 1,
             Quantiles.checked(level, quantiles),
             intervals,
             arguments.flag("cumulative", cumulative),
             None if lower is None else arguments.number("lower", lower),
-            None if fallback is None else fallback.for_season(season_length),
+            None if fallback is None else fallback.for_season(season_length, long_season),
             None if input_size is None else arguments.whole("input_size", input_size),
         )
         if intervals == "textbook" and forecaster.probabilities:
@@ -105,7 +105,7 @@ class Forecaster:
 
     @property
     def needs_pools(self) -> bool:
-        return self.is_calibrated or any(isinstance(model, Auto) for model in self.members)
+        return self.is_calibrated or any(model.learns_from_panel for model in self.members)
 
     @property
     def target(self) -> Target:
@@ -114,8 +114,8 @@ class Forecaster:
 
     @property
     def cost(self) -> Cost:
-        rereads = self.input_size is not None
-        return Cost(sum(map(passes_of, self.members)) + rereads, 1 + len(self.probabilities))
+        cost = cost_of(self.members)
+        return Cost(cost.passes + (self.input_size is not None), cost.rows + len(self.probabilities))
 
     @property
     def reveals_infinity(self) -> bool:
@@ -165,6 +165,6 @@ class Forecaster:
             self.calibrations[i].fill_quantiles(out, model, profiles, self.cumulative)
 
 
-def passes_of(model: Model) -> int:
-    """Roughly how often a model reads the history again at each origin."""
-    return _REFIT_PASSES * model.refits + sum(map(passes_of, model.members))
+def cost_of(models: Sequence[Model]) -> Cost:
+    members = max((len(model.members) for model in models), default=0)
+    return Cost(_REFIT_PASSES * sum(model.refits for model in models), 1 + members)

@@ -9,15 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..backends.base import Backend, Partition
 from ..backends.local import LocalBackend
-from ..models.auto import Auto, points_once
+from ..models.auto import Auto
+from ..models.base import Model
 from ..models.batch import Batch
+from ..models.composite import Composite, points_once
 from ..runtime import threads
 from ..runtime.jit import Ints, Matrix
 from ..runtime.sums import Sums, numbered
@@ -31,7 +33,7 @@ from ..uncertainty.calibration import (
     earlier_origins,
     scale_of,
 )
-from .forecaster import Forecaster, passes_of
+from .forecaster import Forecaster, cost_of
 from .origins import ForecastOrigins
 from .sample import PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
@@ -80,12 +82,20 @@ def apply(forecaster: Forecaster, parts: Sequence[Collected], time: PanelTime) -
     groups = threads.slices(len(pools), max(MOST_VALUES // (2 * origins * steps), 1)) or [slice(0, 0)]
     batches = [partial(sample.batch, pools, range(len(pools))[group], h, lead) for group in groups]
 
-    members = list(forecaster.members)
-    for i, model in enumerate(members):
-        if isinstance(model, Auto):
-            cost = Cost(passes_of(model))
-            found = [each for batch in batches for each in _in_chunks(model.collect, batch(), cost)]
-            members[i] = model.with_pools(Sums.merge(found), len(pools))
+    def learned(model: Model, inside: tuple[Composite, ...] = ()) -> Model:
+        """``inside`` are the models around this one, each of which may change the series that it sees."""
+        if isinstance(model, Composite) and model.learns_from_panel:
+            return model.with_members([learned(member, (*inside, model)) for member in model.members])
+        if not isinstance(model, Auto):
+            return model
+
+        def scores(batch: Batch) -> Sums:
+            return model.collect(reduce(lambda seen, outer: outer.members_batch(seen), inside, batch))
+
+        found = [each for batch in batches for each in _in_chunks(scores, batch(), cost_of([model]))]
+        return model.with_pools(Sums.merge(found), len(pools))
+
+    members = [learned(model) for model in forecaster.members]
     forecaster = replace(forecaster.with_members(members), pools=pools)
     if not forecaster.is_calibrated:
         return forecaster
@@ -104,7 +114,7 @@ def _calibrate(forecaster: Forecaster, batch: Batch, pools: range, steps: int) -
         profiles = Profiles(batch, target)
         return [(profiles.of(model), points_once(model, batch)) for model in models]
 
-    found = _in_chunks(forecasts, earlier, Cost(sum(map(passes_of, models)), len(models)))
+    found = _in_chunks(forecasts, earlier, cost_of(models))
 
     def fit(i: int) -> Calibration:
         rows, points = map(np.concatenate, zip(*(each[i] for each in found), strict=True))

@@ -21,6 +21,7 @@ from .time_types import TimeType, by_table
 
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 _THURSDAY = 3
+_DAYS_IN_52_WEEKS = 364
 _PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1): 5}
 """By the first letter of a Period's frequency, and the step."""
 
@@ -34,6 +35,11 @@ class Calendar(ABC):
     @abstractmethod
     def season_length(self) -> int | None:
         """The default season, in periods. None where the times imply none, as integers do."""
+
+    @property
+    def long_season(self) -> int | None:
+        """A second season, made of whole first ones: the week of hourly data, or the 52 weeks of daily data."""
+        return None
 
     @property
     def exact(self) -> bool:
@@ -93,6 +99,13 @@ class Fixed(Calendar):
         if self.size < day:
             return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
         return {day: 7, 7 * day: 52}.get(self.size, 1)
+
+    @property
+    def long_season(self) -> int | None:
+        season, day = self.season_length or 1, self.time_type.per_day
+        if season * self.size == day and 1 < season <= MAX_PERIODS // 7:
+            return 7 * season
+        return _DAYS_IN_52_WEEKS if self.size == day else None
 
     def freq(self, tick: int) -> str | int:
         if self.time_type.kind == "integer":
@@ -155,6 +168,10 @@ class Days(WallClock):
     def season_length(self) -> int:
         return {1: 7, 7: 52}.get(self.step, 1)
 
+    @property
+    def long_season(self) -> int | None:
+        return _DAYS_IN_52_WEEKS if self.step == 1 else None
+
     def freq(self, tick: int) -> str:
         if self.step % 7:
             return multiple(self.step, "D")
@@ -182,6 +199,11 @@ class BusinessDays(WallClock):
     @property
     def season_length(self) -> int:
         return self.weekmask.count("1") if self.step == 1 else 1
+
+    @property
+    def long_season(self) -> int | None:
+        # Holidays that are not periods would shift the weekdays from year to year.
+        return 52 * self.season_length if self.step == 1 and not self.holidays else None
 
     def freq(self, tick: int) -> str:
         return multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B")

@@ -65,11 +65,13 @@ def _model(node: ast.expr) -> fb.Model:
     kind = _kind(call.func)
     values, named = [_value(each) for each in call.args], {str(each.arg): _value(each.value) for each in call.keywords}
     try:
-        inspect.signature(kind).bind(*values, **named)
+        given = inspect.signature(kind).bind(*values, **named)
     except TypeError as error:
         raise ArgumentTypeError(f"{ast.unparse(node)} does not fit {usage(kind)}: {error}.") from None
+    if isinstance(given.arguments.get("model"), str):  # As in Adjusted(SES), where the bare word is a model.
+        given.arguments["model"] = model(given.arguments["model"])
     try:
-        return kind(*values, **named)
+        return kind(*given.args, **given.kwargs)
     except InputError as error:
         # A model's parameters are written as in Python, so none of them becomes an option.
         raise ArgumentTypeError(f"In {ast.unparse(node)}, {spelled(error.message, {})}") from None

@@ -92,7 +92,9 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
 
     expected = design.expected_rows(holdout)
     asked = evaluation.quantiles
-    forecaster = Forecaster.checked(baselines, backend.season_length, level=asked.levels, quantiles=asked.named)
+    forecaster = Forecaster.checked(
+        baselines, backend.season_length, backend.long_season, level=asked.levels, quantiles=asked.named
+    )
     unpooled = WithBaselines(calendar, columns, forecaster, design.step_range)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
     rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))

@@ -1,9 +1,11 @@
 """The baselines: one file per family, each with its classes, formulas and kernels."""
 
-from .adjusted import Naive2, Theta
+from .adjusted import Adjusted, Naive2, Theta
 from .auto import Auto
 from .average import HistoricAverage, Zero
 from .base import Model
+from .composite import Combine
+from .ets import ETS, Holt
 from .intermittent import ADIDA, IMAPA, TSB, Croston
 from .median import WindowMedian
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
@@ -13,13 +15,17 @@ from .window import SeasonalAverage, WindowAverage
 
 __all__ = [
     "ADIDA",
+    "ETS",
     "IMAPA",
     "SES",
     "TSB",
+    "Adjusted",
     "Auto",
+    "Combine",
     "Croston",
     "Drift",
     "HistoricAverage",
+    "Holt",
     "LinearTrend",
     "Model",
     "Naive",

@@ -1,24 +1,79 @@
-"""Models of the seasonally adjusted series: the benchmarks of the M competitions."""
+"""Models of the seasonally adjusted series, among them the benchmarks of the M competitions."""
 
-import math
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .base import SeasonalModel
+from ..runtime.errors import ArgumentTypeError
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutInts, OutMatrix, kernel
+from ..runtime.sums import offsets_of
+from .base import Model, required
 from .batch import Batch
-from .seasonality import scratch_size, seasonal_indices, with_season, without_season
-from .smoothing import LEAST_ALPHA, MOST_ALPHA, best_level
-from .walks import walk
+from .composite import Composite
+from .naive import Naive, SeasonalNaive
+from .seasonality import repeat_cycle, scratch_size, seasonal_indices, with_season, without_season
+from .theta import ThetaLines
 
 
 @dataclass(frozen=True)
-class Naive2(SeasonalModel):
-    """The M4 benchmark: naive on the seasonally adjusted series, with the season put back.
+class Adjusted(Composite):
+    """Any model, run on the seasonally adjusted series, with the season put back afterwards.
 
-    Only a series with three cycles and a significant autocorrelation at lag m is adjusted: by ratios to
-    a centred moving average, or by differences if any value is at or below zero.
+    As in the M4 competition, only a series with three cycles and a significant autocorrelation at lag m is adjusted:
+    by ratios to a centred moving average, or by differences if any value is at or below zero.
+
+    Examples
+    --------
+    >>> from fastbase import Drift
+    >>> Adjusted(Drift(), season_length=2).forecast([[1.0, 3.0] * 6], h=3)
+    array([[1., 3., 1.]])
+    """
+
+    model: Model
+    season_length: int | None = None
+
+    refits = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.model, Model):
+            raise ArgumentTypeError(f"Adjusted takes one fastbase model, such as fb.SES(), not {self.model!r}.")
+        SeasonalNaive(self.season_length)  # Checks it.
+
+    @property
+    def m(self) -> int:
+        return required(self, "season_length", self.season_length)
+
+    @property
+    def members(self) -> Sequence[Model]:
+        return (self.model,)
+
+    def with_members(self, members: Sequence[Model]) -> Self:
+        # A benchmark's model is fixed, and is not an argument.
+        return self if members[0] is self.model else replace(self, model=members[0])
+
+    @property
+    def stated_season(self) -> int | None:
+        return self.season_length
+
+    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
+        m = required(self, "season_length", self.season_length or season_length)
+        return replace(self, season_length=m).with_members([self.model.for_season(m, long_season)])
+
+    def members_batch(self, batch: Batch) -> Batch:
+        return Adjustment.of(batch, self.m).batch
+
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        Adjustment.of(batch, self.m).predict(self.model, out)
+
+
+@dataclass(frozen=True)
+class Naive2(Adjusted):
+    """The M4 competition's benchmark: ``Adjusted(Naive())``.
 
     Examples
     --------
@@ -26,15 +81,12 @@ class Naive2(SeasonalModel):
     array([[1., 3., 1.]])
     """
 
-    refits = True
-
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
-        adjusted_naive(batch, out, batch.lead, self.m, np.empty(scratch_size(batch.longest) + 1))
+    model: Model = field(default=Naive(), init=False, repr=False)
 
 
 @dataclass(frozen=True)
-class Theta(SeasonalModel):
-    """The Theta method (Assimakopoulos and Nikolopoulos, 2000), adjusted for season as ``Naive2`` is.
+class Theta(Adjusted):
+    """The Theta method (Assimakopoulos and Nikolopoulos, 2000), on the series adjusted as by ``Adjusted``.
 
     It is the mean of two forecasts: the least-squares line, and ``SES`` on the series with its distances
     from that line doubled.
@@ -45,65 +97,60 @@ class Theta(SeasonalModel):
     array([[ 9., 10.]])
     """
 
-    refits = True
-
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
-        theta(batch, out, batch.lead, self.m, np.empty(scratch_size(batch.longest) + 1))
+    model: Model = field(default=ThetaLines(), init=False, repr=False)
 
 
-@inline
-def _reseason(row: OutFloats, target: int, m: int, kind: int, indices: Floats) -> None:
-    for j in range(len(row) if kind else 0):
-        row[j] = with_season(row[j], indices[(target + j) % m], kind)
+@dataclass(frozen=True)
+class Adjustment:
+    """A batch with its season taken out. Several models can share it."""
+
+    batch: Batch
+    kinds: Ints
+    """By series: whether, and how, it was adjusted."""
+    indices: Matrix
+    """By series and position in the season."""
+
+    @classmethod
+    def of(cls, batch: Batch, m: int) -> Adjustment:
+        if m == 1 or batch.longest < 3 * m:
+            return cls(batch, np.zeros(len(batch.starts), dtype=np.int64), np.empty((len(batch.starts), 0)))
+        # Each origin has its own indices, and so its own adjusted series.
+        batch = batch if batch.fit_once else batch.apart()
+        offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
+        count = len(batch.starts)
+        values, kinds, indices = np.empty(offsets[-1]), np.empty(count, dtype=np.int64), np.empty((count, m))
+        _adjust(batch.values, batch.starts, offsets, np.empty(scratch_size(batch.longest)), values, kinds, indices)
+        return cls(replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:]), kinds, indices)
+
+    def predict(self, model: Model, out: OutMatrix) -> None:
+        model.predict(self.batch, out)
+        _put_back(self.kinds, self.indices, self.batch.series, self.batch.stops + self.batch.lead, out)
 
 
-@walk
-def adjusted_naive(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, work: OutFloats) -> None:
-    for o in range(len(stops)):
-        past = y[: stops[o]]
-        kind = seasonal_indices(past, m, work)
-        last = len(past) - 1
-        while last >= 0 and past[last] != past[last]:
-            last -= 1
-        mean[o] = without_season(past[last], work[last % m if kind else 0], kind) if last >= 0 else math.nan
-        _reseason(mean[o], stops[o] + lead, m, kind, work)
+@kernel
+def _adjust(
+    values: Floats, starts: Ints, offsets: Ints, work: OutFloats, out: OutFloats, kinds: OutInts, indices: OutMatrix
+) -> None:
+    m = indices.shape[1]
+    for s in range(len(starts)):
+        adjusted = out[offsets[s] : offsets[s + 1]]
+        y = values[starts[s] :][: len(adjusted)]
+        kind = kinds[s] = seasonal_indices(y, m, work)
+        for j in range(m if kind else 0):
+            indices[s, j] = work[j]
+        # With the indices laid out for every period, the division vectorises whatever the season's length.
+        cycles = work[: len(y)]
+        repeat_cycle(cycles, m if kind else len(y))
+        for t in range(len(y)):
+            adjusted[t] = without_season(y[t], cycles[t], kind)
 
 
-@walk
-def theta(y: Floats, stops: Ints, mean: OutMatrix, lead: int, m: int, work: OutFloats) -> None:
-    for o in range(len(stops)):
-        past = y[: stops[o]]
-        kind = seasonal_indices(past, m, work)
-        cycle = m if kind else 1
-        adjusted = work[cycle : cycle + len(past)]
-        for start in range(0, len(past), m if kind else max(len(past), 1)):
-            block, into = past[start : start + m] if kind else past, adjusted[start:]
-            for t in range(len(block)):
-                into[t] = without_season(block[t], work[t] if kind else 0.0, kind)
-
-        middle, centre, slope = _line(adjusted)
-        n = 0
-        for t in range(len(adjusted)):
-            if adjusted[t] == adjusted[t]:
-                adjusted[n] = 2 * adjusted[t] - (centre + slope * (t - middle))
-                n += 1
-        level = best_level(adjusted[:n], LEAST_ALPHA, MOST_ALPHA)
-        for j in range(mean.shape[1]):
-            mean[o, j] = (level + centre + slope * (stops[o] + lead + j - middle)) / 2
-        _reseason(mean[o], stops[o] + lead, m, kind, work)
-
-
-@inline
-def _line(y: Floats) -> tuple[float, float, float]:
-    """Mean time, mean value and slope of the least-squares line. One observation has no slope."""
-    n, times, values = 0, 0.0, 0.0
-    for t in range(len(y)):
-        ok = y[t] == y[t]
-        n, times, values = n + ok, times + (t if ok else 0.0), values + (y[t] if ok else 0.0)
-    middle, centre = times / max(n, 1), values / max(n, 1)
-    squares = products = 0.0
-    for t in range(len(y)):
-        ok = y[t] == y[t]
-        dt = t - middle if ok else 0.0
-        squares, products = squares + dt * dt, products + dt * ((y[t] if ok else centre) - centre)
-    return middle, centre, products / squares if n > 1 else 0.0
+@kernel
+def _put_back(kinds: Ints, indices: Matrix, series: Ints, targets: Ints, out: OutMatrix) -> None:
+    m = indices.shape[1]
+    for o in range(len(out)):
+        kind, own, row = kinds[series[o]], indices[series[o]], out[o]
+        season = targets[o] % m if kind else 0
+        for j in range(len(row) if kind else 0):
+            row[j] = with_season(row[j], own[season], kind)
+            season = season + 1 if season + 1 < m else 0

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..runtime.arguments import whole
 from ..runtime.errors import ArgumentError
-from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, kernel
+from ..runtime.limits import MAX_PERIODS
 from ..runtime.sums import Sums
 from . import history
-from .adjusted import Naive2, Theta
+from .adjusted import Adjusted, Adjustment, Naive2, Theta
 from .average import HistoricAverage
 from .base import Model, model_list
 from .batch import Batch
+from .closures import LEAST_CYCLES, closed_positions, keep_closed
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
-from .sampling import sample_origins
 from .smoothing import SES, SeasonalSES
+from .trials import TRIALS, Trials
 from .window import WindowAverage
-
-TRIALS = 4
-"""Backtest origins inside the training data."""
 
 TRUST = 0.35
 """The share of a series' own scores in its ranking, once it has all its trials. The panel has the rest."""
@@ -37,9 +38,6 @@ MARGIN = 0.2
 INTERMITTENT = 0.25
 """Series with more zeros than this share are pooled apart from the others."""
 
-WORST = 3.0
-"""Errors count as at most this many times the best, so that a lucky exact hit does not sway the panel."""
-
 _FIXED_POINT = 2.0**24
 
 
@@ -50,6 +48,9 @@ class Auto(Model):
     Each series' scores are shrunk toward the panel's, since picking its own winner overfits. Any series
     with one observation gets an answer. ``fastbase.choices`` shows the weights.
 
+    The default candidates also try ``long_season``. With dates, that is the year of daily data (364) or the week of
+    hourly data (168).
+
     Examples
     --------
     >>> Auto([Naive(), Drift()]).forecast([[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]], h=2)
@@ -58,28 +59,42 @@ class Auto(Model):
 
     candidates: Sequence[Model] | None = None
     season_length: int | None = None
+    long_season: int | None = field(default=None, kw_only=True)
     panel_scores: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
     """By candidate, pool and kind of series: the mean score over the panel."""
 
-    refits = True
+    refits = learns_from_panel = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        SeasonalNaive(self.season_length)  # Checks it.
+        for name in ("season_length", "long_season"):
+            if getattr(self, name) is not None:
+                whole(name, getattr(self, name), most=MAX_PERIODS)
         if self.candidates is not None:
             object.__setattr__(self, "candidates", tuple(model_list("candidates", self.candidates)))
-            if any(isinstance(model, Auto) for model in self.members):
+            if any(model.learns_from_panel for model in self.candidates):
                 raise ArgumentError("candidates cannot include another Auto.")
 
-    @property
+    @cached_property
     def members(self) -> Sequence[Model]:
         """The candidates. Where their scores tie, the earlier one ranks first."""
         if self.candidates is not None:
             return self.candidates
-        m = self.season_length or 1
-        seasonal: list[Model] = [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
-        plain = [Theta(m), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
-        return plain + seasonal if m > 1 else plain
+        m, long = self.season_length or 1, self.long_season or 1
+        models = [Theta(m), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
+        if m > 1:
+            models += [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
+        if long > m:
+            models += [
+                SeasonalSES(long, 0.5, alias=f"SeasonalSES{long}"),
+                SeasonalDrift(long, 4 * m, alias=f"SeasonalDrift{long}"),
+            ]
+        return models
+
+    @cached_property
+    def _for_zeros(self) -> list[int]:
+        """The default candidates that are tried on intermittent series alone."""
+        return [i for i, model in enumerate(self.members) if self.candidates is None and isinstance(model, ADIDA | TSB)]
 
     @property
     def stated_season(self) -> int | None:
@@ -87,17 +102,20 @@ class Auto(Model):
             self.season_length or max((model.stated_season or 0 for model in self.candidates or ()), default=0) or None
         )
 
-    def for_season(self, season_length: int | None) -> Self:
+    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
         m = self.season_length or season_length
+        long = self.long_season or (long_season if m == season_length else None)
         bound = self.candidates and [model.for_season(m) for model in self.candidates]
-        return replace(self, candidates=bound, season_length=m)
+        return replace(self, candidates=bound, season_length=m, long_season=long)
 
     def collect(self, batch: Batch) -> Sums:
         """This batch's share of the panel's mean scores, by pool and kind of series."""
-        scores, trials = self._backtest(batch, *sample_origins(batch, np.full(len(batch), float(TRIALS))))
+        habits = self._habits(batch)
+        trials = Trials.sampled(batch)
+        scores, counts = trials.scores(self._candidates(trials, habits))
         # Whole numbers add up exactly, so the result is the same however the panel is split.
-        rows = np.rint(np.vstack([scores * trials, trials]) * _FIXED_POINT).astype(np.int64)
-        return Sums.of(np.stack([batch.pools, _intermittent(batch)]), rows)
+        rows = np.rint(np.vstack([scores * counts, counts]) * _FIXED_POINT).astype(np.int64)
+        return Sums.of(np.stack([batch.pools, habits.intermittent]), rows)
 
     def with_pools(self, sums: Sums, pools: int) -> Self:
         """This model, knowing what ``collect`` found."""
@@ -109,87 +127,85 @@ class Auto(Model):
         return model
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        points, weights = self._weighed(batch)
-        # Demand that has never been negative will not be, whatever a candidate's trend says.
-        floor = np.where(_intermittent(batch) & (history.totals(batch).negatives == 0), 0.0, -np.inf)
-        np.maximum(_combine(points, weights, Naive().points(batch)), floor[:, None], out=out)
+        habits = self._habits(batch)
+        points, rows, weights = self._weighed(batch, habits)
+        Naive().predict(batch, out)
+        _combine(points, rows, weights, habits.floor, out)
 
     def weights(self, batch: Batch) -> Matrix:
         """The weight of each candidate (rows) at each origin (columns)."""
-        return self._weighed(batch)[1]
+        return self._weighed(batch, self._habits(batch))[2]
 
-    def _weighed(self, batch: Batch) -> tuple[list[OutMatrix], Matrix]:
+    def _weighed(self, batch: Batch, habits: _Habits) -> tuple[Cube, Ints, Matrix]:
+        """The candidates' forecasts, which of their rows is each origin's own, and their weights there."""
         assert self.panel_scores is not None, "pooling comes before any forecast"
-        points = [points_once(model, batch) for model in self.members]
-        scores = self.panel_scores[:, batch.pools, _intermittent(batch)]
-        if not batch.replay:
-            own, trials = self._backtest(batch, *_latest_origins(batch))
-            scores += TRUST * trials / TRIALS * (own - scores)
+        longest = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
+        trials = Trials.none(batch) if batch.replay else Trials.latest(batch, longest)
+        points = self._candidates(trials, habits)
+        own, counts = trials.scores(points)
+        scores = self.panel_scores[:, batch.pools, habits.intermittent]
+        scores += TRUST * counts / TRIALS * (own - scores)
         # Rounded, so that candidates which differ by rounding error alone tie.
-        scores = np.where([np.isfinite(each).all(axis=1) for each in points], scores.round(9), np.inf)
+        scores = np.where(np.isfinite(points[:, trials.final, : batch.h]).all(axis=2), scores.round(9), np.inf)
         ranks = scores.argsort(axis=0, kind="stable").argsort(axis=0)
         shares = np.append(SHARES, 0.0)[np.minimum(ranks, len(SHARES))]
         weights = shares * np.nan_to_num(np.clip(1 - (scores - scores.min(axis=0)) / MARGIN, 0, 1))
-        return points, np.nan_to_num(weights / weights.sum(axis=0))
+        return points, trials.final, np.ascontiguousarray(np.nan_to_num(weights / weights.sum(axis=0)))
 
-    def _backtest(self, batch: Batch, origins: Ints, stops: Ints) -> tuple[Matrix, Floats]:
-        """Try the candidates at these earlier stops, each of which is on behalf of one origin.
+    def _habits(self, batch: Batch) -> _Habits:
+        totals, m = history.totals(batch), self.stated_season or 1
+        closed = np.empty((len(batch), 0))
+        if m > 1 and totals.zeros.max(initial=0) >= LEAST_CYCLES and batch.longest > m:
+            closed = closed_positions(batch, m)
+            if self.long_season == 7 * m:  # The days of the week, in hourly data.
+                closed = np.maximum(closed_positions(batch, 7 * m, stride=m), np.tile(closed, 7))
+        intermittent = (totals.zeros > INTERMITTENT * totals.observed).astype(np.int64)
+        return _Habits(
+            intermittent, np.where(totals.negatives, -np.inf, 0.0), closed if closed.any() else closed[:, :0]
+        )
 
-        Returns, by origin, each candidate's log error relative to the best one's, and the number of trials.
-        """
-        earlier, places = batch.at(batch.series[origins], stops)
-        known = np.minimum(batch.stops[origins] - stops - batch.lead, batch.h)
-        actual, naive = history.actuals(earlier), Naive().points(earlier)
-        squares, trials = np.zeros((len(self.members), len(batch))), np.zeros(len(batch))
-        for model, row in zip(self.members, squares, strict=True):
-            trials[:] = 0
-            _add_squared_errors(actual, model.points(earlier), naive, origins, places, known, row, trials)
-        errors = np.sqrt(squares)
-        scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
-        usable = np.isfinite(scores).all(axis=0)
-        return np.where(usable, scores, 0.0), trials * usable
-
-
-def points_once(model: Model, batch: Batch) -> OutMatrix:
-    """A model's points. An origin that a replay has in several pools is worked out once, unless the pool matters."""
-    if isinstance(model, Auto) or not batch.replay:
-        return model.points(batch)
-    distinct, places = batch.at(batch.series, batch.stops)
-    return model.points(distinct)[places] if len(distinct) < len(batch) else model.points(batch)
-
-
-def _latest_origins(batch: Batch) -> tuple[Ints, Ints]:
-    """Up to ``TRIALS`` earlier stops for each origin, up to h apart and within the later half of its history."""
-    spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
-    stops = (batch.stops - batch.lead)[:, None] - spacing[:, None] * np.arange(1, TRIALS + 1)
-    return np.flatnonzero(stops >= 2) // TRIALS, stops[stops >= 2]
-
-
-def _intermittent(batch: Batch) -> Ints:
-    observed, zeros, *_ = history.totals(batch)
-    return (zeros > INTERMITTENT * observed).astype(np.int64)
+    def _candidates(self, trials: Trials, habits: _Habits) -> Cube:
+        """By candidate, row of the trials, and step. There may be more steps than were asked for."""
+        batch = replace(trials.batch, h=max(trials.batch.h, habits.closed.shape[1]))
+        points = np.empty((len(self.members), len(batch), batch.h))
+        adjustments: dict[int, Adjustment] = {}
+        for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
+            if isinstance(model, Adjusted):
+                if model.m not in adjustments:
+                    adjustments[model.m] = Adjustment.of(batch, model.m)
+                adjustments[model.m].predict(model.model, out)
+            elif i in self._for_zeros:
+                rows = trials.rows_for(habits.intermittent)
+                out[rows] = model.points(batch.only(rows)) if len(rows) else 0.0
+            else:
+                model.predict(batch, out)
+        if trials.places is not None:
+            points = points.take(trials.places, axis=1)
+        points[np.ix_(self._for_zeros, habits.intermittent[trials.origins] == 0)] = np.nan
+        for out in points if habits.closed.size else ():
+            keep_closed(habits.closed, trials.origins, trials.earlier, out)
+        return points
 
 
-def _combine(points: Sequence[Matrix], weights: Matrix, last_resort: OutMatrix) -> OutMatrix:
-    total = np.zeros_like(last_resort)
-    for each, weight in zip(points, weights, strict=True):
-        rows = np.flatnonzero(weight)
-        total[rows] += weight[rows, None] * each[rows]
-    return np.where(weights.sum(axis=0)[:, None] > 0, total, last_resort)
+class _Habits(NamedTuple):
+    """What is plain from the history at each origin."""
+
+    intermittent: Ints
+    floor: Floats
+    """0 for a series that has never been negative."""
+    closed: Matrix
+    """As from ``closed_positions``. It has no columns if nothing is closed."""
 
 
 @kernel
-def _add_squared_errors(
-    actual: Matrix, points: Matrix, fallback: Matrix, origins: Ints, places: Ints, known: Ints,
-    squares: OutFloats, trials: OutFloats,
-) -> None:  # fmt: skip
-    """Add the errors of each trial's first ``known`` steps to its origin. Naive stands in for a gap."""
-    for i in range(len(origins)):
-        y, forecast, naive = actual[places[i], : known[i]], points[places[i]], fallback[places[i]]
-        n, total = 0, 0.0
-        for j in range(len(y)):
-            error = y[j] - (forecast[j] if forecast[j] == forecast[j] else naive[j])
-            ok = error == error and naive[j] == naive[j]
-            n, total = n + ok, total + (error * error if ok else 0.0)
-        squares[origins[i]] += total
-        trials[origins[i]] += n > 0
+def _combine(points: Cube, rows: Ints, weights: Matrix, floor: Floats, out: OutMatrix) -> None:
+    """Where no candidate has a weight, ``out`` keeps what it holds."""
+    for o in range(len(out)):
+        row, fresh = out[o], True
+        for c in range(len(points)):
+            weight, own = weights[c, o], points[c, rows[o]]
+            for j in range(len(row) if weight else 0):
+                row[j] = weight * own[j] + (0.0 if fresh else row[j])
+            fresh &= not weight
+        for j in range(len(row)):
+            row[j] = floor[o] if row[j] < floor[o] else row[j]

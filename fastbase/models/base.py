@@ -48,12 +48,17 @@ class Model(ABC):
         return ()
 
     @property
+    def learns_from_panel(self) -> bool:
+        """Whether a series' forecast depends on the other series, as ``Auto``'s does."""
+        return any(member.learns_from_panel for member in self.members)
+
+    @property
     def stated_season(self) -> int | None:
         """The model's own season length, if it has one."""
         return None
 
-    def for_season(self, season_length: int | None) -> Self:
-        """This model, with the data's season length wherever it states none."""
+    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
+        """This model, with the data's seasons wherever it states none."""
         return self
 
     @abstractmethod
@@ -129,7 +134,7 @@ class SeasonalModel(Model):
     def m(self) -> int:
         return required(self, "season_length", self.season_length)
 
-    def for_season(self, season_length: int | None) -> Self:
+    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
         if self.season_length is not None:
             return self
         return replace(self, season_length=required(self, "season_length", season_length))
@@ -149,8 +154,8 @@ def required(model: Model, name: str, value: int | None) -> int:
     return int(value)
 
 
-def model_list(name: str, given: Any) -> list[Model]:
-    """The models of an argument: at least one, with distinct names."""
+def model_list(name: str, given: Any, distinct: bool = True) -> list[Model]:
+    """The models of an argument: at least one and, if ``distinct``, no two with one name."""
     models = several(given)
     if not models:
         raise ArgumentError(Text(Argument(name), " is empty."), "Leave it out for the default set.")
@@ -158,7 +163,7 @@ def model_list(name: str, given: Any) -> list[Model]:
     for model in models:
         if not isinstance(model, Model):
             raise ArgumentTypeError(Text(Argument(name), f" takes fastbase models such as fb.Naive(), not {model!r}."))
-        if model.name in seen:
+        if distinct and model.name in seen:
             alias = Code("alias=", "alias, as in \"Naive(alias='last')\"")
             raise ArgumentError(f"Two of the {name} are called {model.name!r}.", Text("Give one an ", alias, "."))
         seen.add(model.name)

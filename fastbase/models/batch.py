@@ -31,6 +31,8 @@ class Batch:
     """By origin, if a model needs it: which statistics of the panel it may use, namely those as of its cutoff."""
     replay: bool = False
     """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
+    fit_once: bool = False
+    """Whether a model may fit its parameters at each series' last stop, and use them at the earlier ones too."""
 
     def __len__(self) -> int:
         return len(self.stops)
@@ -56,6 +58,15 @@ class Batch:
             offsets=np.arange(len(self) + 1),
             stops=self.stops - skipped,
         )
+
+    def apart(self) -> Self:
+        """The same origins, each with its own series, which ends there."""
+        return self.sliding(int(self.stops.max(initial=0)))
+
+    def only(self, origins: Ints) -> Self:
+        """Some of the origins, in ascending order."""
+        offsets = offsets_of(np.bincount(self.series[origins], minlength=len(self.starts)))
+        return replace(self, offsets=offsets, stops=self.stops[origins], pools=self.pools[:0])
 
     def at(self, series: Ints, stops: Ints) -> tuple[Self, Ints]:
         """A batch of other origins of these series, without repeats, and the place of each given one in it."""

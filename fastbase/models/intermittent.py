@@ -11,9 +11,10 @@ import numpy as np
 
 from ..runtime.arguments import choice, fraction
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
+from .alpha import alpha_scratch, best_level
 from .base import Model
 from .batch import Batch
-from .smoothing import best_level, smoothed
+from .smoothing import smoothed
 from .walks import fill, pack_observed, walk
 
 CROSTON_ALPHA = 0.1
@@ -47,7 +48,7 @@ class Croston(Model):
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
         if self.variant == "optimized":
-            fitted_croston(batch, out, np.empty(3 * batch.longest))
+            fitted_croston(batch, out, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
         else:
             factor = 1 - CROSTON_ALPHA / 2 if self.variant == "sba" else 1.0
             croston(batch, out, factor, np.empty(2 * batch.longest))
@@ -92,7 +93,7 @@ class ADIDA(Model):
     refits = True
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        aggregated(batch, out, False, np.empty(2 * batch.longest))
+        aggregated(batch, out, False, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class IMAPA(Model):
     refits = True
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        aggregated(batch, out, True, np.empty(2 * batch.longest))
+        aggregated(batch, out, True, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
 
 
 @inline
@@ -140,14 +141,14 @@ def croston(y: Floats, stops: Ints, mean: OutMatrix, factor: float, work: OutFlo
 
 
 @walk
-def fitted_croston(y: Floats, stops: Ints, mean: OutMatrix, work: OutFloats) -> None:
-    sizes, intervals, spare = work[: len(y)], work[len(y) : 2 * len(y)], work[2 * len(y) :]
+def fitted_croston(y: Floats, stops: Ints, mean: OutMatrix, work: OutFloats, search: OutFloats) -> None:
+    sizes, intervals = work[: len(y)], work[len(y) :]
     done = n = waited = 0
     for o in range(len(stops)):
         n, waited = _pack_demands(y[done : stops[o]], sizes, intervals, n, waited)
         done = stops[o]
-        size = best_level(spare[: pack_observed(sizes[:n], spare, 0)], LEAST_ALPHA, MOST_ALPHA)
-        interval = best_level(spare[: pack_observed(intervals[:n], spare, 0)], LEAST_ALPHA, MOST_ALPHA)
+        size = best_level(sizes[:n], LEAST_ALPHA, MOST_ALPHA, search)[0]
+        interval = best_level(intervals[:n], LEAST_ALPHA, MOST_ALPHA, search)[0]
         fill(mean[o], size / interval if n else 0.0 if waited else math.nan)
 
 
@@ -170,7 +171,7 @@ def tsb(y: Floats, stops: Ints, mean: OutMatrix, alpha_d: float, alpha_p: float,
 
 
 @walk
-def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work: OutFloats) -> None:
+def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work: OutFloats, search: OutFloats) -> None:
     observed, totals = work[: len(y)], work[len(y) :]
     done = n = demands = last_demand = 0
     for o in range(len(stops)):
@@ -186,12 +187,12 @@ def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work
         shortest = 1 if every_length else longest
         rate = 0.0
         for length in range(shortest, longest + 1):
-            rate += _bucket_rate(observed[n % length : n], length, totals)
+            rate += _bucket_rate(observed[n % length : n], length, totals, search)
         fill(mean[o], rate / (longest - shortest + 1))
 
 
 @inline
-def _bucket_rate(x: Floats, length: int, totals: OutFloats) -> float:
+def _bucket_rate(x: Floats, length: int, totals: OutFloats, search: OutFloats) -> float:
     buckets = len(x) // length
     for b in range(buckets):
         totals[b] = 0.0
@@ -199,4 +200,4 @@ def _bucket_rate(x: Floats, length: int, totals: OutFloats) -> float:
         column = x[place::length]
         for b in range(buckets):
             totals[b] += column[b]
-    return best_level(totals[:buckets], LEAST_ALPHA, MOST_ALPHA) / length
+    return best_level(totals[:buckets], LEAST_ALPHA, MOST_ALPHA, search)[0] / length

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..runtime.arguments import whole
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import SeasonalModel, TextbookModel
 from .batch import Batch
@@ -61,13 +62,23 @@ class Drift(TextbookModel):
 class SeasonalDrift(SeasonalModel, TextbookModel):
     """Seasonal naive, plus the mean change from one cycle to the next for each cycle ahead.
 
+    With ``window_size``, only that many of the latest changes are used, and the periods that they span.
+
     Examples
     --------
     >>> SeasonalDrift(2).forecast([[1.0, 5.0, 3.0, 7.0]], h=3)
     array([[5., 9., 7.]])
     """
 
+    window_size: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.window_size is not None:
+            whole("window_size", self.window_size)
+
     def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+        batch = batch if self.window_size is None else batch.sliding(self.m + self.window_size)
         lag_walk(batch, out, spread, batch.lead, self.m, MEAN_CHANGE, np.empty(self.m))
 
 

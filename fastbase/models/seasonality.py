@@ -5,15 +5,14 @@ import math
 from ..runtime.jit import Floats, OutFloats, inline
 from .average import sum_observed
 from .rolling import roll
-from .walks import fill
 
 UNADJUSTED, MULTIPLIED, ADDED = range(3)
 _CRITICAL = 1.645
 
 
 def scratch_size(longest: int) -> int:
-    """What ``seasonal_indices`` needs: the series once, and three cycles, which a seasonal one holds."""
-    return 2 * longest
+    """What ``classical_indices`` needs: the series twice, and three cycles, of which it holds at least two."""
+    return 4 * longest
 
 
 @inline
@@ -22,33 +21,47 @@ def seasonal_indices(y: Floats, m: int, work: OutFloats) -> int:
     n, total = sum_observed(y)
     if m < 2 or n < 3 * m:
         return UNADJUSTED
-    indices, counts, series = work[:m], work[m : 2 * m], work[3 * m : 3 * m + len(y)]
-    not_positive = 0
+    centred, not_positive = work[: len(y)], 0
     for t in range(len(y)):
-        series[t] = (y[t] if y[t] == y[t] else total / n) - total / n
+        centred[t] = (y[t] if y[t] == y[t] else total / n) - total / n
         not_positive += y[t] <= 0
-    if not _is_seasonal(series, n, m):
-        return UNADJUSTED
+    kind = ADDED if not_positive else MULTIPLIED
+    return kind if _is_seasonal(centred, n, m) and classical_indices(y, m, kind, m, work) else UNADJUSTED
 
-    roll(y, m, m, series, work)
-    fill(work[: 2 * m], 0.0)
-    half = m // 2
-    season = half
-    for t in range(half, len(y) - half):
-        trend = series[t + half] if m % 2 else (series[t + half - 1] + series[t + half]) / 2
-        if trend == trend:
-            indices[season] += y[t] - trend if not_positive else y[t] / trend
-            counts[season] += 1
-        season = season + 1 if season + 1 < m else 0
 
+@inline
+def classical_indices(y: Floats, m: int, kind: int, least: int, work: OutFloats) -> bool:
+    """Leave in ``work[:m]`` each season's mean ratio to, or difference from, a centred moving average.
+
+    An average needs ``least`` observations. Says whether the gaps have left every season one.
+    """
+    indices, means, half = work[:m], work[3 * m : 3 * m + len(y)], m // 2
+    roll(y, m, least, means, work)
+    # An even season has no middle period, so two neighbouring means share one.
+    middle, earlier, later = y[half : len(y) - half], means[2 * half - 1 + m % 2 :], means[2 * half :]
+    ratios = work[3 * m + len(y) :]
+    for t in range(len(middle)):
+        ratios[t] = without_season(middle[t], (earlier[t] + later[t]) / 2, kind)
     for j in range(m):
-        if not counts[j]:  # Gaps have left this season without one whole window.
-            return UNADJUSTED
-        indices[j] /= counts[j]
+        n, total = sum_observed(ratios[(j - half) % m : len(middle) : m])
+        if not n:
+            return False
+        indices[j] = total / n
     average = sum_observed(indices)[1] / m
     for j in range(m):
-        indices[j] = indices[j] - average if not_positive else indices[j] / average
-    return ADDED if not_positive else MULTIPLIED
+        indices[j] = without_season(indices[j], average, kind)
+    return True
+
+
+@inline
+def repeat_cycle(values: OutFloats, m: int) -> None:
+    """Fill ``values`` with repeats of its first ``m``, doubling what is done each time."""
+    done = max(m, 1)
+    while done < len(values):
+        rest = values[done : 2 * done]
+        for t in range(len(rest)):
+            rest[t] = values[t]
+        done *= 2
 
 
 @inline

@@ -102,6 +102,14 @@ def first_observed(y: Floats) -> int:
 
 
 @inline
+def end_of_observations(y: Floats, begin: int, end: int) -> int:
+    """The position after the last observation in ``y[begin:end]``, or 0."""
+    while end > begin and y[end - 1] != y[end - 1]:
+        end -= 1
+    return end if end > begin else 0
+
+
+@inline
 def count_observed(y: Floats) -> int:
     n = 0
     for t in range(len(y)):

@@ -37,7 +37,7 @@ class WindowModel(Model):
     def w(self) -> int:
         return required(self, "window_size", self.window_size)
 
-    def for_season(self, season_length: int | None) -> Self:
+    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
         if self.window_size is not None:
             return self
         return replace(self, window_size=required(self, "window_size", season_length))

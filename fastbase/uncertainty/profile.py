@@ -7,7 +7,7 @@ import numpy as np
 from ..models.average import sum_observed
 from ..models.batch import Batch
 from ..models.history import sum_changes
-from ..models.walks import walk
+from ..models.walks import end_of_observations, walk
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline
 
 AMOUNT, FLAT, COUNT, DORMANT = KINDS = range(4)
@@ -60,7 +60,7 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
         short_n, short_sum = short_n + n, short_sum + total
         n, total = sum_changes(y, done, stop, m, False) if m > 1 else (n, total)
         seasonal_n, seasonal_sum = seasonal_n + n, seasonal_sum + total
-        end, done = max(end, _end_of_observations(y, done, stop)), stop
+        end, done = max(end, end_of_observations(y, done, stop)), stop
 
         recent = y[max(end - max(m, _RECENT), 0) : end]
         n, total = 0, 0.0
@@ -79,14 +79,6 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
         seasonal = seasonal if seasonal > _ROUNDING * level else short
         row[AGE], row[SIGNED], row[LEVEL] = stops[o] - end, signed or negatives > 0, level
         row[SEASONAL_SCALE], row[PLAIN_SCALE] = seasonal, math.sqrt(seasonal) * math.sqrt(short)
-
-
-@inline
-def _end_of_observations(y: Floats, begin: int, end: int) -> int:
-    """The position after the last observation in ``y[begin:end]``, or 0."""
-    while end > begin and y[end - 1] != y[end - 1]:
-        end -= 1
-    return end if end > begin else 0
 
 
 @inline

@@ -10,7 +10,8 @@ def test_every_exported_model_has_its_name():
     kinds = [getattr(fb, name) for name in fb.__all__]
     kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model) and kind is not fb.Model]
     assert list(exported().values()) == sorted(kinds, key=lambda kind: kind.__name__)
-    assert models(",".join(exported())) == [kind() for kind in exported().values()]
+    plain = {name: kind for name, kind in exported().items() if name not in ("Adjusted", "Combine")}
+    assert models(",".join(plain)) == [kind() for kind in plain.values()]
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,11 @@ def test_every_exported_model_has_its_name():
         (" fb.Naive() ", fb.Naive()),
         ("SeasonalAverage(None, window_size=2)", fb.SeasonalAverage(None, 2)),
         ("SES(0.5, alias='my ses')", fb.SES(0.5, alias="my ses")),
+        ("Adjusted(ses, 24)", fb.Adjusted(fb.SES(), 24)),
+        (
+            "Adjusted(Combine([SES, Holt, Holt(damped=True, alias=Damped)], median))",
+            fb.Adjusted(fb.Combine([fb.SES(), fb.Holt(), fb.Holt(damped=True, alias="Damped")], "median")),
+        ),
         ("Croston(sba)", fb.Croston("sba")),
         ("Auto([Naive, WindowAverage(3)])", fb.Auto([fb.Naive(), fb.WindowAverage(3)])),
     ],

@@ -1,24 +1,29 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbase as fb
+from fastbase.backtesting.arrays import whole_rows
 from fastbase.models import auto
 from fastbase.models.batch import Batch
+from fastbase.models.closures import closed_positions
 from fastbase.models.sampling import sample_origins
-from tests.builders import frame, panel, quiet
-from tests.models.twins import TWINS
+from fastbase.models.trials import TRIALS, WORST, Trials
+from tests.builders import frame, long, panel, quiet
+from tests.models.twins import TWINS, smooth
 
 
 def latest_stops(y, h):
-    spacing = min(max(len(y) // (2 * auto.TRIALS), 1), h)
-    return [stop for stop in len(y) - spacing * np.arange(1, auto.TRIALS + 1) if stop >= 2]
+    spacing = min(max(len(y) // (2 * TRIALS), 1), h)
+    return [stop for stop in len(y) - spacing * np.arange(1, TRIALS + 1) if stop >= 2]
 
 
 def sampled_stops(y, h):
-    batch = Batch(y, np.array([0]), np.array([len(y)]), np.array([0, 1]), np.array([len(y)]), h)
-    return sample_origins(batch, np.array([float(auto.TRIALS)]))[1]
+    batch = replace(whole_rows(y[None]), h=h)
+    return sample_origins(batch, np.array([float(TRIALS)]))[1]
 
 
 def slow_scores(y, candidates, h, stops):
@@ -29,7 +34,7 @@ def slow_scores(y, candidates, h, stops):
         for t in periods:
             points = np.array([TWINS[type(each)](each, y[:stop], t)[0] for each in candidates])
             squares += (np.where(np.isnan(points), points[0], points) - y[t]) ** 2
-    return (np.log(np.minimum(np.sqrt(squares / squares.min()), auto.WORST)) if trials else squares), trials
+    return (np.log(np.minimum(np.sqrt(squares / squares.min()), WORST)) if trials else squares), trials
 
 
 def test_weights_equal_a_slow_twin():
@@ -43,7 +48,7 @@ def test_weights_equal_a_slow_twin():
         scores, trials = zip(*(slow_scores(each, candidates, h, sampled_stops(each, h)) for each in seen), strict=True)
         pooled = np.average(scores, axis=0, weights=trials)
         own, count = slow_scores(y, candidates, h, latest_stops(y, h))
-        trust = auto.TRUST * count / auto.TRIALS
+        trust = auto.TRUST * count / TRIALS
         shrunk = trust * own + (1 - trust) * pooled
         expected = np.zeros(len(candidates))
         expected[np.argsort(shrunk)[: len(auto.SHARES)]] = auto.SHARES
@@ -51,10 +56,11 @@ def test_weights_equal_a_slow_twin():
         assert_allclose(weights, expected / expected.sum(), atol=1e-6)
 
 
+@quiet
 def test_the_forecast_is_what_choices_shows():
     data = panel(length=60, ragged=True)
     weights = fb.choices(data, 5).set_index("unique_id")
-    rows = fb.forecast(data, 5, [fb.Auto(), *fb.Auto(season_length=7).members]).set_index("unique_id")
+    rows = fb.forecast(data, 5, [fb.Auto(), *fb.Auto(season_length=7, long_season=364).members]).set_index("unique_id")
     assert_allclose(weights.sum(axis=1), 1)
     assert_allclose(rows["Auto"], (rows[weights.columns] * weights.loc[rows.index]).sum(axis=1))
 
@@ -84,3 +90,76 @@ def test_fading_demand_is_not_forecast_below_zero():
     sales = [9.0, 8, 0, 7, 6, 0, 5, 4, 0, 3, 0, 2, 0, 1, 0, 0]
     assert fb.LinearTrend().forecast(sales, 6).min() < 0
     assert fb.Auto([fb.LinearTrend()]).forecast(sales, 6).min() == 0
+
+
+def test_a_falling_series_that_never_was_negative_is_not_forecast_to_be():
+    falling = np.linspace(100, 3, 40)
+    assert fb.Auto().forecast(falling, 12).min() == 0
+    assert fb.Auto().forecast(falling - 5, 12).min() < -20
+
+
+def test_a_long_history_shares_one_fit_between_its_trials():
+    y, h = 50 + np.random.default_rng(0).normal(size=200).cumsum(), 3
+    batch = replace(whole_rows(y[None]), h=h)
+    trials = Trials.latest(batch, 1)
+    assert (list(trials.batch.stops), len(trials.batch.starts)) == ([188, 191, 194, 197, 200], 1)
+    assert len(Trials.latest(batch, 12).batch.starts) == 5
+    alphas = np.linspace(0.01, 0.99, 9801)
+    alpha = alphas[smooth(y, alphas)[1].argmin()]
+    assert_allclose(
+        fb.SES().points(trials.batch)[:, 0], [smooth(y[:stop], alpha)[0] for stop in trials.batch.stops], rtol=1e-5
+    )
+    assert_allclose(fb.Theta(4).points(trials.batch)[-1], fb.Theta(4).forecast(y, h))
+
+
+@pytest.mark.parametrize("h", [1, 3, 16])
+@pytest.mark.parametrize("lead", [0, 2])
+def test_nothing_is_sold_on_a_closed_day_and_no_less_on_the_others(h, lead):
+    t = np.arange(280)
+    demand = np.random.default_rng(0).negative_binomial(0.6, 0.2, (150, 280)) * 1.0
+    rows, always = (
+        fb.backtest(long(each), h, fb.Auto(), n_windows=7, step_size=1, lead=lead)
+        for each in (demand * (t % 7 != 5), demand)
+    )
+    closed = (rows["ds"] - pd.Timestamp("2015")).dt.days % 7 == 5
+    assert (rows["Auto"][closed] == 0).all()
+    assert rows["Auto"][~closed].mean() == pytest.approx(always["Auto"].mean(), rel=0.06)
+
+
+def test_an_hourly_shop_is_closed_at_night_and_on_sundays():
+    hours = pd.date_range("2024-01-01", periods=24 * 7 * 10, freq="h")
+    is_open = (hours.hour >= 8) & (hours.hour < 20) & (hours.day_of_week < 6)
+    sales = np.random.default_rng(0).poisson(6, len(hours)) * is_open
+    got = fb.forecast(frame(sales, hours), 168, fb.Auto())["Auto"]
+    assert list(got > 0) == list(is_open[:168])
+
+
+def test_closed_positions_equal_a_twin():
+    rng, m, lead = np.random.default_rng(0), 5, 2
+    y = rng.poisson(3, 120) * ((np.arange(120) % m != 1) | (np.arange(120) < 30)) * (np.arange(120) % m != 3) * 1.0
+    y[rng.random(120) < 0.1] = np.nan
+    stops = np.arange(1, 125)
+    got = closed_positions(Batch(y, np.array([0]), np.array([120]), np.array([0, 124]), stops, 1, lead), m)
+    expected = np.zeros_like(got)
+    for o, stop in enumerate(stops):
+        for j in range(m):
+            past = pd.Series(y[:stop]).dropna()
+            own = past[past.index % m == (stop + lead + j) % m]
+            run = own[own[::-1].cumsum()[::-1] == 0]
+            expected[o, j] = len(run) >= 4 and m * (past.loc[run.index[0] :] == 0).mean() ** len(run) < 0.01
+    assert_array_equal(got, expected)
+    assert got[-1].sum() == 2
+
+
+def test_sparse_sales_are_not_taken_for_closed_days():
+    sales = np.random.default_rng(0).poisson(np.geomspace(0.05, 2, 400)[:, None], (400, 140)) * 1.0
+    assert closed_positions(whole_rows(sales), 7).any(axis=1).mean() <= 0.01
+
+
+@pytest.mark.parametrize(("freq", "long_season", "h"), [("D", 364, 28), ("B", 260, 20), ("h", 168, 48)])
+def test_the_calendar_gives_a_second_season(freq, long_season, h):
+    rng, t = np.random.default_rng(0), np.arange(4 * long_season)
+    data = long(100 + 0.02 * t + 20 * rng.random(long_season)[t % long_season] + rng.normal(size=(20, len(t))), freq)
+    assert fb.leaderboard(data, h, fb.Auto(), metrics="mae")["mae"].item() < 1.3
+    assert fb.choices(data, h).filter(like=str(long_season)).sum(axis=1).min() > 0.99
+    assert not any(str(long_season) in name for name in fb.choices(data, h, season_length=3))

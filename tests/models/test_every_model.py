@@ -16,7 +16,7 @@ import fastbase as fb
 from fastbase import models
 from fastbase.models.base import TextbookModel
 from fastbase.runtime import threads
-from tests.builders import panel, quiet
+from tests.builders import one_of_each, panel, quiet
 from tests.models.twins import TWINS
 
 pytestmark = quiet
@@ -32,8 +32,13 @@ VARIANTS = [
     fb.Croston("optimized"),
     fb.Croston("sba"),
     fb.TSB(0.3, 0.05),
+    fb.Holt(damped=True),
+    fb.SeasonalDrift(window_size=3),
+    fb.Adjusted(fb.SeasonalDrift()),
+    fb.Combine([fb.Naive(), fb.Drift(), fb.Theta(), fb.SeasonalAverage()], "median"),
+    fb.Adjusted(fb.Combine([fb.Auto([fb.Naive(), fb.Drift()]), fb.SES()])),
 ]
-MODELS = [dataclasses.replace(each, alias="m") for each in [*(kind() for kind in EXPORTED), *VARIANTS]]
+MODELS = [dataclasses.replace(each, alias="m") for each in [*one_of_each(), *VARIANTS]]
 every_model = pytest.mark.parametrize("model", MODELS, ids=lambda each: repr(each).replace("alias='m'", ""))
 
 
@@ -51,7 +56,7 @@ def test_every_model_is_exported_and_has_a_twin():
     assert {kind for kind in EXPORTED if kind is not fb.Auto} == set(TWINS)
 
 
-@pytest.mark.parametrize("model", [each for each in MODELS if not isinstance(each, fb.Auto)], ids=repr)
+@pytest.mark.parametrize("model", [each for each in MODELS if not each.learns_from_panel], ids=repr)
 @settings(max_examples=25)
 @given(
     seed=st.integers(0, 2**32),

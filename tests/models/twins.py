@@ -10,6 +10,7 @@ from numpy import inf, nan
 from scipy.optimize import minimize_scalar
 
 import fastbase as fb
+from tests.models import ets_twin
 
 NO_ANSWER = (nan, nan, nan)
 
@@ -40,6 +41,7 @@ def drift(model, y, t):
 
 
 def seasonal_drift(model, y, t):
+    y = np.where(np.arange(len(y)) >= len(y) - model.m - (model.window_size or len(y)), y, nan)
     changes = observed(y[model.m :] - y[: -model.m])
     return lagged(y, t, model.m, changes.mean() if len(changes) else nan, 1, len(changes))
 
@@ -117,6 +119,21 @@ def theta(model, y, t):
     return restore((line(t) + level(2 * adjusted - line(at))) / 2, t)
 
 
+def adjusted(model, y, t):
+    remove, restore = season_of(y, model.m)
+    return restore(TWINS[type(model.model)](model.model, remove(y, np.arange(len(y))), t)[0], t)
+
+
+def combined(model, y, t):
+    answers = observed(np.array([TWINS[type(each)](each, y, t)[0] for each in model.models], dtype=float))
+    return getattr(np, model.how)(answers) if len(answers) else nan
+
+
+def exponential(model, y, t):
+    smoothing = ets_twin.holt(y, model.damped) if isinstance(model, fb.Holt) else ets_twin.ets(y, model.m)
+    return smoothing(t)
+
+
 def demands(y):
     x = observed(y)
     return x[x != 0], np.diff(np.flatnonzero(x), prepend=-1).astype(float)
@@ -169,6 +186,10 @@ TWINS = {
     fb.SeasonalSES: point(lambda model, y, t: level(observed(y[t % model.m :: model.m]), model.alpha)),
     fb.Naive2: point(naive2),
     fb.Theta: point(theta),
+    fb.Holt: point(exponential),
+    fb.ETS: point(exponential),
+    fb.Adjusted: point(adjusted),
+    fb.Combine: point(combined),
     fb.Croston: point(croston),
     fb.TSB: point(tsb),
     fb.ADIDA: point(lambda model, y, t: aggregated(y, False)),

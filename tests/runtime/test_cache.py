@@ -148,7 +148,9 @@ def test_after_warmup_no_call_compiles(tmp_path):
             days = pd.date_range("2024-01-01", periods=60)
             data = pd.DataFrame({"unique_id": ["a", "b"] * 60, "ds": days.repeat(2), "y": np.arange(120) % 5})
             kinds = [getattr(fb, name) for name in fb.__all__ if name != "Model"]
-            models = [kind() for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
+            needs = {fb.Adjusted: [fb.SES()], fb.Combine: [[fb.SES()]]}
+            kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
+            models = [kind(*needs.get(kind, [])) for kind in kinds]
             fb.evaluate(fb.backtest(data[::-1], 2, models, level=[80]), data, metrics=["mase", "smape", "msis"])
             roll()
             for path in package.rglob("*.py"):

@@ -94,8 +94,8 @@ def test_any_history_gets_bounds_that_widen_with_the_level(history):
 
 
 def test_small_changes_of_a_large_level_are_a_scale():
-    got = fb.Naive().forecast(1e11 + np.random.default_rng(0).normal(size=400), 3, level=95)
-    assert_allclose(got["hi-95"] - got["lo-95"], 2 * 1.96 * 2**0.5, rtol=0.3)
+    got = fb.Naive().forecast(1e11 + np.random.default_rng(0).normal(size=(50, 400)), 3, level=95)
+    assert (got["hi-95"] - got["lo-95"]).mean() == pytest.approx(2 * 1.96 * 2**0.5, rel=0.15)
 
 
 def test_calibrated_is_the_default_even_with_a_formula():

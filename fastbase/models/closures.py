@@ -1,0 +1,56 @@
+"""Positions in the season on which a series plainly never sells, such as the Sundays of a shop."""
+
+import numpy as np
+
+from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, kernel
+from .batch import Batch
+from .walks import walk
+
+LEAST_CYCLES = 4
+
+CHANCE = 0.01
+"""A position is closed if so long a run of zeros would come about less often than this, among all positions."""
+
+
+def closed_positions(batch: Batch, m: int, stride: int = 1) -> OutMatrix:
+    """By origin, and by step over one season: 1 where the series is closed, and 0 elsewhere.
+
+    A position is judged against those a multiple of ``stride`` away, such as the same hour on other days.
+    """
+    return _closed(batch, np.zeros((len(batch), m)), batch.lead, stride, np.empty((2, batch.longest)))
+
+
+@walk
+def _closed(y: Floats, stops: Ints, out: OutMatrix, lead: int, stride: int, work: OutMatrix) -> None:
+    m, done, observed, sales = out.shape[1], 0, work[0], work[1]
+    for o in range(len(stops)):
+        end = min(stops[o], len(y))
+        for last in range(max(end - m, 0), end):
+            t, zeros, begin = last, 0, last
+            while t >= 0 and not abs(y[t]) > 0:
+                zeros, begin, t = zeros + (y[t] == 0), t if y[t] == 0 else begin, t - m
+            if zeros < LEAST_CYCLES:
+                continue
+            for t in range(done, end):  # Running counts, which only a series with such a run needs.
+                observed[t] = (y[t] == y[t]) + (observed[t - stride] if t >= stride else 0.0)
+                sales[t] = (abs(y[t]) > 0) + (sales[t - stride] if t >= stride else 0.0)
+            done, latest = end, end - 1 - (end - 1 - begin) % stride
+            share = (sales[latest] - sales[begin]) / (observed[latest] - observed[begin] + 1)
+            out[o, (last - stops[o] - lead) % m] = m * (1 - share) ** zeros < CHANCE
+
+
+@kernel
+def keep_closed(closed: Matrix, origins: Ints, earlier: Ints, points: OutMatrix) -> None:
+    """Move what a forecast puts on closed positions to the open ones, so that a season's total stays.
+
+    Row ``i`` of ``points`` starts ``earlier[i]`` periods before the forecast of ``origins[i]``, and spans a season.
+    """
+    m = closed.shape[1]
+    for i in range(len(points)):
+        shut, row, first = closed[origins[i]], points[i], -earlier[i] % m
+        lost = n = 0.0
+        for j in range(m):
+            if shut[(first + j) % m]:
+                lost, n = lost + row[j], n + 1
+        for j in range(len(row) if n else 0):
+            row[j] = 0.0 if shut[(first + j) % m] else row[j] + (lost / (m - n) if lost == lost else 0.0)

@@ -1,0 +1,109 @@
+"""Backtests inside the training data, on which ``Auto`` scores its candidates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..runtime.jit import Cube, Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
+from . import history
+from .batch import Batch
+from .naive import Naive
+from .sampling import sample_origins
+from .walks import count_observed
+
+TRIALS = 4
+"""Earlier origins for each forecast."""
+
+WORST = 3.0
+"""Errors count as at most this many times the best, so that a lucky exact hit does not sway the panel."""
+
+_SHARED_SPAN, _SHARED_CYCLES = 8, 20
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Rows to forecast on behalf of some origins: from earlier stops, and perhaps from the origins themselves."""
+
+    parent: Batch
+    origins: Ints
+    """By row: the origin that it is for."""
+    earlier: Ints
+    """By row: how many periods before that origin it is."""
+    batch: Batch
+    places: Ints | None = None
+    """By row: its place in ``batch``, if equal rows of several origins are worked out once."""
+
+    @classmethod
+    def latest(cls, batch: Batch, season_length: int) -> Trials:
+        """Each origin, and up to ``TRIALS`` before it: up to h apart, and within the later half of its history.
+
+        Where they span little of a long history, the parameters fitted at the origin serve its trials too.
+        """
+        spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
+        earlier = (batch.lead + spacing[:, None] * np.arange(TRIALS, -1, -1)) * (np.arange(TRIALS + 1) < TRIALS)
+        kept = np.flatnonzero((batch.stops[:, None] - earlier >= 2) | (earlier == 0))
+        shared = batch.stops >= np.maximum(_SHARED_SPAN * earlier[:, 0], _SHARED_CYCLES * season_length)
+        origins, earlier = kept // (TRIALS + 1), earlier.ravel()[kept]
+        last = np.flatnonzero((earlier == 0) | ~shared[origins])
+        stops, series = batch.stops[origins] - earlier, batch.series[origins[last]]
+        starts, ends = batch.starts[series], batch.ends[series]
+        rows = Batch(batch.values, starts, ends, np.append(0, last + 1), stops, batch.h, batch.lead, fit_once=True)
+        return cls(batch, origins, earlier, rows)
+
+    @classmethod
+    def sampled(cls, batch: Batch) -> Trials:
+        """About ``TRIALS`` earlier stops for each origin, spread over the later half of its history."""
+        return cls._shared(batch, *sample_origins(batch, np.full(len(batch), float(TRIALS))))
+
+    @classmethod
+    def none(cls, batch: Batch) -> Trials:
+        """Just the origins themselves."""
+        return cls._shared(batch, np.arange(len(batch)), batch.stops)
+
+    @classmethod
+    def _shared(cls, batch: Batch, origins: Ints, stops: Ints) -> Trials:
+        return cls(batch, origins, batch.stops[origins] - stops, *batch.at(batch.series[origins], stops))
+
+    @cached_property
+    def final(self) -> Ints:
+        """The row of each origin itself."""
+        return np.flatnonzero(self.earlier == 0)
+
+    def rows_for(self, wanted: np.ndarray) -> Ints:
+        """The rows of ``batch`` that serve the flagged origins."""
+        rows = np.flatnonzero(wanted[self.origins])
+        return rows if self.places is None else np.unique(self.places[rows])
+
+    def scores(self, points: Cube) -> tuple[Matrix, Floats]:
+        """By origin: each candidate's log RMSE over the best one's, and the number of trials behind that."""
+        actual, naive = history.actuals(self.batch), Naive().points(self.batch)
+        places = np.arange(len(self.origins)) if self.places is None else self.places
+        known = np.clip(self.earlier - self.parent.lead, 0, self.parent.h)
+        squares, counts = np.zeros((len(points), len(self.parent))), np.zeros(len(self.parent))
+        _add_squared_errors(actual, naive, places, points, self.origins, known, squares, counts)
+        errors = np.sqrt(squares)
+        scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
+        usable = np.isfinite(scores).all(axis=0)
+        return np.where(usable, scores, 0.0), counts * usable
+
+
+@kernel
+def _add_squared_errors(
+    actual: Matrix, naive: Matrix, places: Ints, points: Cube, origins: Ints, known: Ints,
+    squares: OutMatrix, counts: OutFloats,
+) -> None:  # fmt: skip
+    """Add the errors of each row's first ``known`` steps to its origin. ``Naive`` stands in where one has no answer."""
+    for i in range(len(origins)):
+        y, last = actual[places[i], : known[i]], naive[places[i], 0]
+        if last != last or not count_observed(y):
+            continue
+        counts[origins[i]] += 1
+        for c in range(len(points)):
+            forecast, total = points[c, i], 0.0
+            for j in range(len(y)):
+                error = y[j] - (forecast[j] if forecast[j] == forecast[j] else last)
+                total += error * error if error == error else 0.0
+            squares[c, origins[i]] += total

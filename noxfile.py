@@ -114,5 +114,5 @@ def page(session: nox.Session) -> None:
 @nox.session
 def accuracy(session: nox.Session) -> None:
     """Rewrite the tables of docs/accuracy.md."""
-    install(session, "test")
+    install(session, "test", pandas=2)
     session.run("python", "-m", "benchmarks.accuracy")

@@ -7,6 +7,7 @@ import pandas as pd
 
 import fastbase as fb
 
+from . import peers
 from .competitions import holdout_scores
 from .pages import markdown, rewrite
 from .panels import HELD_OUT, TUNING, load
@@ -19,17 +20,32 @@ GROUPS = [
 SINGLE_MODELS = [
     fb.HistoricAverage(), fb.Naive(), fb.SeasonalNaive(), fb.WindowAverage(), fb.WindowMedian(), fb.Drift(),
     fb.SeasonalDrift(), fb.LinearTrend(), fb.SeasonalAverage(), fb.SeasonalTrend(), fb.Naive2(), fb.SES(),
-    fb.SeasonalSES(), fb.Theta(), fb.Croston(), fb.TSB(), fb.ADIDA(), fb.IMAPA(),
+    fb.SeasonalSES(), fb.Theta(), fb.Holt(), fb.Holt(damped=True, alias="Damped"),
+    fb.Croston(), fb.TSB(), fb.ADIDA(), fb.IMAPA(),
 ]  # fmt: skip
 DECILES = [k / 10 for k in range(1, 10)]
 
 
 def errors() -> pd.DataFrame:
-    models = [fb.Auto(), *SINGLE_MODELS]
+    models = [fb.Combine([fb.Auto(), fb.ETS()], alias="Auto and ETS"), fb.ETS(), fb.Auto(), *SINGLE_MODELS]
     mase = pd.DataFrame({" ".join(each): holdout_scores(*each, models, metrics="mase")["mase"] for each in GROUPS})
     mase = mase.loc[[model.name for model in models]]
-    mase.loc["**Auto / best other**"] = mase.loc["Auto"] / mase.drop("Auto").min()
+    mase.loc["**Auto / best below it**"] = mase.loc["Auto"] / mase.iloc[3:].min()
     return mase.map("{:.3f}".format).rename_axis("MASE").reset_index()
+
+
+def against_auto_ets() -> pd.DataFrame:
+    rows = {}
+    for name in [*map(" ".join, GROUPS), "Hospital"]:
+        real, m = load(name), load(name).panel.season_length
+        data = real.panel.to_frame().assign(ds=lambda rows: rows.groupby("unique_id").cumcount())
+        train = fb.split(data, real.h)[0]
+        both = fb.forecast(train, real.h, fb.ETS(m)).merge(peers.auto_ets(train, real.h, m))
+        scores = fb.evaluate(both, data, metrics="mase", season_length=m).set_index("model")["mase"]
+        rows[name + " (set aside)" * (name in HELD_OUT)] = scores[["ETS", "AutoETS"]]
+    table = pd.DataFrame(rows).T.assign(Ratio=lambda each: each["ETS"] / each["AutoETS"])
+    table.loc["**Geometric mean**"] = np.exp(np.log(table).mean())
+    return table.map("{:.3f}".format).rename_axis("MASE").reset_index()
 
 
 def misses(name: str, model: fb.Model, **options: object) -> str:
@@ -63,6 +79,7 @@ def main() -> None:
     released = released_auto()
     tables = {
         "errors": errors(),
+        "ets": against_auto_ets(),
         "tuning": quantiles(list(TUNING), released),
         "held-out": quantiles(list(HELD_OUT), released),
     }

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 import fastbase as fb
 
 from . import peers
+from .competitions import group, training_frame
 from .timing import Race, Stopwatch
 from .workloads import DAILY, MONTHLY, SMALL, YEAR, Workload, by_date, user_backtest
 
@@ -122,8 +123,25 @@ def each_model(watch: Stopwatch) -> Iterator[Race]:
         ours = partial(fb.forecast, data, load.h, model)
         yield watch.race(f"`{name}`", PEER, 5 if fitted else 20, ours, _their_forecasts(load, data, [name]), same)
 
-    def answers(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
-        assert ours["Auto"].count() == len(theirs)
 
-    auto = partial(fb.forecast, smooth, load.h, fb.Auto())
-    yield watch.race("`Auto`", "statsforecast's five defaults", 1, auto, _their_forecasts(load, smooth), answers)
+def automatic(watch: Stopwatch) -> Iterator[Race]:
+    train, (panel, h) = training_frame("M3", "monthly", watch.share), group("M3", "monthly")
+
+    def as_accurate(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        scores = fb.evaluate(ours.merge(theirs), panel, metrics="mase").set_index("model")
+        assert scores["n"].min() == len(theirs)
+        assert scores.loc["ETS", "mase"] < (1.0 if watch.share == 1 else 1.5) * scores.loc["AutoETS", "mase"]
+
+    ours, theirs = partial(fb.forecast, train, h, fb.ETS(12)), [partial(peers.auto_ets, train, h, 12)]
+    yield watch.race("`ETS`, M3 monthly", "statsforecast's `AutoETS`", 500, ours, theirs, as_accurate)
+
+    def answers(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        assert len(ours.dropna()) == len(theirs)
+
+    data = DAILY.scaled(watch.share).frame()
+    for work, level, target in (
+        ("`Auto`, daily", None, 3),
+        ("`Auto` with 80% and 95% intervals, daily", [80, 95], 1.5),
+    ):
+        ours, theirs = partial(fb.forecast, data, DAILY.h, fb.Auto(), level=level), _their_forecasts(DAILY, data)
+        yield watch.race(work, "statsforecast's five simple models, without intervals", target, ours, theirs, answers)

@@ -84,6 +84,8 @@ CASES: dict[str, Case] = {
     "calibrated": forecasting(YEAR, models=fb.Naive(), level=95, intervals="calibrated"),
     "quantiles of totals": forecasting(replace(YEAR, intermittent=True), quantiles=[0.5, 0.95], cumulative=True),
     "quantile scores": calling(fb.leaderboard, YEAR, YEAR.h, metrics=["sql", "wql"]),
+    "ETS": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ETS()),
+    "Auto, daily": forecasting(DAILY, models=fb.Auto()),
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
     "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),
     **{model.name: forecasting(YEAR, models=model) for model in MODELS},

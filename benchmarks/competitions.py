@@ -27,6 +27,13 @@ def group(competition: str, kind: str) -> tuple[fb.Panel, int]:
     return ragged_panel([np.r_[each.x, each.xx] for each in members], members[0].period), members[0].h
 
 
+def training_frame(competition: str, kind: str, share: float = 1.0) -> pd.DataFrame:
+    """A group's series without their test periods, or the first few of them."""
+    panel, h = group(competition, kind)
+    rows = fb.split(panel, h)[0].to_frame()
+    return rows[rows["unique_id"] < max(share * len(panel), 2)]
+
+
 def holdout_scores(competition: str, kind: str, models: list[fb.Model], **options: object) -> pd.DataFrame:
     panel, h = group(competition, kind)
     return fb.leaderboard(panel, h, models, n_windows=1, **options).set_index("model")

@@ -6,13 +6,14 @@ import warnings
 from dataclasses import asdict, is_dataclass
 from importlib import metadata
 
-from . import against_libraries, against_statsforecast, growth, on_dask
+from . import against_libraries, against_statsforecast, growth, on_dask, vectors
 from .pages import RESULTS
 from .timing import Stopwatch
 
 WITH_STATSFORECAST = {
     "main": against_statsforecast.main_job,
     "intervals": against_statsforecast.intervals,
+    "automatic": against_statsforecast.automatic,
     "models": against_statsforecast.each_model,
     "dask-peer": on_dask.against_statsforecast,
 }
@@ -24,6 +25,7 @@ ON_PANDAS_3 = {
     "shapes": growth.shapes,
     "scaling": growth.scaling,
     "threads": growth.threads,
+    "vectors": vectors.targets,
     "dask": on_dask.scaling,
 }
 SECTIONS = WITH_STATSFORECAST | ON_PANDAS_3

@@ -45,6 +45,13 @@ def statsforecast(freq: str, m: int, n_jobs: int, names: list[str] = DEFAULT_NAM
     return StatsForecast([shared_models(m)[name][1] for name in names], freq=freq, n_jobs=n_jobs)
 
 
+def auto_ets(data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
+    """On integer time, with both cores."""
+    from statsforecast import StatsForecast, models
+
+    return StatsForecast([models.AutoETS(m)], freq=1, n_jobs=2).forecast(h, data)
+
+
 def statsforecast_conformal(data: pd.DataFrame, h: int, forecaster: Any) -> pd.DataFrame:
     from statsforecast.utils import ConformalIntervals
 

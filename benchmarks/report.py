@@ -16,6 +16,7 @@ HEADLINE = (
     "`forecast`, monthly",
     "`forecast`, daily",
     "`forecast` with 80% and 95% intervals, daily",
+    "`ETS`, M3 monthly",
     "`leaderboard`, daily, 5 windows",
     "`compare`, daily, 5 cutoffs",
 )
@@ -76,15 +77,14 @@ def chart(races: list[Race], path: Path) -> None:
 
 
 def main() -> None:
-    kept = {name: json.loads((RESULTS / f"{name}.json").read_text()) for name in SECTIONS}
+    # A table of its own, such as those on Dask, keeps its figures if its section was not measured again.
+    files = {name: RESULTS / f"{name}.json" for name in SECTIONS}
+    kept = {name: json.loads(path.read_text()) for name, path in files.items() if path.exists()}
     races = {name: [Race(**row) for row in each["rows"]] for name, each in kept.items() if "peer" in each["rows"][0]}
-    overall = [*races["main"], *races["intervals"], *races["frames"], *races["arrays"]]
+    overall = [*races["main"], *races["intervals"], *races["automatic"], *races["frames"], *races["arrays"]]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
-    tables |= {
-        "peers": race_table(overall),
-        "models": race_table(races["models"]),
-        "dask-peer": race_table(races["dask-peer"]),
-    }
+    tables |= {name: race_table(races[name]) for name in ("models", "dask-peer") if name in races}
+    tables["peers"] = race_table(overall)
     everything = [race for each in races.values() for race in each]
     behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < 1.1]
     tables |= {

@@ -109,8 +109,7 @@ class Forecaster:
 
     @property
     def target(self) -> Target:
-        signed = self.lower is not None and self.lower < 0
-        return Target(self.probabilities, self.season_length, self.cumulative, signed)
+        return Target(self.probabilities, self.season_length, self.cumulative, self.lower)
 
     @property
     def cost(self) -> Cost:

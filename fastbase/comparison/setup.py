@@ -127,6 +127,17 @@ def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Warn
         series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
         trained_on = known & (stops + aligned.steps <= last_stops[series])
         if 2 * (odd & trained_on).sum() > trained_on.sum():
+            so_far = np.nancumsum(ours)
+            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
+            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
+                raise DataError(
+                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
+                    Text(
+                        "Compare a backtest made without ",
+                        Argument("cumulative", True),
+                        ", or rank totals with leaderboard.",
+                    ),
+                )
             row = int(odd.argmax())
             raise DataError(
                 f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "

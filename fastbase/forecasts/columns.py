@@ -31,7 +31,7 @@ class Quantiles:
     @cached_property
     def _bounds(self) -> dict[str, float]:
         pairs = ((level, *each) for level in self.levels for each in zip(("lo", "hi"), tails(level), strict=True))
-        return {f"{side}-{level:g}": p for level, side, p in pairs}
+        return {f"{side}-{level:.10g}": p for level, side, p in pairs}
 
     @cached_property
     def _singles(self) -> dict[str, float]:

@@ -19,7 +19,9 @@ def canonical(probability: float) -> float:
 
 def checked_probabilities(quantiles: Any) -> tuple[float, ...]:
     """A ``quantiles`` argument, ascending."""
-    found = sorted({canonical(number("quantiles", each)) for each in several(quantiles)})
+    # Through text, a float32 becomes the number that was typed.
+    given = [float(str(each)) if isinstance(each, np.floating) else each for each in several(quantiles)]
+    found = sorted({canonical(number("quantiles", each)) for each in given})
     for each in found:
         if not 0 < each < 1:
             raise ArgumentError(

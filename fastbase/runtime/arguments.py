@@ -61,7 +61,7 @@ def several(value: Any) -> list[Any]:
 
 def levels(level: Any) -> tuple[float, ...]:
     """Interval levels in percent, ascending."""
-    found = sorted({number("level", each) for each in several(level)})
+    found = sorted({round(number("level", each), 8) for each in several(level)})
     for each in found:
         if not 1 < each < 100:
             raise ArgumentError(

@@ -6,28 +6,36 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline
-from .profile import AGE, LEVEL, SIGNED, UNIT
+from .profile import AGE, AMOUNT, KIND, LEVEL, SIGNED, UNIT
+
+IDLE_SHARE = 0.1
+"""A forecast of up to this share of the recent level is next to nothing, as on a closed day or out of season."""
 
 
 @inline
 def amount_errors(
-    row: Floats, scale: float, points: Floats, actual: Floats, cumulative: bool, work: OutMatrix, out: OutFloats
-) -> None:
-    """One origin's errors, each over the width expected of it. ``actual`` holds totals if they are cumulative."""
-    centres, widths = work[0], work[1]
+    row: Floats, scale: float, points: Floats, actual: Floats, cumulative: bool, idle: bool,
+    work: OutMatrix, out: OutFloats,
+) -> None:  # fmt: skip
+    """One origin's errors over the width expected of them, on its idle steps or on its others.
+
+    ``actual`` holds totals if they are cumulative.
+    """
+    centres, widths, most_idle = work[0], work[1], _most_idle(row)
     _centres_and_widths(row, scale, points, cumulative, centres, widths)
     for j in range(len(out)):
         error = (actual[j] - centres[j]) / widths[j]
-        out[j] = error if abs(error) < math.inf else math.nan
+        out[j] = error if (abs(error) < math.inf) & ((centres[j] <= most_idle) == idle) else math.nan
 
 
 @inline
 def amount_quantiles(
-    row: Floats, scale: float, points: Floats, errors: Matrix, lead: int, cumulative: bool,
+    row: Floats, scale: float, points: Floats, errors: Matrix, idle_errors: Matrix, lead: int, cumulative: bool,
     work: OutMatrix, out: OutMatrix,
 ) -> None:  # fmt: skip
     """Write ``out[probability, step]``, from the quantiles of standardised errors by step and probability."""
-    age, signed, whole, centres, widths = int(row[AGE]), row[SIGNED] != 0, row[UNIT] != 0, work[0], work[1]
+    age, signed, whole, most_idle = int(row[AGE]), row[SIGNED] != 0, row[UNIT] != 0, _most_idle(row)
+    centres, widths = work[0], work[1]
     _centres_and_widths(row, scale, points, cumulative, centres, widths)
     # Steps count from the last observation, and go on widening past the last that was measured.
     later, last = 0 if cumulative else age, len(errors) - 1
@@ -36,8 +44,15 @@ def amount_quantiles(
         widths[j] *= random_walk_width(j, lead + age, cumulative) / measured
     for k in range(len(out)):
         for j in range(len(points)):
-            quantile = expected(centres[j] + widths[j] * errors[np.uint64(min(j + later, last)), k], signed)
+            step = np.uint64(min(j + later, last))
+            error = idle_errors[step, k] if centres[j] <= most_idle else errors[step, k]
+            quantile = expected(centres[j] + widths[j] * error, signed)
             out[k, j] = np.rint(quantile) if whole else quantile
+
+
+@inline
+def _most_idle(row: Floats) -> float:
+    return IDLE_SHARE * row[LEVEL] if row[KIND] == AMOUNT and not row[SIGNED] else -math.inf
 
 
 @inline

@@ -13,12 +13,25 @@ from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
 from ..models.sampling import LATER_SHARE, sample_origins
-from ..runtime.jit import Cube, Ints, Matrix, OutMatrix, OutStrided, kernel
+from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, OutStrided, kernel
 from ..runtime.sums import offsets_of
-from .amounts import amount_errors, amount_quantiles, random_walk_width
+from .amounts import IDLE_SHARE, amount_errors, amount_quantiles, random_walk_width
 from .counts import CountFit, count_errors, count_quantiles
 from .error_quantiles import error_quantiles, logit
-from .profile import COUNT, KIND, KINDS, PLAIN_SCALE, SEASONAL_SCALE, profile
+from .profile import (
+    AMOUNT,
+    COUNT,
+    DORMANT,
+    FLAT,
+    IDLE,
+    KIND,
+    KINDS,
+    LEVEL,
+    PLAIN_SCALE,
+    SEASONAL_SCALE,
+    SIGNED,
+    profile,
+)
 
 ERRORS = 4000
 """Earlier origins in one pool, and so roughly its errors at each step."""
@@ -38,8 +51,7 @@ class Target:
     probabilities: tuple[float, ...]
     season_length: int
     cumulative: bool
-    signed: bool
-    """Whether the caller allows for negative values in every series."""
+    lower: float | None
 
 
 class Profiles:
@@ -52,7 +64,7 @@ class Profiles:
     def of(self, model: Model) -> Matrix:
         m = model.stated_season or self._target.season_length
         if m not in self._by_season:
-            self._by_season[m] = profile(self.batch, m, self._target.signed)
+            self._by_season[m] = profile(self.batch, m, self._target.lower)
         return self._by_season[m]
 
 
@@ -75,11 +87,11 @@ class PastErrors(NamedTuple):
     totals: Matrix
     """What is compared with the forecasts: ``actual`` or its running totals, and NaN where that is too old."""
 
-    def standardised(self, at: Ints, scale: int, fit: CountFit, cumulative: bool) -> Matrix:
+    def standardised(self, at: Ints, scale: int, fit: CountFit, cumulative: bool, idle: bool) -> Matrix:
         """The errors of these origins, by step, on a scale that all series of their kind share."""
         steps = self.points.shape[1]
         work, out = np.empty((2, steps)), np.empty((len(at), steps))
-        _standardise(at, self.rows, scale, *fit, self.stops, self.points, self.totals, cumulative, work, out)
+        _standardise(at, self.rows, scale, *fit, self.stops, self.points, self.totals, cumulative, idle, work, out)
         return out
 
 
@@ -117,16 +129,20 @@ class Calibration:
         growth, level = np.append(_FIRST_WIDTH * widths[0], widths[1:] / widths[:-1]), np.ones(steps)
         level[0] = _FIRST_WIDTH
         errors, counts = np.empty((len(pools), len(KINDS), steps, len(logits))), np.empty((len(pools), 2))
+        may_idle = (kinds == AMOUNT) & (past.points <= IDLE_SHARE * past.rows[:, LEVEL, None]).any(axis=1)
         for i, pool in enumerate(pools):
             own = np.flatnonzero(past.pools == pool)
             at = own[kinds[own] >= COUNT]
             counts[i] = fit = CountFit.of(past.rows[at], past.points[at], past.actual[at])
             for kind in KINDS:
-                at = own[kinds[own] == kind]
-                standardised = past.standardised(at, scale, fit, target.cumulative)
+                at = own[may_idle[own] if kind == IDLE else kinds[own] == kind]
+                standardised = past.standardised(at, scale, fit, target.cumulative, kind == IDLE)
                 errors[i, kind] = error_quantiles(
                     standardised, past.series[at], past.stops[at], lead, level if kind >= COUNT else growth, logits
                 )
+        # That nothing has happened so far does not show that nothing will.
+        errors[:, FLAT] = _at_least_as_wide(errors[:, FLAT], logits)
+        errors[:, DORMANT:] = np.maximum(errors[:, DORMANT:], logits)
         return cls(errors, counts)
 
     @classmethod
@@ -143,17 +159,23 @@ class Calibration:
         )  # fmt: skip
 
 
+def _at_least_as_wide(errors: np.ndarray, logits: Floats) -> np.ndarray:
+    """Quantiles by pool, step and probability, with none closer to the median than at the step before."""
+    upper = np.maximum.accumulate(errors, axis=1)
+    return np.where(logits > 0, upper, np.where(logits < 0, np.minimum.accumulate(errors, axis=1), errors))
+
+
 @kernel
 def _standardise(
     at: Ints, rows: Matrix, scale: int, trust: float, dispersion: float, stops: Ints, points: Matrix, actual: Matrix,
-    cumulative: bool, work: OutMatrix, out: OutMatrix,
+    cumulative: bool, idle: bool, work: OutMatrix, out: OutMatrix,
 ) -> None:  # fmt: skip
     for i in range(len(at)):
         o = at[i]
         if rows[o, KIND] >= COUNT:
             count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, out[i])
         else:
-            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, work, out[i])
+            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, idle, work, out[i])
 
 
 _KINDS = len(KINDS)
@@ -166,8 +188,12 @@ def _fill(
 ) -> None:  # fmt: skip
     for o in range(len(rows)):
         row, pool = rows[o], pools[o]
-        own = errors[pool * _KINDS + int(row[KIND])]
+        own, idle = errors[pool * _KINDS + int(row[KIND])], errors[pool * _KINDS + IDLE]
         if row[KIND] >= COUNT:
             count_quantiles(row, counts[pool, 0], counts[pool, 1], points[o], own, cumulative, out[:, o])
         else:
-            amount_quantiles(row, row[scale], points[o], own, lead, cumulative, work, out[:, o])
+            amount_quantiles(row, row[scale], points[o], own, idle, lead, cumulative, work, out[:, o])
+        # A total of values that are never negative cannot fall.
+        for k in range(len(out) if cumulative and not row[SIGNED] else 0):
+            for j in range(1, points.shape[1]):
+                out[k, o, j] = out[k, o, j - 1] if out[k, o, j] < out[k, o, j - 1] else out[k, o, j]

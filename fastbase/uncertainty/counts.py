@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
 from .amounts import expected
 from .error_quantiles import logit
-from .profile import AGE, DISPERSION, RATE, SALES, UNIT
+from .profile import AGE, COUNT, DISPERSION, KIND, RATE, SALES, UNIT
 
 PANEL_SALES = 4.0
 """The panel's dispersion counts as much as a series' own does after this many sales."""
@@ -112,7 +112,8 @@ def count_quantiles(
 
 @inline
 def _mean(row: Floats, trust: float, point: float) -> float:
-    return trust * expected(point, False) / row[UNIT] + (1 - trust) * row[RATE]
+    # The rate of a series that is not selling is its chance of starting, which no forecast takes away.
+    return trust * expected(point, False) / row[UNIT] + (1 - trust if row[KIND] == COUNT else 1.0) * row[RATE]
 
 
 @inline

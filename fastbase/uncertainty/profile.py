@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from ..models.average import sum_observed
 from ..models.batch import Batch
 from ..models.history import sum_changes
 from ..models.walks import end_of_observations, walk
-from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
 
-AMOUNT, FLAT, COUNT, DORMANT = KINDS = range(4)
-"""Kinds of series, whose errors are pooled apart. A flat one has not changed yet; a dormant count has stopped."""
+AMOUNT, IDLE, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(6)
+"""What is pooled apart. A flat series has not changed yet. A dormant count has stopped, and an unsold one has not
+begun. ``IDLE`` is not a kind of series, but those steps of an amount for which next to nothing is forecast."""
 
 KIND, AGE, SIGNED, LEVEL, SEASONAL_SCALE, PLAIN_SCALE, UNIT, RATE, DISPERSION, SALES = FIELDS = range(10)
 """The columns of a profile.
@@ -34,20 +34,27 @@ SPARSE = 0.25
 LEAST_DISPERSION = 0.5
 """A series with less variance than this times its mean is too regular for a count distribution."""
 
+RETURNS = 0.05
+"""A count may have this share of negative values, such as returns. They are taken as zeros."""
+
 _UNITS_IN_A_SALE = 10
 _RECENT = 4
 _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
 
 
-def profile(batch: Batch, season_length: int, signed: bool) -> Matrix:
-    """A row of ``FIELDS`` for each origin. ``signed`` says that any series may be negative, whatever its past."""
-    rows = _changes(batch, np.empty((len(batch), len(FIELDS))), season_length, signed)
-    return _counts(batch, rows, season_length)
+def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
+    """A row of ``FIELDS`` for each origin. A stated ``lower`` decides whether a series may be negative."""
+    rows = _changes(batch, np.zeros((len(batch), len(FIELDS))), season_length)
+    if lower is not None:
+        rows[:, SIGNED] = lower < 0
+    if lower is None or lower >= 0:
+        _counts(batch, rows, season_length, RETURNS if lower is None else 1.0, np.empty(batch.longest))
+    return rows
 
 
 @walk
-def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> None:
+def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
     done = end = observed = negatives = short_n = seasonal_n = 0
     volume = short_sum = seasonal_sum = 0.0
     for o in range(len(stops)):
@@ -77,7 +84,7 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
             # As in Laplace's rule of succession: one change, as large as the series, in as many periods as were seen.
             row[KIND], short = FLAT, (level if level else 1.0) / max(observed, 1)
         seasonal = seasonal if seasonal > _ROUNDING * level else short
-        row[AGE], row[SIGNED], row[LEVEL] = stops[o] - end, signed or negatives > 0, level
+        row[AGE], row[SIGNED], row[LEVEL] = stops[o] - end, negatives > 0, level
         row[SEASONAL_SCALE], row[PLAIN_SCALE] = seasonal, math.sqrt(seasonal) * math.sqrt(short)
 
 
@@ -100,49 +107,60 @@ def _spread(y: Floats) -> float:
 
 
 @walk
-def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
+def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int, returns: float, sold: OutFloats) -> None:
     """Mark the origins at which a series is a count. The sums that only counts need are taken up to those alone."""
-    done = n = sales = fractions = measured = short_n = seasonal_n = old = old_n = 0
+    done = measured = old = n = sales = negatives = fractions = short_n = seasonal_n = old_n = old_sales = 0
     total = squares = short = seasonal = old_total = 0.0
     for o in range(len(stops)):
         stop, row = min(stops[o], len(y)), out[o]
-        row[UNIT] = row[RATE] = row[DISPERSION] = row[SALES] = 0.0
-        if row[SIGNED]:
-            continue
         fresh, done = y[done:stop], stop
         for t in range(len(fresh)):
-            value = fresh[t] if fresh[t] == fresh[t] else 0.0
-            n, sales, fractions = (
-                n + (fresh[t] == fresh[t]),
-                sales + (value > 0),
-                fractions + (value != np.floor(value)),
-            )
-            total, squares = total + value, squares + value * value
-        small = n > 0 and not fractions and total <= SMALL * n
+            value = fresh[t] if fresh[t] > 0 else 0.0
+            n, sales, negatives = n + (fresh[t] == fresh[t]), sales + (value > 0), negatives + (fresh[t] < 0)
+            total, squares, fractions = total + value, squares + value * value, fractions + (value != np.floor(value))
+        small = not fractions and total <= SMALL * n
+        if not n or negatives > min(returns * n, sales if returns < 1 else n):
+            continue
         row[UNIT] = small
-        if not small and not 0 < sales <= (1 - SPARSE) * n:
+        if not small and sales > (1 - SPARSE) * n:
             continue
 
-        count, added = sum_changes(y, measured, stop, 1, True)
+        for t in range(measured, stop):
+            sold[t] = 0.0 if y[t] < 0 else y[t]
+        count, added = sum_changes(sold, measured, stop, 1, True)
         short_n, short = short_n + count, short + added
-        count, added = sum_changes(y, measured, stop, m, True)
+        count, added = sum_changes(sold, measured, stop, m, True)
         seasonal_n, seasonal, measured = seasonal_n + count, seasonal + added, stop
-        mean = total / n
-        variance = squares / n - mean * mean
         # Changes leave out the part of the variance that a trend or a season explains.
+        variance = squares / n - (total / n) ** 2
         variance = min(variance, short / short_n / 2) if short_n else variance
         variance = min(variance, seasonal / seasonal_n / 2) if seasonal_n >= _RECENT else variance
-        unit = 1.0 if small else total / sales / _UNITS_IN_A_SALE
-        unit = unit if fractions else np.ceil(unit)
-        dispersion = variance / mean / unit if sales else 1.0
-        if dispersion < LEAST_DISPERSION and n > _RECENT:
-            continue
 
         end = stops[o] - int(row[AGE])
-        begin = max(end - max(end // 4, m, 2 * _RECENT), old)
-        count, added = sum_observed(y[old:begin])
-        old, old_n, old_total = begin, old_n + count, old_total + added
-        sold = (total - old_total) / unit
-        row[KIND] = COUNT if sold > 1e-9 * total / unit else DORMANT
-        # Half a unit more, as with Jeffreys' prior, so that a run of zeros is not a rate of zero.
-        row[UNIT], row[RATE], row[DISPERSION], row[SALES] = unit, (sold + 0.5) / (n - old_n), dispersion, sales
+        past = sold[old : max(end - max(end // 4, m, 2 * _RECENT), old)]
+        for t in range(len(past)):
+            old_n, old_sales = old_n + (past[t] == past[t]), old_sales + (past[t] > 0)
+            old_total += past[t] if past[t] > 0 else 0.0
+        old += len(past)
+        late_n, late_sales = n - old_n, sales - old_sales
+        late_total = total - old_total if late_sales else 0.0
+
+        unit = 1.0 if small else (late_total / late_sales if late_sales else total / sales) / _UNITS_IN_A_SALE
+        unit = unit if fractions else np.ceil(unit)
+        dispersion = variance / (total / n) / unit if sales else 1.0
+        if dispersion >= LEAST_DISPERSION or n <= _RECENT:
+            # Half a unit more, as with Jeffreys' prior, so that a run of zeros is not a rate of zero.
+            rate = (late_total / unit + 0.5) / late_n
+            most = _most_dispersion(rate, (late_n - late_sales + 1) / (late_n + 1)) if late_sales else math.inf
+            row[KIND] = COUNT if late_sales else DORMANT if sales else UNSOLD
+            row[UNIT], row[RATE], row[DISPERSION], row[SALES] = unit, rate, min(dispersion, most), sales
+
+
+@inline
+def _most_dispersion(rate: float, zeros: float) -> float:
+    """About twice the dispersion at which a negative binomial has this share of zeros.
+
+    One bulk order can raise the variance so far that the distribution would be nearly all zeros.
+    """
+    ratio = rate / -math.log(zeros)
+    return 2 * (1 + ratio * math.log1p(ratio * math.log1p(ratio)))

@@ -28,6 +28,9 @@ def every_kind(rng, length):
         rng.poisson(0.7, length) * rng.integers(50, 400, length),
         10 + t % 3 + (rng.random(length) < 0.2),
         rng.poisson(18, length),
+        rng.poisson(1, length) - 5 * (t == 2),
+        rng.poisson(4, length) + 90 * (t == 2),
+        rng.normal(500, 20, length) * (t % 3 > 0),
         np.where(t % 2, np.nan, rng.normal(30, 3, length)),
     ]
     values = np.array(rows, dtype=float)
@@ -147,6 +150,33 @@ def test_a_run_of_zeros_is_not_certainty():
     got = fb.Naive().forecast(sales[:, :-6], 6, level=95)
     unsold = ~sales[:, :-6].any(axis=1)
     assert (sales[unsold, -6:] <= got["hi-95"][unsold]).mean() > 0.96 > (sales[unsold, -6:] == 0).mean()
+
+
+def test_a_series_alone_is_never_certain_either():
+    assert (fb.Naive().forecast(np.zeros(24), 12, level=95)["hi-95"] > 0).all()
+    assert (np.diff(fb.Naive().forecast(np.full(36, 500.0), 12, level=95)["hi-95"], prepend=501) >= 0).all()
+
+
+@pytest.mark.parametrize("odd", [300, 5000, -2])
+def test_one_old_bulk_order_or_return_only_widens_a_steady_sellers_quantiles_a_little(odd):
+    sales = np.random.default_rng(0).poisson(3, (200, 364))
+    sales[:20, 30] = odd
+    got = fb.WindowAverage(28).forecast(sales, 1, quantiles=[0.5, 0.9])
+    assert_array_equal(got["q-90"], got["q-90"].round())
+    assert_allclose([np.median(got[name][:20]) for name in ("q-50", "q-90")], [3, 5], rtol=0.4)
+
+
+def test_the_off_season_does_not_narrow_the_season():
+    rng = np.random.default_rng(0)
+    sales = rng.poisson(np.where(np.arange(60) % 12 >= 9, 500 * rng.lognormal(0, 0.1, (400, 60)), 0))
+    got = fb.SeasonalNaive(12).forecast(sales[:, :48], 12, level=80)
+    assert 74 < fb.metrics.coverage(sales[:, 57:], got["lo-80"][:, 9:], got["hi-80"][:, 9:]).mean() < 90
+    assert got["hi-80"][:, :9].max() < 5
+
+
+def test_quantiles_keep_the_names_that_they_were_given():
+    got = fb.Naive().forecast([1.0, 2.0], 1, quantiles=np.float32([0.1, 0.975]), level=[99.99991, 99.99992])
+    assert [name for name in got if name[0] != "l"] == ["mean", "hi-99.99991", "hi-99.99992", "q-10", "q-97.5"]
 
 
 def test_one_wild_series_does_not_widen_the_others():

@@ -33,21 +33,34 @@ def profile(history, m, seasonal):
     long = typical(m) if typical(m) > 1e-14 * it.level else short
     it.scale = long if seasonal else np.sqrt(long * short)
 
-    whole, it.sales = (seen % 1 == 0).all(), (seen > 0).sum()
-    it.small = not it.signed and whole and seen.mean() <= 20
-    if it.small or (not it.signed and 0 < it.sales <= 0.75 * len(seen)):
-        it.unit = 1 if it.small else np.ceil(seen[seen > 0].mean() / 10) if whole else seen[seen > 0].mean() / 10
-        halves = [(changes(y, lag) ** 2).mean() / 2 for lag, least in ((1, 1), (m, 4)) if len(changes(y, lag)) >= least]
-        it.dispersion = min([seen.var(), *halves]) / seen.mean() / it.unit if it.sales else 1
+    sold = np.maximum(y, 0)
+    units, it.sales = sold[~np.isnan(sold)], (seen > 0).sum()
+    whole, countable = (units % 1 == 0).all(), (seen < 0).sum() <= min(0.05 * len(seen), it.sales)
+    it.small = countable and whole and units.mean() <= 20
+    if it.small or (countable and it.sales <= 0.75 * len(seen)):
+        late = sold[-max(len(y) // 4, m, 8) :]
+        late = late[~np.isnan(late)]
+        sale = 0 if it.small else (late if late.any() else units)[(late if late.any() else units) > 0].mean()
+        it.unit = 1 if it.small else np.ceil(sale / 10) if whole else sale / 10
+        halves = [
+            (changes(sold, lag) ** 2).mean() / 2 for lag, least in ((1, 1), (m, 4)) if len(changes(y, lag)) >= least
+        ]
+        it.dispersion = min([units.var(), *halves]) / units.mean() / it.unit if it.sales else 1
         if it.dispersion >= 0.5 or len(seen) <= 4:
-            recent = y[-max(len(y) // 4, m, 8) :]
-            it.kind = "count" if np.nansum(recent) else "dormant"
-            it.rate = (np.nansum(recent) / it.unit + 0.5) / (~np.isnan(recent)).sum()
+            it.kind = "count" if late.any() else "dormant" if it.sales else "unsold"
+            it.rate = (late.sum() / it.unit + 0.5) / len(late)
+            if late.any():
+                ratio = it.rate / -np.log(((late == 0).sum() + 1) / (len(late) + 1))
+                it.dispersion = min(it.dispersion, 2 + 2 * ratio * np.log1p(ratio * np.log1p(ratio)))
     return it
 
 
+def idle(it, points, cumulative):
+    return (it.kind == "amount" and not it.signed) & (centres_and_widths(it, points, cumulative)[0] <= 0.1 * it.level)
+
+
 def is_count(it):
-    return it.kind in ("count", "dormant")
+    return it.kind in ("count", "dormant", "unsold")
 
 
 def centres_and_widths(it, points, cumulative):
@@ -76,7 +89,10 @@ def count_fit(counts):
 
 def count_law(it, points, fit, cumulative):
     """By step: the negative binomial law, whether the mean is large, and the centre and scale of a large one's root."""
-    means, spread = fit[0] * np.maximum(points, 0) / it.unit + (1 - fit[0]) * it.rate, dispersion(it, fit[1])
+    means, spread = (
+        fit[0] * np.maximum(points, 0) / it.unit + (1 - fit[0] * (it.kind == "count")) * it.rate,
+        dispersion(it, fit[1]),
+    )
     means = np.cumsum(means) if cumulative else means
     root = np.sqrt(np.maximum(means - spread / 4, means / 4))
     return stats.nbinom(means / (spread - 1), 1 / spread), means > 100, root, np.sqrt(spread) / 3.4
@@ -150,7 +166,22 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
             np.ones(h) if is_count(it) else width(steps, lead),
         )
         measured = steps if cumulative else np.minimum(steps + it.age, h - 1)
-        z = quantile_table(alike, errors, h, lead, widths, logit(probabilities))[measured].T
+        masks, logits = [idle(past.it, past.points, cumulative) for past in alike], logit(probabilities)
+        busy, quiet = (
+            quantile_table(
+                alike,
+                [np.where(mask == side, each, np.nan) for mask, each in zip(masks, errors, strict=True)],
+                h,
+                lead,
+                widths,
+                logits,
+            )
+            for side in (False, True)
+        )
+        if it.kind == "flat":
+            busy = np.select([logits > 0, logits < 0], [np.maximum.accumulate(busy), np.minimum.accumulate(busy)], busy)
+        busy = np.maximum(busy, logits) if it.kind in ("dormant", "unsold") else busy
+        z = np.where(idle(it, now.points, cumulative), quiet[measured].T, busy[measured].T)
         if is_count(it):
             law, large, root, scale = count_law(it, now.points, fit, cumulative)
             found.append(np.where(large, np.rint(np.maximum(root + z * scale, 0) ** 2), law.ppf(expit(z))) * it.unit)
@@ -159,4 +190,6 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
             own = centres + z * widths * width(steps, lead + it.age) / width(measured, lead)
             own = own if it.signed else np.maximum(own, 0)
             found.append(np.rint(own) if it.small else own)
+        if cumulative and not it.signed:
+            found[-1] = np.maximum.accumulate(found[-1], axis=1)
     return np.transpose(found, (0, 2, 1))

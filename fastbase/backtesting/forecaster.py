@@ -22,7 +22,7 @@ from ..uncertainty.calibration import Calibration, Profiles, Target
 from .sample import Pools
 from .schedule import Chunk, Cost
 
-_REFIT_PASSES = 30
+_REFIT_PASSES = 16
 """Roughly how often a model that refits reads the history at each origin."""
 
 

@@ -13,6 +13,8 @@ from ..runtime.jit import Floats, OutFloats, inline
 _NODES = 32
 _KEEP, _ERROR, _SQUARES, _CHANGES = range(0, 4 * _NODES, _NODES)
 _TOLERANCE = 1.5e-3
+_HOPELESS = 1.05
+"""A basin whose node has this many times the least error of any node does not have the lowest floor."""
 
 
 def alpha_scratch(longest: int) -> OutFloats:
@@ -36,10 +38,12 @@ def best_level(x: Floats, low: float, high: float, work: OutFloats) -> tuple[flo
     errors, last = work[_SQUARES:_CHANGES], _NODES - 1
     if errors[0] == errors[1] == errors[last]:
         return newest - _descend(changes, middle, middle, middle)[0], middle
-    lag, least, alpha = 0.0, math.inf, middle
+    lag, least, alpha, lowest = 0.0, math.inf, middle, math.inf
+    for k in range(_NODES):
+        lowest = min(lowest, errors[k])
     for k in range(_NODES):
         left, right = max(k - 1, 0), min(k + 1, last)
-        if (k == 0 or errors[k] < errors[left]) and errors[k] <= errors[right]:
+        if (k == 0 or errors[k] < errors[left]) and errors[k] <= min(errors[right], _HOPELESS * lowest):
             a, b, c = 1 - work[_KEEP + left], 1 - work[_KEEP + k], 1 - work[_KEEP + right]
             # Start from the lowest point of the parabola through the three.
             fall, rise = (errors[left] - errors[k]) * (c - b), (errors[right] - errors[k]) * (b - a)

@@ -88,7 +88,9 @@ def lag_walk(
     lead: int, m: int, drift: int, work: OutFloats,
 ) -> None:  # fmt: skip
     h = mean.shape[1]
-    latest = work[: min(m, len(y))]
+    # Several origins share a note of each season's latest value. A lone one looks up just those that it needs.
+    lone = len(stops) == 1 and h < m
+    latest = work[: 0 if lone else min(m, len(y))]
     fill(latest, -1.0)
     head = first_observed(y) if drift == END_TO_END else 0
     done = changes = observed = 0
@@ -97,7 +99,8 @@ def lag_walk(
         stop = min(stops[o], len(y))
         if not (drift or len(se) or lead) and m <= stops[o] <= len(y) and _repeat_cycle(y[stop - m : stop], mean[o]):
             continue
-        _note_latest(y, done, stop, m, latest)
+        if not lone:
+            _note_latest(y, done, stop, m, latest)
         if (len(se) or drift == MEAN_CHANGE) and stop > m:
             now, before = y[max(done, m) : stop], y[max(done, m) - m : stop - m]
             if drift and not changes:
@@ -126,9 +129,13 @@ def lag_walk(
         done = stop
 
         target = stops[o] + lead
-        season = target % m if m > 1 else 0
+        season, cycles_seen = (target % m, stop // m) if m > 1 else (0, 0)
         for j in range(min(m, h)):
             used = int(latest[season]) if season < len(latest) else -1
+            if lone:
+                used = _observed_at_or_before(
+                    y, season + cycles_seen * m - m * (season + cycles_seen * m >= stop), m, 0
+                )
             value = y[used] if used >= 0 else math.nan
             cycles = (target + j - used) / m
             _project(mean[o, j:], m, value, slope, cycles)
@@ -168,12 +175,18 @@ def _note_latest(y: Floats, done: int, stop: int, m: int, latest: OutFloats) -> 
     begin = max(done, stop - m)
     season = begin % m if m > 1 else 0
     for t in range(begin, stop):
-        used = t
-        while used >= done and y[used] != y[used]:
-            used -= m
+        used = _observed_at_or_before(y, t, m, done)
         if used >= done:
             latest[season] = used
         season = season + 1 if season + 1 < m else 0
+
+
+@inline
+def _observed_at_or_before(y: Floats, t: int, m: int, first: int) -> int:
+    """The latest of ``t``, ``t - m`` and so on that was observed, or a position before ``first`` if none was."""
+    while t >= first and y[t] != y[t]:
+        t -= m
+    return t
 
 
 @inline

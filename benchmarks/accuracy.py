@@ -38,7 +38,8 @@ def against_auto_ets() -> pd.DataFrame:
     rows = {}
     for name in [*map(" ".join, GROUPS), "Hospital"]:
         real, m = load(name), load(name).panel.season_length
-        data = real.panel.to_frame().assign(ds=lambda rows: rows.groupby("unique_id").cumcount())
+        data = real.panel.to_frame()
+        data = data[["unique_id", "y"]].assign(ds=data.groupby("unique_id").cumcount())
         train = fb.split(data, real.h)[0]
         both = fb.forecast(train, real.h, fb.ETS(m)).merge(peers.auto_ets(train, real.h, m))
         scores = fb.evaluate(both, data, metrics="mase", season_length=m).set_index("model")["mase"]

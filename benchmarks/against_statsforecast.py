@@ -87,14 +87,18 @@ def _scoring(watch: Stopwatch) -> Iterator[Race]:
         assert_allclose(ours.loc[table.columns, table.index].T, table, rtol=1e-5)
 
     peer = "statsforecast and utilsforecast"
-    race = watch.race(
+    yield watch.race(
         "`leaderboard`, daily, 5 windows", peer, 300, partial(fb.leaderboard, data, h, n_windows=5), theirs, same
     )
-    yield race
-    seconds, result = watch.run(partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=5)), data))
-    board = fb.leaderboard(data, h, n_windows=5).set_index("model")
-    assert_allclose(result.summary.set_index("model").loc[board.index, "score"], board["mase"])
-    yield replace(race, work="`compare`, daily, 5 cutoffs", ours=seconds, target=20)
+
+    def same_scores(ours: fb.Comparison, rows: pd.DataFrame) -> None:
+        theirs = fb.evaluate(rows, data).set_index("model")["mase"]
+        assert_allclose(ours.summary.set_index("model").loc[theirs.index, "score"], theirs, rtol=1e-5)
+
+    ours = partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=5)), data)
+    engines = (peers.statsforecast("D", m, n) for n in (1, 2))
+    theirs = [partial(each.cross_validation, h, data, n_windows=5, step_size=h) for each in engines]
+    yield watch.race("`compare`, daily, 5 cutoffs", "statsforecast's `cross_validation`", 2, ours, theirs, same_scores)
 
 
 def _start_up(watch: Stopwatch) -> Iterator[Race]:

@@ -13,16 +13,16 @@ import pandas as pd
 
 from ..backends.base import Backend, Partition
 from ..columns.selection import take
+from ..comparison.contest import Contest
 from ..comparison.result import ComparisonResult
-from ..comparison.setup import WithBaselines
+from ..comparison.source import WithBaselines
 from ..comparison.verdict import PASS, Verdict
 from ..panel.frame_types import Table
 from ..panel.keys import Keys
 from ..panel.schema import CUTOFF, STEP
 from ..report.page import write_page
 from ..report.traces import fetch
-from ..runtime.warning import Warnings
-from ..scoring.evaluation import by_columns
+from ..scoring.by import by_columns
 from ..scoring.groups import GroupBy
 from ..scoring.scorer import score
 from ..scoring.table import ScoreTable, joined
@@ -30,7 +30,7 @@ from .running import Columns
 
 
 class Comparison(Generic[Table]):
-    """Your models against the baselines, on the same rows. Print it for the verdict.
+    """Each of your models against the baselines, on its own rows. Print it for the verdict.
 
     *Skill* is ``1 - score / best baseline's score``: 0.1 is 10% less error. ``to_html``, and ``by`` with a column
     that describes series, read the frames again, so leave their values as they are until then.
@@ -45,7 +45,7 @@ class Comparison(Generic[Table]):
 
     @property
     def best_baseline(self) -> str:
-        return self._result.best_baseline
+        return str(self._result.main.evidence.best)
 
     @property
     def models(self) -> list[Hashable]:
@@ -55,19 +55,20 @@ class Comparison(Generic[Table]):
     @property
     def n_series(self) -> int:
         """How many series were scored."""
-        return self._result.n_series
+        return self._result.main.evidence.n_series
 
     @property
     def n_rows(self) -> int:
         """How many rows were scored."""
-        return self._result.n_rows
+        return self._result.main.evidence.scored
 
     @property
     def summary(self) -> Table:
         """A row per model and baseline, best first.
 
         ``skill_lo`` and ``skill_hi`` are the 95% interval of ``skill``. ``p_value`` is two-sided, for equal
-        accuracy with the best baseline. ``share_won`` is of series, and ``left_out`` counts rows.
+        accuracy with the best baseline. ``share_won`` and ``share_tied`` are of series, ``pbias`` is in percent, and
+        ``left_out`` counts rows.
         """
         return self._backend.table(self._summary())
 
@@ -83,7 +84,8 @@ class Comparison(Generic[Table]):
 
     def by(self, by: Columns) -> Table:
         """Score and skill by ``"step"``, ``"cutoff"``, ids, or any columns that describe a series."""
-        return self._backend.table(self._result.breakdown(self._table(by_columns(self._backend, by))))
+        names = by_columns(self._backend, by, self._open_source.calendar)
+        return self._backend.table(self._result.breakdown(partial(self._table, names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
         """The series on which the best baseline beats the model, worst skill first."""
@@ -93,15 +95,13 @@ class Comparison(Generic[Table]):
         """Write one self-contained page: verdict, leaderboard, skill by step and by series, worst series."""
         write_page(self._result, partial(fetch, self._backend, self._open_source), path, min_skill, allow_missing)
 
-    def _table(self, names: list[Hashable]) -> ScoreTable:
-        result, by_series = self._result, self._result.by_series
+    def _table(self, names: list[Hashable], contest: Contest) -> ScoreTable:
+        by_series = contest.by_series
         if names in ([CUTOFF], [STEP]):
-            return result.by_cutoff if names == [CUTOFF] else result.by_step
+            return contest.by_cutoff if names == [CUTOFF] else contest.by_step
         if CUTOFF in names or STEP in names:
             # Sums for every series at every cutoff and step would take as much memory as the rows do.
-            [table] = score(self._backend, by_series.evaluation, self._open_source, [GroupBy(tuple(names))])
-            self._backend.warnings = Warnings()  # They were issued with the comparison.
-            return table
+            return score(self._backend, by_series.evaluation, self._open_source, [GroupBy(tuple(names))], warn=False)[0]
         known = by_series.labels | self._describing([name for name in names if name not in by_series.labels])
         return by_series.grouped({name: known[name] for name in names})
 
@@ -109,7 +109,7 @@ class Comparison(Generic[Table]):
         """The value of these columns for each series that was scored."""
         if not names:
             return {}
-        make_source, ids = self._open_source, self._result.by_series.labels
+        make_source, ids = self._open_source, self._result.main.by_series.labels
 
         def look_up(partition: Partition) -> dict[Hashable, pd.Series]:
             source = make_source(partition)
@@ -118,7 +118,7 @@ class Comparison(Generic[Table]):
         found = [each for each in self._backend.map(look_up, names) if len(each[names[0]])]
         columns = {name: joined([each[name] for each in found]) for name in found[0]}
         keys = Keys({name: columns[name] for name in ids}, len(columns[names[0]]))
-        rows = keys.find(Keys(ids, len(self._result.by_series)))
+        rows = keys.find(Keys(ids, len(self._result.main.by_series)))
         return {name: take(columns[name], rows) for name in names}
 
     def _summary(self) -> pd.DataFrame:

@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Unpack
 
 from ..backends import Backend, Partition, open_predictions
+from ..backtesting.origins import last_scored
+from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
 from ..forecasts.model_columns import ModelColumns
 from ..panel.frame_types import LazyFrame, Table
@@ -12,8 +15,9 @@ from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
 from ..runtime.arguments import several
 from ..runtime.errors import DataError
 from ..runtime.messages import Argument, Text
-from ..scoring.evaluation import Evaluation, Weights, by_columns
-from ..scoring.leaderboard import default_metrics, ranked
+from ..scoring.by import by_columns
+from ..scoring.evaluation import Evaluation, Weights
+from ..scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..scoring.sources import PredictionsSource
 from .running import Columns, Data, Metrics
 
@@ -26,6 +30,7 @@ def evaluate(
     by: Columns | None = None,
     weights: Weights = None,
     models: Columns | None = None,
+    made_on: Hashable | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Table:
     """Score forecasts: per series over all its rows, then averaged over series.
@@ -41,7 +46,8 @@ def evaluate(
         The series themselves. They give the actuals if ``predictions`` has none, and the history that
         scaled metrics need.
     metrics
-        Names from ``fastbase.metrics``. Default: ``mae``, ``rmse``, ``smape`` and, with ``data``, ``mase``.
+        Names from ``fastbase.metrics``. Default: ``mae``, ``rmse``, ``smape`` and, with ``data``, ``mase``, and
+        ``rmsse`` before it if a tenth of the history is zero.
         If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
         Id columns, ``"cutoff"``, ``"step"``, or any column that describes a series.
@@ -49,6 +55,9 @@ def evaluate(
         A Series or dict by id, or ``"volume"``: the sum of ``|y|`` up to the first cutoff.
     models
         The models to score. Default: the numeric columns that are nothing else and that ``data`` lacks.
+    made_on
+        A column with the day on which each forecast was made, in place of ``cutoff``. Its cutoff is then the last
+        period that had ended before that day.
 
     Returns
     -------
@@ -63,7 +72,7 @@ def evaluate(
       model  mae  bias  n
     0  mine  2.0  -1.0  2
     """
-    with open_predictions(predictions, data, reading) as backend:
+    with open_predictions(predictions, data, reading, made_on) as backend:
         target = backend.schema.target_col
         if data is None and not has_column(backend.predictions_sample, target):
             raise DataError(
@@ -71,13 +80,19 @@ def evaluate(
                 Text("Pass data, or name it with ", Argument("target_col", ...), "."),
             )
         columns = ModelColumns.of(backend.predictions_sample, models, [*backend.other_columns, *several(by)])
-        wanted = default_metrics(backend, bool(columns.points)) if metrics is None else metrics
+        if CUTOFF in several(by) and not backend.has_cutoffs:
+            raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
+        calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and made_on is not None))
+        groups = by_columns(backend, by, calendar)
+
+        def plan(partition: Partition) -> Schedule:
+            return last_scored(partition.aligned(calendar), target)
+
+        wanted: object = metrics
+        if wanted is None:
+            wanted = default_metrics(None if data is None else zeros_before(backend, plan), bool(columns.points))
         evaluation = Evaluation.checked(backend, columns.by_model, wanted, weights, without_point=columns.without_point)
         columns = columns.only(evaluation.probabilities)
-        groups = by_columns(backend, by)
-        if CUTOFF in groups and not has_column(backend.predictions_sample, CUTOFF):
-            raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
-        calendar = _calendar(backend, STEP in groups)
 
         def make_source(partition: Partition) -> PredictionsSource:
             return PredictionsSource(partition.aligned(calendar), partition, columns)

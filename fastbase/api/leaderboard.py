@@ -9,6 +9,7 @@ from ..backends import open_panel
 from ..backends.base import Partition
 from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
 from ..backtesting.pooling import pooled
+from ..backtesting.schedule import Schedule
 from ..forecasts.columns import Quantiles
 from ..metrics.terms import Takes
 from ..models import Model
@@ -16,8 +17,9 @@ from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
-from ..scoring.evaluation import Evaluation, Weights, by_columns, checked_metrics
-from ..scoring.leaderboard import default_metrics, ranked
+from ..scoring.by import by_columns
+from ..scoring.evaluation import Evaluation, Weights, checked_metrics
+from ..scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..scoring.sources import BacktestSource
 from .running import Columns, Cutoffs, Metrics, Models, forecaster_for
 
@@ -63,7 +65,11 @@ def leaderboard(
     """
     origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
     with open_panel(data, reading) as backend:
-        wanted = checked_metrics(default_metrics(backend) if metrics is None else metrics)
+
+        def plan(partition: Partition) -> Schedule:
+            return origins.schedule(partition.panel)
+
+        wanted = checked_metrics(default_metrics(zeros_before(backend, plan)) if metrics is None else metrics)
         asked = Quantiles.checked(level, quantiles)
         if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted):
             asked = Quantiles(named=DECILES)
@@ -84,7 +90,7 @@ def leaderboard(
         groups = by_columns(backend, by)
         # Quantiles that no metric takes are not worked out.
         unpooled = replace(unpooled, quantiles=evaluation.quantiles)
-        forecaster = pooled(backend, unpooled, lambda partition: origins.schedule(partition.panel))
+        forecaster = pooled(backend, unpooled, plan)
 
         def make_source(partition: Partition) -> BacktestSource:
             return BacktestSource(partition.panel, origins, forecaster)

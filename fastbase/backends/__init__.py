@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 from ..columns.arrow import library
-from ..panel.schema import ReadOptions, Schema
+from ..panel.schema import ReadOptions, Schema, column
 from ..runtime.errors import ArgumentTypeError
+from ..runtime.messages import Argument, Text
 from .base import Backend, Partition
 from .local import LocalBackend
 from .partitioned import ClusterBackend
@@ -21,20 +24,27 @@ def open_panel(data: Any, options: ReadOptions, check_finite: bool = True) -> Ba
     return _open(data, None, options, check_finite)
 
 
-def open_predictions(predictions: Any, data: Any, options: ReadOptions) -> Backend:
+def open_predictions(predictions: Any, data: Any, options: ReadOptions, made_on: Hashable | None = None) -> Backend:
     if predictions is None:
         raise ArgumentTypeError("predictions must be a frame, not None.")
-    return _open(data, predictions, options)
+    if not isinstance(made_on, Hashable):
+        raise ArgumentTypeError(Text(Argument("made_on"), f" takes the name of one column, not {made_on!r}."))
+    backend = _open(data, predictions, options, made_on=made_on)
+    if made_on is not None:
+        column(backend.predictions_sample, made_on, "made_on")
+    return backend
 
 
-def _open(data: Any, predictions: Any, options: ReadOptions, check_finite: bool = True) -> Backend:
+def _open(
+    data: Any, predictions: Any, options: ReadOptions, check_finite: bool = True, made_on: Hashable | None = None
+) -> Backend:
     libraries = {library(data), library(predictions)}
     if "pyspark" in libraries:
         from .spark import SparkFrames
 
-        return ClusterBackend(SparkFrames(data, predictions, Schema.of(options)))
+        return ClusterBackend(SparkFrames(data, predictions, replace(Schema.of(options), made_on=made_on)))
     if libraries & {"dask", "dask_expr"}:
         from .dask import DaskFrames
 
-        return ClusterBackend(DaskFrames(data, predictions, Schema.of(options)))
-    return LocalBackend(data, predictions, options, check_finite)
+        return ClusterBackend(DaskFrames(data, predictions, replace(Schema.of(options), made_on=made_on)))
+    return LocalBackend(data, predictions, options, check_finite, made_on)

@@ -16,7 +16,7 @@ from ..forecasts.alignment import Aligned, align
 from ..forecasts.predictions import Predictions, read_predictions
 from ..panel.metadata import Metadata
 from ..panel.panel import Panel
-from ..panel.schema import CUTOFF, Schema
+from ..panel.schema import CUTOFF, STEP, Schema, has_column
 from ..runtime.warning import Warnings
 
 Result = TypeVar("Result")
@@ -58,6 +58,8 @@ class Backend(ABC):
     predictions_sample: Any = None
     """A pandas frame with the columns and dtypes of the predictions, if the call has those."""
     warnings: Warnings
+    may_have_zeros = True
+    """False spares a pass that would count them."""
 
     @abstractmethod
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
@@ -88,7 +90,13 @@ class Backend(ABC):
     @property
     def other_columns(self) -> list[Hashable]:
         """Columns that are not a model's, unless the user says so."""
-        return [*self.schema.ids, self.schema.time_col, self.schema.target_col, CUTOFF, *self.data_columns]
+        schema = self.schema
+        return [*schema.ids, schema.time_col, schema.target_col, CUTOFF, STEP, schema.origin_col, *self.data_columns]
+
+    @property
+    def has_cutoffs(self) -> bool:
+        """Whether the predictions say when each was made."""
+        return has_column(self.predictions_sample, self.schema.origin_col)
 
     @property
     def is_empty(self) -> bool:

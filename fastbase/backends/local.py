@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -15,11 +16,13 @@ from .base import Backend, Partition, Result
 
 
 class LocalBackend(Backend):
-    def __init__(self, data: Any, predictions: Any, options: ReadOptions, check_finite: bool) -> None:
+    def __init__(
+        self, data: Any, predictions: Any, options: ReadOptions, check_finite: bool, made_on: Hashable | None
+    ) -> None:
         self.warnings = Warnings()
         panel = None if data is None else read_panel(data, options, self.warnings, check_finite)
         self.metadata = None if panel is None else panel.metadata
-        self.schema = Schema.of(options) if panel is None else panel.metadata.schema
+        self.schema = replace(Schema.of(options) if panel is None else panel.metadata.schema, made_on=made_on)
         self.data_columns = [] if panel is None or panel.source is None else list(panel.source[0].columns)
         self._restore = unchanged if panel is None else panel.restore
         if predictions is not None:

@@ -16,7 +16,7 @@ from ..panel.keys import id_hashes
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
 from ..panel.rows import read_rows
-from ..panel.schema import CUTOFF, Schema, column
+from ..panel.schema import Schema, column
 from ..runtime import threads, warning
 from ..runtime.errors import DataError
 from ..runtime.messages import Argument, Text
@@ -104,7 +104,7 @@ class ClusterBackend(Backend):
         return [name for name in self.data_columns if name in wanted]
 
     def _text_date_columns(self, time_type: TimeType) -> dict[Hashable, TimeType]:
-        names = [] if self.predictions_sample is None else [self.schema.time_col, CUTOFF]
+        names = [] if self.predictions_sample is None else [self.schema.time_col, self.schema.origin_col]
         hint = time_type.date_format or self.schema.date_format
         found = {
             name: time_types.read(self.frames.distinct(name, True), hint, hint=True)[0]
@@ -116,10 +116,11 @@ class ClusterBackend(Backend):
     def _metadata(self, time_type: TimeType) -> Metadata:
         schema = self.schema
 
-        def summarize(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray]:
+        def summarize(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray, bool]:
             with threads.confined():
                 rows = read_rows(data, schema, time_type).checked_finite(schema)
-            return TimeSummary.of(rows), id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
+            hashes = id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
+            return TimeSummary.of(rows), hashes, not rows.values.all()
 
         def owner(tick: int) -> str:
             def look(data: pd.DataFrame, _: None) -> str:
@@ -129,7 +130,8 @@ class ClusterBackend(Backend):
             return max(self.frames.gather(look, self._columns(()), False))
 
         found = self.frames.gather(summarize, self._columns(()), False) or [summarize(self.frames.data_sample, None)]
-        summaries, hashes = zip(*found, strict=True)
+        summaries, hashes, zeros = zip(*found, strict=True)
+        self.may_have_zeros = any(zeros) or schema.gaps == "zero"
         _refuse_split_series(hashes)
         return Metadata.of(schema, TimeSummary.merge(summaries), owner)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -185,6 +186,13 @@ def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:
     return Schedule(
         aligned.values, aligned.starts, aligned.ends, np.diff(aligned.offsets), locate, h, lead, aligned.timeline
     )
+
+
+def last_scored(aligned: Aligned, target: Hashable) -> Schedule:
+    """Each series' last origin that has an actual."""
+    scored = aligned.origins_with(np.isfinite(aligned.best_actuals(target)))
+    stops = np.maximum.reduceat(np.maximum(aligned.stops, 0) * scored, aligned.offsets[:-1])
+    return Schedule.once(aligned.values, aligned.starts, aligned.ends, stops, 1)
 
 
 def every_period(panel: Panel) -> Schedule:

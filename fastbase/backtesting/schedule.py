@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -99,6 +99,11 @@ class Schedule:
     def first_origins(self) -> Batch:
         """The first origin of each series that has one."""
         return self.chunk(slice(0, len(self.counts)), 0, np.minimum(self.counts, 1)).batch
+
+    def last_origins(self) -> Batch:
+        """The last origin of each series that has one."""
+        first = self.first_origins()
+        return replace(first, stops=self.locate(first.series, self.counts[first.series] - 1))
 
     def fold(
         self, work: Callable[[Iterator[Chunk]], Result], merge: Callable[[list[Result]], Result], cost: Cost

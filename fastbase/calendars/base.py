@@ -66,6 +66,10 @@ class Calendar(ABC):
         """Whether each time lies on this calendar at all. A Sunday does not, for business days."""
         return np.ones(len(ticks), dtype=bool)
 
+    def dated_by_last_day(self, positions: Ints, anchors: Ints) -> np.ndarray:
+        """Whether each series' periods end on the day of their times. Otherwise they begin at those."""
+        return np.zeros(len(positions), dtype=bool)
+
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         """Whether each pair of times has the same anchor."""
         return a_anchors == b_anchors
@@ -142,6 +146,9 @@ class WallClock(Calendar):
         check_span(self.time_type, days, self.time_type.per_day, times)
         return self.time_type.from_wall(days * self.time_type.per_day + times)
 
+    def dated_by_last_day(self, positions: Ints, anchors: Ints) -> np.ndarray:
+        return np.full(len(positions), self.step == 1)
+
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         same = a_anchors == b_anchors
         if self.time_type.tz is not None and not same.all():
@@ -182,6 +189,10 @@ class Days(WallClock):
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
         return self.on_days(positions, anchors)
+
+    def dated_by_last_day(self, positions: Ints, anchors: Ints) -> np.ndarray:
+        """pandas dates a week by its last day, and SQL and Polars by its first, which is a Monday."""
+        return weekday(positions) > 0 if self.step % 7 == 0 else super().dated_by_last_day(positions, anchors)
 
     def admits(self, ticks: Ints) -> np.ndarray:
         return super().admits(ticks) if self.weekday is None else weekday(self.days(ticks)[0]) == self.weekday

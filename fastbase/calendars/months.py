@@ -19,6 +19,9 @@ END = 31
 WOBBLE = 3
 """How many days a date may lie from its series' day of the month."""
 
+_LAST_DAYS = 26
+"""From this day on, a date stands for the month that it closes. No last business day is earlier."""
+
 _NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -105,6 +108,9 @@ class Months(WallClock):
         months, day = self._month_and_day(self.days(ticks)[0])
         near = np.abs(day - np.minimum(self.usual, month_length(months))) <= WOBBLE
         return near & ((months - self.stated[1]) % self.stated[0] == 0)
+
+    def dated_by_last_day(self, positions: Ints, anchors: Ints) -> np.ndarray:
+        return month_and_day(self.days(self.ticks(positions, anchors))[0])[1] >= _LAST_DAYS
 
     def agree(self, a: Ints, a_anchors: Ints, b: Ints, b_anchors: Ints) -> np.ndarray:
         (a_day, a_time), (b_day, b_time) = (split(each, self.time_type.per_day) for each in (a_anchors, b_anchors))

@@ -142,8 +142,10 @@ class TimeType:
         text = str(self.column(np.array([tick], dtype=np.int64)).iloc[0])
         return text.removesuffix(" 00:00:00")
 
-    def ticks(self, values: pd.Series, date_format: str | None = None) -> np.ndarray:
-        """Another column's times, as ticks of this type."""
+    def ticks(self, values: pd.Series, date_format: str | None = None, floor: bool = False) -> np.ndarray:
+        """Another column's times, as ticks of this type. With ``floor``, finer ones are rounded down."""
+        if floor and isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.start_time
         other, ticks = read(values, self.date_format or date_format, hint=True)
         if (other.kind, other.unit, other.tz is None) == (self.kind, self.unit, self.tz is None) and (
             self.kind != "period" or other.dtype == self.dtype
@@ -152,10 +154,10 @@ class TimeType:
         ticks = ticks.astype(np.int64)
         known = ticks != NULL
         if known.any():
-            ticks[known] = self._convert(other, ticks[known])
+            ticks[known] = self._convert(other, ticks[known], floor)
         return ticks
 
-    def _convert(self, other: TimeType, ticks: Ints) -> Ints:
+    def _convert(self, other: TimeType, ticks: Ints, floor: bool) -> Ints:
         if (self.kind, other.kind) == ("period", "date"):
             # A fiscal quarter has the same number as the calendar quarter that is written like it.
             labels = other.date_format == text_dates.QUARTERS and self.dtype.freq.rule_code[0] == "Q"
@@ -176,7 +178,7 @@ class TimeType:
         times = ticks.view(f"M8[{other.unit}]")
         mine, theirs = _PER_DAY[str(self.unit)], _PER_DAY[str(other.unit)]
         odd = ticks % (theirs // mine) != 0 if theirs > mine else np.abs(ticks) > LARGEST // (mine // theirs)
-        if odd.any():
+        if odd.any() and not (floor and theirs > mine):
             raise DataError(
                 Text(source, f" holds {other.show(ticks[odd][0])}, which {column} ({self.dtype}) cannot hold."),
                 "Give both the same type.",

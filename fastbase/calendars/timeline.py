@@ -54,6 +54,16 @@ class Timeline:
             dates = np.minimum(dates, self.ticks(series, periods))
         return periods - (dates > ticks)
 
+    def last_ended(self, series: Ints, ticks: Ints) -> Ints:
+        """The last period of each series that was over at its tick."""
+        periods = self.floor(series, ticks) - 1
+        late = np.flatnonzero(self.calendar.dated_by_last_day(self.positions[series], self.anchors[series]))
+        if len(late):
+            time_type = self.calendar.time_type
+            midnights = time_type.from_wall(time_type.wall(ticks[late]) // time_type.per_day * time_type.per_day)
+            periods[late] = self.floor(series[late], midnights - 1)
+        return periods
+
     def find(self, series: Ints, ticks: Ints) -> tuple[Ints, np.ndarray]:
         """The period of each tick in its series, and whether it is one of that series' times at all."""
         calendar = self.calendar

@@ -66,7 +66,7 @@ def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
 
 def _comparison(args: Namespace, inputs: Inputs) -> fb.Comparison:
     predictions, weights, panel = inputs.predictions(), inputs.weights(), inputs.panel()
-    options = {name: getattr(args, name) for name in ("baselines", "metric", "holdout", "models")}
+    options = {name: getattr(args, name) for name in ("baselines", "metric", "holdout", "models", "made_on")}
     try:
         return fb.compare(predictions, panel, weights=weights, **options)
     except InputError as error:

@@ -18,6 +18,7 @@ from .delimited import File
 from .headers import require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
 from .messages import BadInput
+from .model_names import no_such_model
 from .options import SERIAL
 from .tables import TextTable, open_table
 
@@ -34,7 +35,7 @@ class Inputs:
         self._target: str = args.target_col
         if len({*self._ids, self._time, self._target}) < len(self._ids) + 2:
             raise BadInput("--id-col, --time-col and --target-col must name different columns.")
-        keys = {*self._ids, self._time, self._target, CUTOFF, STEP}
+        keys = {*self._ids, self._time, self._target, CUTOFF}
         self._by = [name for name in dict.fromkeys(getattr(args, "by", None) or []) if name not in keys]
         self._data = self._wide() if args.wide else self._across() if args.time_across else self._long()
         if args.command != "compare":
@@ -105,7 +106,7 @@ class Inputs:
 
     def _require_by(self, *others: str) -> None:
         remedy = f"--by takes {STEP}, {CUTOFF}, or a column that describes a series."
-        require(self._file("data"), [*self._columns, *others], dict.fromkeys(self._by, remedy))
+        require(self._file("data"), [*self._columns, *others], {name: remedy for name in self._by if name != STEP})
 
     def _known(self, name: str) -> pd.Series:
         return pd.Series(self._data.columns.drop(self._time)) if self._args.wide else self._data[name]
@@ -113,13 +114,21 @@ class Inputs:
     def predictions(self) -> pd.DataFrame:
         models, keys = self._args.models or [], [*self._ids, self._time]
         needed = dict.fromkeys(keys, "Its id and time columns must have the same names as the data's.")
+        rivals = [each for each in self._args.baselines or [] if isinstance(each, str)]
+        needed |= {name: no_such_model(name) for name in rivals}
+        origin = self._args.made_on or CUTOFF
+        needed |= {origin: "--made-on takes a column of dates."} if self._args.made_on else {}
         table = open_table(self._file("predictions"), needed, [CUTOFF, self._target, *self._by, *models])
         self._require_by(*table.names)
-        times = [name for name in (self._time, CUTOFF) if name in table.names]
+        times = [name for name in (self._time, origin) if name in table.names]
         labels = [name for name in self._by if name in table.names and name not in self._columns]
-        names, others = [name for name in table.names if name], [*keys, CUTOFF, self._target, *self._by, *self._columns]
+        names, others = (
+            [name for name in table.names if name],
+            [*keys, CUTOFF, STEP, origin, self._target, *self._by, *self._columns],
+        )
         forecasts = ModelColumns.among(names, table.is_numeric, self._args.models, others).columns
-        numbers = [name for name in names if name not in (*keys, CUTOFF, *self._by)]
+        forecasts += ModelColumns.among(names, table.is_numeric, rivals, others).columns if rivals else []
+        numbers = [name for name in names if name not in (*keys, CUTOFF, origin, *self._by)]
         numbers = [name for name in numbers if name == self._target or name in forecasts]
         remedy = "" if models else " If that column is not a model, name those that are with --models."
         own_format = self._args.predictions_date_format

@@ -36,11 +36,29 @@ def models(text: str) -> list[fb.Model]:
     >>> models("naive, SeasonalNaive(7, alias=weekly)") == [fb.Naive(), fb.SeasonalNaive(7, alias="weekly")]
     True
     """
+    return [_model(node) for node in _nodes(text)]
+
+
+def _nodes(text: str) -> list[ast.expr]:
     try:
         tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ArgumentTypeError(f"{text!r} is not a model such as Naive or 'SeasonalNaive(7)'.") from None
-    return [_model(node) for node in (tree.elts if isinstance(tree, ast.Tuple | ast.List) else [tree])]
+    return tree.elts if isinstance(tree, ast.Tuple | ast.List) else [tree]
+
+
+def baselines(text: str) -> list[fb.Model | str]:
+    """As ``models``, but a plain name that is no model's stands for a column.
+
+    Examples
+    --------
+    >>> baselines("last year, auto") == ["last year", fb.Auto()]
+    True
+    """
+    if "(" not in text and "[" not in text:
+        return [model(word) if _key(word) in _known() else word for word in map(str.strip, text.split(","))]
+    parts = [(node, str(ast.get_source_segment(text.strip(), node))) for node in _nodes(text)]
+    return [_model(node) if isinstance(node, ast.Call) or _key(word) in _known() else word for node, word in parts]
 
 
 def model(text: str) -> fb.Model:
@@ -50,14 +68,25 @@ def model(text: str) -> fb.Model:
     return found[0]
 
 
+def _known() -> dict[str, type[fb.Model]]:
+    return {name.lower(): kind for name, kind in exported().items()}
+
+
+def _key(name: str) -> str:
+    return name.removeprefix("fb.").replace("_", "").lower()
+
+
+def no_such_model(name: str) -> str:
+    close = difflib.get_close_matches(_key(name), _known(), n=1)
+    hint = f"Did you mean {_known()[close[0]].__name__}?" if close else f"The models are {', '.join(exported())}."
+    return f"There is no model {name!r}. {hint}"
+
+
 def _kind(node: ast.expr) -> type[fb.Model]:
-    name, known = ast.unparse(node), {name.lower(): kind for name, kind in exported().items()}
-    key = name.removeprefix("fb.").replace("_", "").lower()
-    if key in known:
-        return known[key]
-    close = difflib.get_close_matches(key, known, n=1)
-    hint = f"Did you mean {known[close[0]].__name__}?" if close else f"The models are {', '.join(exported())}."
-    raise ArgumentTypeError(f"There is no model {name!r}. {hint}")
+    name = ast.unparse(node)
+    if _key(name) not in _known():
+        raise ArgumentTypeError(no_such_model(name))
+    return _known()[_key(name)]
 
 
 def _model(node: ast.expr) -> fb.Model:

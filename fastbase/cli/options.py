@@ -107,14 +107,15 @@ def judging(parser: ArgumentParser) -> None:
     add("--min-skill", type=float, default=0.0, metavar="X", help="the margin to pass: 0.05 is 5%% less error")
     add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to judge (default: all)")
     add(
-        "--baselines", action=Gather, type=model_names.models, metavar="MODEL",
-        help="from the list below (default: those of forecast, and Zero where most of the data is zero)",
+        "--baselines", action=Gather, type=model_names.baselines, metavar="MODEL",
+        help="from the list below, or your columns (default: those of forecast, Auto, and Zero on mostly zeros)",
     )  # fmt: skip
     add(
         "--metric", metavar="NAME",
-        help="such as mae, wql or winkler-95 (default: mase; rmsse on mostly zeros; sql without point forecasts)",
+        help="such as mae, wql or winkler-95 (default: mase; rmsse from 10%% zeros; sql without point forecasts)",
     )  # fmt: skip
     _weights(add)
+    add("--made-on", metavar="COLUMN", help="in place of cutoff: the day on which each forecast was made")
     add("--holdout", action="store_true", help="with no cutoff column: each series was forecast once, from its end")
     add("--allow-missing", action="store_true", help="let a model pass although it left out rows")
     add("--report", metavar="FILE", help="also write a self-contained HTML page")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -14,7 +14,7 @@ from ..forecasts.alignment import Aligned
 from ..models import history
 from ..panel.panel import Panel
 from ..runtime.jit import Ints
-from ..runtime.sums import Sums
+from ..runtime.sums import Sums, numbered
 from ..scoring.sources import PredictionsSource
 
 
@@ -43,7 +43,7 @@ def window_labels(aligned: Aligned, panel: Panel, alignment: CutoffAlignment) ->
 
 @dataclass(frozen=True)
 class BacktestDesign:
-    """Counts that merge across partitions. Series that the data lacks are not in them."""
+    """Counts that merge across partitions. Rows without an actual, and series that the data lacks, are not in them."""
 
     windows: list[Sums]
     """Origins by label, under each alignment."""
@@ -51,17 +51,23 @@ class BacktestDesign:
     spacings: Sums
     """Periods between a series' cutoffs."""
     most_cutoffs: int
+    known_series: bool
+    """Whether the data has any series of the predictions."""
+    all_steps: Sums
+    """Those of rows without an actual too."""
 
     @classmethod
-    def of(cls, aligned: Aligned, panel: Panel) -> BacktestDesign:
-        series = aligned.predictions.series
-        known = aligned.in_data[series] >= 0
-        steps = np.flatnonzero(np.bincount(aligned.steps))
+    def of(cls, aligned: Aligned, panel: Panel, target: Hashable) -> BacktestDesign:
+        scored = np.isfinite(aligned.best_actuals(target))
+        known = (aligned.in_data[aligned.predictions.series] >= 0) & aligned.origins_with(scored)
+        series, spacings = aligned.predictions.series[known], np.diff(aligned.stops[known])
         return cls(
             [_frequencies(window_labels(aligned, panel, alignment)[known]) for alignment in CutoffAlignment],
-            _frequencies(steps),
-            _frequencies(np.diff(aligned.stops)[np.diff(series) == 0]),
-            int(np.bincount(series[known]).max(initial=0)),
+            _frequencies(np.flatnonzero(np.bincount(aligned.steps, scored))),
+            _frequencies(spacings[(np.diff(series) == 0) & (spacings > 0)]),
+            int(np.bincount(series).max(initial=0)),
+            bool((aligned.in_data >= 0).any()),
+            _frequencies(np.flatnonzero(np.bincount(aligned.steps))),
         )
 
     @classmethod
@@ -71,17 +77,24 @@ class BacktestDesign:
             Sums.merge([part.steps for part in parts]),
             Sums.merge([part.spacings for part in parts]),
             max(part.most_cutoffs for part in parts),
+            any(part.known_series for part in parts),
+            Sums.merge([part.all_steps for part in parts]),
         )
 
     @property
     def step_range(self) -> tuple[int, int]:
-        return int(self.steps.keys[0, 0]), int(self.steps.keys[0, -1])
+        return int(self.all_steps.keys[0, 0]), int(self.all_steps.keys[0, -1])
+
+    @property
+    def horizon(self) -> int:
+        """The furthest step that is scored."""
+        return int(self.steps.keys[0, -1])
 
     @property
     def spacing(self) -> int:
         """The median number of periods between cutoffs; with one cutoff, the horizon."""
-        if self.most_cutoffs < 2:
-            return self.step_range[1]
+        if not len(self.spacings.values):
+            return self.horizon
         below = np.cumsum(self.spacings.values)
         return max(int(self.spacings.keys[0, np.searchsorted(below, below[-1] / 2)]), 1)
 
@@ -116,8 +129,8 @@ class ExpectedRows:
         ends = panel.observed if self.alignment == CutoffAlignment.FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
-    def count(self, source: PredictionsSource, panel: Panel, probabilities: tuple[float, ...]) -> tuple[int, Ints]:
-        """The number of rows expected and, by model, how many of them lack its forecast or these quantiles."""
+    def count(self, source: PredictionsSource, panel: Panel, answers: list[np.ndarray]) -> tuple[int, Ints]:
+        """The number of rows expected and, by model, how many of them are not among the rows that it answers."""
         schedule, aligned, read = self._schedule(panel), source.aligned, source.read
 
         def with_actuals(chunk: Chunk) -> int:
@@ -135,12 +148,18 @@ class ExpectedRows:
             stops = due[aligned.in_data[read.series]]
             wanted = wanted & np.isin(aligned.steps + np.repeat(aligned.stops - stops, sizes), self.steps)
         wanted = wanted & np.repeat(stops > 0, sizes)
-        if (
-            source.stated_actuals is not None
-        ):  # The data may stop at the last cutoff, and leave the actuals to these rows.
+        # Forecasts made on several days of one period have the same cutoff, and one of them is enough.
+        places = None
+        if ((np.diff(aligned.stops) == 0) & (np.diff(read.series) == 0)).any():
+            places = numbered(np.repeat(read.series, sizes), np.repeat(aligned.stops, sizes), aligned.steps)[0]
+
+        def number_of(rows: np.ndarray) -> int:
+            return int(np.count_nonzero(rows if places is None else np.bincount(places, rows)))
+
+        if source.stated_actuals is not None:  # The data may stop at the last cutoff, and leave the actuals to these.
             has_history = (aligned.stops > 0) & (aligned.in_data[read.series] >= 0)
             beyond = ~in_data & np.isfinite(source.stated_actuals) & np.repeat(has_history, sizes)
             wanted = wanted | beyond
-            counts.append(int(beyond.sum()))
-        answered = [np.count_nonzero(wanted & source.answers(name, probabilities)) for name in source.columns.names]
+            counts.append(number_of(beyond))
+        answered = [number_of(wanted & each) for each in answers]
         return sum(counts), sum(counts) - np.array(answered)

@@ -1,6 +1,6 @@
 """How sure a difference in score is: the test of Diebold and Mariano (1995), over time.
 
-Series share shocks, so they are not independent evidence. Each cutoff is one observation, whatever the
+Series share shocks, so they are not independent evidence. Each window is one observation, whatever the
 number of series, and cutoffs whose horizons overlap count for less.
 """
 
@@ -8,26 +8,57 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.jit import Floats, Ints
+from ..runtime.sums import numbered, sums_by
 
 LEAST_WINDOWS = 5
 """With fewer, a model that is no better still wins every window by luck over 5% of the time."""
 
 CONFIDENCE = 0.95
 _ROUNDING = 1e-12
-_THIN = 0.25
-"""A cutoff with at most this share of the fullest one's weight adds nothing to the count."""
+THIN = 0.25
+"""A window with at most this share of the fullest one's weight is no observation of its own."""
+_MOST_UNSEEN = 3
+"""Series differ for good too, so their variance adds at most this many times that over time."""
+_SHARED = 1.4
+"""How much more the sum of a date's gains must vary than independent ones would, to show shared shocks."""
+
+
+class Interval(NamedTuple):
+    """Of skill, with a two-sided p-value for equal accuracy. NaN is unknown."""
+
+    low: float = math.nan
+    high: float = math.nan
+    p_value: float = math.nan
+
+    @classmethod
+    def of_ratio(cls, low: float, high: float, size: float, freedom: int) -> Interval:
+        """From bounds on the ratio of scores, and its distance from 1 in standard errors."""
+        from scipy.special import stdtr
+
+        return cls(round(1 - high, 10) + 0.0, round(1 - max(low, 0.0), 10) + 0.0, 2 * float(stdtr(freedom, -size)))
+
+    @classmethod
+    def around(cls, ratio: float, error: float, freedom: int) -> Interval:
+        half = _critical(freedom) * error
+        return cls.of_ratio(ratio - half, ratio + half, _in_errors(1 - ratio, error), freedom)
+
+    def widened(self, other: Interval) -> Interval:
+        return self if math.isnan(other.low) else Interval(min(self.low, other.low), *map(max, self[1:], other[1:]))
 
 
 @dataclass(frozen=True)
 class DieboldMariano:
-    """The test for one comparison, whose cutoffs it treats as evenly spaced observations."""
+    """The test for one comparison, whose windows it treats as evenly spaced observations."""
 
     bins: Ints
     """The observation that each cutoff belongs to."""
+    weights: Floats
+    """Each observation's share of the rows."""
     cutoffs: int
     """How many count. Those that few series have do not."""
     overlap: int
@@ -35,13 +66,19 @@ class DieboldMariano:
 
     @classmethod
     def of(cls, periods: Floats, weights: Floats, spacing: int, horizon: int, most_cutoffs: int) -> DieboldMariano:
-        """From each cutoff's period and share of the rows. Ragged series' cutoffs join the nearest bin."""
+        """From each cutoff's period and weight. Those that few series have join the nearest that many have."""
         nearest = np.rint((periods - periods[weights.argmax()]) / spacing) if len(periods) else periods
-        used = np.unique(nearest[weights > 0])
-        bins = np.minimum(np.searchsorted(used, nearest), max(len(used) - 1, 0))
-        totals = np.bincount(bins, weights)
-        full = int(np.count_nonzero(totals > _THIN * totals.max(initial=0)))
-        return cls(bins, min(full, most_cutoffs), math.ceil(horizon / spacing))
+        used, places = np.unique(nearest, return_inverse=True)
+        totals = np.bincount(places, weights)
+        full = used[totals > THIN * totals.max(initial=0)]
+        bins = np.searchsorted((full[1:] + full[:-1]) / 2, nearest)
+        shares = np.bincount(bins, weights) / (weights.sum() or 1)
+        return cls(bins, shares, min(len(full), most_cutoffs), math.ceil(horizon / spacing))
+
+    @property
+    def windows(self) -> float:
+        """How many would cover the same periods without overlap."""
+        return 1 + max(self.cutoffs - 1, 0) / self.overlap
 
     @property
     def needed(self) -> int:
@@ -52,18 +89,27 @@ class DieboldMariano:
     def conclusive(self) -> bool:
         return self.cutoffs >= self.needed
 
-    def test(self, model: Floats, baseline: Floats) -> tuple[float, float, float]:
-        """The interval of skill and a two-sided p-value, from each cutoff's share of the two scores."""
+    def variance(self, model: Floats, baseline: Floats) -> float:
+        """Of the ratio of scores, between windows. It is 0 if there is only one."""
+        gains = np.bincount(self.bins, _beyond_ratio(model, baseline)) * len(self.weights)
+        return float(gains.var(ddof=1)) if len(gains) > 1 else 0.0
+
+    def test(self, model: Floats, baseline: Floats, between_series: float = 0.0) -> Interval:
+        """From each cutoff's share of the two scores, and the variance of their ratio between series."""
         mine, theirs = np.bincount(self.bins, model), np.bincount(self.bins, baseline)
         if not (self.conclusive and theirs.sum() > 0 and math.isfinite(mine.sum())):
-            return math.nan, math.nan, math.nan
-        from scipy.special import stdtr, stdtrit
-
+            return Interval()
+        # A window's share is smaller if it has fewer rows, and that is no variance.
+        mine, theirs = (each + (1 / len(each) - self.weights) * each.sum() for each in (mine, theirs))
         # Few cosines rather than many, so that a model's good and bad spells are allowed for too.
         freedom = min((self.cutoffs - 1) // self.overlap, max(LEAST_WINDOWS - 1, round(self.cutoffs ** (2 / 3))))
-        t, n = float(stdtrit(freedom, 0.5 + CONFIDENCE / 2)), len(mine)
         mine, theirs = mine / theirs.sum(), theirs / theirs.sum()
-        ratio = float(mine.sum())
+        ratio, n = float(mine.sum()), len(mine)
+        # A spell that outlasts all the windows shows only as a difference between series.
+        over_time = n * n * _variance_of_mean(mine - ratio * theirs, freedom, self.overlap)
+        unseen = between_series * LEAST_WINDOWS / self.windows
+        caution = math.sqrt(1 + min(unseen / max(over_time, _ROUNDING**2), _MOST_UNSEEN))
+        t = _critical(freedom) * caution
 
         # The more cautious of two tests counts. The first, on differences, holds up under heavy tails.
         of_mine, of_theirs, of_gains = (
@@ -77,13 +123,38 @@ class DieboldMariano:
             half = math.sqrt(max(centre * centre - sure * (ratio * ratio - t * t * of_mine), 0.0))
             low, high = min(max(low, (centre - half) / sure), ratio), max(min(high, (centre + half) / sure), ratio)
         if ratio > 0:
-            # The second, a jackknife of the log ratio, allows for the baseline's own luck.
-            without = np.log(np.maximum(ratio - mine, _ROUNDING * ratio) / np.maximum(1 - theirs, _ROUNDING))
+            # The second, a jackknife of the log ratio, allows for the baseline's own luck. The floor keeps a model
+            # that errs in one window alone from seeming infinitely unsure.
+            without = np.log(np.maximum(ratio - mine, ratio / 2) / np.maximum(1 - theirs, _ROUNDING))
             error = (n - 1) * math.sqrt(_variance_of_mean(without, freedom, self.overlap))
             factor = math.exp(min(t * error, 100))
             low, high = min(low, ratio / factor), max(high, ratio * factor)
             size = min(size, _in_errors(math.log(ratio), error))
-        return round(1 - high, 10) + 0.0, round(1 - low, 10) + 0.0, 2 * float(stdtr(freedom, -size))
+        return Interval.of_ratio(low, high, size / caution, freedom)
+
+
+def variance_between(model: Floats, baseline: Floats) -> float:
+    """Of the ratio of two scores, if these shares of them are independent."""
+    return float(np.nansum(_beyond_ratio(model, baseline) ** 2))
+
+
+def shares_shocks(dates: Ints, model: Floats, baseline: Floats) -> bool:
+    """Whether the different windows of ragged series have the same luck on the same dates."""
+    places, examples = numbered(dates)
+    by_date = variance_between(*sums_by(places, len(examples), np.array([model, baseline])))
+    return by_date > _SHARED * variance_between(model, baseline)
+
+
+def _beyond_ratio(model: Floats, baseline: Floats) -> Floats:
+    """What each part adds to the ratio of two sums, beyond its due."""
+    with np.errstate(all="ignore"):
+        return (model - baseline * np.nansum(model) / np.nansum(baseline)) / np.nansum(baseline)
+
+
+def _critical(freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.5 + CONFIDENCE / 2))
 
 
 def _in_errors(difference: float, error: float) -> float:
@@ -96,8 +167,10 @@ def _variance_of_mean(values: Floats, cosines: int, overlap: int) -> float:
     It gives a t statistic with as many degrees of freedom as there are cosines. Windows that share periods damp each
     cosine by a known factor, which is divided out.
     """
+    from scipy.fft import dct
+
     n = len(values)
     angles = np.pi * np.arange(1, cosines + 1) / n
-    strengths = np.cos(np.outer(angles, np.arange(n) + 0.5)) @ (values - values.mean())
+    strengths = dct(values - values.mean())[1 : cosines + 1] / 2
     damping = np.sin(overlap * angles / 2) / (overlap * np.sin(angles / 2))
     return float(np.mean(2 / n * (strengths / damping) ** 2)) / n

@@ -1,10 +1,11 @@
-"""The result of a comparison, as plain data, and the one pass over the rows that gives it."""
+"""The result of a comparison, as plain data."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,16 @@ from ..backends.base import Backend
 from ..columns.selection import take
 from ..forecasts.columns import refuse_clashes
 from ..metrics.base import MetricSpec
-from ..panel.schema import CUTOFF, STEP
 from ..runtime.arguments import flag, number
-from ..runtime.errors import ArgumentError, DataError
+from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Text
-from ..scoring.groups import GroupBy
-from ..scoring.scorer import score
 from ..scoring.table import ScoreTable
-from .diebold_mariano import DieboldMariano
+from .contest import Contest, is_lower, skill
 from .setup import Setup
 from .verdict import SummaryRow, Verdict, judge
+
+OWN_ROWS = "{models} lacks rows that another model has, so it is judged against the baselines on its own rows."
 
 
 @dataclass(frozen=True)
@@ -32,123 +32,85 @@ class ComparisonResult:
     """Scores and tests. It holds no frame of the user's, and runs no model."""
 
     spec: MetricSpec
-    best_baseline: str
-    summary: list[SummaryRow]
-    """Best first."""
-    by_series: ScoreTable
-    by_cutoff: ScoreTable
-    by_step: ScoreTable
-    n_series: int
-    n_rows: int
-    expected_rows: int
-    n_cutoffs: int
-    """Cutoffs that most series have. An interval needs ``min_cutoffs`` of them."""
-    min_cutoffs: int
+    names: list[Hashable]
+    """By place in the arrays of a ``ScoreTable``."""
+    contests: list[Contest]
+    """The first has the most complete models. The baselines' own figures are those on its rows."""
+    copied: dict[Hashable, int]
+
+    @classmethod
+    def run(cls, backend: Backend, setup: Setup) -> ComparisonResult:
+        contests = [Contest.run(backend, setup, models, not i) for i, models in enumerate(setup.audit.alike)]
+        result = cls(setup.evaluation.specs[0], setup.evaluation.names, contests, setup.audit.copied)
+        apart = [i not in contests[0].rows and math.isfinite(result._row(i).score) for i in range(len(result.names))]
+        backend.warnings.about(OWN_ROWS, list(map(str, result.names)), np.array(apart))
+        return result
+
+    @property
+    def main(self) -> Contest:
+        return self.contests[0]
+
+    def _contest(self, place: int) -> int:
+        return next(i for i, contest in enumerate(self.contests) if place in contest.rows)
+
+    def _row(self, place: int) -> SummaryRow:
+        return self.contests[self._contest(place)].rows[place]
+
+    @cached_property
+    def summary(self) -> list[SummaryRow]:
+        """Best first, by skill, since scores on different rows cannot be compared."""
+        rows = [self._row(place) for place in range(len(self.names))]
+        return [rows[i] for i in np.lexsort(([row.score for row in rows], [-row.skill for row in rows]))]
 
     @property
     def models(self) -> list[Hashable]:
         """The user's models, best first."""
         return [row.model for row in self.summary if not row.baseline]
 
-    def row(self, model: Hashable | None) -> SummaryRow:
-        """A model's row of the summary. ``None`` stands for the user's only model."""
+    def position(self, model: Hashable | None) -> int:
+        """A model's place. ``None`` stands for the user's only model."""
         if model is None and len(self.models) == 1:
             model = self.models[0]
-        for row in self.summary:
-            if row.model == model:
-                return row
-        raise ArgumentError(f"model must be one of {self.models}, not {model!r}.")
+        if model not in self.names:
+            raise ArgumentError(f"model must be one of {self.models}, not {model!r}.")
+        return self.names.index(model)
 
-    def position(self, model: Hashable | None) -> int:
-        """A model's place in the arrays of a ``ScoreTable``."""
-        return self.by_series.evaluation.names.index(self.row(model).model)
+    def contest(self, model: Hashable | None) -> Contest:
+        return self.contests[self._contest(self.position(model))]
 
     def verdict(self, model: Hashable | None, min_skill: float, allow_missing: bool) -> Verdict:
         if number("min_skill", min_skill) >= 1:
             raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
-        return judge(
-            self.row(model), self.best_baseline, self.spec.label, self.n_cutoffs, self.min_cutoffs,
-            self.n_rows, self.expected_rows, min_skill, flag("allow_missing", allow_missing),
-        )  # fmt: skip
+        place, evidence = self.position(model), self.contest(model).evidence
+        copied = self.copied.get(self.names[place])
+        return judge(self._row(place), evidence, copied, min_skill, flag("allow_missing", allow_missing))
 
-    def breakdown(self, table: ScoreTable) -> pd.DataFrame:
-        """Each model's score and skill in each group of a table."""
-        refuse_clashes([*table.labels, "model", "score", "skill", "n"])
-        scores = table.scores(self.spec)
-        skills = skill(scores, scores[self.position(self.best_baseline)])
-        return table.frame(scores, {"score": scores, "skill": skills, "n": table.rows})
+    def breakdown(self, table_of: Callable[[Contest], ScoreTable]) -> pd.DataFrame:
+        """Each model's score and skill in each group of its contest's table."""
+        tables = [table_of(contest) for contest in self.contests]
+        refuse_clashes([*tables[0].labels, "model", "score", "skill", "n"])
+        scores, rows = np.array([each.scores(self.spec) for each in tables]), np.array([each.rows for each in tables])
+        skills = np.array([skill(own, own[each.best]) for own, each in zip(scores, self.contests, strict=True)])
+        own = [self._contest(place) for place in range(len(self.names))], range(len(self.names))
+        return tables[0].frame(scores[own], {"score": scores[own], "skill": skills[own], "n": rows[own]})
 
     def skill_by_series(self, model: Hashable | None) -> Floats:
         """A model's skill on each series that has one, in order of id. It is exactly 0 on a tie."""
         own, best = self._against_best(model)
         skills = skill(own, best)
-        return (skills * (_is_lower(own, best) | _is_lower(best, own)))[np.isfinite(skills)]
+        return (skills * (is_lower(own, best) | is_lower(best, own)))[np.isfinite(skills)]
 
     def losses(self, model: Hashable | None) -> pd.DataFrame:
         """The series on which the best baseline beats the model, worst skill first."""
         own, best = self._against_best(model)
-        skills, lost = skill(own, best), np.flatnonzero(_is_lower(best, own))
+        skills, lost = skill(own, best), np.flatnonzero(is_lower(best, own))
         lost = lost[np.lexsort((-own[lost], np.nan_to_num(skills[lost], nan=-np.inf)))]
-        ids: dict[Any, Any] = {name: take(values, lost) for name, values in self.by_series.labels.items()}
+        ids: dict[Any, Any] = {name: take(values, lost) for name, values in self.main.by_series.labels.items()}
         figures = {"score": own[lost], "baseline_score": best[lost], "skill": skills[lost]}
         refuse_clashes([*ids, *figures])
         return pd.DataFrame({**ids, **figures})
 
     def _against_best(self, model: Hashable | None) -> tuple[Floats, Floats]:
-        scores = self.by_series.scores(self.spec)
-        return scores[self.position(model)], scores[self.position(self.best_baseline)]
-
-
-def run_comparison(backend: Backend, setup: Setup) -> ComparisonResult:
-    groupings = [GroupBy(backend.schema.ids), GroupBy((CUTOFF,)), GroupBy((STEP,)), GroupBy((CUTOFF,), shares=True)]
-    by_series, by_cutoff, by_step, cutoff_shares = score(backend, setup.evaluation, setup.make_source, groupings)
-    [spec], names, own = setup.evaluation.specs, setup.evaluation.names, len(setup.left_out)
-    overall = by_series.grouped({})
-    scores = overall.scores(spec)[:, 0]
-    if np.isnan(scores[own:]).all():
-        raise DataError(
-            f"No row could be scored on {spec.label}. A row needs a forecast from every model, an actual, "
-            "and history in data up to its cutoff, which for a scaled metric must vary."
-        )
-    best = own + int(np.nanargmin(scores[own:]))
-
-    shares, weights = cutoff_shares.shares(spec)
-    calendar, design = setup.make_source.calendar, setup.design
-    ticks = calendar.time_type.ticks(cutoff_shares.labels[CUTOFF]).astype(np.int64)
-    periods = calendar.locate(ticks)[0] / calendar.step
-    test = DieboldMariano.of(periods, weights, design.spacing, design.step_range[1], design.most_cutoffs)
-    series_scores = by_series.scores(spec)
-    n_series = int(np.isfinite(series_scores[best]).sum())
-    skills, wins = skill(scores, scores[best]), _is_lower(series_scores, series_scores[best]).sum(axis=1)
-
-    def summary_row(i: int) -> SummaryRow:
-        scored = math.isfinite(scores[i])
-        low, high, p_value = test.test(shares[i], shares[best]) if scored else (math.nan,) * 3
-        return SummaryRow(
-            model=names[i],
-            score=float(scores[i]),
-            skill=float(skills[i]),
-            skill_lo=float(np.minimum(low, skills[i])),
-            skill_hi=float(np.maximum(high, skills[i])),
-            share_won=float(wins[i] / n_series) if scored else math.nan,
-            p_value=p_value,
-            left_out=int(setup.left_out[i]) if i < own else 0,
-            baseline=i >= own,
-        )
-
-    summary = [summary_row(i) for i in np.argsort(scores, kind="stable").tolist()]
-    n_rows = int((overall.rows - overall.skipped(spec)).max())
-    return ComparisonResult(
-        spec, str(names[best]), summary, by_series, by_cutoff, by_step,
-        n_series, n_rows, setup.expected, test.cutoffs, test.needed,
-    )  # fmt: skip
-
-
-def skill(scores: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    """``1 - score / baseline``. NaN where the baseline is perfect and the model is not."""
-    return np.where(scores == baseline, 0.0, 1 - scores / np.where(baseline > 0, baseline, np.nan))
-
-
-def _is_lower(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """By more than rounding error."""
-    return scores < others * (1 - 1e-12)
+        contest = self.contest(model)
+        scores = contest.by_series.scores(self.spec)
+        return scores[self.position(model)], scores[contest.best]

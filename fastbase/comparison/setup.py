@@ -11,50 +11,34 @@ import numpy as np
 
 from ..backends.base import Backend, Partition
 from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import of_predictions
+from ..backtesting.origins import last_scored
 from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Schedule
 from ..calendars.base import Calendar
-from ..forecasts.alignment import Aligned, no_shared_series
+from ..forecasts.alignment import no_shared_series
 from ..forecasts.columns import Quantiles
 from ..forecasts.forecast import tails
 from ..forecasts.model_columns import ModelColumns
 from ..metrics.base import METRICS, MetricSpec
+from ..metrics.point import MAE, PBIAS, WAPE
 from ..metrics.terms import Takes
-from ..models import default_models, history
-from ..models.average import Zero
+from ..models import Auto, Naive, Zero, default_models, history
 from ..models.base import Model, model_list
 from ..panel.schema import has_column
+from ..runtime.arguments import several
 from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
-from ..runtime.jit import Ints
+from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Code, Text
 from ..runtime.warning import Warnings
 from ..scoring.evaluation import Evaluation, interval_levels
-from ..scoring.sources import PredictionsSource
+from ..scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
+from .actuals import check_actuals
+from .audit import Audit, audit
 from .design import BacktestDesign
+from .season import plain_season
+from .source import WithBaselines
 
 SUFFIX = " (baseline)"
-OTHER_ACTUALS = (
-    "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
-    "comparison is fair only if both are on the same scale."
-)
-
-
-@dataclass(frozen=True)
-class WithBaselines:
-    """Opens a partition's predictions, with the baselines beside them at the same origins."""
-
-    calendar: Calendar
-    columns: ModelColumns
-    baselines: Forecaster
-    step_range: tuple[int, int]
-
-    def schedule(self, partition: Partition) -> Schedule:
-        return of_predictions(partition.aligned(self.calendar), self.step_range)
-
-    def __call__(self, partition: Partition) -> PredictionsSource:
-        aligned = partition.aligned(self.calendar)
-        return PredictionsSource(aligned, partition, self.columns, self.baselines, self.schedule(partition))
 
 
 @dataclass(frozen=True)
@@ -65,87 +49,80 @@ class Setup:
     """Of the user's models, and then the baselines."""
     make_source: WithBaselines
     design: BacktestDesign
-    expected: int
-    """Rows that a complete model has."""
-    left_out: Ints
-    """How many of them each of the user's models lacks."""
+    found_season: int | None
+    """The baselines' season, if neither the call nor the calendar gave one."""
+    audit: Audit
 
 
 def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Setup:
     assert backend.metadata is not None
     calendar = backend.metadata.calendar
-    columns = ModelColumns.of(backend.predictions_sample, models, backend.other_columns)
-    designs, counts, warnings = zip(*backend.map(partial(_inspect, calendar)), strict=True)
-    design, (observed, zeros) = BacktestDesign.merge(designs), np.sum(counts, axis=0)
+    columns, own, to_run = _columns(backend, models, baselines)
+    designs, counts, scales, warnings = zip(*backend.map(partial(_inspect, calendar)), strict=True)
+    design, zeros = BacktestDesign.merge(designs), share_of_zeros(counts)
     backend.warnings = Warnings.merge([backend.warnings, *warnings])
-    if not design.most_cutoffs:
+    if not design.known_series:
         raise no_shared_series(backend.schema)
+    if not design.most_cutoffs:
+        raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
 
-    mostly_zero = 2 * zeros > observed
-    if baselines is None:
-        baselines = default_models(backend.season_length) + ([Zero()] if mostly_zero else [])
-    baselines = [_renamed(model, columns.names) for model in model_list("baselines", baselines)]
-    default = "sql" if not columns.points else "rmsse" if mostly_zero else "mase"
-    name, columns = _metric(default if metric is None else metric, columns)
-    quantiles = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in baselines}
-    evaluation = Evaluation.checked(backend, quantiles, [name], weights, baselines, columns.without_point)
+    found_season = None if backend.season_length else plain_season(backend, partial(_last_origins, calendar))
+    season = backend.season_length or found_season
+    if to_run is None:
+        to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
+    to_run = [_renamed(model, columns.names) for model in to_run]
+    points = any(name in columns.points for name in columns.names[:own])
+    name, columns = _metric(default_metrics(zeros, points)[0] if metric is None else metric, columns)
+    quantiles = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in to_run}
+    evaluation = Evaluation.checked(backend, quantiles, [name], weights, to_run, columns.without_point)
+    [spec], (logs, series) = evaluation.specs, np.sum(scales, axis=0)
+    for column, takes_part in zip(columns.names[own:], evaluation.included(spec.probabilities)[own:], strict=False):
+        if not takes_part:
+            raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
+    asides = (MetricSpec(PBIAS), *[MetricSpec(MAE), MetricSpec(WAPE)] * bool(spec.metric.scale_power))
+    evaluation = replace(evaluation, asides=asides, last_resort=float(np.exp(logs / max(series, 1))))
 
-    expected = design.expected_rows(holdout)
-    asked = evaluation.quantiles
+    expected, asked = design.expected_rows(holdout), evaluation.quantiles
     forecaster = Forecaster.checked(
-        baselines, backend.season_length, backend.long_season, level=asked.levels, quantiles=asked.named
+        to_run, season, backend.long_season, level=asked.levels, quantiles=asked.named, fallback=Naive()
     )
-    unpooled = WithBaselines(calendar, columns, forecaster, design.step_range)
+    unpooled = WithBaselines(calendar, columns, own, forecaster, design.step_range, expected.alignment)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
-    rows = backend.map(lambda partition: expected.count(unpooled(partition), partition.panel, evaluation.probabilities))
-    totals, left_out = zip(*rows, strict=True)
-    return Setup(evaluation, make_source, design, sum(totals), np.sum(left_out, axis=0))
+    return Setup(evaluation, make_source, design, found_season, audit(backend, unpooled, expected))
 
 
-def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, tuple[float, float], Warnings]:
-    """The partition's design, and its numbers of observations and of zeros up to each series' last cutoff."""
-    aligned = partition.aligned(calendar)
-    stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
-    warnings = _check_actuals(aligned, stops, partition.schema.target_col)
-    seen = history.totals(Schedule.once(aligned.values, aligned.starts, aligned.ends, stops, 1).all_origins())
-    return BacktestDesign.of(aligned, partition.panel), (seen.observed.sum(), seen.zeros.sum()), warnings
+def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumns, int, list[Model] | None]:
+    """The columns to read, how many of them are the user's own models, and the baselines to run, if any are stated."""
+    sample, given = backend.predictions_sample, several(baselines)
+    named = [each for each in given if isinstance(each, str) or (isinstance(each, int) and has_column(sample, each))]
+    others = [each for each in given if each not in named]
+    to_run = None if baselines is None else model_list("baselines", others) if others or not named else []
+    columns = ModelColumns.of(sample, models, backend.other_columns)
+    own = [name for name in columns.names if name not in named]
+    if not own:
+        raise ArgumentError(
+            Text(Argument("baselines"), f" takes all of {columns.names}, so no model is left to judge.")
+        )
+    if named:
+        columns = ModelColumns.of(sample, [*own, *dict.fromkeys(named)], backend.other_columns, "baselines")
+    return columns, len(own), to_run
 
 
-def _check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Warnings:
-    """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
-    read, warnings = aligned.predictions, Warnings()
-    if not has_column(read.frame, target):
-        return warnings
-    theirs, ours = read.numbers(target)[read.rows], aligned.actuals
-    if np.array_equal(theirs, ours):
-        return warnings
-    known = np.isfinite(theirs) & np.isfinite(ours)
-    # Loose enough for float32, and for a target that was scaled and scaled back.
-    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
-    odd = known & (np.abs(theirs - ours) > slack)
-    if odd.any():
-        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
-        trained_on = known & (stops + aligned.steps <= last_stops[series])
-        if 2 * (odd & trained_on).sum() > trained_on.sum():
-            so_far = np.nancumsum(ours)
-            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
-            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
-                raise DataError(
-                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
-                    Text(
-                        "Compare a backtest made without ",
-                        Argument("cumulative", True),
-                        ", or rank totals with leaderboard.",
-                    ),
-                )
-            row = int(odd.argmax())
-            raise DataError(
-                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
-                "and most rows differ so.",
-                "Give both the same scale, or drop that column from predictions.",
-            )
-        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
-    return warnings
+def _last_origins(calendar: Calendar, partition: Partition) -> Schedule:
+    return last_scored(partition.aligned(calendar), partition.schema.target_col)
+
+
+def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, Floats, tuple[float, int], Warnings]:
+    """The partition's design, its ``count_zeros``, and the sum and the number of the logs of its series' scales."""
+    aligned, origins, target = (
+        partition.aligned(calendar),
+        _last_origins(calendar, partition),
+        partition.schema.target_col,
+    )
+    warnings = check_actuals(aligned, np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0), target)
+    scales = history.scales(origins.all_origins(), 1, 1)
+    logs = np.log(scales[(scales > 0) & (scales < np.inf)])
+    return BacktestDesign.of(aligned, partition.panel, target), count_zeros(origins), (logs.sum(), len(logs)), warnings
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:

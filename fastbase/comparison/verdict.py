@@ -7,10 +7,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
+from ..runtime.messages import listing
+
 Outcome = Literal["pass", "fail", "inconclusive"]
 PASS: Outcome = "pass"
 FAIL: Outcome = "fail"
 INCONCLUSIVE: Outcome = "inconclusive"
+
+FAR_WORSE = 1.5
+"""With this many times the error, a model fails even if there are too few cutoffs to be sure."""
+WORSE, NEARLY_ALL, MANY_SERIES = 1.1, 0.9, 10
+"""So it does with this many times the error, if it loses on nearly all of many series."""
 
 
 @dataclass(frozen=True)
@@ -23,61 +30,126 @@ class SummaryRow:
     skill_lo: float
     skill_hi: float
     share_won: float
+    share_tied: float
+    pbias: float
     p_value: float
     left_out: int
     baseline: bool
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What a model was compared with, and on how much."""
+
+    metric: str
+    best: Hashable
+    columns: list[Hashable]
+    """The baselines that are columns of the predictions."""
+    filled: int
+    """The rows on which ``Naive`` stands in for the best baseline, if that is one of them."""
+    any_run: bool
+    """Whether there are baselines besides the columns."""
+    simple: tuple[Hashable, float] | None
+    """If ``Auto`` is the best: the best other baseline that was run, and its score."""
+    found_season: int | None
+    reined: list[str]
+    """The series whose weights were cut."""
+    n_series: int
+    scored: int
+    expected: int
+    """These two count rows."""
+    cutoffs: int
+    """Those that most series have. With fewer than ``needed``, an interval comes from a replay."""
+    needed: int
+
+    @property
+    def rivals(self) -> str:
+        *others, last = [*map(str, self.columns), *["the baselines"] * self.any_run]
+        return f"{', '.join(others)} and {last}" if others else last
+
+
+@dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
-    """``"pass"``, ``"fail"``, or ``"inconclusive"`` where there are too few cutoffs for a test."""
+    """``"pass"``, ``"fail"``, or ``"inconclusive"`` where few cutoffs leave it open."""
     text: str
 
     def __str__(self) -> str:
         return self.text
 
 
-def judge(
-    row: SummaryRow,
-    baseline: Hashable,
-    metric: str,
-    cutoffs: int,
-    needed: int,
-    scored: int,
-    expected: int,
-    min_skill: float,
-    allow_missing: bool,
-) -> Verdict:
-    """``scored`` and ``expected`` count rows."""
+def judge(row: SummaryRow, evidence: Evidence, copied: int | None, min_skill: float, allow_missing: bool) -> Verdict:
+    """``copied`` is the lag at which the model copies the actuals, if it does."""
     name, missing = row.model, f"It left out {row.left_out:,} row{'s' * (row.left_out != 1)}"
     if math.isnan(row.score):
-        return Verdict(FAIL, f"{name} cannot be scored: it answered under half of its rows. {missing}.")
-    if math.isnan(row.skill):
-        facts = f"Its {metric} is {row.score:.4g}, where the best baseline, {baseline}, makes no error at all"
-    else:
-        side = "lower" if row.skill >= 0 else "higher"
-        facts = f"Its {metric} is {abs(row.skill):.1%} {side} than that of the best baseline, {baseline}"
-    if not math.isnan(row.skill_lo):
-        facts += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
-    facts += f", and it wins on {row.share_won:.0%} of the series."
-    if scored < expected - row.left_out:
-        facts += f" This rests on {scored:,} of {expected:,} rows: the others lack some model's forecast, or a score."
-
+        why = (
+            f"it answered under half of its rows. {missing}"
+            if row.left_out
+            else "its errors are too large for a number"
+        )
+        return Verdict(FAIL, f"{name} cannot be scored: {why}.")
+    facts, rivals = _facts(row, evidence), evidence.rivals
     if row.left_out and not allow_missing:
         return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")
     facts += f" {missing}." if row.left_out else ""
-    if cutoffs < needed:
-        why = f"A test needs at least {needed} cutoffs at this spacing that most series have; there are {cutoffs}."
-        return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {why} {facts}")
+    if copied is not None:
+        which = {0: "the actuals", 1: "the previous period's actual"}.get(
+            copied, f"the actual of {copied} periods before"
+        )
+        why = f"Its forecasts copy {which}, which it could not have known at the cutoff: look for a leak."
+        return Verdict(FAIL, f"{name} does not pass. {why} {facts}")
     by = f" by more than {100 * min_skill:g}%" if min_skill else ""
     if row.skill_lo > min_skill:
-        claim = (
-            f"is within {-100 * min_skill:g}% of the baselines or better"
-            if min_skill < 0
-            else f"beats the baselines{by}"
-        )
+        claim = f"is within {-100 * min_skill:g}% of {rivals} or better" if min_skill < 0 else f"beats {rivals}{by}"
         return Verdict(PASS, f"{name} {claim}. {facts}")
-    if row.skill_hi < 0 or math.isnan(row.skill):
-        return Verdict(FAIL, f"{name} is worse than a baseline. {facts}")
-    return Verdict(FAIL, f"{name} is not shown to beat the baselines{by}. {facts}")
+    few = evidence.cutoffs < evidence.needed
+    if math.isnan(row.skill) or row.skill_hi < min(min_skill, 0) or (few and _clearly_worse(row, evidence, min_skill)):
+        rival = evidence.best if evidence.best in evidence.columns else "a baseline"
+        return Verdict(FAIL, f"{name} is worse than {rival}. {facts}")
+    if few and not row.skill_hi < min_skill:
+        cause = (
+            "The history is too short to show how skill varies"
+            if math.isnan(row.skill_lo)
+            else "It is too close to call"
+        )
+        why = f"{cause}. A full test needs at least {evidence.needed} cutoffs at this spacing that most series have"
+        return Verdict(
+            INCONCLUSIVE, f"The result for {name} is inconclusive. {why}; there are {evidence.cutoffs}. {facts}"
+        )
+    return Verdict(FAIL, f"{name} is not shown to beat {rivals}{by}. {facts}")
+
+
+def _clearly_worse(row: SummaryRow, evidence: Evidence, min_skill: float) -> bool:
+    ratio, lost = (1 - row.skill) / (1 - min(min_skill, 0)), 1 - row.share_won - row.share_tied
+    return ratio >= FAR_WORSE or (ratio >= WORSE and lost >= NEARLY_ALL and evidence.n_series >= MANY_SERIES)
+
+
+def _than(skill: float) -> str:
+    return f"{abs(skill):.1%} {'lower' if skill >= 0 else 'higher'} than that of"
+
+
+def _facts(row: SummaryRow, evidence: Evidence) -> str:
+    only = evidence.columns == [evidence.best] and not evidence.any_run
+    best = f"{evidence.best}" if only else f"the best baseline, {evidence.best}"
+    if math.isnan(row.skill):
+        facts = f"Its {evidence.metric} is {row.score:.4g}, where {best}{',' * (not only)} makes no error at all"
+    else:
+        facts = f"Its {evidence.metric} is {_than(row.skill)} {best}"
+    if not math.isnan(row.skill_lo):
+        facts += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
+    facts += f", and it wins on {row.share_won:.0%} of the series"
+    facts += f" and ties on {row.share_tied:.0%}." if row.share_tied else "."
+    if evidence.simple and evidence.simple[1] > 0:
+        name, score = evidence.simple
+        facts += f" It is {_than(1 - row.score / score)} the best simple baseline, {name}."
+    if not math.isnan(row.pbias):
+        facts += f" Its bias (pbias) is {row.pbias:+z.1f}%."
+    if evidence.filled:
+        facts += f" Naive stands in for {evidence.best} on the {evidence.filled:,} rows that it lacks."
+    if evidence.reined:
+        facts += f" Less weight went to series {listing(evidence.reined)}, whose scale is too small for its errors."
+    if evidence.found_season:
+        facts += f" The baselines use season_length={evidence.found_season}, which the data shows."
+    if evidence.scored < evidence.expected - row.left_out:
+        facts += f" This rests on {evidence.scored:,} of {evidence.expected:,} rows: the others have no score."
+    return facts

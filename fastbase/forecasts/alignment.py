@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ import numpy as np
 from ..calendars.base import Calendar
 from ..calendars.timeline import Timeline
 from ..panel.panel import Panel
-from ..panel.schema import Schema
+from ..panel.schema import Schema, has_column
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
@@ -42,10 +43,19 @@ class Aligned:
 
     @cached_property
     def cutoffs(self) -> Ints | None:
-        """By origin. Without a column of them, the period before the first forecast."""
-        if self.predictions.cutoffs is not None or self.timeline is None:
+        """By origin. Without a column of them, the last period that it may see."""
+        if self.timeline is None or not (self.predictions.cutoffs is None or self.predictions.made_on):
             return self.predictions.cutoffs
         return self.timeline.ticks(self.predictions.series, self.stops - 1)
+
+    def cutoffs_inside_periods(self) -> Ints:
+        """By series: how many cutoffs are neither the time of a period nor the last day of one."""
+        read, timeline = self.predictions, self.timeline
+        if timeline is None or read.cutoffs is None or read.made_on:
+            return read.series[:0]
+        odd = np.flatnonzero(timeline.ticks(read.series, self.stops - 1) < read.cutoffs)
+        series, next_day = read.series[odd], read.cutoffs[odd] + read.time_type.per_day
+        return np.bincount(series[timeline.last_ended(series, next_day) + 1 < self.stops[odd]])
 
     @property
     def last_step(self) -> int:
@@ -68,6 +78,18 @@ class Aligned:
         if len(self.values):
             threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
         return actuals
+
+    def best_actuals(self, target: Hashable) -> Floats:
+        """By row: the predictions' own or else the data's, so that blanking an actual hides no row."""
+        read = self.predictions
+        if not has_column(read.frame, target):
+            return self.actuals
+        stated = read.numbers(target)[read.rows]
+        return np.where(np.isnan(stated), self.actuals, stated) if np.isnan(stated).any() else stated
+
+    def origins_with(self, rows: np.ndarray) -> np.ndarray:
+        """By origin: whether it has any of these rows."""
+        return np.logical_or.reduceat(rows, self.predictions.offsets[:-1])
 
 
 def no_shared_series(schema: Schema) -> DataError:
@@ -97,6 +119,8 @@ def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | No
     timeline = Timeline(calendar, positions, anchors, stamps)
     if predictions.cutoffs is None:
         stops = timeline.find(predictions.series, heads)[0]
+    elif predictions.made_on:
+        stops = timeline.last_ended(predictions.series, predictions.cutoffs) + 1
     else:
         stops = timeline.floor(predictions.series, predictions.cutoffs) + 1
     return Aligned(predictions, values, starts, ends, in_data, timeline, stops, _steps(predictions, timeline, stops))
@@ -114,6 +138,12 @@ def _steps(predictions: Predictions, timeline: Timeline, stops: Ints) -> Ints:
                 f"predictions has a row for {predictions.place(rows.start + int(fit.argmin()))}, which is not "
                 f"one of that series' periods in column {predictions.time_type.name!r}.",
                 "Give both the same dates.",
+            )
+        if predictions.made_on and (past := steps[rows] < 1).any():
+            raise DataError(
+                f"predictions has a row for {predictions.place(rows.start + int(past.argmax()))}, a period that had "
+                "ended before the day on which it was made.",
+                "Drop such rows. A week is taken to end on its date, unless that is a Monday.",
             )
         odd = (steps[rows] < 1) | (steps[rows] > MAX_PERIODS)
         if odd.any():

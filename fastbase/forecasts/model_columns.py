@@ -78,20 +78,27 @@ class ModelColumns:
     """The model, level and probability of each column that is named as a bound."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, models: Any, others: Collection[Hashable]) -> ModelColumns:
-        """``others`` are columns that hold no forecasts, unless ``models`` says so."""
-        return cls.among(list(frame.columns), lambda name: is_numeric(column(frame, name, "models")), models, others)
+    def of(cls, frame: pd.DataFrame, models: Any, others: Collection[Hashable], option: str = "models") -> ModelColumns:
+        """``others`` are columns that hold no forecasts, unless ``models``, from the argument ``option``, says so."""
+        return cls.among(
+            list(frame.columns), lambda name: is_numeric(column(frame, name, option)), models, others, option
+        )
 
     @classmethod
     def among(
-        cls, columns: Sequence[Hashable], numeric: Callable[[Any], bool], models: Any, others: Collection[Hashable]
+        cls,
+        columns: Sequence[Hashable],
+        numeric: Callable[[Any], bool],
+        models: Any,
+        others: Collection[Hashable],
+        option: str = "models",
     ) -> ModelColumns:
         """The same from a header, and a test of whether a column holds numbers."""
         header = _Header(columns, numeric, others)
         names = header.models() if models is None else [getattr(each, "name", each) for each in several(models)]
         for name in names:
             if name not in columns and not header.quantiles_of(name, names):
-                raise no_such_column(name, "models", list(columns))
+                raise no_such_column(name, option, list(columns))
         if not names or len(set(names)) < len(names):
             raise DataError(
                 "predictions must have one or more distinct model columns: numeric ones that data does not have "

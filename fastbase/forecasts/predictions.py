@@ -35,6 +35,8 @@ class Predictions:
     series: Ints
     cutoffs: Ints | None
     offsets: Ints
+    made_on: bool
+    """Whether ``cutoffs`` are the days on which the forecasts were made, rather than the last periods that they saw."""
 
     def numbers(self, name: Hashable) -> Floats:
         """A column, in the order of the frame."""
@@ -60,7 +62,7 @@ class Predictions:
     def time_summary(self) -> TimeSummary:
         """The steps between each series' dates and cutoffs, from which a calendar is inferred if there is no data."""
         series, ticks = np.repeat(self.series, np.diff(self.offsets)), self.ticks
-        if self.cutoffs is not None:
+        if self.cutoffs is not None and not self.made_on:
             series, ticks = np.append(series, self.series), np.append(ticks, self.cutoffs)
         order = np.lexsort((ticks, series))
         order = order[run_starts(series[order], ticks[order])]
@@ -74,15 +76,17 @@ class Predictions:
 
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
     keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
-    keys += [column(frame, CUTOFF, CUTOFF)] if has_column(frame, CUTOFF) else []
+    keys += [column(frame, schema.origin_col, CUTOFF)] if has_column(frame, schema.origin_col) else []
     return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))
 
 
 def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
     time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
-    has_cutoffs = has_column(frame, CUTOFF)
+    has_cutoffs = has_column(frame, schema.origin_col)
     cutoffs = (
-        time_type.ticks(column(frame, CUTOFF, CUTOFF), schema.date_format) if has_cutoffs else np.zeros_like(ticks)
+        time_type.ticks(column(frame, schema.origin_col, CUTOFF), schema.date_format, floor=schema.made_on is not None)
+        if has_cutoffs
+        else np.zeros_like(ticks)
     )
     if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
         raise NullKey
@@ -100,7 +104,7 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Pr
         frame, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
         np.searchsorted(first, heads, side="right") - 1,
         cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
-        np.append(heads, len(ticks)),
+        np.append(heads, len(ticks)), schema.made_on is not None,
     )  # fmt: skip
     if backward.any():
         cause, remedy = (
@@ -110,11 +114,19 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Pr
             f"predictions has several rows for {read.place(int(backward.argmax()))}, {cause}.",
             Text(f"{remedy}, or name every id column in ", Argument("id_col", ...), "."),
         )
-    if read.cutoffs is not None and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size:
+    if (
+        read.cutoffs is not None
+        and not read.made_on
+        and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size
+    ):
         raise DataError(
             f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
             f"{time_type.show(read.cutoffs[early[0]])}.",
-            "A cutoff is the last period of training.",
+            Text(
+                "A cutoff is the last period of training. If it is the day on which the forecast was made, pass ",
+                Argument("made_on", CUTOFF),
+                ".",
+            ),
         )
     return read
 

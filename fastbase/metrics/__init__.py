@@ -7,12 +7,12 @@ the actual or the forecast is NaN is left out, and a row with nothing to score g
 from typing import Literal
 
 from .interval import coverage, msis, pinball, winkler
-from .point import bias, mae, mape, mse, rmse, smape, wape
+from .point import bias, mae, mape, mse, pbias, rmse, smape, wape
 from .quantile import calibration, crps, sql, wql
 from .scaled import mase, owa, rmsse
 
 MetricName = Literal[
-    "mae", "mse", "rmse", "bias", "mape", "smape", "wape", "mase", "rmsse", "owa",
+    "mae", "mse", "rmse", "bias", "pbias", "mape", "smape", "wape", "mase", "rmsse", "owa",
     "coverage", "winkler", "msis", "pinball", "crps", "wql", "sql", "calibration",
 ]  # fmt: skip
 
@@ -27,6 +27,7 @@ __all__ = [
     "mse",
     "msis",
     "owa",
+    "pbias",
     "pinball",
     "rmse",
     "rmsse",

@@ -20,6 +20,9 @@ from .terms import Cells, Takes, Term
 METRICS: dict[str, Metric] = {}
 """Every metric by name. Making a ``Metric`` adds it."""
 
+_LEAST_FOR_CHANGES = 6
+"""The changes between fewer values are too often tiny by chance to stand in for a scale."""
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -163,7 +166,22 @@ class MetricSpec:
         return sums, counts if pooled is None else pooled.add_up(*arguments)[0], counts
 
 
-def scale_factors(metric: Metric, batch: Batch, season_length: int) -> Floats:
-    """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown."""
-    scales = history.scales(batch, season_length, metric.scale_power)
-    return 1 / np.where((scales > 0) & (scales < np.inf), scales, np.nan)
+def scale_factors(metric: Metric, batch: Batch, season_length: int, last_resort: float | None = None) -> Floats:
+    """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown.
+
+    With a ``last_resort`` nothing is left out: the mean change over one period stands in, or else the mean size of the
+    values, or else that number.
+    """
+
+    def usable(scales: Floats) -> Floats:
+        return np.where((scales > 0) & (scales < np.inf), scales, np.nan)
+
+    power = metric.scale_power
+    scales = usable(history.scales(batch, season_length, power))
+    if last_resort is not None and len(lacking := np.flatnonzero(np.isnan(scales))):
+        rest = batch.only(lacking)
+        totals = history.totals(rest)
+        changes, sizes = usable(history.scales(rest, 1, power)), usable(totals.volume / totals.observed)
+        enough = (changes > 0) & (totals.observed >= _LEAST_FOR_CHANGES)
+        scales[lacking] = np.where(enough, changes, np.where(sizes > 0, sizes, last_resort) ** power)
+    return 1 / scales

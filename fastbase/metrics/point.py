@@ -67,6 +67,13 @@ WAPE = Metric(
     "The total error as a percentage of the total of the actual values.",
     denominator=percent_of_actual,
 )
+PBIAS = Metric(
+    "pbias",
+    error,
+    "The percentage by which the forecasts, added up, are too high.",
+    denominator=percent_of_actual,
+    target=lambda _: 0.0,
+)
 
 
 def mae(actual: ArrayLike, predicted: ArrayLike) -> Any:
@@ -103,6 +110,15 @@ def bias(actual: ArrayLike, predicted: ArrayLike) -> Any:
     -1.0
     """
     return score_points(BIAS, actual, predicted)
+
+
+def pbias(actual: ArrayLike, predicted: ArrayLike) -> Any:
+    """Percentage bias: ``100 Σe / Σ|actual|``. Positive is over-forecasting.
+
+    >>> pbias([25, 75], [20, 60])
+    -20.0
+    """
+    return score_points(PBIAS, actual, predicted)
 
 
 def mape(actual: ArrayLike, predicted: ArrayLike) -> Any:

@@ -43,7 +43,9 @@ def mase(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_len
 
 
 def rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Any:
-    """Root mean squared scaled error, as in the M5 competition: ``√(mse / mean((y[t] − y[t−m])²))`` over ``history``.
+    """Root mean squared scaled error: ``√(mse / mean((y[t] − y[t−m])²))`` over ``history``.
+
+    As in the M5 competition, the history starts at its first value that is not zero. ``season_length=1`` is M5's lag.
 
     >>> rmsse([8.0], [5.0], history=[1.0, 3.0, 5.0])
     1.5

@@ -9,6 +9,9 @@ from ..runtime.jit import Floats, Ints, OutMatrix, inline
 from .batch import Batch
 from .walks import walk
 
+_DOUBLE_NOISE, _SINGLE_NOISE = 2.0**-42, 2.0**-22
+"""Changes up to this share of a series' size are rounding noise, in numbers of 64 and of 32 bits."""
+
 
 def actuals(batch: Batch, cumulative: bool = False) -> OutMatrix:
     """What happened in the periods that each origin forecasts, or its running totals. NaN where that is unknown."""
@@ -17,7 +20,11 @@ def actuals(batch: Batch, cumulative: bool = False) -> OutMatrix:
 
 
 def scales(batch: Batch, m: int, power: int) -> Floats:
-    """The mean of ``|y[t] - y[t-m]| ** power`` up to each origin, for a power of 1 or 2. NaN if unknown."""
+    """The mean of ``|y[t] - y[t-m]| ** power`` up to each origin, for a power of 1 or 2.
+
+    It is NaN if unknown, and 0 if all the changes are rounding noise. Squares start at the first value that is not
+    zero, as in the M5 competition.
+    """
     return _scales(batch, np.empty((len(batch), 1)), m, power == 2).ravel()
 
 
@@ -50,11 +57,28 @@ def _actuals(y: Floats, stops: Ints, out: OutMatrix, lead: int) -> None:
 
 @walk
 def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> None:
-    done, n, total = 0, 0, 0.0
+    first = 0
+    while squared and first < len(y) and not abs(y[first]) > 0:
+        first += 1
+    done, n, total, size, varies = first, 0, 0.0, 0.0, False
     for o in range(len(stops)):
-        count, added = sum_changes(y, done, stops[o], m, squared)
-        done, n, total = stops[o], n + count, total + added
-        out[o, 0] = total / n if n else math.nan
+        stop = max(stops[o], first)
+        count, added = sum_changes(y, max(done, first + m), stop, m, squared)
+        while done < stop and not varies:
+            size = abs(y[done]) if abs(y[done]) > size else size
+            varies = done >= first + m and _differ(y[done], y[done - m], size)
+            done += 1
+        done, n, total = stop, n + count, total + added
+        out[o, 0] = math.nan if not n else total / n if varies else 0.0
+
+
+@inline
+def _differ(a: float, b: float, size: float) -> bool:
+    """By more than rounding noise, of which whole numbers have none."""
+    if a % 1 == 0 and b % 1 == 0:
+        return a != b
+    single = a == np.float32(a) and b == np.float32(b)
+    return abs(a - b) > size * (_SINGLE_NOISE if single else _DOUBLE_NOISE)
 
 
 @inline

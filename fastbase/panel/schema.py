@@ -42,6 +42,13 @@ class Schema:
     gaps: str = "missing"
     date_format: str | None = None
     whole_series: bool = False
+    made_on: Hashable | None = None
+    """The column of predictions that has the day on which each was made, and takes the place of ``cutoff``."""
+
+    @property
+    def origin_col(self) -> Hashable:
+        """The column that tells one forecast of a series from the next."""
+        return CUTOFF if self.made_on is None else self.made_on
 
     @classmethod
     def of(cls, options: ReadOptions) -> Schema:

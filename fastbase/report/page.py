@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..comparison.result import ComparisonResult
 from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
+from ..metrics.point import PBIAS
 from ..panel.keys import Keys
 from ..runtime.files import replacing
 from . import charts
@@ -42,14 +43,15 @@ def write_page(
 
 
 def _page(comparison: ComparisonResult, fetch: Fetch, verdicts: Sequence[Verdict], min_skill: float) -> str:
-    title = "Does the model beat the baselines?" if len(verdicts) == 1 else "Do the models beat the baselines?"
+    evidence = comparison.main.evidence
+    title = f"{'Does the model' if len(verdicts) == 1 else 'Do the models'} beat {escape(evidence.rivals)}?"
     scored = [each.model for each in comparison.summary if not each.baseline and math.isfinite(each.score)]
     drawn = scored[:MOST_MODELS]
     sections = [
         f"<h1>{title}</h1>",
         _note(
-            f"{counted(comparison.n_rows, 'forecast')} of {counted(comparison.n_series, 'series')}, "
-            "against simple rules scored on the same dates."
+            f"{counted(evidence.scored, 'forecast')} of {counted(evidence.n_series, 'series')}, "
+            f"against {'other forecasts' if evidence.columns else 'simple rules'} scored on the same dates."
         ),
         *(_verdict(model, verdict) for model, verdict in zip(comparison.models, verdicts, strict=True)),
         _leaderboard(comparison),
@@ -97,17 +99,18 @@ def _verdict(model: Hashable, verdict: Verdict) -> str:
 
 def _leaderboard(comparison: ComparisonResult) -> str:
     bars = charts.skill_bars(comparison.summary)
-    rows = [_row(each, bar, comparison.best_baseline) for each, bar in zip(comparison.summary, bars, strict=True)]
+    rows = [_row(each, bar, comparison.main.evidence.best) for each, bar in zip(comparison.summary, bars, strict=True)]
     tested = any(math.isfinite(each.skill_lo) for each in comparison.summary)
     return "\n".join(
         [
             "<h2>Leaderboard</h2>",
             _note(
                 f"{_metric(comparison)} measures error, so lower is better. Skill is how much less error there is "
-                f"than with the best baseline, {_name(comparison.best_baseline)}."
+                f"than with the best baseline, {_name(comparison.main.evidence.best)}."
             ),
             f"<table><thead><tr><th>Model</th><th>{_metric(comparison)}</th>"
-            f'<th>Skill{"<small>95% interval</small>" * tested}</th><td class="drawn"></td><th>Series won</th></tr>'
+            f'<th>Skill{"<small>95% interval</small>" * tested}</th><td class="drawn"></td><th>Series won</th>'
+            "<th>Bias</th></tr>"
             "</thead><tbody>",
             *rows,
             "</tbody></table>",
@@ -115,22 +118,24 @@ def _leaderboard(comparison: ComparisonResult) -> str:
     )
 
 
-def _row(row: SummaryRow, bar: str, best_baseline: str) -> str:
+def _row(row: SummaryRow, bar: str, best_baseline: Hashable) -> str:
     is_reference = row.baseline and row.model == best_baseline
     role = "best baseline" if is_reference else "baseline" if row.baseline else "your model"
     role += f", left out {counted(row.left_out, 'row')}" if row.left_out else ""
     has_interval = not (is_reference or math.isnan(row.skill_lo))
     interval = f"<small>{skill_text(row.skill_lo)} to {skill_text(row.skill_hi)}</small>" if has_interval else ""
     won = "–" if is_reference or math.isnan(row.share_won) else f"{row.share_won:.0%}"
+    won += f"<small>{row.share_tied:.0%} tied</small>" if row.share_tied > 0 and not is_reference else ""
+    bias = "–" if math.isnan(row.pbias) else skill_text(row.pbias / 100)
     return (
         f'<tr class="{"other" if row.baseline else "own"}"><th scope="row">{_name(row.model)}<small>{role}</small></th>'
         f"<td>{score_text(row.score)}</td><td>{'–' if is_reference else skill_text(row.skill)}{interval}</td>"
-        f'<td class="drawn">{bar}</td><td>{won}</td></tr>'
+        f'<td class="drawn">{bar}</td><td>{won}</td><td>{bias}</td></tr>'
     )
 
 
 def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
-    rows = comparison.breakdown(comparison.by_step)
+    rows = comparison.breakdown(lambda contest: contest.by_step)
     by_model = [rows[rows["model"] == model].set_index("step")["skill"] for model in models]
     skills = pd.concat(by_model, axis=1, ignore_index=True)
     heading = "<h2>Skill by step</h2>"
@@ -139,7 +144,7 @@ def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
         return heading + _note(f"Every forecast looks {ahead} ahead, so the leaderboard says it all.")
     if skills.isna().all(axis=None):
         return heading + _note("The best baseline makes no error at any step, so there is no skill to draw.")
-    text = f"Above zero, a model has less error than {_name(comparison.best_baseline)} that far ahead."
+    text = f"Above zero, a model has less error than {_name(comparison.main.evidence.best)} that far ahead."
     text += " Each step is scored on its own, so they need not average to the overall skill."
     if (pooled := charts.steps_per_point(len(skills))) > 1:
         text += f" Each point is the average of {pooled:,} steps."
@@ -148,7 +153,7 @@ def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
 
 
 def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
-    if comparison.n_series == 1:
+    if comparison.contest(model).evidence.n_series == 1:
         return f"<h2>{_name(model)} on the one series</h2>{_worst(comparison, fetch, model, kind)}"
     return (
         f"<h2>{_name(model)}, series by series</h2>{_spread(comparison, model)}"
@@ -157,10 +162,11 @@ def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: s
 
 
 def _spread(comparison: ComparisonResult, model: Hashable) -> str:
-    skills, total = comparison.skill_by_series(model), comparison.n_series
+    evidence = comparison.contest(model).evidence
+    skills, total = comparison.skill_by_series(model), evidence.n_series
     decided = skills[skills != 0]
     won, tied, unrated = int((decided > 0).sum()), len(skills) - len(decided), total - len(skills)
-    text = f"Against {_name(comparison.best_baseline)} it wins on {won:,} of {total:,} series"
+    text = f"Against {_name(evidence.best)} it wins on {won:,} of {total:,} series"
     text += f", ties on {tied:,}" * bool(tied) + f" and loses on {total - won - tied:,}."
     # Losing to a baseline without error is the worst of all, and the median must count it so.
     if math.isfinite(median := float(np.median(np.append(skills, np.full(unrated, -np.inf))))):
@@ -175,11 +181,12 @@ def _spread(comparison: ComparisonResult, model: Hashable) -> str:
 
 
 def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
-    baseline, rows, figures = _name(comparison.best_baseline), comparison.losses(model).head(WORST_SERIES), []
+    contest = comparison.contest(model)
+    baseline, rows, figures = _name(contest.evidence.best), comparison.losses(model).head(WORST_SERIES), []
     if rows.empty:
         return _note(f"There is no series on which it loses to {baseline}.")
-    wanted = Keys({name: rows[name] for name in comparison.by_series.labels}, len(rows))
-    drawn = (comparison.position(model), comparison.position(comparison.best_baseline))
+    wanted = Keys({name: rows[name] for name in contest.by_series.labels}, len(rows))
+    drawn = (comparison.position(model), contest.best)
     traces = fetch(wanted, charts.MOST_PERIODS, LAST_WINDOWS)
     for trace, (score, theirs, skill) in zip(
         traces, rows[["score", "baseline_score", "skill"]].to_numpy(), strict=True
@@ -190,20 +197,23 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
         figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
     text = "The latest forecasts are in the shaded part."
-    if drawn[0] in comparison.by_series.evaluation.without_point:
+    if drawn[0] in contest.by_series.evaluation.without_point:
         text += " Their lines are the lowest and the highest quantile."
     return f'{_note(text)}{key}<div class="grid">{"".join(figures)}</div>'
 
 
 def _glossary(comparison: ComparisonResult, min_skill: float) -> str:
+    evidence = comparison.main.evidence
     terms = {
-        "Baseline": "A simple rule that costs next to nothing to run, such as repeating the last season.",
+        "Baseline": "A simple rule that costs next to nothing to run, such as repeating the last season"
+        + (", or another forecast that was named as one." if evidence.columns else "."),
         _metric(comparison): f"{comparison.spec.metric.meaning} Lower is better.",
         "Skill": "One minus the ratio of a model's error to the best baseline's. +10% is a tenth less error, "
         "and −100% is twice the error.",
+        "Bias": PBIAS.meaning,
         "Cutoff": "A date from which forecasts were made. Series share good and bad luck, so more cutoffs make the "
-        f"result surer than more series do. This test has {comparison.n_cutoffs:,} and needs at least "
-        f"{comparison.min_cutoffs:,}.",
+        f"result surer than more series do. This test has {evidence.cutoffs:,}. With fewer than "
+        f"{evidence.needed:,}, earlier dates show how much skill varies.",
         "95% interval": "The range of skill that the evidence supports. To pass, a model needs all of it to lie "
         f"above {100 * min_skill:zg}%.",
     }

@@ -141,7 +141,8 @@ def _rows(source: PredictionsSource, series: int, last_windows: int) -> _Rows:
     chunk = source.schedule.chunk(slice(series, series + 1), count - shown, np.array([shown]))
     windows = np.repeat(np.arange(shown), np.diff(source.offsets(chunk)))
     forecast = Forecast.empty((source.n_models, len(windows)), source.probabilities)
-    source.forecast(chunk, forecast)
+    with np.errstate(all="ignore"):
+        source.forecast(chunk, forecast)
     periods = source.aligned.stops[chunk.origins][windows] + source.steps(chunk) - 1
     return _Rows(periods, windows, source.actuals(chunk), forecast)
 

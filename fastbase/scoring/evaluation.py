@@ -17,9 +17,10 @@ from ..metrics.base import METRICS, Metric, MetricSpec
 from ..metrics.terms import Takes
 from ..models.base import Model
 from ..panel.descriptors import checked_weights
-from ..panel.schema import CUTOFF, STEP, no_such_column
+from ..panel.keys import Keys
 from ..runtime.arguments import choice, several
 from ..runtime.errors import ArgumentError, DataError
+from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 
@@ -43,6 +44,12 @@ class Evaluation:
     """Pairs of a required forecast and a model that has it on under half of the rows, and so takes no part."""
     without_point: frozenset[int] = frozenset()
     """Models that have quantiles alone. They still take part in the metrics of those."""
+    asides: tuple[MetricSpec, ...] = ()
+    """Point metrics that are added up too, but decide nothing about which rows and models count."""
+    last_resort: float | None = None
+    """If given, every row gets a scale, as ``scale_factors`` explains."""
+    reined: tuple[Keys, Floats] | None = None
+    """Some series, and the factors by which their weights are cut."""
 
     @classmethod
     def checked(
@@ -84,7 +91,7 @@ class Evaluation:
     @cached_property
     def parts(self) -> list[MetricSpec]:
         """What is added up over rows, once each, to get the scores."""
-        return list(dict.fromkeys(part for spec in self.specs for part in spec.parts))
+        return list(dict.fromkeys(part for spec in (*self.specs, *self.asides) for part in spec.parts))
 
     @cached_property
     def required(self) -> list[tuple[float, ...]]:
@@ -112,6 +119,10 @@ class Evaluation:
     def included(self, probabilities: tuple[float, ...] = ()) -> np.ndarray:
         """By model: whether it takes part in the metrics that need these quantiles, or the point."""
         return np.array([(probabilities, model) not in self.excluded for model in range(self.n_models)])
+
+    def without(self, models: Collection[int]) -> Evaluation:
+        """These models take no part, so their gaps drop no rows."""
+        return replace(self, excluded=self.excluded | {(each, model) for each in self.required for model in models})
 
     def warn_of_excluded(self, warnings: Warnings, among: np.ndarray) -> None:
         """Say which of some models score NaN on which kind of metric."""
@@ -170,14 +181,3 @@ def specs_of(metric: Metric, quantiles: Mapping[Hashable, Quantiles], warnings: 
 
 def _listed(probabilities: set[float]) -> str:
     return ", ".join(f"{p:g}" for p in sorted(probabilities))
-
-
-def by_columns(backend: Backend, by: Any) -> list[Hashable]:
-    """A ``by`` argument, checked."""
-    names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
-    known = [*backend.schema.ids, CUTOFF, STEP, *backend.data_columns]
-    known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
-    for name in names:
-        if name not in known:
-            raise no_such_column(name, "by", list(dict.fromkeys(known)))
-    return names

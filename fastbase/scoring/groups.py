@@ -23,30 +23,33 @@ from ..runtime.sums import numbered, run_starts
 from .sources import ForecastSource
 from .sums import Grouped, GroupKeys
 
+WINDOW = ("fastbase", "window")
+"""Groups by what the cutoffs of one backtest window have in common, which for ragged series is not their date."""
+
 
 @dataclass(frozen=True)
 class GroupBy:
     columns: tuple[Hashable, ...]
-    """Ids, ``cutoff``, ``step``, or columns that describe a series."""
+    """Ids, ``cutoff``, ``step``, ``WINDOW``, or columns that describe a series."""
     shares: bool = False
     """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
 
     @property
     def splits(self) -> tuple[bool, bool]:
         """Whether a series' rows are split by cutoff, and by step."""
-        return CUTOFF in self.columns, STEP in self.columns
+        return CUTOFF in self.columns or WINDOW in self.columns, STEP in self.columns
 
 
 def cells_of(source: ForecastSource, chunk: Chunk, by_cutoff: bool, by_step: bool) -> tuple[GroupKeys, Cells]:
     series, offsets = chunk.origin_series, source.offsets(chunk)
-    cutoffs = source.cutoffs(chunk) if by_cutoff else np.zeros_like(series)
+    cutoffs, windows = (source.cutoffs(chunk), source.windows(chunk)) if by_cutoff else 2 * [np.zeros_like(series)]
     first = run_starts(series, cutoffs)
-    series, cutoffs, offsets = series[first], cutoffs[first], np.append(offsets[first], offsets[-1])
+    keys, offsets = [each[first] for each in (series, cutoffs, windows)], np.append(offsets[first], offsets[-1])
     if not by_step:
-        return GroupKeys(series, cutoffs, np.zeros_like(series)), Cells.consecutive(offsets)
+        return GroupKeys._make([*keys, np.zeros_like(first)]), Cells.consecutive(offsets)
     runs, steps = np.repeat(np.arange(len(first)), np.diff(offsets)), source.steps(chunk)
     numbers, rows = numbered(runs, steps)
-    return GroupKeys(series[runs[rows]], cutoffs[runs[rows]], steps[rows]), Cells.scattered(numbers, len(rows))
+    return GroupKeys._make([*(each[runs[rows]] for each in keys), steps[rows]]), Cells.scattered(numbers, len(rows))
 
 
 class GroupAverages:
@@ -57,7 +60,7 @@ class GroupAverages:
         self._described = {
             name: ids[name] if name in ids else source.describing(name)
             for name in by.columns
-            if name not in (CUTOFF, STEP)
+            if name not in (CUTOFF, WINDOW, STEP)
         }
         self._of_series = self._examples = np.arange(len(source.keys))
         if not self._described:
@@ -78,7 +81,14 @@ class GroupAverages:
                 )
                 counts[:] = np.where(counts > 0, share if weights is None else share * weights[series], 0.0)
                 sums[:] = np.where(counts > 0, scores * counts, 0.0)
-        keys = cells.keys._replace(series=self._of_series[series])
+            elif weights is not None:
+                sums *= weights[series]
+                counts *= weights[series]
+        wanted = self.by.columns
+        keys = GroupKeys(
+            self._of_series[series], cells.keys.cutoff * (CUTOFF in wanted), cells.keys.window * (WINDOW in wanted),
+            cells.keys.step,
+        )  # fmt: skip
         return Grouped(keys, replace(cells.sums, numerator=numerator, denominator=denominator)).added_up()
 
     def labels(self, keys: GroupKeys) -> dict[Hashable, pd.Series]:
@@ -86,7 +96,7 @@ class GroupAverages:
         found = {name: take(values, self._examples[keys.series]) for name, values in self._described.items()}
         if CUTOFF in self.by.columns:
             found[CUTOFF] = self._time_type.column(keys.cutoff)
-        found[STEP] = pd.Series(keys.step)
+        found |= {WINDOW: pd.Series(keys.window), STEP: pd.Series(keys.step)}
         return {name: found[name] for name in self.by.columns}
 
 

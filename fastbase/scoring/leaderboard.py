@@ -2,25 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..backends.base import Backend
+from ..backtesting.pooling import Plan
+from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..forecasts.columns import refuse_clashes
+from ..models import history
+from ..runtime.jit import Floats
 from .evaluation import Evaluation
 from .groups import GroupBy
 from .scorer import MakeSource, score
 
 UNDEFINED = "{count} scores are NaN, since nothing in their group could be scored or weighted ({models})."
 
+MANY_ZEROS = 0.1
+"""From this share of zeros on, absolute errors favour forecasts that are far too low, so squared ones lead."""
 
-def default_metrics(backend: Backend, points: bool = True) -> list[str]:
-    """``points`` says whether any model has a point forecast."""
+
+def count_zeros(schedule: Schedule) -> Floats:
+    """The numbers of zeros and of observations, up to each series' last origin."""
+
+    def of_chunks(chunks: Iterator[Chunk]) -> Floats:
+        found = [history.totals(chunk.batch) for chunk in chunks]
+        return np.sum([(each.zeros.sum(), each.observed.sum()) for each in found], axis=0)
+
+    return Schedule.of(schedule.last_origins()).fold(of_chunks, partial(np.sum, axis=0), Cost(rows=0))
+
+
+def share_of_zeros(counts: Sequence[Floats]) -> float:
+    """From ``count_zeros`` of each partition."""
+    zeros, observed = np.sum(counts, axis=0)
+    return float(zeros / max(observed, 1))
+
+
+def zeros_before(backend: Backend, plan: Plan) -> float:
+    """The share of zeros up to each series' last origin, from a pass of its own."""
+    return share_of_zeros(backend.map(lambda part: count_zeros(plan(part)))) if backend.may_have_zeros else 0.0
+
+
+def default_metrics(zeros: float | None, points: bool = True) -> list[str]:
+    """From the ``share_of_zeros`` of the data, if there is data, and whether any model has a point forecast."""
     scaled, *others = ["mase", "mae", "rmse", "smape"] if points else ["sql", "crps", "wql"]
-    return others if backend.metadata is None else [scaled, *others]
+    return others if zeros is None else ["rmsse"] * (points and zeros >= MANY_ZEROS) + [scaled, *others]
 
 
 def ranked(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: list[Hashable], default: bool) -> Any:
@@ -34,8 +63,10 @@ def ranked(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by
 
     rows = table.rows
     skipped = {f"{spec.label}_skipped": table.skipped(spec) for spec in specs if spec.metric.can_skip}
-    if default and 2 * table.skipped(specs[0]).sum() > rows.sum():
-        specs = [*specs[1:], specs[0]]
+    if default:
+        specs = sorted(
+            specs, key=lambda spec: bool(spec.metric.scale_power and 2 * table.skipped(spec).sum() > rows.sum())
+        )
     scores = {spec.label: table.scores(spec) for spec in specs}
     for spec in specs:
         # A score left NaN by skipped rows or absent forecasts has had its own warning.

@@ -21,6 +21,7 @@ from ..models import history
 from ..panel.descriptors import weights_of
 from ..runtime.jit import Floats, Ints
 from ..runtime.warning import Warnings
+from .dominance import Largest, Parts, warn_of_dominance
 from .evaluation import Evaluation
 from .groups import GroupAverages, GroupBy, cells_of
 from .sources import NOT_IN_DATA, ForecastSource
@@ -38,7 +39,7 @@ MakeSource = Callable[[Partition], ForecastSource]
 
 
 def score(
-    backend: Backend, evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy]
+    backend: Backend, evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy], warn: bool = True
 ) -> list[ScoreTable]:
     """A table for each grouping, from one pass over the rows, or two if some model must be excluded."""
     columns = [name for by in groupings for name in by.columns]
@@ -56,13 +57,16 @@ def score(
         evaluation = replace(evaluation, excluded=evaluation.excluded | excluded)
 
     tables = [ScoreTable.merge(each) for each in zip(*(each.tables for each in found), strict=True)]
+    if not warn:
+        return tables
     warnings = Warnings.merge(each.warnings for each in found)
     names = [*map(str, evaluation.names), *([evaluation.reference.name] if evaluation.reference else [])]
     own = len(evaluation.names)
-    lacking = [name for i, name in enumerate(names[:own]) if not too_few[0, i] and answered[0, i] < rows]
+    lacking = [name for i, name in enumerate(names[:own]) if evaluation.included()[i] and answered[0, i] < rows]
     warnings.name_models(DROPPED, lacking or names[own:])
     warnings.about(MOSTLY_EMPTY, names[:own], empty[:own])
     replace(evaluation, excluded=evaluation.excluded - planned.excluded).warn_of_excluded(warnings, ~empty[:own])
+    warn_of_dominance([one for each in found for one in each.largest], tables[0], warnings)
     if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
         raise no_shared_series(backend.schema)
     if not rows and not backend.is_empty and (len(tables[0]) or backend.metadata is not None):
@@ -78,6 +82,7 @@ class _PartitionScores(NamedTuple):
     """Rows that have an actual."""
     answered: Ints
     """By required forecast and model: how many of those rows have it."""
+    largest: list[Largest]
     warnings: Warnings
 
 
@@ -94,7 +99,8 @@ def _score_partition(
         ScoreTable(evaluation, groups.labels(each.keys), each.sums)
         for groups, each in zip(scorer.averages, sums, strict=True)
     ]
-    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, warnings)
+    largest = [] if scorer.parts is None else scorer.parts.largest()
+    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, largest, warnings)
 
 
 def _merge(parts: Sequence[list[Grouped]]) -> list[Grouped]:
@@ -110,6 +116,7 @@ class Scorer:
         self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
         self._splits = list(dict.fromkeys(by.splits for by in groupings))
         self._weights = self._weights_by_series()
+        self.parts = None if groupings[0].columns else Parts(evaluation, source.keys, self._weights)
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
         self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
         self._lock = threading.Lock()
@@ -118,6 +125,8 @@ class Scorer:
         """The sums of each grouping, from chunks that together hold whole series."""
         cells = reduce(lambda *both: _merge(both), map(self._cells, chunks))
         keys, sums = cells[0]
+        if self.parts is not None:
+            self.parts.add(cells[0])
         for spec, used, skipped in zip(self.evaluation.parts, sums.used, self._skipped, strict=True):
             if spec.metric.can_skip and (unused := sums.rows - used.max(axis=0)).any():
                 np.add.at(skipped, keys.series, unused.astype(np.int64))
@@ -132,8 +141,11 @@ class Scorer:
         forecast = self._forecast(chunk, len(actual))
         shared = self._shared_rows(chunk, actual, forecast, offsets)
         scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
+        past = source.scaled_by(chunk)
         scales = {
-            kind: np.repeat(scale_factors(metric, chunk.batch, evaluation.season_length), np.diff(offsets))
+            kind: np.repeat(
+                scale_factors(metric, past, evaluation.season_length, evaluation.last_resort), np.diff(offsets)
+            )
             for kind, metric in scaled.items()
         }
         factors = [
@@ -187,6 +199,13 @@ class Scorer:
         return shared
 
     def _weights_by_series(self) -> Floats | None:
+        weights = self._stated_weights()
+        if self.evaluation.reined is None:
+            return weights
+        keys, factors = self.evaluation.reined
+        return np.append(factors, 1.0)[keys.find(self.source.keys)] * (1.0 if weights is None else weights)
+
+    def _stated_weights(self) -> Floats | None:
         weights, schedule = self.evaluation.weights, self.source.schedule
         if not isinstance(weights, str):
             return None if weights is None else weights_of(self.source.keys, weights, schedule.counts > 0)

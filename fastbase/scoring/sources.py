@@ -19,16 +19,24 @@ from ..forecasts.alignment import Aligned
 from ..forecasts.forecast import Forecast
 from ..forecasts.model_columns import ModelColumns
 from ..models import history
+from ..models.batch import Batch
 from ..panel.descriptors import describing
 from ..panel.keys import Keys
 from ..panel.panel import Panel
-from ..panel.schema import has_column
+from ..panel.schema import CUTOFF, has_column
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
+from ..runtime.messages import Argument, Text
 from ..runtime.scans import first_infinite
 from ..runtime.warning import Warnings
 
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."
+INSIDE_PERIODS = Text(
+    "{count} cutoffs of {series} fall inside a period, all of which counts as known. If they are the days on which "
+    "the forecasts were made, pass ",
+    Argument("made_on", CUTOFF),
+    ".",
+)
 
 
 class ForecastSource(ABC):
@@ -47,6 +55,14 @@ class ForecastSource(ABC):
     def cutoffs(self, chunk: Chunk) -> Ints:
         """Each origin's cutoff, as an integer timestamp (a tick)."""
 
+    def windows(self, chunk: Chunk) -> Ints:
+        """Each origin's window, as a number that grows with time."""
+        return self.cutoffs(chunk)
+
+    def scaled_by(self, chunk: Chunk) -> Batch:
+        """The histories that give each origin its scale."""
+        return chunk.batch
+
     @abstractmethod
     def steps(self, chunk: Chunk) -> Ints:
         """By row: periods after the cutoff."""
@@ -58,9 +74,20 @@ class ForecastSource(ABC):
     def forecast(self, chunk: Chunk, out: Forecast) -> None:
         """Write ``out[model, row]``."""
 
-    @abstractmethod
     def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
         """Write what some other models forecast for the same rows."""
+        batch, models = chunk.batch, len(forecaster.models)
+        if out.point.shape[1] == len(batch) * batch.h:  # Every origin has every step.
+            forecaster.predict(chunk, out.reshape(models, len(batch), batch.h))
+            return
+        every_step = Forecast.empty((models, len(batch), batch.h), out.probabilities)
+        forecaster.predict(chunk, every_step)
+        out[:] = every_step[:, *self.places(chunk)]
+
+    def places(self, chunk: Chunk) -> tuple[Ints, Ints]:
+        """By row: its origin in the chunk's batch, and its place among the batch's steps."""
+        origins = np.repeat(np.arange(len(chunk.batch)), np.diff(self.offsets(chunk)))
+        return origins, self.steps(chunk) - chunk.batch.lead - 1
 
     @abstractmethod
     def describing(self, name: Hashable) -> pd.Series:
@@ -78,10 +105,10 @@ def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
 
 
 class BacktestSource(ForecastSource):
-    def __init__(self, panel: Panel, windows: BacktestOrigins, forecaster: Forecaster) -> None:
-        self.panel, self.windows, self.forecaster = panel, windows, forecaster
+    def __init__(self, panel: Panel, origins: BacktestOrigins, forecaster: Forecaster) -> None:
+        self.panel, self.origins, self.forecaster = panel, origins, forecaster
         self.keys, self.time_type = panel.keys, panel.metadata.time_type
-        self.schedule, self.cost = windows.schedule(panel), forecaster.cost
+        self.schedule, self.cost = origins.schedule(panel), forecaster.cost
 
     def offsets(self, chunk: Chunk) -> Ints:
         return np.arange(len(chunk.batch) + 1) * chunk.batch.h
@@ -99,44 +126,37 @@ class BacktestSource(ForecastSource):
         self.run(self.forecaster, chunk, out)
 
     def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        alike = replace(forecaster, cumulative=self.forecaster.cumulative)
-        alike.predict(chunk, out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h))
+        super().run(replace(forecaster, cumulative=self.forecaster.cumulative), chunk, out)
 
     def describing(self, name: Hashable) -> pd.Series:
         return _from_data(self.panel, name)
 
     def check(self, warnings: Warnings) -> None:
-        self.windows.warn_of_short_series(self.panel, self.schedule, warnings)
+        self.origins.warn_of_short_series(self.panel, self.schedule, warnings)
 
 
 class PredictionsSource(ForecastSource):
-    """The models in ``columns`` and then, in a comparison, the ``baselines``, run at the origins of ``schedule``."""
+    """The models in ``columns``."""
 
-    def __init__(
-        self, aligned: Aligned, partition: Partition, columns: ModelColumns,
-        baselines: Forecaster | None = None, schedule: Schedule | None = None,
-    ) -> None:  # fmt: skip
-        self.aligned, self.panel, self.columns, self.baselines = aligned, partition.data, columns, baselines
+    def __init__(self, aligned: Aligned, partition: Partition, columns: ModelColumns) -> None:
+        self.aligned, self.panel, self.columns = aligned, partition.data, columns
         read = self.read = aligned.predictions
         self.keys, self.time_type, self._target = read.groups.keys, read.time_type, partition.schema.target_col
-        self.schedule = schedule or of_predictions(aligned, (1, aligned.last_step))
-        self.cost = Cost() if baselines is None else baselines.cost
+        self.schedule = of_predictions(aligned, (1, aligned.last_step))
+        self.cost = Cost()
         self.stated_actuals = read.numbers(self._target)[read.rows] if has_column(read.frame, self._target) else None
         """By row: the predictions' own target column."""
-        self._actuals = given = aligned.actuals if self.stated_actuals is None else self.stated_actuals
-        # In a comparison, blanking an actual must not hide a row that the data has.
-        if baselines is not None and np.isnan(given).any():
-            self._actuals = np.where(np.isnan(given), aligned.actuals, given)
-        self._numbers = {name: read.numbers(name) for name in columns.columns}
+        self.row_actuals = aligned.actuals if self.stated_actuals is None else self.stated_actuals
+        self.numbers = {name: read.numbers(name) for name in columns.columns}
 
     @property
     def n_models(self) -> int:
-        return len(self.columns.names) + (0 if self.baselines is None else len(self.baselines.models))
+        return len(self.columns.names)
 
     @property
     def probabilities(self) -> tuple[float, ...]:
-        """Those of the baselines' quantiles or, without baselines, of every quantile that has a column."""
-        return (self.baselines or self.columns).probabilities
+        """Those of the quantiles that it can give."""
+        return self.columns.probabilities
 
     def offsets(self, chunk: Chunk) -> Ints:
         offsets = self.read.offsets[chunk.origins.start : chunk.origins.stop + 1]
@@ -150,28 +170,16 @@ class PredictionsSource(ForecastSource):
         return self.aligned.steps[self.read.rows_of(chunk.origins)]
 
     def actuals(self, chunk: Chunk) -> Floats:
-        return self._actuals[self.read.rows_of(chunk.origins)]
+        return self.row_actuals[self.read.rows_of(chunk.origins)]
 
     def forecast(self, chunk: Chunk, out: Forecast) -> None:
         at = self.read.positions(self.read.rows_of(chunk.origins))
         for i, model in enumerate(self.columns.names):
             name = self.columns.points.get(model)
-            out.point[i] = np.nan if name is None else self._numbers[name][at]
+            out.point[i] = np.nan if name is None else self.numbers[name][at]
             for p in out.probabilities:
                 name = self.columns.quantiles.get((model, p))
-                out.quantile(p)[i] = np.nan if name is None else self._numbers[name][at]
-        if self.baselines is not None:
-            self.run(self.baselines, chunk, out[len(self.columns.names) :])
-
-    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        batch, models = chunk.batch, len(forecaster.models)
-        if out.point.shape[1] == len(batch) * batch.h:  # Every origin has every step.
-            forecaster.predict(chunk, out.reshape(models, len(batch), batch.h))
-            return
-        every_step = Forecast.empty((models, len(batch), batch.h), out.probabilities)
-        forecaster.predict(chunk, every_step)
-        origins = np.repeat(np.arange(len(batch)), np.diff(self.offsets(chunk)))
-        out[:] = every_step[:, origins, self.steps(chunk) - batch.lead - 1]
+                out.quantile(p)[i] = np.nan if name is None else self.numbers[name][at]
 
     def answers(self, model: Hashable, probabilities: tuple[float, ...]) -> np.ndarray:
         """Which rows have these quantiles of the model, and its point forecast unless it is scored without one."""
@@ -180,7 +188,7 @@ class PredictionsSource(ForecastSource):
             names.append(self.columns.points.get(model))
         if None in names:
             return np.zeros(len(self.read.ticks), dtype=bool)
-        return np.logical_and.reduce([np.isfinite(self._numbers[name][self.read.rows]) for name in names])
+        return np.logical_and.reduce([np.isfinite(self.numbers[name][self.read.rows]) for name in names])
 
     def describing(self, name: Hashable) -> pd.Series:
         if has_column(self.read.frame, name):
@@ -195,3 +203,4 @@ class PredictionsSource(ForecastSource):
         if self.panel is not None:
             groups = self.read.groups
             warnings.count(NOT_IN_DATA, (groups.ends - groups.starts) * (self.aligned.in_data < 0), self.keys.labeller)
+        warnings.count(INSIDE_PERIODS, self.aligned.cutoffs_inside_periods(), self.keys.labeller)

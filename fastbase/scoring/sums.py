@@ -49,6 +49,7 @@ class GroupKeys(NamedTuple):
     series: Ints
     """A series, or a group of series."""
     cutoff: Ints
+    window: Ints
     step: Ints
 
 

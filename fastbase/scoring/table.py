@@ -54,12 +54,16 @@ class ScoreTable:
         return self._named(np.where(np.isfinite(scores) & self._included(spec), scores, np.nan))
 
     def shares(self, spec: MetricSpec) -> tuple[Matrix, Floats]:
-        """Each group's part of the overall score, and its weight in that score. For a ``GroupBy`` with ``shares``."""
+        """Each group's part of the overall score, and its weight. For series, or a ``GroupBy`` with ``shares``."""
         parts = self._places(spec)
         with np.errstate(all="ignore"):
             shares = self.sums.numerator[parts] / self.sums.denominator[parts].sum(axis=2, keepdims=True)
             shares = spec.metric.from_parts(shares, shares[:, -1].sum(axis=1))
-        return self._named(shares), self.sums.denominator[parts[-1]].max(axis=0)
+        return self._named(shares), self.weights(spec)
+
+    def weights(self, spec: MetricSpec) -> Floats:
+        """Each group's, in the overall score."""
+        return self.sums.denominator[self._places(spec)[-1]].max(axis=0)
 
     @property
     def rows(self) -> Ints:

@@ -79,6 +79,16 @@ def theirs(data):
     return rows.assign(**{name: rows["mine"] + each for name, each in offsets.items()})
 
 
+def archived(data):
+    """Two windows stamped with their days, a second model with gaps, and a series with a tiny scale."""
+    data = data.assign(y=data["y"].mask(data["unique_id"] == "s1", 50 + data["y"] / 1e6))
+    rows = fb.backtest(data, 3, fb.SeasonalAverage(alias="mine"), n_windows=2, fallback=fb.Naive()).eval(
+        "mine = mine + 0.5"
+    )
+    rows["snapshot"] = (rows.pop("cutoff") + pd.Timedelta(1, "D")).dt.strftime("%Y-%m-%d")
+    return rows.assign(other=rows["mine"].mask(rows["unique_id"] == "s2")), data
+
+
 def compared(predictions, data, **options):
     found = fb.compare(predictions, data, baselines=MODELS, **options)
     with tempfile.TemporaryDirectory() as folder:
@@ -112,6 +122,8 @@ def _cases():
             fb.backtest(to(with_two_ids()), 3, MODELS, **TWO_IDS), to(with_two_ids()), by="item", **TWO_IDS
         ),
         "compare": lambda to: compared(to(mine(sales())), to(sales())),
+        "compare by replay": lambda to: compared(*map(to, archived(sales())), made_on="snapshot"),
+        "sparse leaderboard": lambda to: fb.leaderboard(to(sales().eval("y = y * (y > y.median())")), 3),
         "quantile scores": lambda to: fb.leaderboard(
             to(sales()), 3, MODELS, metrics=["wql", "sql", "calibration"], intervals="textbook", by="region"
         ),

@@ -34,10 +34,11 @@ def test_exit_status_is_the_verdict(cli, mine, words, status, verdict):
     assert verdict in run.out
 
 
-def test_a_holdout_needs_saying_and_is_inconclusive(cli, mine):
+def test_a_holdout_needs_saying_and_a_close_one_is_inconclusive(cli, mine):
     mine[mine["cutoff"] == mine["cutoff"].max()].drop(columns="cutoff").to_csv("last.csv", index=False)
     assert "pass --holdout" in cli("compare last.csv sales.csv").error()
-    run = cli("compare last.csv sales.csv --holdout --models good")
+    assert cli("compare last.csv sales.csv --holdout --models good").status == 0
+    run = cli("compare last.csv sales.csv --holdout --models good --min-skill 0.85")
     assert run.status == 3
     assert "inconclusive" in run.out
 
@@ -45,9 +46,31 @@ def test_a_holdout_needs_saying_and_is_inconclusive(cli, mine):
 def test_a_failure_outranks_an_inconclusive_test(cli, mine):
     last = mine[mine["cutoff"] == mine["cutoff"].max()]
     last.assign(poor=last["poor"].iloc[1:]).to_csv("last.csv", index=False)
-    run = cli("compare last.csv sales.csv")
+    run = cli("compare last.csv sales.csv --min-skill 0.85")
     assert run.status == 1
     assert "good is inconclusive" in run.out
+
+
+def test_columns_as_baselines(cli, mine):
+    mine.rename(columns={"poor": "last plan"}).to_csv("mine.csv", index=False)
+    run = cli("compare mine.csv sales.csv --baselines", "last plan,auto")
+    assert (run.status, run.out.partition(".")[0]) == (0, "good beats last plan and the baselines")
+    assert cli("compare mine.csv sales.csv --baselines", "good, WindowAverage(3)").status == 1
+    assert "Did you mean Naive?" in cli("compare mine.csv sales.csv --baselines Niave").error()
+
+
+def test_the_day_on_which_a_forecast_was_made(cli, mine):
+    made = mine.groupby(["unique_id", "cutoff"])["ds"].transform("min")
+    mine.drop(columns="cutoff").assign(snapshot=made).to_csv("archive.csv", index=False)
+    assert cli("compare archive.csv sales.csv --made-on snapshot").out == cli("compare mine.csv sales.csv").out
+    assert "snapshop" in cli("compare archive.csv sales.csv --made-on snapshop").error()
+
+
+def test_a_column_called_step_is_not_overlooked(cli, mine):
+    mine.assign(step=np.arange(len(mine)) % 2 + 1).to_csv("mine.csv", index=False)
+    assert cli("compare mine.csv sales.csv --by step --models good").status == 0
+    mine.assign(step="packing").to_csv("mine.csv", index=False)
+    assert "your column 'step'" in cli("compare mine.csv sales.csv --by step").error()
 
 
 def test_rows_left_out(cli, mine):

@@ -22,7 +22,7 @@ def summary(result):
 @pytest.mark.parametrize("metric", ["mase", "rmsse", "mae", "wape", "smape", "owa"])
 @pytest.mark.parametrize("options", [{}, {"origin": "panel"}, {"lead": 2, "step_size": 3}])
 def test_scores_are_those_of_a_backtest_of_the_baselines(metric, options):
-    data = panel(series=9, length=90, ragged=True, gaps=0.03)
+    data = panel(series=9, length=150, ragged=True, gaps=0.03)
     mine = backtest(data, **options)
     baselines = [fb.SeasonalNaive(), fb.Drift(), fb.Auto()]
     result = fb.compare(mine.sample(frac=1, random_state=0), data, metric=metric, baselines=baselines, weights="volume")
@@ -60,8 +60,8 @@ def test_names_stay_text_in_a_notebook():
 
 
 @pytest.mark.parametrize(("options", "needed"), [({"n_windows": 4}, 5), ({"n_windows": 16, "step_size": 1}, 17)])
-def test_too_few_cutoffs_are_inconclusive(options, needed):
-    data = panel(length=90)
+def test_too_few_cutoffs_on_a_short_history_are_inconclusive(options, needed):
+    data = panel(length=36)
     result = fb.compare(backtest(data, **options), data)
     good = summary(result).loc["good"]
     assert good["skill"] > 0.5
@@ -96,7 +96,6 @@ def test_a_holdout_must_be_declared():
         fb.compare(mine.drop(columns="cutoff"), data)
     result = fb.compare(mine.drop(columns=["cutoff", "y"]), data, holdout=True)
     pd.testing.assert_frame_equal(result.summary, fb.compare(mine, data).summary)
-    assert result.verdict("good").outcome == "inconclusive"
     partial = fb.compare(mine.drop(columns="cutoff").drop(index=[0, 5, 8, 9, 10, 11]), data, holdout=True)
     assert summary(partial).loc["good", "left_out"] == 6
 
@@ -206,7 +205,8 @@ def test_perfect_forecasts_give_no_infinities():
         (lambda rows: rows.assign(unique_id=rows["unique_id"] + "x"), {}, "unique_id"),
         (lambda rows: rows.iloc[:0], {}, "no row"),
         (lambda rows: rows.assign(y=np.log(rows["y"])), {}, "same scale"),
-        (lambda rows: rows.assign(good=rows["good"][::2], poor=rows["poor"][1::2]), {}, "No row could be scored"),
+        (lambda rows: rows.assign(y=np.nan, ds=rows["ds"] + pd.Timedelta(99, "D")), {}, "has an actual"),
+        (lambda rows: rows.assign(cutoff=rows["cutoff"] - pd.Timedelta(99, "D")), {}, "No row could be scored"),
     ],
 )
 def test_bad_input_is_named(change, options, named):
@@ -229,11 +229,10 @@ def test_rows_cannot_hide_behind_their_actuals_or_bounds():
 
 
 @quiet
-def test_the_verdict_says_when_another_models_gaps_narrow_it():
+def test_the_verdict_says_when_rows_have_no_score():
     data = panel(length=90)
-    mine = backtest(data)
-    result = fb.compare(mine.assign(poor=mine["poor"].mask(mine["unique_id"] == "s0")), data)
-    assert "120 of 144 rows" in result.verdict("good").text
+    data.loc[data["unique_id"] == "s0", "y"] = 0
+    assert "120 of 144 rows" in fb.compare(backtest(data), data, metric="mape").verdict("good").text
 
 
 def test_data_after_the_last_cutoff_reaches_no_baseline():

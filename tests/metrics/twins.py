@@ -6,6 +6,8 @@ from numpy import nan
 
 
 def scale(history, m, power):
+    while power == 2 and len(history) and not abs(history[0]) > 0:
+        history = history[1:]
     changes = np.abs(history[m:] - history[:-m]) ** power
     changes = changes[~np.isnan(changes)]
     return changes.mean() if len(changes) and changes.any() else nan
@@ -42,6 +44,7 @@ TWINS = {
     "mape": lambda r: (100 * (r.f - r.y).abs() / r.y.abs())[r.y != 0].mean(),
     "smape": lambda r: (200 * (r.f - r.y).abs() / (r.y.abs() + r.f.abs())).fillna(0).mean(),
     "wape": lambda r: 100 * (r.f - r.y).abs().sum() / r.y.abs().sum() if r.y.any() else nan,
+    "pbias": lambda r: 100 * (r.f - r.y).sum() / r.y.abs().sum() if r.y.any() else nan,
     "mase": lambda r: ((r.f - r.y).abs() / r.scale1).mean(),
     "rmsse": lambda r: ((r.f - r.y) ** 2 / r.scale2).mean() ** 0.5,
     "coverage": lambda r: 100 * r.y.between(r.low, r.high)[r.low.notna()].mean(),
@@ -56,7 +59,8 @@ TWINS = {
 
 
 def group_score(name, rows, weights):
-    if name in ("wape", "wql"):
-        return TWINS[name](rows)
+    if name in ("wape", "pbias", "wql"):
+        own = weights.loc[rows["unique_id"]].to_numpy()
+        return TWINS[name](rows.assign(**{each: rows[each] * own for each in ("y", "f", "low", "high")}))
     scores = pd.Series({key: TWINS[name](own) for key, own in rows.groupby("unique_id")}, dtype=float).dropna()
     return np.average(scores, weights=weights.loc[scores.index]) if weights.loc[scores.index].sum() else nan

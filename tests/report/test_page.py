@@ -84,7 +84,7 @@ def test_verdicts_and_leaderboard_are_the_comparisons(render):
     assert [row[0].split()[0] for row in page.rows] == result.summary["model"].tolist()
     good = result.summary.iloc[0]
     skill = f"{good.skill:+.1%} {good.skill_lo:+.1%} to {good.skill_hi:+.1%}"
-    assert page.rows[0] == ["good your model", "0.100", skill, "", "100%"]
+    assert page.rows[0] == ["good your model", "0.100", skill, "", "100%", f"{good.pbias / 100:+.1%}"]
     assert page.rows[1][0] == f"{result.best_baseline} best baseline"
     assert "108 forecasts of 6 series" in page.text
 
@@ -103,8 +103,8 @@ def test_the_options_change_the_verdict(render):
     assert "lie above 95%" in strict
 
 
-def test_too_few_cutoffs_show_no_interval(render):
-    data = panel()
+def test_too_few_cutoffs_on_a_short_history_show_no_interval(render):
+    data = panel(length=16)
     page = render(fb.compare(off_by(data, n_windows=2, mine=0.1), data))
     assert page.all("div[@class='verdict inconclusive']")
     assert not page.all("line[@class='whisker']")
@@ -218,7 +218,7 @@ def test_a_model_that_never_loses(render):
 def test_a_model_without_a_score_gets_a_row_but_no_charts(render):
     data = panel()
     page = render(fb.compare(off_by(data, mine=np.nan), data))
-    assert page.rows[-1] == ["mine your model, left out 108 rows", "no score", "n/a", "", "–"]
+    assert page.rows[-1] == ["mine your model, left out 108 rows", "no score", "n/a", "", "–", "–"]
     assert "Skill by step" not in page.text
 
 

@@ -113,6 +113,7 @@ def page(session: nox.Session) -> None:
 
 @nox.session
 def accuracy(session: nox.Session) -> None:
-    """Rewrite the tables of docs/accuracy.md."""
+    """Rewrite the tables of docs/accuracy.md and docs/compare.md."""
     install(session, "test", pandas=2)
     session.run("python", "-m", "benchmarks.accuracy")
+    session.run("python", "-m", "benchmarks.verdicts")

@@ -36,7 +36,9 @@ def _competition(name: str, kind: str) -> RealPanel:
 
 
 def _wide(name: str, *windows: object) -> RealPanel:
-    return RealPanel(fb.Panel.from_wide(pd.read_csv(DATA / name, index_col=0, parse_dates=True)), *windows)
+    return RealPanel(
+        fb.Panel.from_wide(pd.read_csv(DATA / name, index_col=0, parse_dates=True).rename_axis("ds")), *windows
+    )
 
 
 def _m4_hourly() -> RealPanel:
@@ -58,6 +60,7 @@ def _online_retail(freq: str, season_length: int, h: int) -> RealPanel:
     lines = pd.read_csv(DATA / "online_retail.csv.gz", parse_dates=["InvoiceDate"])
     lines = lines[(lines["Quantity"] > 0) & (lines["InvoiceDate"] < "2011-12-05")]
     totals = lines.groupby(["StockCode", pd.Grouper(key="InvoiceDate", freq=freq)])["Quantity"].sum().rename("y")
+    totals = totals.rename_axis(["unique_id", "ds"])
     return RealPanel(fb.Panel.from_frame(totals, freq=freq, gaps="zero", season_length=season_length), h, 4)
 
 

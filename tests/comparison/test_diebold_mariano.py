@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import fastbase as fb
+from benchmarks import verdicts
 from fastbase.comparison.diebold_mariano import DieboldMariano, _variance_of_mean
 
 
@@ -55,6 +56,12 @@ def test_false_passes_from_end_to_end(step_size, n_windows):
 @pytest.mark.parametrize(("step_size", "n_windows"), [(4, 20), (1, 60)])
 def test_a_clearly_better_model_passes(step_size, n_windows):
     assert np.mean([simulated(seed, 0.6, step_size, n_windows) for seed in range(40)]) >= 0.9
+
+
+@pytest.mark.parametrize("windows", [1, 3, 5])
+@pytest.mark.parametrize("kind", verdicts.SIMULATED.values(), ids=verdicts.SIMULATED)
+def test_false_passes_on_few_windows(kind, windows):
+    assert np.mean([verdicts.simulated(seed, windows, *kind)[0] for seed in range(60)]) <= 0.05
 
 
 def test_without_overlap_all_waves_give_the_t_test():

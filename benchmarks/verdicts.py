@@ -1,0 +1,84 @@
+"""Rewrite the rates of false and true passes in docs/compare.md: ``python -m benchmarks.verdicts``."""
+
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import fastbase as fb
+
+from .pages import markdown, rewrite
+from .panels import HELD_OUT, load
+
+BETTER = 0.3
+RUNS = 200
+SIMULATED = {"Independent": (0, 0), "Shared shocks": (2, 0), "Shared shocks, ragged ends": (2, 20)}
+"""How large the shared shocks are beside each series' own, and over how many periods the series' ends are spread."""
+REAL = {
+    "Tourism monthly": (3, 20), "M4 hourly": (24, 20), "Online retail daily": (7, 20),
+    "Australian retail": (12, 20), "Chicago rides": (28, 30), "Hospital": (3, 20), "Car parts": (1, 20),
+}  # fmt: skip
+"""The horizon, and the number of windows in all."""
+MODELS = [fb.SeasonalNaive(), fb.Theta(), fb.WindowAverage(), fb.SeasonalSES()]
+
+Passes = tuple[bool, bool]
+"""Whether the equal model passes, and the better one."""
+
+
+def passes(rows: pd.DataFrame, errors: pd.DataFrame, data: object, baseline: fb.Model, metric: str) -> list[Passes]:
+    """For each column of errors."""
+    equal, better = (errors.mul(share).add(rows["y"], axis=0).add_suffix(f" {share}") for share in (1, 1 - BETTER))
+    both = rows[["unique_id", "ds", "cutoff", "y"]].join([equal, better])
+    passed = partial(fb.compare(both, data, baselines=baseline, metric=metric).beats_baselines, allow_missing=True)
+    return [(passed(a), passed(b)) for a, b in zip(equal, better, strict=True)]
+
+
+def simulated(seed: int, windows: int, shared: float, spread: int, series: int = 30, h: int = 4) -> Passes:
+    """Random walks. The equal model has the errors of ``Naive`` on an independent copy of the panel."""
+    rng, length = np.random.default_rng(seed), 80 + spread + h * windows
+    walks = (shared * rng.normal(size=(2, 1, length)) + rng.normal(size=(2, series, length))).cumsum(axis=2)
+    ids, times = np.nonzero(np.arange(length) < length - rng.integers(0, spread + 1, (series, 1)))
+    data, copy = (pd.DataFrame({"unique_id": ids, "ds": times, "y": each[ids, times]}) for each in walks)
+    rows, other = (fb.backtest(each, h, fb.Naive(), n_windows=windows) for each in (data, copy))
+    return passes(rows, other[["Naive"]].sub(other["y"], axis=0), data, fb.Naive(), "rmse" if seed % 2 else "mase")[0]
+
+
+def real(name: str, windows: int) -> Iterator[Passes]:
+    """Each model is the baseline of each other, whose errors are scaled so that the two tie on average."""
+    (h, total), data = REAL[name], load(name).panel
+    rows = fb.backtest(data, h, MODELS, n_windows=total, origin=load(name).origin).dropna()
+    ranks = rows.groupby("unique_id")["cutoff"].rank(method="dense", ascending=False) - 1
+    firsts = range(0, total - windows + 1, max(windows // 2, 1))
+    runs = [rows[ranks.between(first, first + windows - 1)] for first in firsts]
+    metric = fb.evaluate(rows, data).columns[1]
+    scores = pd.concat(fb.evaluate(run, data, metrics=metric) for run in runs).groupby("model")[metric].mean()
+    for baseline, run in itertools.product(MODELS, runs):
+        others = scores.drop(baseline.name)
+        errors = run[others.index].sub(run["y"], axis=0) * (scores[baseline.name] / others)
+        yield from passes(run, errors, data, baseline, metric)
+
+
+def rates(found: Iterable[Passes]) -> str:
+    equal, better = 100 * np.mean(list(found), axis=0)
+    return f"{equal:.1f} / {better:.0f}"
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", fb.DataWarning)
+    made_up = {
+        name: {n: rates(simulated(seed, n, *kind) for seed in range(RUNS)) for n in (1, 3, 5, 12, 60)}
+        for name, kind in SIMULATED.items()
+    }
+    public = {
+        name + " (set aside)" * (name in HELD_OUT): {n: rates(real(name, n)) for n in (1, 3, 5, 8)} for name in REAL
+    }
+    tables = {"simulated": made_up, "real": public}
+    frames = {name: pd.DataFrame(each).T.rename(columns=str).rename_axis("Windows") for name, each in tables.items()}
+    rewrite("docs/compare.md", {name: markdown(each.reset_index()) for name, each in frames.items()})
+
+
+if __name__ == "__main__":
+    main()

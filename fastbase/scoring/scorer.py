@@ -32,8 +32,8 @@ DROPPED = "{count} rows of {series} are scored for no model, because {models} ha
 MOSTLY_EMPTY = "{models} answered under half of the rows, and so scores NaN."
 NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must cover the dates forecast."
 
-_PASSES_OVER_ROWS = 4
-"""Scoring reads each row several times. Chunks that much smaller keep the rows in cache, and memory flat."""
+_PASSES_OVER_ROWS = 3
+"""Scoring reads each row several more times. Chunks that allow for it keep the rows in cache, and memory flat."""
 
 MakeSource = Callable[[Partition], ForecastSource]
 
@@ -92,7 +92,7 @@ def _score_partition(
     source, warnings = make_source(partition), Warnings()
     source.check(warnings)
     scorer = Scorer(evaluation, source, groupings)
-    cost = replace(source.cost, rows=_PASSES_OVER_ROWS * source.cost.rows)
+    cost = replace(source.cost, rows=source.cost.rows + _PASSES_OVER_ROWS * (1 + len(evaluation.probabilities)))
     sums = source.schedule.fold(scorer.score, _merge, cost)
     scorer.warn(warnings)
     tables = [

@@ -14,7 +14,7 @@ from ..backends.base import Backend, Partition
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.warning import Warnings
-from .copies import copied_lag, count_copies
+from .copies import SERIES, copied_lag, count_copies
 from .design import ExpectedRows
 from .source import WithBaselines
 
@@ -35,8 +35,8 @@ class Audit:
     """How many rows each column that is a baseline lacks."""
 
 
-def audit(backend: Backend, plan: WithBaselines, expected: ExpectedRows) -> Audit:
-    found = backend.map(partial(_examine, plan, expected))
+def audit(backend: Backend, plan: WithBaselines, expected: ExpectedRows, series: int) -> Audit:
+    found = backend.map(partial(_examine, plan, expected, SERIES / series))
     backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
     left_out, alike = np.sum([each.left_out for each in found], axis=0), dict[tuple[int, ...], list[int]]()
     for model in np.argsort(left_out, kind="stable").tolist():
@@ -72,7 +72,7 @@ def _forecasts(plan: WithBaselines) -> list[tuple[Hashable, Hashable]]:
     return [(model, name) for model, name in columns if model not in plan.baseline_columns]
 
 
-def _examine(plan: WithBaselines, expected: ExpectedRows, partition: Partition) -> _Examined:
+def _examine(plan: WithBaselines, expected: ExpectedRows, share: float, partition: Partition) -> _Examined:
     source, warnings, columns = plan(partition), Warnings(), plan.columns
     read, scored = source.read, np.isfinite(source.row_actuals)
     answers = [source.answers(name, source.probabilities) & scored for name in columns.names]
@@ -83,7 +83,7 @@ def _examine(plan: WithBaselines, expected: ExpectedRows, partition: Partition) 
     return _Examined(
         *expected.count(source, partition.panel, answers[: plan.own]),
         [zlib.crc32(np.packbits(each).tobytes()) for each in answers[: plan.own]],
-        count_copies(source.aligned, source.row_actuals, forecasts, plan.baselines.season_length),
+        count_copies(source.aligned, source.row_actuals, forecasts, plan.baselines.season_length, share),
         int(scored.sum()),
         [int(each.sum()) for each in answers],
         warnings,

@@ -7,8 +7,13 @@ from functools import cache
 import numpy as np
 
 from ..forecasts.alignment import Aligned
+from ..panel.keys import drawn_series
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
+from ..runtime.sums import ranges
+
+SERIES = 2000
+"""About how many are looked at."""
 
 _CLOSE = 0.01
 """A forecast *hits* a value if it misses by under this share of that value's surprise."""
@@ -23,16 +28,19 @@ def lags(season_length: int) -> list[int]:
     return sorted({0, 1, season_length})
 
 
-def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], season_length: int) -> Ints:
+def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], season_length: int, share: float) -> Ints:
     """By column and lag: the counts that ``copied_lag`` takes. ``actuals`` and the columns are by row.
 
     Only actuals after the cutoff count. The *surprise* of one is the least error of the naive, the seasonal naive and
-    the straight-line forecast of it.
+    the straight-line forecast of it. Only this ``share`` of the series is looked at.
     """
     read, sizes = aligned.predictions, np.diff(aligned.predictions.offsets)
 
-    def of_origins(origins: slice) -> Ints:
-        rows, series = read.rows_of(origins), np.repeat(read.series[origins], sizes[origins])
+    drawn = np.flatnonzero(drawn_series(read.groups.keys, share)[read.series])
+
+    def of_origins(some: slice) -> Ints:
+        origins = drawn[some]
+        rows, series = ranges(read.offsets[origins], sizes[origins]), np.repeat(read.series[origins], sizes[origins])
         y, steps = actuals[rows], aligned.steps[rows]
         periods = np.repeat(aligned.stops[origins] - 1, sizes[origins]) + steps
         starts, lengths = aligned.starts[series], (aligned.ends - aligned.starts)[series]
@@ -66,7 +74,7 @@ def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], seaso
                 ]
         return counts
 
-    return np.sum(threads.run(of_origins, threads.balanced(sizes, threads.PIECE // 32) or [slice(0, 0)]), axis=0)
+    return np.sum(threads.run(of_origins, threads.balanced(sizes[drawn], threads.PIECE // 32) or [slice(0, 0)]), axis=0)
 
 
 def copied_lag(counts: Ints, season_length: int) -> int | None:

@@ -51,8 +51,8 @@ class BacktestDesign:
     spacings: Sums
     """Periods between a series' cutoffs."""
     most_cutoffs: int
-    known_series: bool
-    """Whether the data has any series of the predictions."""
+    known_series: int
+    """How many series of the predictions the data has."""
     all_steps: Sums
     """Those of rows without an actual too."""
 
@@ -66,7 +66,7 @@ class BacktestDesign:
             _frequencies(np.flatnonzero(np.bincount(aligned.steps, scored))),
             _frequencies(spacings[(np.diff(series) == 0) & (spacings > 0)]),
             int(np.bincount(series).max(initial=0)),
-            bool((aligned.in_data >= 0).any()),
+            int((aligned.in_data >= 0).sum()),
             _frequencies(np.flatnonzero(np.bincount(aligned.steps))),
         )
 
@@ -77,7 +77,7 @@ class BacktestDesign:
             Sums.merge([part.steps for part in parts]),
             Sums.merge([part.spacings for part in parts]),
             max(part.most_cutoffs for part in parts),
-            any(part.known_series for part in parts),
+            sum(part.known_series for part in parts),
             Sums.merge([part.all_steps for part in parts]),
         )
 

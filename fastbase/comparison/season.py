@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends.base import Backend, Partition
 from ..backtesting.pooling import Plan
-from ..panel.keys import id_hashes
+from ..panel.keys import drawn_series
 from ..runtime.jit import Floats, Matrix
 
 LONGEST = 367
@@ -22,13 +22,12 @@ _AS_GOOD = 1.15
 """A multiple of the season may do this much better by chance."""
 
 
-def plain_season(backend: Backend, plan: Plan) -> int | None:
+def plain_season(backend: Backend, plan: Plan, series: int) -> int | None:
     """The shortest lag at which values differ clearly less than at some shorter one, and about as little as at any.
 
-    Without a season, values differ more the further apart they are.
+    Without a season, values differ more the further apart they are. ``series`` is the number that were forecast.
     """
-    assert backend.metadata is not None
-    share = _SERIES / backend.metadata.first_ticks.values.sum()
+    share = _SERIES / series
     squares, pairs = np.sum(backend.map(partial(_of_partition, plan, share)), axis=0)
     known = pairs > 0.5
     gaps = np.where(known, squares / np.maximum(pairs, 1), np.nan)[1:]
@@ -41,7 +40,7 @@ def plain_season(backend: Backend, plan: Plan) -> int | None:
 
 def _of_partition(plan: Plan, share: float, partition: Partition) -> Matrix:
     last = plan(partition).last_origins()
-    drawn = id_hashes(partition.predictions.groups.keys)[last.series] / 2.0**64 < share
+    drawn = drawn_series(partition.predictions.groups.keys, share)[last.series]
     starts, ends = last.starts[last.series[drawn]], last.ends[last.series[drawn]]
     at = np.minimum(starts + last.stops[drawn], ends)[:, None] - np.arange((_CYCLES + 1) * LONGEST)
     inside = at > starts[:, None]

@@ -66,7 +66,8 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     if not design.most_cutoffs:
         raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
 
-    found_season = None if backend.season_length else plain_season(backend, partial(_last_origins, calendar))
+    last_origins = partial(_last_origins, calendar)
+    found_season = None if backend.season_length else plain_season(backend, last_origins, design.known_series)
     season = backend.season_length or found_season
     if to_run is None:
         to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
@@ -88,7 +89,7 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     )
     unpooled = WithBaselines(calendar, columns, own, forecaster, design.step_range, expected.alignment)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
-    return Setup(evaluation, make_source, design, found_season, audit(backend, unpooled, expected))
+    return Setup(evaluation, make_source, design, found_season, audit(backend, unpooled, expected, design.known_series))
 
 
 def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumns, int, list[Model] | None]:

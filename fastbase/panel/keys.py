@@ -60,6 +60,11 @@ def id_hashes(keys: Keys) -> np.ndarray:
     return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
 
 
+def drawn_series(keys: Keys, share: float) -> np.ndarray:
+    """Marks about this share of the series: the same ones, however the panel is split."""
+    return id_hashes(keys) / 2.0**64 < share if share < 1 else np.ones(len(keys), dtype=bool)
+
+
 def _hashed(ids: np.ndarray) -> np.ndarray:
     if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
         # Equal ids must meet, also where one frame holds them as objects. Each is judged alone, since the ids

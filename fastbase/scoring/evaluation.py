@@ -45,7 +45,7 @@ class Evaluation:
     without_point: frozenset[int] = frozenset()
     """Models that have quantiles alone. They still take part in the metrics of those."""
     asides: tuple[MetricSpec, ...] = ()
-    """Point metrics that are added up too, but decide nothing about which rows and models count."""
+    """Point metrics that the first grouping adds up too. They decide nothing about which rows and models count."""
     last_resort: float | None = None
     """If given, every row gets a scale, as ``scale_factors`` explains."""
     reined: tuple[Keys, Floats] | None = None
@@ -89,9 +89,13 @@ class Evaluation:
         return cls(list(quantiles), specs, None, 1, frozenset({*excluded, *(((), i) for i in pointless)}), pointless)
 
     @cached_property
-    def parts(self) -> list[MetricSpec]:
+    def main_parts(self) -> list[MetricSpec]:
         """What is added up over rows, once each, to get the scores."""
-        return list(dict.fromkeys(part for spec in (*self.specs, *self.asides) for part in spec.parts))
+        return list(dict.fromkeys(part for spec in self.specs for part in spec.parts))
+
+    @cached_property
+    def parts(self) -> list[MetricSpec]:
+        return list(dict.fromkeys([*self.main_parts, *self.asides]))
 
     @cached_property
     def required(self) -> list[tuple[float, ...]]:

@@ -72,7 +72,7 @@ class GroupAverages:
         """From the sums of terms in each cell, to each group's weighted sum of scores and sum of weights."""
         series = cells.keys.series
         numerator, denominator = cells.sums.numerator.copy(), cells.sums.denominator.copy()
-        for spec, sums, counts in zip(specs, numerator, denominator, strict=True):
+        for spec, sums, counts in zip(specs, numerator, denominator, strict=False):
             if spec.metric.denominator is None:
                 scores, share = (
                     _shares(spec.metric, sums, counts, series)

@@ -157,8 +157,9 @@ class Scorer:
         found = []
         for splits in self._splits:
             keys, cells = cells_of(source, chunk, *splits)
-            sums = np.empty((3, len(factors), evaluation.n_models, cells.size))
-            for i, spec in enumerate(evaluation.parts):
+            parts = evaluation.parts if splits == self._splits[0] else evaluation.main_parts
+            sums = np.empty((3, len(parts), evaluation.n_models, cells.size))
+            for i, spec in enumerate(parts):
                 sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
             found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1))))
         return found

@@ -145,6 +145,13 @@ def test_a_blurred_copy_of_counts_fails(mine):
     assert "copy the actuals" in verdict(foreseeing(data, 0).eval(f"mine = {mine}"), data).text
 
 
+def test_a_copy_in_part_of_a_large_panel_fails():
+    data = long(shops(5000, 30))
+    rows = foreseeing(data, 0, h=2, model=fb.Naive())
+    rows["mine"] = rows["mine"].mask(rows["unique_id"] > 3000, rows["y"])
+    assert "copy the actuals" in verdict(rows, data, baselines=fb.Naive()).text
+
+
 def test_copies_in_bounds_and_after_a_lead_fail():
     data = long(shops(10))
     rows = foreseeing(data, 0.2)

@@ -37,7 +37,7 @@ def test_cross_validation_as_it_comes():
     data = panel(length=90, ragged=True)
     theirs = statsforecast.StatsForecast([shared_models(7)[name][1] for name in ("Naive", "SeasonalNaive")], "D")
     rows = theirs.cross_validation(4, data, n_windows=5, step_size=4, level=[80])
-    ours = fb.backtest(data, 4, [fb.Naive(), fb.SeasonalNaive()], n_windows=5, level=80)
+    ours = fb.backtest(data, 4, [fb.Naive(), fb.SeasonalNaive()], n_windows=5, level=80, intervals="textbook")
     assert set(ours.columns) == set(rows.columns)
     assert ours[["unique_id", "ds", "cutoff"]].equals(rows[["unique_id", "ds", "cutoff"]])
     assert_allclose(ours[rows.columns[3:]], rows.iloc[:, 3:], rtol=1e-6)

@@ -40,7 +40,8 @@ class ComparisonResult:
 
     @classmethod
     def run(cls, backend: Backend, setup: Setup) -> ComparisonResult:
-        contests = [Contest.run(backend, setup, models, not i) for i, models in enumerate(setup.audit.alike)]
+        with np.errstate(all="ignore"):
+            contests = [Contest.run(backend, setup, models, not i) for i, models in enumerate(setup.audit.alike)]
         result = cls(setup.evaluation.specs[0], setup.evaluation.names, contests, setup.audit.copied)
         apart = [i not in contests[0].rows and math.isfinite(result._row(i).score) for i in range(len(result.names))]
         backend.warnings.about(OWN_ROWS, list(map(str, result.names)), np.array(apart))

@@ -27,11 +27,6 @@ class CutoffAlignment(IntEnum):
     FROM_LAST_ROW = 2
 
 
-def _frequencies(numbers: Ints) -> Sums:
-    distinct, counts = np.unique(numbers, return_counts=True)
-    return Sums(distinct[None], counts)
-
-
 def window_labels(aligned: Aligned, panel: Panel, alignment: CutoffAlignment) -> Ints:
     """The window of each origin under an alignment. Later windows have higher labels."""
     if alignment == CutoffAlignment.DATE:
@@ -62,12 +57,12 @@ class BacktestDesign:
         known = (aligned.in_data[aligned.predictions.series] >= 0) & aligned.origins_with(scored)
         series, spacings = aligned.predictions.series[known], np.diff(aligned.stops[known])
         return cls(
-            [_frequencies(window_labels(aligned, panel, alignment)[known]) for alignment in CutoffAlignment],
-            _frequencies(np.flatnonzero(np.bincount(aligned.steps, scored))),
-            _frequencies(spacings[(np.diff(series) == 0) & (spacings > 0)]),
+            [Sums.counting(window_labels(aligned, panel, alignment)[known]) for alignment in CutoffAlignment],
+            Sums.counting(np.flatnonzero(np.bincount(aligned.steps, scored))),
+            Sums.counting(spacings[(np.diff(series) == 0) & (spacings > 0)]),
             int(np.bincount(series).max(initial=0)),
             int((aligned.in_data >= 0).sum()),
-            _frequencies(np.flatnonzero(np.bincount(aligned.steps))),
+            Sums.counting(np.flatnonzero(np.bincount(aligned.steps))),
         )
 
     @classmethod

@@ -86,7 +86,7 @@ def evaluate(
         groups = by_columns(backend, by, calendar)
 
         def plan(partition: Partition) -> Schedule:
-            return last_scored(partition.aligned(calendar), target)
+            return last_scored(partition.aligned(calendar))
 
         wanted: object = metrics
         if wanted is None:

@@ -114,7 +114,9 @@ class Forecaster:
     @property
     def cost(self) -> Cost:
         cost = cost_of(self.members)
-        return Cost(cost.passes + (self.input_size is not None), cost.rows + len(self.probabilities))
+        if self.input_size is not None:
+            cost = replace(cost, passes=cost.passes + 1, memory=self.input_size)
+        return replace(cost, rows=cost.rows + len(self.probabilities))
 
     @property
     def reveals_infinity(self) -> bool:
@@ -166,4 +168,5 @@ class Forecaster:
 
 def cost_of(models: Sequence[Model]) -> Cost:
     members = max((len(model.members) for model in models), default=0)
-    return Cost(_REFIT_PASSES * sum(model.refits for model in models), 1 + members)
+    memories = [model.memory for model in models if model.refits]
+    return Cost(_REFIT_PASSES * len(memories), 1 + members, memory=max(memories, default=0))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -188,10 +187,9 @@ def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:
     )
 
 
-def last_scored(aligned: Aligned, target: Hashable) -> Schedule:
+def last_scored(aligned: Aligned) -> Schedule:
     """Each series' last origin that has an actual."""
-    scored = aligned.origins_with(np.isfinite(aligned.best_actuals(target)))
-    stops = np.maximum.reduceat(np.maximum(aligned.stops, 0) * scored, aligned.offsets[:-1])
+    stops = np.maximum.reduceat(np.maximum(aligned.stops, 0) * aligned.scored, aligned.offsets[:-1])
     return Schedule.once(aligned.values, aligned.starts, aligned.ends, stops, 1)
 
 

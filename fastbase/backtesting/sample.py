@@ -9,7 +9,7 @@ import numpy as np
 
 from ..calendars.base import Calendar
 from ..models.batch import Batch
-from ..panel.keys import Keys, id_hashes
+from ..panel.keys import Keys, lots
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
@@ -106,16 +106,16 @@ class Sample:
     ends: Ints
     firsts: Ints
     lots: Floats
-    """From 0 to 1, by a hash of the id, so that every partition draws the same series. The lowest are drawn."""
+    """The lowest are drawn."""
 
     @classmethod
     def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime) -> Sample:
         """From the series of one partition."""
         assert schedule.timeline is not None
         firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
-        lots = id_hashes(keys) / 2.0**64 if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
-        kept = np.flatnonzero(lots * time.series_by(firsts) < SERIES)
-        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], lots[kept])
+        drawn = lots(keys) if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
+        kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
+        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept])
 
     def packed(self) -> Sample:
         """Without the values of other series, so that it can travel."""

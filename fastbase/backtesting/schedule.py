@@ -13,6 +13,7 @@ from ..calendars.timeline import Timeline
 from ..models.batch import Batch
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
+from ..runtime.limits import MAX_COUNT
 from ..runtime.progress import Progress
 from ..runtime.sums import offsets_of
 
@@ -37,6 +38,8 @@ class Cost:
     """How many rows of ``h`` values are written."""
     reads: bool = True
     """Whether the series' values are read at all."""
+    memory: int = MAX_COUNT
+    """The most periods that one pass reads."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,8 @@ class Schedule:
         lengths = (self.ends - self.starts) * cost.reads
         per_origin = float(_OUTPUT_COST * self.h * cost.rows + _ORIGIN_COST)
         # A pass over values already in cache is far cheaper than the first one.
-        costs = lengths + self.counts * (per_origin + lengths * (cost.passes / 8) if cost.passes else per_origin)
+        reread = np.minimum(lengths, cost.memory) * (cost.passes / 8) if cost.passes else 0.0
+        costs = lengths + self.counts * (per_origin + reread)
         tasks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
         results = []
         with Progress(len(tasks)) as progress:
@@ -145,7 +149,7 @@ class Schedule:
         # that refits gets few enough that Ctrl-C does not wait.
         length = max(int(self.ends[series][0] - self.starts[series][0]), 1)
         size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows or 1)
-        size = min(size, _LONGEST_CHUNK // (length * cost.passes or 1))
+        size = min(size, _LONGEST_CHUNK // (min(length, cost.memory) * cost.passes or 1))
         for origins in threads.slices(int(counts[0]), max(size, 1)):
             yield self.chunk(series, origins.start, np.array([origins.stop - origins.start]))
 

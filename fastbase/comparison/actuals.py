@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from ..forecasts.alignment import Aligned
-from ..panel.schema import has_column
 from ..runtime.errors import DataError
-from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 
@@ -19,13 +15,11 @@ OTHER_ACTUALS = (
 )
 
 
-def check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Warnings:
+def check_actuals(aligned: Aligned) -> Warnings:
     """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
     read, warnings = aligned.predictions, Warnings()
-    if not has_column(read.frame, target):
-        return warnings
-    theirs, ours = read.numbers(target)[read.rows], aligned.actuals
-    if np.array_equal(theirs, ours):
+    theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
+    if theirs is None or np.array_equal(theirs, ours):
         return warnings
     known = np.isfinite(theirs) & np.isfinite(ours)
     # Loose enough for float32, and for a target that was scaled and scaled back.
@@ -33,6 +27,7 @@ def check_actuals(aligned: Aligned, last_stops: Ints, target: Hashable) -> Warni
     odd = known & (np.abs(theirs - ours) > slack)
     if odd.any():
         series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
+        last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
         trained_on = known & (stops + aligned.steps <= last_stops[series])
         if 2 * (odd & trained_on).sum() > trained_on.sum():
             so_far = np.nancumsum(ours)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -52,9 +52,9 @@ class BacktestDesign:
     """Those of rows without an actual too."""
 
     @classmethod
-    def of(cls, aligned: Aligned, panel: Panel, target: Hashable) -> BacktestDesign:
-        scored = np.isfinite(aligned.best_actuals(target))
-        known = (aligned.in_data[aligned.predictions.series] >= 0) & aligned.origins_with(scored)
+    def of(cls, aligned: Aligned, panel: Panel) -> BacktestDesign:
+        scored = np.isfinite(aligned.best_actuals)
+        known = (aligned.in_data[aligned.predictions.series] >= 0) & aligned.scored
         series, spacings = aligned.predictions.series[known], np.diff(aligned.stops[known])
         return cls(
             [Sums.counting(window_labels(aligned, panel, alignment)[known]) for alignment in CutoffAlignment],
@@ -151,9 +151,9 @@ class ExpectedRows:
         def number_of(rows: np.ndarray) -> int:
             return int(np.count_nonzero(rows if places is None else np.bincount(places, rows)))
 
-        if source.stated_actuals is not None:  # The data may stop at the last cutoff, and leave the actuals to these.
+        if read.actuals is not None:  # The data may stop at the last cutoff, and leave the actuals to these.
             has_history = (aligned.stops > 0) & (aligned.in_data[read.series] >= 0)
-            beyond = ~in_data & np.isfinite(source.stated_actuals) & np.repeat(has_history, sizes)
+            beyond = ~in_data & np.isfinite(read.actuals) & np.repeat(has_history, sizes)
             wanted = wanted | beyond
             counts.append(number_of(beyond))
         answered = [number_of(wanted & each) for each in answers]

@@ -98,7 +98,7 @@ class _ReplaySource(ForecastSource):
         inner = self._inner = opener.plan(partition)
         self._opener, self.keys, self.time_type, self.cost = opener, inner.keys, inner.time_type, opener.rivals.cost
         aligned = inner.aligned
-        scored = np.flatnonzero(aligned.origins_with(np.isfinite(inner.row_actuals)) & (aligned.stops > 0))
+        scored = np.flatnonzero(aligned.scored & (aligned.stops > 0))
         available = np.bincount(inner.read.series[scored], minlength=len(self.keys))
         begins = offsets_of(available)[:-1]
         self._firsts = firsts = np.append(aligned.stops[scored], 0)[begins] * (available > 0)

@@ -110,20 +110,16 @@ def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumn
 
 
 def _last_origins(calendar: Calendar, partition: Partition) -> Schedule:
-    return last_scored(partition.aligned(calendar), partition.schema.target_col)
+    return last_scored(partition.aligned(calendar))
 
 
 def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, Floats, tuple[float, int], Warnings]:
     """The partition's design, its ``count_zeros``, and the sum and the number of the logs of its series' scales."""
-    aligned, origins, target = (
-        partition.aligned(calendar),
-        _last_origins(calendar, partition),
-        partition.schema.target_col,
-    )
-    warnings = check_actuals(aligned, np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0), target)
+    aligned = partition.aligned(calendar)
+    origins, warnings = last_scored(aligned), check_actuals(aligned)
     scales = history.scales(origins.all_origins(), 1, 1)
     logs = np.log(scales[(scales > 0) & (scales < np.inf)])
-    return BacktestDesign.of(aligned, partition.panel, target), count_zeros(origins), (logs.sum(), len(logs)), warnings
+    return BacktestDesign.of(aligned, partition.panel), count_zeros(origins), (logs.sum(), len(logs)), warnings
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:

@@ -47,7 +47,7 @@ class ComparedSource(PredictionsSource):
     def __init__(self, plan: WithBaselines, partition: Partition) -> None:
         super().__init__(partition.aligned(plan.calendar), partition, plan.columns)
         self.plan, self.schedule, self.cost = plan, plan.schedule(partition), plan.baselines.cost
-        self.row_actuals = self.aligned.best_actuals(partition.schema.target_col)
+        self.row_actuals = self.aligned.best_actuals
         self._windows = window_labels(self.aligned, partition.panel, plan.alignment)
 
     @property

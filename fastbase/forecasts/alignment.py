@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +10,7 @@ import numpy as np
 from ..calendars.base import Calendar
 from ..calendars.timeline import Timeline
 from ..panel.panel import Panel
-from ..panel.schema import Schema, has_column
+from ..panel.schema import Schema
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
@@ -79,17 +78,17 @@ class Aligned:
             threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
         return actuals
 
-    def best_actuals(self, target: Hashable) -> Floats:
+    @cached_property
+    def best_actuals(self) -> Floats:
         """By row: the predictions' own or else the data's, so that blanking an actual hides no row."""
-        read = self.predictions
-        if not has_column(read.frame, target):
+        if (stated := self.predictions.actuals) is None:
             return self.actuals
-        stated = read.numbers(target)[read.rows]
         return np.where(np.isnan(stated), self.actuals, stated) if np.isnan(stated).any() else stated
 
-    def origins_with(self, rows: np.ndarray) -> np.ndarray:
-        """By origin: whether it has any of these rows."""
-        return np.logical_or.reduceat(rows, self.predictions.offsets[:-1])
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """By origin: whether any of its rows has an actual."""
+        return np.logical_or.reduceat(np.isfinite(self.best_actuals), self.predictions.offsets[:-1])
 
 
 def no_shared_series(schema: Schema) -> DataError:

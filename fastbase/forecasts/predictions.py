@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ class Predictions:
     """Origin ``o`` is the rows ``offsets[o]:offsets[o + 1]`` of series ``series[o]``, made at ``cutoffs[o]``."""
 
     frame: pd.DataFrame
+    schema: Schema
     groups: Groups
     time_type: TimeType
     rows: Ints | slice
@@ -35,8 +37,17 @@ class Predictions:
     series: Ints
     cutoffs: Ints | None
     offsets: Ints
-    made_on: bool
-    """Whether ``cutoffs`` are the days on which the forecasts were made, rather than the last periods that they saw."""
+
+    @property
+    def made_on(self) -> bool:
+        """Whether ``cutoffs`` are the days on which the forecasts were made, not the last periods that they saw."""
+        return self.schema.made_on is not None
+
+    @cached_property
+    def actuals(self) -> Floats | None:
+        """By row: the frame's own target column, if it has one."""
+        target = self.schema.target_col
+        return self.numbers(target)[self.rows] if has_column(self.frame, target) else None
 
     def numbers(self, name: Hashable) -> Floats:
         """A column, in the order of the frame."""
@@ -101,10 +112,10 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Pr
         rows = order if isinstance(rows, slice) else rows[order]
         heads, backward = _origins(cutoffs[rows], ticks[rows], first)
     read = Predictions(
-        frame, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
+        frame, schema, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
         np.searchsorted(first, heads, side="right") - 1,
         cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
-        np.append(heads, len(ticks)), schema.made_on is not None,
+        np.append(heads, len(ticks)),
     )  # fmt: skip
     if backward.any():
         cause, remedy = (

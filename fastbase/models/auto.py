@@ -38,6 +38,9 @@ MARGIN = 0.2
 INTERMITTENT = 0.25
 """Series with more zeros than this share are pooled apart from the others."""
 
+MEMORY, MEMORY_SEASONS, MEMORY_LONG_SEASONS = 2048, 20, 6
+"""The default candidates see this many periods or seasons, whichever is most, so a backtest takes linear time."""
+
 _FIXED_POINT = 2.0**24
 
 
@@ -97,6 +100,15 @@ class Auto(Model):
         return [i for i, model in enumerate(self.members) if self.candidates is None and isinstance(model, ADIDA | TSB)]
 
     @property
+    def memory(self) -> int:
+        if self.candidates is not None:
+            return super().memory
+        return max(MEMORY, MEMORY_SEASONS * (self.season_length or 1), MEMORY_LONG_SEASONS * (self.long_season or 1))
+
+    def _remembered(self, batch: Batch) -> Batch:
+        return batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
+
+    @property
     def stated_season(self) -> int | None:
         return (
             self.season_length or max((model.stated_season or 0 for model in self.candidates or ()), default=0) or None
@@ -111,7 +123,7 @@ class Auto(Model):
     def collect(self, batch: Batch) -> Sums:
         """This batch's share of the panel's mean scores, by pool and kind of series."""
         habits = self._habits(batch)
-        trials = Trials.sampled(batch)
+        trials = Trials.sampled(self._remembered(batch))
         scores, counts = trials.scores(self._candidates(trials, habits))
         # Whole numbers add up exactly, so the result is the same however the panel is split.
         rows = np.rint(np.vstack([scores * counts, counts]) * _FIXED_POINT).astype(np.int64)
@@ -140,7 +152,8 @@ class Auto(Model):
         """The candidates' forecasts, which of their rows is each origin's own, and their weights there."""
         assert self.panel_scores is not None, "pooling comes before any forecast"
         longest = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
-        trials = Trials.none(batch) if batch.replay else Trials.latest(batch, longest)
+        seen = self._remembered(batch)
+        trials = Trials.none(seen) if batch.replay else Trials.latest(seen, longest)
         points = self._candidates(trials, habits)
         own, counts = trials.scores(points)
         scores = self.panel_scores[:, batch.pools, habits.intermittent]

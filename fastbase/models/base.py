@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..runtime.arguments import several, whole
 from ..runtime.errors import ArgumentError, ArgumentTypeError
 from ..runtime.jit import OutMatrix
-from ..runtime.limits import MAX_PERIODS
+from ..runtime.limits import MAX_COUNT, MAX_PERIODS
 from ..runtime.messages import Argument, Code, Text
 from .batch import Batch
 from .walks import NO_SPREAD, Spread
@@ -41,6 +41,11 @@ class Model(ABC):
     def refits(self) -> bool:
         """Whether something is estimated anew from the history at each origin, which makes backtests slower."""
         return False
+
+    @property
+    def memory(self) -> int:
+        """The most periods that it reads when it refits."""
+        return MAX_COUNT
 
     @property
     def members(self) -> Sequence[Model]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns.selection import repeat, take
-from ..runtime.jit import Ints
+from ..runtime.jit import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,14 @@ def id_hashes(keys: Keys) -> np.ndarray:
     return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
 
 
+def lots(keys: Keys) -> Floats:
+    """A number from 0 to 1 for each series, by which every partition draws the same ones for a sample."""
+    return id_hashes(keys) / 2.0**64
+
+
 def drawn_series(keys: Keys, share: float) -> np.ndarray:
-    """Marks about this share of the series: the same ones, however the panel is split."""
-    return id_hashes(keys) / 2.0**64 < share if share < 1 else np.ones(len(keys), dtype=bool)
+    """Marks about this share of the series."""
+    return lots(keys) < share if share < 1 else np.ones(len(keys), dtype=bool)
 
 
 def _hashed(ids: np.ndarray) -> np.ndarray:

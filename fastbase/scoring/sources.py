@@ -141,12 +141,10 @@ class PredictionsSource(ForecastSource):
     def __init__(self, aligned: Aligned, partition: Partition, columns: ModelColumns) -> None:
         self.aligned, self.panel, self.columns = aligned, partition.data, columns
         read = self.read = aligned.predictions
-        self.keys, self.time_type, self._target = read.groups.keys, read.time_type, partition.schema.target_col
+        self.keys, self.time_type = read.groups.keys, read.time_type
         self.schedule = of_predictions(aligned, (1, aligned.last_step))
         self.cost = Cost()
-        self.stated_actuals = read.numbers(self._target)[read.rows] if has_column(read.frame, self._target) else None
-        """By row: the predictions' own target column."""
-        self.row_actuals = aligned.actuals if self.stated_actuals is None else self.stated_actuals
+        self.row_actuals = aligned.actuals if read.actuals is None else read.actuals
         self.numbers = {name: read.numbers(name) for name in columns.columns}
 
     @property
@@ -197,8 +195,8 @@ class PredictionsSource(ForecastSource):
         return take(values, in_data) if (in_data >= 0).all() else values.reindex(in_data).reset_index(drop=True)
 
     def check(self, warnings: Warnings) -> None:
-        if self.stated_actuals is not None and (row := first_infinite(self.stated_actuals)) >= 0:
-            cause = f"Column {self._target!r} is infinite at {self.read.place(row)}."
+        if self.read.actuals is not None and (row := first_infinite(self.read.actuals)) >= 0:
+            cause = f"Column {self.read.schema.target_col!r} is infinite at {self.read.place(row)}."
             raise DataError(cause, "Replace it, or make it NaN.")
         if self.panel is not None:
             groups = self.read.groups

@@ -163,3 +163,14 @@ def test_the_calendar_gives_a_second_season(freq, long_season, h):
     assert fb.leaderboard(data, h, fb.Auto(), metrics="mae")["mae"].item() < 1.3
     assert fb.choices(data, h).filter(like=str(long_season)).sum(axis=1).min() > 0.99
     assert not any(str(long_season) in name for name in fb.choices(data, h, season_length=3))
+
+
+def test_the_default_candidates_forget_the_far_past():
+    y = 50 + np.random.default_rng(0).normal(size=6000)
+    far = np.where(np.arange(6000) < 6000 - 2048, y + 1000, y)
+    assert_allclose(fb.Auto().forecast(far, 3), fb.Auto().forecast(y, 3), atol=0.5)
+    assert_allclose(fb.Auto([fb.HistoricAverage()]).forecast(far, 1), far.mean())
+    data = long(np.array([y, far]))
+    rows = fb.backtest(data, 2, fb.Auto(season_length=1), n_windows=2, step_size=4500)
+    for cutoff, window in rows.groupby("cutoff"):
+        assert_allclose(window["Auto"], fb.forecast(data[data["ds"] <= cutoff], 2, fb.Auto(season_length=1))["Auto"])

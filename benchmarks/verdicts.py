@@ -11,7 +11,7 @@ import pandas as pd
 import fastbase as fb
 
 from .pages import markdown, rewrite
-from .panels import HELD_OUT, load
+from .panels import load
 
 BETTER = 0.3
 RUNS = 200
@@ -22,6 +22,8 @@ REAL = {
     "Australian retail": (12, 20), "Chicago rides": (28, 30), "Hospital": (3, 20), "Car parts": (1, 20),
 }  # fmt: skip
 """The horizon, and the number of windows in all."""
+SET_ASIDE = {"M3 monthly": (1, 20), "M1 monthly": (1, 20), "M4 weekly": (2, 20), "Tourism quarterly": (2, 20)}
+"""These took no part in choosing the test."""
 MODELS = [fb.SeasonalNaive(), fb.Theta(), fb.WindowAverage(), fb.SeasonalSES()]
 
 Passes = tuple[bool, bool]
@@ -48,7 +50,7 @@ def simulated(seed: int, windows: int, shared: float, spread: int, series: int =
 
 def real(name: str, windows: int) -> Iterator[Passes]:
     """Each model is the baseline of each other, whose errors are scaled so that the two tie on average."""
-    (h, total), data = REAL[name], load(name).panel
+    (h, total), data = (REAL | SET_ASIDE)[name], load(name).panel
     rows = fb.backtest(data, h, MODELS, n_windows=total, origin=load(name).origin).dropna()
     ranks = rows.groupby("unique_id")["cutoff"].rank(method="dense", ascending=False) - 1
     firsts = range(0, total - windows + 1, max(windows // 2, 1))
@@ -73,7 +75,8 @@ def main() -> None:
         for name, kind in SIMULATED.items()
     }
     public = {
-        name + " (set aside)" * (name in HELD_OUT): {n: rates(real(name, n)) for n in (1, 3, 5, 8)} for name in REAL
+        name + " (set aside)" * (name in SET_ASIDE): {n: rates(real(name, n)) for n in (1, 3, 5, 8)}
+        for name in REAL | SET_ASIDE
     }
     tables = {"simulated": made_up, "real": public}
     frames = {name: pd.DataFrame(each).T.rename(columns=str).rename_axis("Windows") for name, each in tables.items()}

@@ -22,8 +22,10 @@ CONFIDENCE = 0.95
 _ROUNDING = 1e-12
 THIN = 0.25
 """A window with at most this share of the fullest one's weight is no observation of its own."""
-_MOST_UNSEEN = 3
-"""Series differ for good too, so their variance adds at most this many times that over time."""
+_DRIFT = 0.02
+"""How far the skill on a whole real panel moves from one run of five windows to the next, however many its series."""
+_MOST_UNSEEN = 8
+"""Some models are steadily better, so lasting spells add at most this many times the variance over time."""
 _SHARED = 1.4
 """How much more the sum of a date's gains must vary than independent ones would, to show shared shocks."""
 
@@ -105,9 +107,9 @@ class DieboldMariano:
         freedom = min((self.cutoffs - 1) // self.overlap, max(LEAST_WINDOWS - 1, round(self.cutoffs ** (2 / 3))))
         mine, theirs = mine / theirs.sum(), theirs / theirs.sum()
         ratio, n = float(mine.sum()), len(mine)
-        # A spell that outlasts all the windows shows only as a difference between series.
+        # A spell that outlasts all the windows shows only as a difference between series, or not at all.
         over_time = n * n * _variance_of_mean(mine - ratio * theirs, freedom, self.overlap)
-        unseen = between_series * LEAST_WINDOWS / self.windows
+        unseen = (between_series + _DRIFT**2) * LEAST_WINDOWS / self.windows
         caution = math.sqrt(1 + min(unseen / max(over_time, _ROUNDING**2), _MOST_UNSEEN))
         t = _critical(freedom) * caution
 

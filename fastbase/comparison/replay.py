@@ -74,8 +74,8 @@ class Replay:
         return cls((scores[:own] - scores[own]) / min(scores[own].mean(), best_score), closest)
 
     def test(self, model: int, ratio: float, windows: float, between_windows: float, between_series: float) -> Interval:
-        """The largest of three variances of one window counts, and that between series is added for lasting spells."""
-        of_one = max(float(self.gains[model].var(ddof=1)), self.between_baselines, between_windows)
+        """The history's variance of one window counts, or that of the model's own if it is larger."""
+        of_one = max(float(self.gains[model].var(ddof=1)) + self.between_baselines, between_windows)
         return Interval.around(ratio, math.sqrt(of_one / windows + between_series), self.gains.shape[1] - 1)
 
 

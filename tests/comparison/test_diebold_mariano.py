@@ -71,3 +71,12 @@ def test_without_overlap_all_waves_give_the_t_test():
 
 def test_cutoffs_that_few_series_have_are_not_evidence():
     assert DieboldMariano.of(np.arange(8) * 3.0, np.array([1, 1, 1, 1, 1, 1, 500, 500.0]), 3, 3, 8).cutoffs == 2
+
+
+def test_a_small_gain_needs_to_be_steady_or_long():
+    def passes(gains):
+        test = DieboldMariano.of(np.arange(len(gains)) * 1.0, np.ones(len(gains)), 1, 1, len(gains))
+        return test.test(1 - np.array(gains), np.ones(len(gains))).low > 0
+
+    spell = [0.054, 0.07, 0.022, 0.037, 0.015]  # A t test passes this.
+    assert (passes(spell), passes(spell * 8), passes([0.04, 0.041, 0.039, 0.04, 0.042])) == (False, True, True)

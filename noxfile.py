@@ -12,7 +12,7 @@ nox.options.sessions = ["lint", "types", "tests"]
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "plot,cli,polars,dask"
 PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
-KERNEL_TESTS = ("columns", "calendars", "panel", "models", "uncertainty", "backtesting", "metrics", "api")
+KERNEL_TESTS = ("columns", "calendars", "panel", "models", "totals", "uncertainty", "backtesting", "metrics", "api")
 
 
 def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: int = 3) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.testing import assert_allclose
 
 import fastbase as fb
@@ -35,6 +36,26 @@ def frames(watch: Stopwatch) -> Iterator[Race]:
         "`forecast`, monthly, on a Polars frame", "fastbase on pandas 3", 1 / 1.5, partial(fb.forecast, table, h),
         [on_pandas], lambda ours, theirs: same_forecasts(ours.to_pandas(), theirs),
     )  # fmt: skip
+
+
+def totals(watch: Stopwatch) -> Iterator[Race]:
+    import polars as pl
+
+    data = DAILY.scaled(watch.share).frame()
+    table, total = pl.from_pandas(data), pl.col("y").sum()
+
+    def by_week() -> pl.DataFrame:
+        return table.group_by("unique_id", pl.col("ds").dt.truncate("1w")).agg(total)
+
+    def dynamic() -> pl.DataFrame:
+        return table.set_sorted("unique_id").group_by_dynamic("ds", every="1w", group_by="unique_id").agg(total)
+
+    def same(ours: pd.DataFrame, theirs: pl.DataFrame) -> None:
+        assert_allclose(ours["y"], theirs.sort("unique_id", "ds")["y"])
+
+    ours, work = partial(fb.aggregate, data, to="W", partial="keep"), "`aggregate`, daily to weeks"
+    yield watch.race(work, "Polars' `group_by`", 5, ours, [by_week], same)
+    yield watch.race(work, "Polars' `group_by_dynamic` with `set_sorted`", None, ours, [dynamic], same)
 
 
 def arrays(watch: Stopwatch) -> Iterator[Race]:

@@ -62,6 +62,10 @@ SHAPES: dict[str, Case] = {
     "80% and 95% intervals": forecasting(DAILY, level=[80, 95]),
     "one series of 11 million minutes": _long_series,
     "a million series of 11 days, h = 1": forecasting(replace(DAILY, series=1_000_000, length=11, h=1)),
+    "hours in a zone with daylight saving": lambda share: partial(
+        fb.forecast, w.zoned(Workload(1250, 8760, "h", 24, 24).scaled(share).frame()), 24
+    ),
+    "`aggregate` to weeks": calling(fb.aggregate, DAILY, to="W"),
     "`leaderboard`, 5 windows": calling(fb.leaderboard, DAILY, DAILY.h, n_windows=5),
     "`backtest`, 5 windows": calling(fb.backtest, DAILY, DAILY.h, n_windows=5),
     "`evaluate` of that backtest": _scoring(fb.evaluate),

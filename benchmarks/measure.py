@@ -19,6 +19,7 @@ WITH_STATSFORECAST = {
 }
 ON_PANDAS_3 = {
     "frames": against_libraries.frames,
+    "totals": against_libraries.totals,
     "arrays": against_libraries.arrays,
     "limit": growth.memory_limit,
     "calibration": growth.calibration,

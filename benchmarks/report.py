@@ -81,7 +81,9 @@ def main() -> None:
     files = {name: RESULTS / f"{name}.json" for name in SECTIONS}
     kept = {name: json.loads(path.read_text()) for name, path in files.items() if path.exists()}
     races = {name: [Race(**row) for row in each["rows"]] for name, each in kept.items() if "peer" in each["rows"][0]}
-    overall = [*races["main"], *races["intervals"], *races["automatic"], *races["frames"], *races["arrays"]]
+    overall = [
+        race for name in ("main", "intervals", "automatic", "totals", "frames", "arrays") for race in races[name]
+    ]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
     tables |= {name: race_table(races[name]) for name in ("models", "dask-peer") if name in races}
     tables["peers"] = race_table(overall)

@@ -76,6 +76,10 @@ def ragged_ends(data: pd.DataFrame) -> pd.DataFrame:
     return ragged(data[::-1])[::-1].reset_index(drop=True)
 
 
+def zoned(data: pd.DataFrame) -> pd.DataFrame:
+    return data.assign(ds=data["ds"].dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin"))
+
+
 def two_keys(data: pd.DataFrame) -> pd.DataFrame:
     series = pd.factorize(data["unique_id"])[0]
     names = pd.Series([f"k{i:05}" for i in range(max(series.max() // 100 + 1, 100))])

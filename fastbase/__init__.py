@@ -1,6 +1,7 @@
 """Fast, correct forecasting baselines and error scores for panels of many series."""
 
 from . import metrics
+from .api.aggregate import aggregate
 from .api.backtest import backtest
 from .api.choices import choices
 from .api.compare import compare
@@ -77,6 +78,7 @@ __all__ = [
     "WindowAverage",
     "WindowMedian",
     "Zero",
+    "aggregate",
     "backtest",
     "choices",
     "compare",

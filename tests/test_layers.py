@@ -7,8 +7,8 @@ from pathlib import Path
 import fastbase
 
 LAYERS = [
-    "runtime", "columns", "calendars", "panel", "models", "forecasts", "backends", "uncertainty", "backtesting",
-    "metrics", "scoring", "comparison", "report", "api", "cli",
+    "runtime", "columns", "calendars", "panel", "models", "forecasts", "backends", "totals", "uncertainty",
+    "backtesting", "metrics", "scoring", "comparison", "report", "api", "cli",
 ]  # fmt: skip
 EXCEPTIONS = {("models", "backtesting")}
 """A model's own ``forecast`` method runs it on an array."""

@@ -55,7 +55,7 @@ def choices(
             weights = np.empty((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
-                weights[:, chunk.origins] = auto.weights(forecaster.batch(chunk))
+                weights[:, chunk.origins] = auto.weights(forecaster.view(chunk, auto.stated_season or 1).batch)
 
             origins.schedule(partition.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(

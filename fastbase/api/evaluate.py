@@ -4,16 +4,21 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 from ..backends import Backend, Partition, open_predictions
 from ..backtesting.origins import last_scored
 from ..backtesting.schedule import Schedule
+from ..calendars import digits
 from ..calendars.base import Calendar
+from ..calendars.misfits import Lookup
 from ..forecasts.model_columns import ModelColumns
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.schema import CUTOFF, STEP, ReadOptions, has_column
 from ..runtime.arguments import several
 from ..runtime.errors import DataError
+from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
 from ..scoring.by import by_columns
 from ..scoring.evaluation import Evaluation, Weights
@@ -105,6 +110,23 @@ def _calendar(backend: Backend, needed: bool) -> Calendar | None:
         return backend.metadata.calendar
     if not needed:
         return None
-    times = TimeSummary.merge(backend.map(lambda partition: partition.predictions.time_summary()))
+    summary = TimeSummary.merge(backend.map(lambda partition: partition.predictions.time_summary()))
+
+    def times() -> Ints:
+        return np.unique(np.concatenate(backend.map(lambda partition: partition.predictions.times())))
+
+    schema = backend.schema
+    if (
+        summary.time_type.kind == "integer"
+        and schema.spelled_dates
+        and (found := digits.detect(times(), schema.time_col))
+    ):
+        raise DataError(
+            f"The numbers in column {schema.time_col!r} look like dates, which have other steps.",
+            Text(
+                "Pass data, or ", Argument("date_format", found), " or, for plain numbers, ", Argument("freq", 1), "."
+            ),
+        )
     # Windows may lie far apart, which says nothing against a finer freq.
-    return Metadata.of(replace(backend.schema, gaps="zero"), times).calendar
+    schema = schema if schema.freq is None else replace(schema, gaps="zero")
+    return Metadata.of(schema, summary, Lookup(lambda _: "", times)).calendar

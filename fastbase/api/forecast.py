@@ -91,6 +91,8 @@ def forecast(
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
             panel = partition.panel
             warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            return forecast_rows(panel, origins.schedule(partition.panel), forecaster, warnings)
+            schedule = origins.schedule(panel)
+            origins.warn_of_ended_series(panel, warnings)
+            return forecast_rows(panel, schedule, forecaster, warnings)
 
         return backend.frame(rows)

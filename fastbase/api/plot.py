@@ -11,7 +11,7 @@ from ..forecasts.columns import Quantiles, paired_levels
 from ..forecasts.model_columns import ModelColumns
 from ..models.base import Levels, Probabilities
 from ..panel.frame_types import InMemoryFrame, LazyFrame
-from ..panel.schema import ReadOptions
+from ..panel.schema import ReadOptions, Schema
 from ..report.calibration import curves
 from ..report.rankings import rankings
 from ..report.traces import MOST_SERIES, fetch, first_series, named_series
@@ -82,7 +82,7 @@ def plot(
     max_series = whole("max_series", max_series, most=MOST_SERIES)
     history = None if history is None else whole("history", history)
     for name, given in (("data", data), ("predictions", predictions)):
-        _refuse_scores(name, given, reading.get("time_col", "ds"))
+        _refuse_scores(name, given, Schema.of(reading).time_col)
     if data is None:
         raise ArgumentTypeError("data must be the series to draw, not None.")
     if kind == "calibration" and predictions is None:

@@ -33,6 +33,7 @@ Metrics = MetricName | Sequence[MetricName] | None
 def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecaster:
     season_length = backend.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
+    backend.check_seasons(chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
     return Forecaster.checked(
         chosen, season_length or (1 if backend.is_empty else None), backend.long_season, **options

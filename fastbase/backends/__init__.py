@@ -12,9 +12,9 @@ from ..runtime.errors import ArgumentTypeError
 from ..runtime.messages import Argument, Text
 from .base import Backend, Partition
 from .local import LocalBackend
-from .partitioned import ClusterBackend
+from .partitioned import ClusterBackend, Frames
 
-__all__ = ["Backend", "Partition", "open_panel", "open_predictions"]
+__all__ = ["Backend", "Partition", "engine_of", "open_panel", "open_predictions"]
 
 
 def open_panel(data: Any, options: ReadOptions, check_finite: bool = True) -> Backend:
@@ -38,13 +38,20 @@ def open_predictions(predictions: Any, data: Any, options: ReadOptions, made_on:
 def _open(
     data: Any, predictions: Any, options: ReadOptions, check_finite: bool = True, made_on: Hashable | None = None
 ) -> Backend:
-    libraries = {library(data), library(predictions)}
+    if (engine := engine_of(data, predictions)) is not None:
+        return ClusterBackend(engine(data, predictions, replace(Schema.of(options), made_on=made_on)))
+    return LocalBackend(data, predictions, options, check_finite, made_on)
+
+
+def engine_of(*frames: Any) -> type[Frames] | None:
+    """None if all are in memory."""
+    libraries = set(map(library, frames))
     if "pyspark" in libraries:
         from .spark import SparkFrames
 
-        return ClusterBackend(SparkFrames(data, predictions, replace(Schema.of(options), made_on=made_on)))
+        return SparkFrames
     if libraries & {"dask", "dask_expr"}:
         from .dask import DaskFrames
 
-        return ClusterBackend(DaskFrames(data, predictions, replace(Schema.of(options), made_on=made_on)))
-    return LocalBackend(data, predictions, options, check_finite, made_on)
+        return DaskFrames
+    return None

@@ -14,6 +14,7 @@ from ..calendars.base import Calendar
 from ..calendars.time_types import TimeType
 from ..forecasts.alignment import Aligned, align
 from ..forecasts.predictions import Predictions, read_predictions
+from ..models.base import Model
 from ..panel.metadata import Metadata
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, STEP, Schema, has_column
@@ -87,11 +88,16 @@ class Backend(ABC):
             return None
         return self.metadata.calendar.long_season
 
+    def check_seasons(self, models: Sequence[Model]) -> None:
+        assert self.metadata is not None
+        for model in models:
+            self.metadata.check_season(model.name, model.stated_season or 1)
+
     @property
     def other_columns(self) -> list[Hashable]:
         """Columns that are not a model's, unless the user says so."""
         schema = self.schema
-        return [*schema.ids, schema.time_col, schema.target_col, CUTOFF, STEP, schema.origin_col, *self.data_columns]
+        return [*schema.own_columns, CUTOFF, STEP, schema.origin_col, *self.data_columns]
 
     @property
     def has_cutoffs(self) -> bool:

@@ -27,6 +27,10 @@ class DaskFrames(Frames):
         self.data_sample = None if data is None else self.data._meta
         self.predictions_sample = None if predictions is None else self.predictions._meta
 
+    def numbered(self, name: str) -> Any:
+        ones = self.data.assign(**{name: 1})
+        return ones.assign(**{name: ones[name].cumsum()})
+
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
         return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
 
@@ -51,7 +55,7 @@ class DaskFrames(Frames):
         # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
         # whether it gets such rows or not.
         own = [*self.schema.ids, self.schema.time_col, self.schema.target_col]
-        others = [name for name in columns if name not in own and self.schema.gaps == "zero"]
+        others = [name for name in columns if name in sample and name not in own and self.schema.gaps == "zero"]
         dtypes = {
             name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
         }

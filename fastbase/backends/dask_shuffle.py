@@ -18,7 +18,7 @@ from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..panel.grouping import group
 from ..panel.keys import Keys, id_hashes
-from ..panel.rows import is_blank
+from ..panel.rows import without_id
 from ..panel.schema import Schema
 from ..runtime import threads
 from ..runtime.jit import Ints
@@ -52,7 +52,7 @@ def _series_of(frame: pd.DataFrame, schema: Schema) -> tuple[Ints, Ints, np.ndar
     try:
         groups = group(ids, rows)
     except NullKey:  # Such rows may go anywhere, each alone: whoever reads them ignores or refuses them.
-        null = np.logical_or.reduce([is_blank(each) for each in ids])
+        null = without_id(ids)
         rows, blank = rows[~null], rows[null]
         groups = group([take(each, rows) for each in ids], rows)
     sizes = np.append(groups.ends - groups.starts, np.ones_like(blank))

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types
+from ..calendars import digits, parts, time_types
+from ..calendars.misfits import Lookup
 from ..calendars.time_types import TimeType
 from ..panel.keys import id_hashes
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
-from ..panel.rows import read_rows
+from ..panel.rows import Rows, read_rows
 from ..panel.schema import Schema, column
 from ..runtime import threads, warning
 from ..runtime.errors import DataError
+from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 from .base import Backend, Partition, Result
@@ -31,9 +33,22 @@ class Frames(ABC):
     """An engine's data and predictions. Either may be None."""
 
     schema: Schema
+    data: Any
     data_sample: pd.DataFrame | None
     predictions_sample: pd.DataFrame | None
     """Empty pandas frames, like the partitions that tasks get."""
+
+    @abstractmethod
+    def __init__(self, data: Any, predictions: Any, schema: Schema) -> None: ...
+
+    @classmethod
+    def of(cls, data: Any, schema: Schema) -> Frames:
+        """Other data of the same engine."""
+        return cls(data, None, schema)
+
+    @abstractmethod
+    def numbered(self, name: str) -> Any:
+        """The data with a column of this name, which grows from row to row."""
 
     @abstractmethod
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
@@ -51,6 +66,19 @@ class Frames(ABC):
     def warn(message: str) -> None:
         """Issue a ``DataWarning`` from a task."""
         warning.warn(message)
+
+    def warning_task(self, work: Callable[[pd.DataFrame, Warnings], pd.DataFrame]) -> Task[pd.DataFrame]:
+        """A task for ``lazy``, which issues its own warnings."""
+        warn = self.warn
+
+        def task(data: Any, _: None) -> pd.DataFrame:
+            warnings = Warnings()
+            with threads.confined():
+                result = work(data, warnings)
+            warnings.emit(warn)
+            return result
+
+        return task
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return result
@@ -79,28 +107,25 @@ class _Reader:
 
 class ClusterBackend(Backend):
     def __init__(self, frames: Frames) -> None:
-        self.frames, self.schema, self.warnings = frames, frames.schema, Warnings()
-        schema, data = self.schema, frames.data_sample
+        self.frames, self.warnings, data = frames, Warnings(), frames.data_sample
+        self.schema, time_type = settled(frames)
         self.data_columns = [] if data is None else list(data.columns)
-        self.predictions_sample = frames.predictions_sample
-        samples = [each for each in (data, self.predictions_sample) if each is not None]
-        for sample in samples:
-            schema.id_columns(sample)
-            column(sample, schema.time_col, "time_col")
+        self.predictions_sample, schema = frames.predictions_sample, self.schema
         if data is not None:
             column(data, schema.target_col, "target_col")
-        times = samples[0][schema.time_col]
-        if _may_be_text(times) or schema.date_format:
-            times = frames.distinct(schema.time_col, data is None)
-        time_type = time_types.read(times, schema.date_format)[0]
         self.metadata = None if data is None else self._metadata(time_type)
+        time_type = time_type if self.metadata is None or not self.metadata.rows else self.metadata.time_type
         self._reader = _Reader(schema, time_type, self.metadata, self._text_date_columns(time_type))
         self._warned_of_gaps = False
         if data is None and schema.whole_series:
             _refuse_split_series(self.map(lambda part: id_hashes(part.predictions.groups.keys)))
+        if self.metadata is not None and self.metadata.may_end_in_zeros:
+            last = max(self.map(lambda part: part.panel.last_observed()))
+            self.metadata = replace(self.metadata, last_observed=last)
+            self._reader = replace(self._reader, metadata=self.metadata)
 
     def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
-        wanted = {*self.schema.ids, self.schema.time_col, self.schema.target_col, *extra}
+        wanted = {*self.schema.own_columns, *extra}
         return [name for name in self.data_columns if name in wanted]
 
     def _text_date_columns(self, time_type: TimeType) -> dict[Hashable, TimeType]:
@@ -122,18 +147,24 @@ class ClusterBackend(Backend):
             hashes = id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
             return TimeSummary.of(rows), hashes, not rows.values.all()
 
-        def owner(tick: int) -> str:
-            def look(data: pd.DataFrame, _: None) -> str:
+        def each(ask: Callable[[Rows], Result]) -> list[Result]:
+            def look(data: pd.DataFrame, _: None) -> Result:
                 with threads.confined():
-                    return read_rows(data, schema, time_type).owner(tick)
+                    return ask(read_rows(data, schema, time_type))
 
-            return max(self.frames.gather(look, self._columns(()), False))
+            return self.frames.gather(look, self._columns(()), False)
 
         found = self.frames.gather(summarize, self._columns(()), False) or [summarize(self.frames.data_sample, None)]
         summaries, hashes, zeros = zip(*found, strict=True)
         self.may_have_zeros = any(zeros) or schema.gaps == "zero"
         _refuse_split_series(hashes)
-        return Metadata.of(schema, TimeSummary.merge(summaries), owner)
+        summary = TimeSummary.merge(summaries)
+        if (spelled := spelled_type(self.frames, time_type, np.array([summary.first, summary.last]))) != time_type:
+            return self._metadata(spelled)
+        lookup = Lookup(
+            lambda tick: max(each(lambda rows: rows.owner(tick))), lambda: np.unique(np.concatenate(each(Rows.times)))
+        )
+        return Metadata.of(schema, summary, lookup)
 
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         reader = self._reader
@@ -150,15 +181,8 @@ class ClusterBackend(Backend):
         return list(results)
 
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
-        reader, warn = self._reader, self.frames.warn
-
-        def task(data: Any, _: None) -> pd.DataFrame:
-            warnings = Warnings()
-            with threads.confined():
-                result = work(reader.partition(data, None, warnings), warnings)
-            warnings.emit(warn)
-            return result
-
+        reader = self._reader
+        task = self.frames.warning_task(lambda data, warnings: work(reader.partition(data, None, warnings), warnings))
         # The partitions will warn for themselves.
         self.warnings = Warnings()
         assert self.frames.data_sample is not None
@@ -169,6 +193,31 @@ class ClusterBackend(Backend):
         return self.frames.table(result)
 
 
+def settled(frames: Frames) -> tuple[Schema, TimeType]:
+    """The schema with the format of a date that is part of the time, and the time's type, alike for all partitions."""
+    schema, only_predictions = frames.schema, frames.data_sample is None
+    samples = [each for each in (frames.data_sample, frames.predictions_sample) if each is not None]
+    for sample in samples:
+        schema.id_columns(sample)
+        column(schema.with_time(sample), schema.time_col, "time_col")
+    made_from = schema.parts_in(samples[0])
+    if (name := made_from.get(parts.DATE)) is not None and samples[0][name].dtype.kind != "M":
+        dates = time_types.read(frames.distinct(name, only_predictions), schema.date_format, spelled=True)[0]
+        schema = replace(schema, date_format=dates.date_format)
+    times = schema.with_time(samples[0])[schema.time_col]
+    if not made_from and (_may_be_text(times) or schema.date_format):
+        times = frames.distinct(schema.time_col, only_predictions)
+    return schema, time_types.read(times, schema.date_format)[0]
+
+
+def spelled_type(frames: Frames, time_type: TimeType, some: Ints) -> TimeType:
+    """The type of the data's time, if its numbers spell dates. ``some`` of them spare most data another pass."""
+    if time_type.kind != "integer" or not (frames.schema.spelled_dates and digits.formats_spelled(some)):
+        return time_type
+    found = time_types.read(frames.distinct(frames.schema.time_col, False), spelled=True)[0]
+    return time_type if found.kind == "integer" else found
+
+
 def _may_be_text(times: pd.Series) -> bool:
     """Such a column is read whole, once: one partition's text may be ambiguous where the column is not."""
     return times.dtype.kind not in "Mmiuf" and not isinstance(times.dtype, pd.PeriodDtype)
@@ -177,7 +226,7 @@ def _may_be_text(times: pd.Series) -> bool:
 def keys_as_columns(frame: Any, schema: Schema) -> Any:
     """A pandas or Dask frame whose ids and time are not in its index, which a shuffle would lose."""
     sample = getattr(frame, "_meta", frame)
-    if sample.index.names == [None] and schema.time_col not in sample.columns:
+    if sample.index.names == [None] and schema.time_col not in sample.columns and not schema.time_parts:
         column(sample, schema.time_col, "time_col")
         return frame.reset_index().rename(columns={sample.reset_index().columns[0]: schema.time_col})
     levels = [name for name in sample.index.names if name is not None and name not in sample.columns]

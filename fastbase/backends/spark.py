@@ -45,6 +45,9 @@ class SparkFrames(Frames):
             raise ArgumentTypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
         return frame
 
+    def numbered(self, name: str) -> Any:
+        return self.data.withColumn(name, functions.monotonically_increasing_id())
+
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
         frame = self.predictions if predictions else self.data
         return wrap(frame.select(_column(name)).distinct().toArrow())[name]

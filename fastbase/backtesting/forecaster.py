@@ -12,13 +12,13 @@ from ..forecasts.columns import Quantiles
 from ..forecasts.forecast import Forecast
 from ..models.average import HistoricAverage
 from ..models.base import Intervals, Model, TextbookModel
-from ..models.batch import Batch
 from ..models.walks import Spread
 from ..runtime import arguments
 from ..runtime.errors import ArgumentError, ArgumentTypeError
 from ..runtime.messages import Argument, Text
 from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Profiles, Target
+from .local_clock import View
 from .sample import Pools
 from .schedule import Chunk, Cost
 
@@ -124,22 +124,32 @@ class Forecaster:
         untouched = self.lower is None and self.fallback is None and self.input_size is None
         return untouched and any(type(model) is HistoricAverage for model in self.models)
 
-    def batch(self, chunk: Chunk) -> Batch:
-        """What the models get: the part of the history that they may see, and the pool of each origin."""
+    def view(self, chunk: Chunk, season: int) -> View:
+        """What a model with this season gets: the history that it may see, and the pool of each origin."""
         batch = chunk.batch if self.pools is None else replace(chunk.batch, pools=self.pools.of_origins(chunk))
-        return batch if self.input_size is None else batch.sliding(self.input_size)
+        view = View.of(chunk, batch, season)
+        return view if self.input_size is None else replace(view, batch=view.batch.sliding(self.input_size))
 
     def predict(self, chunk: Chunk, out: Forecast, filled: np.ndarray | None = None) -> None:
         """Write ``out[model, origin, step]``, and mark in ``filled`` what came from the fallback."""
-        profiles, spare = Profiles(self.batch(chunk), self.target), None
+        views: dict[bool, tuple[View, Profiles]] = {}
+
+        def run(i: int, out: Forecast) -> None:
+            season = self.members[i].stated_season or 1
+            if (local := chunk.timeline is not None and chunk.timeline.calendar.follows_clock(season)) not in views:
+                view = self.view(chunk, season)
+                views[local] = view, Profiles(view.batch, self.target)
+            self._predict_member(i, *views[local], out)
+
+        spare = None
         for i in range(len(self.models)):
             own = out[i]
-            self._predict_member(i, profiles, own)
+            run(i, own)
             if self.fallback is None or np.isfinite(own.point).all():
                 continue
             if spare is None:
                 spare = Forecast.empty(own.point.shape, self.probabilities)
-                self._predict_member(len(self.models), profiles, spare)
+                run(len(self.models), spare)
             gaps = ~np.isfinite(own.point) & np.isfinite(spare.point)
             own.point[gaps] = spare.point[gaps]
             gaps = np.logical_or.accumulate(gaps, axis=1) if self.cumulative else gaps
@@ -153,15 +163,15 @@ class Forecaster:
         if self.cumulative:
             out.point.cumsum(axis=-1, out=out.point)
 
-    def _predict_member(self, i: int, profiles: Profiles, out: Forecast) -> None:
+    def _predict_member(self, i: int, view: View, profiles: Profiles, out: Forecast) -> None:
         """Write the points of single steps, and the quantiles that the call asks for."""
-        model, batch = self.members[i], profiles.batch
+        model = self.members[i]
         if isinstance(model, TextbookModel) and self.probabilities and not self.is_calibrated:
-            spread = Spread(np.empty(out.point.shape), np.empty(len(batch)))
-            model.predict(batch, out.point, spread)
+            spread = Spread(np.empty(out.point.shape), np.empty(len(view.batch)))
+            view.fill(lambda batch, outs: model.predict(batch, outs[0], Spread(*outs[1:])), [out.point, *spread])
             textbook.fill_quantiles(out, spread)
             return
-        model.predict(batch, out.point)
+        view.fill(lambda batch, outs: model.predict(batch, *outs), [out.point])
         if self.is_calibrated:
             self.calibrations[i].fill_quantiles(out, model, profiles, self.cumulative)
 

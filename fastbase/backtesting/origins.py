@@ -25,6 +25,10 @@ Origin = Literal["series", "panel"]
 DEFAULT_WINDOWS = 3
 _CUTOFFS = Argument("cutoffs")
 TOO_SHORT = "{count} backtest windows of {series} are left out, since they start before any history."
+ENDED = Text(
+    "{series} ended so early that all their forecasts lie in the panel's past. To forecast every series from the "
+    "panel's last period, pass ", Argument("origin", "panel"), ".",
+)  # fmt: skip
 
 
 def _schedule(panel: Panel, counts: Ints, locate: Locate, h: int, lead: int = 0) -> Schedule:
@@ -71,6 +75,13 @@ class ForecastOrigins:
         if self.origin == "panel":
             stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
         return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, panel.timeline)
+
+    def warn_of_ended_series(self, panel: Panel, warnings: Warnings) -> None:
+        """Numbers may count each series' own periods, so only dates show that one has ended."""
+        ends = panel.timeline.positions + panel.lengths * panel.timeline.calendar.step
+        if self.origin == "series" and panel.metadata.time_type.kind in ("date", "period") and len(panel):
+            last = panel.timeline.calendar.locate(np.array([panel.metadata.last]))[0]
+            warnings.count(ENDED, ends + (self.h - 1) * panel.timeline.calendar.step <= last, panel.keys.labeller)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ..panel.keys import Keys, lots
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
+from .local_clock import View
 from .schedule import Chunk, Schedule
 
 SERIES = 1000
@@ -26,9 +27,9 @@ _REFRESHES = 16
 class PanelTime:
     """Periods counted from the panel's first observation, on which series of any anchor can be compared."""
 
+    calendar: Calendar
     position: int
     anchor: int
-    step: int
     starts: Ints
     """The periods in which series begin, ascending."""
     begun: Ints
@@ -39,19 +40,19 @@ class PanelTime:
         """From the number of series whose first observation is at each tick."""
         ticks = first_ticks.keys[0]
         if not len(ticks):
-            return cls(0, 0, calendar.step, ticks, ticks)
+            return cls(calendar, 0, 0, ticks, ticks)
         positions, anchors = calendar.locate(ticks)
         anchors = calendar.anchors(ticks, np.arange(len(ticks)), np.arange(len(ticks)) + 1, anchors)
-        time = cls(int(positions[0]), int(anchors[0]), calendar.step, ticks, np.cumsum(first_ticks.values))
+        time = cls(calendar, int(positions[0]), int(anchors[0]), ticks, np.cumsum(first_ticks.values))
         return replace(time, starts=np.maximum.accumulate(time.after(positions, anchors)))
 
     def before(self, positions: Ints, anchors: Ints) -> Ints:
         """The last period at or before each time."""
-        return (positions - self.position - (anchors < self.anchor)) // self.step
+        return (positions - self.position - (anchors < self.anchor)) // self.calendar.step
 
     def after(self, positions: Ints, anchors: Ints) -> Ints:
         """The first period at or after each time."""
-        return -((self.position - positions - (anchors > self.anchor)) // self.step)
+        return -((self.position - positions - (anchors > self.anchor)) // self.calendar.step)
 
     def cutoffs(self, chunk: Chunk) -> Ints:
         """The period of each origin's cutoff."""
@@ -149,7 +150,12 @@ class Sample:
         starts, ends = starts[kept], ends[kept]
         # The origins of one series share a walk, unless a sliding window gives them different starts.
         offsets = np.append(run_starts(starts), len(kept))
-        return Batch(
+        batch = Batch(
             self.values, starts[offsets[:-1]], ends[offsets[1:] - 1], offsets, ends - starts, h, lead,
             pool[kept] + some.start,
         )  # fmt: skip
+        time = pools.time
+        if not time.calendar.follows_clock(time.calendar.time_type.per_day):
+            return batch
+        firsts = time.calendar.ticks(time.position + batch.starts - zero[kept][offsets[:-1]], np.array(time.anchor))
+        return View.on_local_clock(batch, time.calendar, firsts).batch

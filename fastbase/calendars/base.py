@@ -20,6 +20,7 @@ from ..runtime.messages import Code
 from .time_types import TimeType, by_table
 
 WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+MONDAY_TO_FRIDAY = "1111100"
 _THURSDAY = 3
 _DAYS_IN_52_WEEKS = 364
 _PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1): 5}
@@ -40,6 +41,14 @@ class Calendar(ABC):
     def long_season(self) -> int | None:
         """A second season, made of whole first ones: the week of hourly data, or the 52 weeks of daily data."""
         return None
+
+    def season_meant(self, season: int) -> int:
+        """The periods in a season of whole days or weeks, if it was counted as though no time were skipped."""
+        return season
+
+    def follows_clock(self, season: int) -> bool:
+        """Whether a season is whole days of periods that take no notice when the local clock changes."""
+        return False
 
     @property
     def exact(self) -> bool:
@@ -110,6 +119,10 @@ class Fixed(Calendar):
         if season * self.size == day and 1 < season <= MAX_PERIODS // 7:
             return 7 * season
         return _DAYS_IN_52_WEEKS if self.size == day else None
+
+    def follows_clock(self, season: int) -> bool:
+        day = self.time_type.per_day
+        return self.time_type.tz is not None and self.size < day and season * self.size % day == 0
 
     def freq(self, tick: int) -> str | int:
         if self.time_type.kind == "integer":
@@ -200,7 +213,7 @@ class Days(WallClock):
 
 @dataclass(frozen=True)
 class BusinessDays(WallClock):
-    weekmask: str = "1111100"
+    weekmask: str = MONDAY_TO_FRIDAY
     holidays: tuple[np.datetime64, ...] = ()
 
     @property
@@ -216,8 +229,14 @@ class BusinessDays(WallClock):
         # Holidays that are not periods would shift the weekdays from year to year.
         return 52 * self.season_length if self.step == 1 and not self.holidays else None
 
-    def freq(self, tick: int) -> str:
-        return multiple(self.step, "C" if self.holidays or self.weekmask != "1111100" else "B")
+    def season_meant(self, season: int) -> int:
+        counted_in_full = season % 7 == 0 and season % self.season_length and self.weekmask != MONDAY_TO_FRIDAY
+        return season // 7 * self.season_length if counted_in_full else season
+
+    def freq(self, tick: int) -> str | Code:
+        if self.holidays or self.weekmask == MONDAY_TO_FRIDAY:
+            return multiple(self.step, "C" if self.holidays else "B")
+        return Code(f"pd.offsets.CustomBusinessDay({self.step}, weekmask={self.weekmask!r})", "D")
 
     @property
     def _epoch(self) -> np.datetime64:

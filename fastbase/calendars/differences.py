@@ -39,6 +39,21 @@ class Differences:
     def dates(self) -> Ints:
         return np.concatenate([self.earlier, self.later])
 
+    def mostly_one(self, periods: Ints) -> bool:
+        """Whether one period is the commonest distance, given how many each pair spans."""
+        single = self.singles(periods)
+        return bool(2 * single >= self.count.sum() or single >= mode(periods, self.count)[1])
+
+    def singles(self, periods: Ints) -> int:
+        return int(self.count[periods == 1].sum())
+
+
+def mode(numbers: Ints, counts: Ints) -> tuple[int, int]:
+    """The commonest number, and its count."""
+    distinct, which = np.unique(numbers, return_inverse=True)
+    totals = np.bincount(which, counts)
+    return int(distinct[totals.argmax()]), int(totals.max())
+
 
 def short_step(time_type: TimeType) -> int:
     """Steps below this many ticks cannot be days, even across daylight saving."""

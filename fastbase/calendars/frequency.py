@@ -14,14 +14,17 @@ from pandas.tseries.frequencies import to_offset
 
 from ..runtime.arguments import whole
 from ..runtime.errors import ArgumentError, DataError
+from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
 from .base import BusinessDays, Calendar, Days, Fixed
 from .differences import Differences
-from .inference import coarsest, is_commonest, times_of_day_hint, with_usual_day
-from .listed import ListedCalendar
-from .misfits import Misfits, Owner, misfits
-from .months import END, Months
-from .time_types import LARGEST, TimeType
+from .inference import coarsest
+from .listed import OffsetCalendar, StatedCalendar
+from .misfits import Lookup, Misfits, misfits
+from .months import END, Months, with_usual_day
+from .opening import opening_hours
+from .time_types import LARGEST, NULL, TimeType
+from .unclear import remedy
 
 _FREQ = Argument("freq")
 _offsets = pd.offsets
@@ -41,23 +44,28 @@ _RENAMED = {
 """Spellings that pandas 2 warns of and pandas 3 refuses, but that most forecasting code still has."""
 
 
-def stated(time_type: TimeType, freq: Any, differences: Differences, first: int, gaps: str, owner: Owner) -> Calendar:
+def stated(time_type: TimeType, freq: Any, differences: Differences, first: int, gaps: str, lookup: Lookup) -> Calendar:
     """The calendar that ``freq`` names, or an error if the dates contradict it. ``first`` is the earliest tick."""
-    calendar = _named(time_type, freq, first)
+    if isinstance(freq, tuple):
+        return _listed(time_type, freq, lookup)
+    calendar, owner = named(time_type, freq, first), lookup.owner
     if not len(differences):
         return calendar
     own, periods = coarsest(time_type, differences, owner)
-    plain = is_commonest(periods, differences)
+    plain = differences.mostly_one(periods)
     if isinstance(calendar, Months):
         calendar, odd = _as_seen(calendar, own, differences)
     else:
         odd = misfits(calendar, differences)
     given, column = Argument("freq", freq), f"column {time_type.name!r}"
+    if odd is not None and isinstance(calendar, Fixed) and time_type.tz is not None:
+        local = opening_hours(time_type, lookup.times(), skips=False)
+        if local is not None and local.size == calendar.size:
+            return local
     if odd is not None:
-        correct = Text("Correct those dates, or pass the ", _FREQ, " that they have.")
         raise DataError(
             Text(given, f" contradicts the dates in {column}, such as {odd.words(time_type, owner)}."),
-            _fitting(own, differences) if plain else Text(correct, times_of_day_hint(own, differences)),
+            _fitting(own, differences) if plain else remedy(own, differences, lookup),
         )
     if gaps != "zero" and plain and _is_round(own) and len(np.unique(differences.earlier[periods == 1])) >= 2:
         finer = calendar.periods(differences.earlier, differences.later)[0].min() > 1
@@ -67,6 +75,28 @@ def stated(time_type: TimeType, freq: Any, differences: Differences, first: int,
                 Text(given, f" is finer than the dates in {column}, which fit ", fitting, "."),
                 Text("Pass that or, if the absent periods are zeros, ", Argument("gaps", "zero"), "."),
             )
+    return calendar
+
+
+def listed_ticks(time_type: TimeType, dates: tuple[Any, ...], name: str) -> Ints:
+    """The distinct ticks of the list of dates in an argument, ascending."""
+    ticks = np.unique(time_type.ticks(pd.Series(list(dates), name=Argument(name)))).astype(np.int64)
+    if not len(ticks) or ticks[0] == NULL:
+        raise ArgumentError(Text(Argument(name), " holds a null." if len(ticks) else " is empty."))
+    return ticks
+
+
+def _listed(time_type: TimeType, dates: tuple[Any, ...], lookup: Lookup) -> Calendar:
+    calendar = StatedCalendar(time_type, 1, np.unique(time_type.wall(listed_ticks(time_type, dates, "freq"))))
+    times = lookup.times()
+    if len(odd := times[~calendar.admits(times)]):
+        raise DataError(
+            Text(
+                "The list in ", _FREQ, f" lacks {len(odd):,} date(s) of column {time_type.name!r}, first "
+                f"{time_type.show(odd[0])}{lookup.owner(odd[0])}.",
+            ),
+            "List the date of every period, past and future, as the data has it.",
+        )  # fmt: skip
     return calendar
 
 
@@ -90,18 +120,20 @@ def _fitting(own: Calendar, differences: Differences) -> Text:
     tick = int(differences.earlier[0])
     fitting, leave_out = Argument("freq", own.freq(tick)), Text("leave ", _FREQ, " out.")
     if isinstance(own, Days | Months) and isinstance(fitting.value, str):
-        named = _named(own.time_type, fitting.value, tick)
-        if _as_seen(named, own, differences)[1] if isinstance(named, Months) else misfits(named, differences):
+        other = named(own.time_type, fitting.value, int(differences.earlier.min()))
+        if _as_seen(other, own, differences)[1] if isinstance(other, Months) else misfits(other, differences):
             return Text("The series lie on different days, such as those of ", fitting, "; ", leave_out)
     return Text("They fit ", fitting, "; pass that, or ", leave_out)
 
 
 def _is_round(calendar: Calendar) -> bool:
-    """Whether a calendar is weekly, monthly, quarterly or yearly."""
+    """Whether a calendar is weekly, twice monthly, monthly, quarterly or yearly."""
+    if isinstance(calendar, OffsetCalendar):
+        return True
     return calendar.step in ((1, 3, 12) if isinstance(calendar, Months) else (7,) if isinstance(calendar, Days) else ())
 
 
-def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
+def named(time_type: TimeType, freq: Any, first: int) -> Calendar:
     if isinstance(freq, Integral) and time_type.kind in ("integer", "period"):
         return Fixed(time_type, 1, whole("freq", freq, most=LARGEST))
     given, column = Argument("freq", freq), f"column {time_type.name!r}"
@@ -115,7 +147,7 @@ def _named(time_type: TimeType, freq: Any, first: int) -> Calendar:
         )  # fmt: skip
     if time_type.unit is None:
         return _of_periods(time_type, freq)
-    offset = _offset(freq)
+    offset = as_offset(freq)
     n = offset.n
     if isinstance(offset, _offsets.Day) and time_type.per_day:
         return Days(time_type, n)
@@ -151,13 +183,13 @@ def _of_dates(time_type: TimeType, offset: Any, first: int) -> Calendar:
         if set(parts) <= {"days", "weeks"}:
             return Days(time_type, whole("freq", n * (parts.get("days", 0) + 7 * parts.get("weeks", 0))))
         if set(parts) <= {"hours", "minutes", "seconds", "milliseconds", "microseconds"}:
-            return _named(time_type, n * pd.Timedelta(**parts), first)
-    listed = ListedCalendar(time_type, n, offset.base, first)
+            return named(time_type, n * pd.Timedelta(**parts), first)
+    listed = OffsetCalendar(time_type, n, offset.base, first)
     listed.check()
     return listed
 
 
-def _offset(freq: Any) -> Any:
+def as_offset(freq: Any, name: str = "freq") -> Any:
     try:
         if isinstance(freq, dt.timedelta | np.timedelta64):
             length = pd.Timedelta(freq)
@@ -168,17 +200,17 @@ def _offset(freq: Any) -> Any:
             offset = to_offset(freq)
     except (TypeError, ValueError, OverflowError):
         raise ArgumentError(
-            Text(Argument("freq", freq), " is not a pandas offset."),
+            Text(Argument(name, freq), " is not a pandas offset."),
             "Try 'h', 'D', 'B', 'W-MON', 'MS', 'ME', 'QS' or 'YS'.",
         ) from None
     if offset.n < 1:
-        raise ArgumentError(Text(_FREQ, f" must step forward in time, but is {freq!r}."))
+        raise ArgumentError(Text(Argument(name), f" must step forward in time, but is {freq!r}."))
     return offset
 
 
 def _of_periods(time_type: TimeType, freq: Any) -> Calendar:
     own = time_type.dtype.freq
-    offset = _offset(freq)
+    offset = as_offset(freq)
     # "MS" and "ME" both mean months to a Period, which has no start or end to tell apart.
     alike = type(offset) in (*_MONTHLY, _offsets.Week) and offset.rule_code[0] == own.rule_code[0]
     if offset.base != own.base and (not alike or "-" in str(freq)):

@@ -2,30 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
-from ..runtime.messages import Argument, Code, Text
+from ..runtime.messages import Argument, Text
 from .base import BusinessDays, Calendar, Days, Fixed, weekday
 from .differences import Differences, short_step
-from .misfits import Misfits, Owner, misfits
-from .months import END, WOBBLE, Months, commonest, month_and_day, month_length, votes
+from .listed import OffsetCalendar
+from .misfits import Lookup, Owner
+from .months import END, WOBBLE, Months, month_and_day, month_length, on_business_days, with_usual_day
+from .opening import opening_days, opening_hours
 from .time_types import TimeType
+from .unclear import unclear_step
+
+_LEAST_DATES = 4
+"""Fewer fit some offset by chance."""
 
 
-def infer(time_type: TimeType, differences: Differences, owner: Owner) -> Calendar:
-    """The coarsest calendar that fits every pair, provided that its step is also the commonest difference."""
+def infer(
+    time_type: TimeType, differences: Differences, lookup: Lookup, skips: bool = True, season: int | None = None
+) -> Calendar:
+    """The coarsest calendar that fits every pair, provided that its step is also the commonest difference.
+
+    With ``skips``, it leaves out the times that the whole panel skips, unless a stated ``season`` counts them.
+    """
     if not len(differences):
         return _without_differences(time_type)
-    _refuse_dates_as_integers(time_type, differences)
-    calendar, periods = coarsest(time_type, differences, owner)
-    if not is_commonest(periods, differences):
-        raise _odd_dates(calendar, differences, owner)
+    calendar, periods = coarsest(time_type, differences, lookup.owner)
+    if (
+        time_type.kind == "date"
+        and periods.max() > 1
+        and (other := _with_closures(calendar, differences, lookup, skips))
+    ):
+        others = other.periods(differences.earlier, differences.later)[0]
+        if season is not None and other.season_meant(season) != season:
+            return infer(time_type, differences, lookup, skips=False)
+        if differences.singles(others) > differences.singles(periods) and differences.mostly_one(others):
+            return other
+    if not differences.mostly_one(periods):
+        raise unclear_step(calendar, differences, lookup)
     return calendar
+
+
+def _with_closures(calendar: Calendar, differences: Differences, lookup: Lookup, skips: bool) -> Calendar | None:
+    time_type = calendar.time_type
+    if isinstance(calendar, Fixed) and calendar.size < time_type.per_day and (skips or time_type.tz is not None):
+        return opening_hours(time_type, lookup.times(), skips)
+    if not (skips and isinstance(calendar, Days | BusinessDays) and calendar.step == 1):
+        return None
+    if len(np.unique(weekday(calendar.days(differences.dates)[0]))) >= calendar.season_length:
+        return None
+    return opening_days(time_type, np.unique(calendar.days(lookup.times())[0]))
 
 
 def _without_differences(time_type: TimeType) -> Calendar:
@@ -50,6 +81,8 @@ def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tup
         if lengths.min() < short_step(time_type):
             return fixed
     days = _fitted(Days(time_type, 1), differences) if time_type.per_day else None
+    if days is not None and not (days[1] == 1).all() and (listed := _by_offset(Days(time_type, 1), differences)):
+        return listed
     if time_type.per_day and (days is None or days[0].step * days[1].min() >= 22):
         months = _months(time_type, days, differences)
         if months is not None:
@@ -78,25 +111,36 @@ def _fitted(unit: Calendar, differences: Differences) -> tuple[Calendar, Ints] |
 def _months(
     time_type: TimeType, days: tuple[Calendar, Ints] | None, differences: Differences
 ) -> tuple[Calendar, Ints] | None:
-    even = days[0] if days is not None and (days[1] == 1).any() and is_commonest(days[1], differences) else None
+    even = days[0] if days is not None and (days[1] == 1).any() and differences.mostly_one(days[1]) else None
     unit = with_usual_day(Months(time_type, 1), differences)
     months = _fitted(unit, differences)
     if months is not None:
-        return None if even is not None and _drifts(unit, even.step, differences) else months
+        if even is not None and _drifts(unit, even.step, differences):
+            return None
+        return on_business_days(replace(unit, step=months[0].step), differences), months[1]
     if even is not None or WOBBLE < unit.usual < END - WOBBLE:
         return None
     return _fitted(replace(unit, stated=(1, 0), spills=True), differences)
 
 
-def with_usual_day(calendar: Months, differences: Differences) -> Months:
-    """The calendar with the dates' commonest day of the month, and with whether all of them fall on it."""
-    dates, which = np.unique(differences.dates, return_inverse=True)
-    # A row within a series ends one pair and begins the next, and must not be counted twice.
-    rows = np.maximum(*(np.bincount(half, differences.count, len(dates)) for half in which.reshape(2, -1)))
-    months, days = month_and_day(calendar.days(dates)[0])
-    table = votes(np.zeros_like(days), 1, months, days, rows)
-    usual = int(commonest(table, calendar.usual if calendar.stated else END)[0])
-    return replace(calendar, usual=usual, uniform=bool(table[0, usual] == rows.sum()))
+def _by_offset(daily: Days, differences: Differences) -> tuple[Calendar, Ints] | None:
+    """The calendar of two days in each month, or of a weekday in it such as the third Friday, if one fits exactly."""
+    dates = np.unique(differences.dates)
+    days, times = daily.days(dates)
+    if len(dates) < _LEAST_DATES or np.diff(days).min() < 2 or np.ptp(times) or np.ptp(days) > 100 * len(dates):
+        return None
+    months, day = month_and_day(days)
+    left, on = month_length(months) - day, np.unique(weekday(days))
+    offset = None
+    for kind, inner in ((pd.offsets.SemiMonthBegin, day[day > 1]), (pd.offsets.SemiMonthEnd, day[left > 0])):
+        if 1 < len(inner) < len(day) - 1 and not np.ptp(inner) and 10 <= inner[0] <= 20:
+            offset = kind(day_of_month=int(inner[0]))
+    if len(on) == 1 and left.max() < 7:
+        offset = pd.offsets.LastWeekOfMonth(weekday=int(on[0]))
+    elif len(on) == 1 and not np.ptp((day - 1) // 7):
+        offset = pd.offsets.WeekOfMonth(week=int(day[0] - 1) // 7, weekday=int(on[0]))
+    found = offset and _fitted(OffsetCalendar(daily.time_type, 1, offset, int(dates[0])), differences)
+    return found if found and differences.mostly_one(found[1]) else None
 
 
 def _drifts(months: Months, step: int, differences: Differences) -> bool:
@@ -130,82 +174,5 @@ def _business_days(days: tuple[Calendar, Ints], differences: Differences) -> tup
         return None
     week, next_week = (earlier - weekday(earlier)) // 7, (later - weekday(later)) // 7
     skipped = len(np.unique(week[next_week > week])) + int((next_week - week).max() > 1)
-    gain = differences.count[business[1] == 1].sum() - differences.count[periods == 1].sum()
+    gain = differences.singles(business[1]) - differences.singles(periods)
     return business if skipped >= 2 and (gain > 0 or business[0].step == 1) else None
-
-
-def is_commonest(periods: Ints, differences: Differences) -> bool:
-    """Whether one period is the commonest distance between consecutive rows."""
-    single = differences.count[periods == 1].sum()
-    return bool(2 * single >= differences.count.sum() or single >= _mode(periods, differences.count)[1])
-
-
-def _mode(periods: Ints, counts: Ints) -> tuple[int, int]:
-    distinct, which = np.unique(periods, return_inverse=True)
-    totals = np.bincount(which, counts)
-    return int(distinct[totals.argmax()]), int(totals.max())
-
-
-def _likely(time_type: TimeType, differences: Differences) -> Iterator[tuple[int, Calendar]]:
-    """For months, days and fixed steps in turn: how many pairs have the commonest step, and its calendar."""
-    units = [Months(time_type, 1), Days(time_type, 1)] if time_type.per_day else []
-    for unit in [*units, Fixed(time_type, 1)]:
-        periods, fit = unit.periods(differences.earlier, differences.later)
-        fit &= periods > 0
-        if fit.any():
-            step, count = _mode(periods[fit], differences.count[fit])
-            yield count, Fixed(time_type, 1, step) if isinstance(unit, Fixed) else replace(unit, step=step)
-
-
-def _odd_dates(fitting: Calendar, differences: Differences, owner: Owner) -> DataError:
-    time_type = fitting.time_type
-    calendar = max(_likely(time_type, differences), key=lambda pair: pair[0])[1]
-    calendar = with_usual_day(calendar, differences) if isinstance(calendar, Months) else calendar
-    odd = misfits(calendar, differences) or Misfits(
-        differences.later[:1], (int(differences.earlier[0]), int(differences.later[0]))
-    )
-    usual = np.setdiff1d(differences.dates, odd.dates)
-    tick = int(usual[0] if len(usual) else odd.dates[0])
-    return DataError(
-        f"The step of column {time_type.name!r} is unclear: the commonest is {calendar.name(tick)}, but not every date "
-        f"fits it. See {odd.words(time_type, owner)}.",
-        Text(
-            "Correct the odd dates or, if periods are simply absent, pass ", Argument("freq", fitting.freq(tick)), ".",
-            times_of_day_hint(fitting, differences),
-        ),
-    )  # fmt: skip
-
-
-def times_of_day_hint(fitting: Calendar, differences: Differences) -> str:
-    """Advice for dates that would be whole days apart, but for their times of day."""
-    time_type, lengths = fitting.time_type, differences.later - differences.earlier
-    if not (time_type.per_day > 1 and isinstance(fitting, Fixed) and lengths.min() > time_type.per_day // 2):
-        return ""
-    how = Code(" with .dt.normalize(), after .dt.tz_convert() to local time", ", and keep the local date")
-    return Text(" If the time of day does not matter, drop it", how, ".")
-
-
-def _refuse_dates_as_integers(time_type: TimeType, differences: Differences) -> None:
-    """Raise if integer times spell dates: 202412 followed by 202501 would pass for a gap of 88 periods."""
-    if time_type.kind != "integer" or not 19001 <= differences.earlier.min() <= differences.later.max() <= 21001231:
-        return
-    a, b, dates = differences.earlier, differences.later, differences.dates
-    # A jump over the end of a month or year, among steps that are otherwise shorter.
-    turns = (a // 100 < b // 100) & (b - a > max(45, (b - a).min()))
-    last, months = dates % 100, dates // 100 % 100
-    if dates.max() <= 21004 and np.isin(dates % 10, (1, 2, 3, 4)).all() and set(b - a) == {1, 7}:
-        turns, looks = b - a == 7, "quarters (write them as '2024Q1')"
-    elif not turns.any() or last.min() < 1:
-        return
-    elif 190001 <= dates.min() <= dates.max() <= 210053 and last.max() <= 53:
-        looks = Text("months (pass ", Argument("date_format", "%Y%m"), ")")
-        looks = looks if last.max() <= 12 else "weeks (write them as '2024-W01')"
-    elif dates.min() >= 19000101 and last.max() <= 31 and 1 <= months.min() <= months.max() <= 12:
-        looks = Text("dates (pass ", Argument("date_format", "%Y%m%d"), ")")
-    else:
-        return
-    jump = f"Column {time_type.name!r} goes from {a[turns][0]} to {b[turns][0]}"
-    raise DataError(
-        Text(jump, ", so its numbers look like ", looks, "."),
-        Text("If they are plain numbers, pass their step as ", Argument("freq", ...), "."),
-    )

@@ -1,8 +1,9 @@
-"""The calendar of a pandas offset for which there is no formula here, such as "SMS". pandas lists its dates."""
+"""Calendars without a formula: a user's list of dates, or a pandas offset such as "SMS", whose dates pandas lists."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +13,8 @@ import pandas as pd
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_LISTED_DATES
-from ..runtime.messages import Argument, Text
-from .base import Calendar
+from ..runtime.messages import Argument, Code, Text
+from .base import Calendar, weekday
 
 _SAMPLE = 60
 
@@ -26,7 +27,77 @@ def _walk(offset: Any, start: pd.Timestamp, count: int) -> pd.DatetimeIndex:
 
 @dataclass(frozen=True)
 class ListedCalendar(Calendar):
-    """Position 0 is the first date of ``offset`` from ``origin`` on; positions before it are -1."""
+    """Position 0 is the first date of a list. Times before it are at -1."""
+
+    @abstractmethod
+    def _first(self, count: int) -> Ints:
+        """At least this many dates, as wall-clock ticks, or else an error."""
+
+    @abstractmethod
+    def _reaching(self, wall: Ints) -> Ints:
+        """The dates up to the last of these times at least, as far as there are any."""
+
+    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
+        wall = self.time_type.wall(ticks)
+        return np.searchsorted(self._reaching(wall), wall, side="right") - 1, np.zeros_like(ticks)
+
+    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
+        dates = self._first(max(int(positions.max(initial=0)) + 1, 1))
+        before = dates[0] - (self.time_type.per_day or 1)
+        return self.time_type.from_wall(np.where(positions < 0, before, dates[np.maximum(positions, 0)])) + anchors
+
+    def admits(self, ticks: Ints) -> np.ndarray:
+        wall = self.time_type.wall(ticks)
+        dates = self._reaching(wall)
+        listed = dates[np.searchsorted(dates, wall, side="right") - 1]
+        admitted = listed == wall
+        # A listed time that daylight saving skipped appears in the data as the moment at which the clocks jumped.
+        admitted[~admitted] = self.time_type.from_wall(listed[~admitted]) == ticks[~admitted]
+        return admitted
+
+
+def _yearly_season(days: float) -> int:
+    """The periods in a year, if periods of this mean length make a usual number of them."""
+    return next((m for m in (52, 36, 26, 24, 13, 12, 4) if abs(days * m / 365.25 - 1) < 0.02), 1)
+
+
+@dataclass(frozen=True)
+class StatedCalendar(ListedCalendar):
+    """The dates that ``freq`` lists."""
+
+    wall: Ints = field(compare=False)
+
+    @property
+    def season_length(self) -> int | None:
+        day = self.time_type.per_day
+        if not day or len(self.wall) < 2:
+            return None
+        days, rows = np.unique(self.wall // day, return_counts=True)
+        if len(days) < len(self.wall):
+            return int(np.bincount(rows).argmax())
+        return len(np.unique(weekday(days))) if np.median(np.diff(days)) == 1 else _yearly_season(np.diff(days).mean())
+
+    def freq(self, tick: int) -> Code:
+        return Code(f"[{len(self.wall):,} dates]", "FILE")
+
+    def _reaching(self, wall: Ints) -> Ints:
+        return self.wall
+
+    def _first(self, count: int) -> Ints:
+        if count > len(self.wall):
+            last = self.time_type.show(self.time_type.from_wall(self.wall[-1:])[0])
+            raise DataError(
+                Text(
+                    "The list in ", Argument("freq"), f" ends at {last}, {count - len(self.wall):,} period(s) too soon."
+                ),
+                "Add the dates of the periods to come.",
+            )
+        return self.wall
+
+
+@dataclass(frozen=True)
+class OffsetCalendar(ListedCalendar):
+    """The dates of ``offset``, from ``origin`` on."""
 
     offset: Any = None
     origin: int = 0
@@ -75,7 +146,7 @@ class ListedCalendar(Calendar):
         if isinstance(self.offset, pd.offsets.BusinessHour):
             per_day = int(_walk(self.offset, self._start, _SAMPLE).normalize().value_counts().max())
             return 1 if per_day % self.step else per_day // self.step
-        return next((m for m in (52, 24, 12, 4) if abs(days * m / 365.25 - 1) < 0.02), 1)
+        return _yearly_season(days)
 
     def freq(self, tick: int) -> str:
         return str((self.offset * self.step).freqstr)
@@ -87,22 +158,7 @@ class ListedCalendar(Calendar):
             count += count // 4 + 1
         return dates
 
-    def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
-        wall = self.time_type.wall(ticks)
-        return np.searchsorted(self._reaching(wall), wall, side="right") - 1, np.zeros_like(ticks)
-
-    def ticks(self, positions: Ints, anchors: Ints) -> Ints:
-        dates = self._wall(int(positions.max(initial=0)) + 1)
-        if positions.max(initial=0) >= len(dates):
+    def _first(self, count: int) -> Ints:
+        if len(dates := self._wall(count)) < count:
             self.time_type.check_range(0, np.inf)
-        before = self.time_type.wall(np.array([self.origin]))[0] - self.time_type.per_day
-        return self.time_type.from_wall(np.where(positions < 0, before, dates[np.maximum(positions, 0)])) + anchors
-
-    def admits(self, ticks: Ints) -> np.ndarray:
-        wall = self.time_type.wall(ticks)
-        dates = self._reaching(wall)
-        listed = dates[np.searchsorted(dates, wall, side="right") - 1]
-        admitted = listed == wall
-        # A listed time that daylight saving skipped appears in the data as the moment at which the clocks jumped.
-        admitted[~admitted] = self.time_type.from_wall(listed[~admitted]) == ticks[~admitted]
-        return admitted
+        return dates

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,14 @@ from .time_types import TimeType
 
 Owner = Callable[[Any], str]
 """Names a series that has a tick, or two ticks in a row, in words such as " in series 'a'". Empty if it cannot."""
+
+
+class Lookup(NamedTuple):
+    """What takes another pass over the rows, and so is asked for only when it is needed."""
+
+    owner: Owner
+    times: Callable[[], Ints]
+    """The distinct ticks of the whole panel, ascending."""
 
 
 @dataclass(frozen=True)

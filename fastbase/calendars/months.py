@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..runtime.jit import Ints
 from ..runtime.messages import Code
 from ..runtime.sums import offsets_of, ranges
 from .base import WallClock, multiple, split
+from .differences import Differences
 from .time_types import by_table
 
 END = 31
@@ -67,6 +69,8 @@ class Months(WallClock):
     """Set if every series must lie on the usual day: the cycle in months (1, 3 or 12), and a month in it (0 to 11)."""
     spills: bool = False
     """Whether dates stray into the next or previous month, as 31 March does for 1 April. Needs ``stated``."""
+    roll: Literal["forward", "backward"] | None = None
+    """Where a date that falls on a weekend moves to. Needs ``stated``."""
 
     @property
     def season_length(self) -> int:
@@ -79,13 +83,14 @@ class Months(WallClock):
     def freq(self, tick: int) -> str | Code:
         if self.usual not in (1, END):
             offset = f"pd.DateOffset(months={self.step})"
-            return Code(offset, offset)
+            return Code(offset, f"{self.step}mo")
         edge, month = "S" if self.usual == 1 else "E", int(self.locate(np.array([tick]))[0][0]) % 12
+        business = "B" if self.roll else ""
         if self.step % 12 == 0:
-            return multiple(self.step // 12, f"Y{edge}-{_NAMES[month]}")
+            return multiple(self.step // 12, f"{business}Y{edge}-{_NAMES[month]}")
         if self.step % 3 == 0:
-            return multiple(self.step // 3, f"Q{edge}-{_NAMES[month % 3 + (9 if edge == 'E' else 0)]}")
-        return multiple(self.step, f"M{edge}")
+            return multiple(self.step // 3, f"{business}Q{edge}-{_NAMES[month % 3 + (9 if edge == 'E' else 0)]}")
+        return multiple(self.step, f"{business}M{edge}")
 
     def locate(self, ticks: Ints) -> tuple[Ints, Ints]:
         days, times = self.days(ticks)
@@ -100,7 +105,10 @@ class Months(WallClock):
 
     def ticks(self, positions: Ints, anchors: Ints) -> Ints:
         day, times = split(anchors, self.time_type.per_day)
-        return self.on_days(first_day(positions) + np.minimum(day, month_length(positions)) - 1, times)
+        days = first_day(positions) + np.minimum(day, month_length(positions)) - 1
+        if self.roll:
+            days = np.busday_offset(days.view("M8[D]"), 0, self.roll).view(np.int64)
+        return self.on_days(days, times)
 
     def admits(self, ticks: Ints) -> np.ndarray:
         if self.stated is None:
@@ -135,3 +143,32 @@ class Months(WallClock):
         if self.stated is None:
             threads.run(vote, threads.balanced(sizes[voting] + END))
         return np.where(days > 0, days * per_day + times, -1)
+
+
+def with_usual_day(calendar: Months, differences: Differences) -> Months:
+    """The calendar with the dates' commonest day of the month, and with whether all of them fall on it."""
+    dates, which = np.unique(differences.dates, return_inverse=True)
+    # A row within a series ends one pair and begins the next, and must not be counted twice.
+    rows = np.maximum(*(np.bincount(half, differences.count, len(dates)) for half in which.reshape(2, -1)))
+    months, days = month_and_day(calendar.days(dates)[0])
+    table = votes(np.zeros_like(days), 1, months, days, rows)
+    usual = int(commonest(table, calendar.usual if calendar.stated else END)[0])
+    return replace(calendar, usual=usual, uniform=bool(table[0, usual] == rows.sum()))
+
+
+def on_business_days(calendar: Months, differences: Differences) -> Months:
+    """The calendar with a ``roll``, if its dates keep off weekends in that way. Holidays may move a few further."""
+    dates = np.unique(differences.dates)
+    (days, times), months = calendar.days(dates), calendar.locate(dates)[0]
+    if calendar.uniform or not np.is_busday(days.view("M8[D]")).all():
+        return calendar
+    rules: list[tuple[int, Literal["forward", "backward"]]] = [(END, "backward"), (1, "forward")]
+    if WOBBLE < calendar.usual < _LAST_DAYS:
+        rules += [(calendar.usual, "backward"), (calendar.usual, "forward")]
+    for usual, roll in rules:
+        rolled = replace(calendar, usual=usual, stated=(1, 0), roll=roll)
+        anchors = usual * calendar.time_type.per_day + times
+        hits, plain_hits = ((each.ticks(months, anchors) == dates).mean() for each in (rolled, calendar))
+        if hits >= 0.75 and hits > plain_hits and rolled.admits(dates).all():
+            return rolled
+    return calendar

@@ -15,6 +15,7 @@ from ..runtime.messages import Argument, Text
 ISO = "ISO8601"
 QUARTERS = "quarters"
 WEEKS = "weeks"
+QUARTER_DIGITS = "%Y%q"
 
 _QUARTER = re.compile(r"(?P<year>\d{4})[ -]?Q(?P<q>[1-4])|Q(?P<q2>[1-4])[ /-]?(?P<year2>\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})[ -]?W(\d\d?)", re.IGNORECASE)
@@ -47,6 +48,13 @@ _MONTHS = [
     *("%Y-%m", "%Y/%m", "%YM%m", "%m/%Y", "%m-%Y", "%m.%Y"),
     *(each.replace("%b", month) for month in ("%b", "%B") for each in _NAMED_MONTHS),
 ]
+_ZONES = (
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Anchorage", "Halifax")),
+    *("America/St_Johns", "America/Santiago", "Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
+    *("Asia/Jerusalem", "Africa/Cairo", "America/Mexico_City", "America/Sao_Paulo", "Atlantic/Azores"),
+)
+"""One for each common rule of daylight saving."""
 
 
 def subject(name: Hashable) -> str | Argument:
@@ -59,7 +67,7 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
     readings: dict[str, pd.DatetimeIndex] = {}
     closest: tuple[int, str, str] | None = None
     for candidate in _candidates(texts):
-        dates = _read(texts, candidate)
+        dates = read(texts, candidate)
         unread = np.flatnonzero(dates.isna())
         if not len(unread):
             if candidate in (ISO, QUARTERS, WEEKS):
@@ -101,11 +109,11 @@ def _widest_gap(dates: pd.DatetimeIndex) -> int:
 
 
 def fits(texts: Sequence[str], date_format: str) -> bool:
-    return not _read(texts, date_format).hasnans
+    return not read(texts, date_format).hasnans
 
 
 def parse(texts: Sequence[str], date_format: str, name: Hashable) -> pd.DatetimeIndex:
-    dates = _read(texts, date_format)
+    dates = read(texts, date_format)
     if dates.hasnans:
         odd = texts[int(dates.isna().argmax())]
         raise DataError(
@@ -123,9 +131,6 @@ def _candidates(texts: Sequence[str]) -> Iterator[str]:
         yield QUARTERS
     if any(_WEEK.fullmatch(text) for text in samples):
         yield WEEKS
-    # strptime accepts one-digit months, so that any five or six digits might pass for a month.
-    if all(re.fullmatch(r"\d{6}", text) for text in texts):
-        yield "%Y%m"
     times = _TIMES[1:] if all(":" in text for text in samples) else _TIMES[:1]
     for candidate in [*(day + time for day in _DAYS for time in times), *_MONTHS]:
         if any(_strptime(text, candidate) for text in samples):
@@ -139,12 +144,23 @@ def _strptime(text: str, date_format: str) -> datetime | None:
         return None
 
 
-def _read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
+def read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
     """The texts as dates, with NaT for one that does not fit the format."""
     if date_format == QUARTERS:
-        return _read([_quarter_start(text) for text in texts], ISO)
+        return read([_quarter_start(text) for text in texts], ISO)
+    if date_format == QUARTER_DIGITS:
+        return read([f"{text[:-1]}Q{text[-1]}" for text in texts], QUARTERS)
+    if "%V" in date_format and not re.search("%[uwaA]", date_format):
+        mondays = read([f"{text} 1" for text in texts], f"{date_format} %u")
+        # Week 53 of a year that has none would come out as week 1.
+        return mondays.where(
+            [
+                day is pd.NaT or day.week > 1 or str(day.isocalendar().year) in text
+                for text, day in zip(texts, mondays, strict=True)
+            ]
+        )
     if date_format == WEEKS:
-        return _read([_week_start(text) for text in texts], ISO)
+        return read([_week_start(text) for text in texts], ISO)
     if date_format == ISO:
         texts = [text.replace(" UTC", "Z") if _ISO_START.fullmatch(text) else "" for text in texts]
     if date_format == ISO or "%z" in date_format:
@@ -186,9 +202,12 @@ def _week_start(text: str) -> str:
 
 
 def _read_mixed_offsets(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
-    """Read times whose UTC offsets vary. Whole days keep their wall-clock time, and finer steps become UTC."""
+    """Read times whose UTC offsets vary. Whole days keep their wall-clock time. Finer steps get a zone, or UTC."""
     zoned = [text if _OFFSET.search(text) else "" for text in texts]
-    wall = _read([_OFFSET.sub(r"\1", text) for text in zoned], date_format.replace("%z", "").strip())
+    wall = read([_OFFSET.sub(r"\1", text) for text in zoned], date_format.replace("%z", "").strip())
     if (wall - wall.normalize()).nunique() == 1:
         return wall
-    return pd.to_datetime(zoned, format=date_format, errors="coerce", utc=True)
+    instants = pd.to_datetime(zoned, format=date_format, errors="coerce", utc=True)
+    return instants.tz_convert(
+        next((z for z in _ZONES if instants.tz_convert(z).tz_localize(None).equals(wall)), "UTC")
+    )

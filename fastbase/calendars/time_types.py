@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 
 from ..columns import arrow
+from ..columns.lookup import distinct_numbers
 from ..columns.selection import take
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Code, Text, listing
-from . import text_dates
+from . import digits, text_dates
 from .text_dates import subject
 
 NULL = np.iinfo(np.int64).min
@@ -27,6 +28,7 @@ NULL = np.iinfo(np.int64).min
 
 LARGEST = np.iinfo(np.int64).max
 
+_GLANCE = 64
 _DAYS_TO_YEAR_1678 = -106_650
 _DAYS_TO_YEAR_10000 = 2_932_897
 _PER_DAY = {
@@ -146,7 +148,7 @@ class TimeType:
         """Another column's times, as ticks of this type. With ``floor``, finer ones are rounded down."""
         if floor and isinstance(values.dtype, pd.PeriodDtype):
             values = values.dt.start_time
-        other, ticks = read(values, self.date_format or date_format, hint=True)
+        other, ticks = read(values, self.date_format or date_format, hint=True, spelled=self.kind == "date")
         if (other.kind, other.unit, other.tz is None) == (self.kind, self.unit, self.tz is None) and (
             self.kind != "period" or other.dtype == self.dtype
         ):
@@ -187,11 +189,26 @@ class TimeType:
         return converted if both_zoned else self.from_wall(converted)
 
 
-def read(values: pd.Series, date_format: str | None = None, hint: bool = False) -> tuple[TimeType, np.ndarray]:
+def read(
+    values: pd.Series, date_format: str | None = None, hint: bool = False, spelled: bool = False
+) -> tuple[TimeType, np.ndarray]:
     """A column's time type and its ticks, which are int64, or int32 if so stored. Nulls are ``NULL``.
 
-    With ``hint``, ``date_format`` is only a first guess, and the format is detected if it does not fit.
+    With ``hint``, ``date_format`` is only a first guess, and the format is detected if it does not fit. With
+    ``spelled``, whole numbers that all spell dates are read as those.
     """
+    time_type, ticks = _read(values, date_format, hint)
+    if not spelled or time_type.kind != "integer" or not digits.formats_spelled(_known(ticks[:_GLANCE])):
+        return time_type, ticks
+    found = digits.detect(_known(distinct_numbers(ticks)), values.name)
+    return (time_type, ticks) if found is None else _read(values, found, False)
+
+
+def _known(ticks: np.ndarray) -> Ints:
+    return ticks[ticks != np.int64(NULL)].astype(np.int64)
+
+
+def _read(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray]:
     values = values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
     name, dtype = values.name, values.dtype
     array = arrow.chunked(values)
@@ -298,6 +315,8 @@ def _read_text(texts: list[str], name: Hashable, date_format: str | None, hint: 
         return TimeType(name, "date", np.dtype("M8[us]"), "us"), ticks
     if hint and date_format is not None and not text_dates.fits(filled, date_format):
         date_format = None
+    if date_format is None and all(text.isascii() and text.isdecimal() and len(text) < 19 for text in filled):
+        date_format = digits.detect(np.array(filled, dtype=np.int64), name)
     date_format = date_format or text_dates.detect(filled, name)
     time_type, ticks[[bool(text) for text in texts]] = read(
         pd.Series(text_dates.parse(filled, date_format, name), name=name)

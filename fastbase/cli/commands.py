@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import fastbase as fb
 
@@ -13,18 +14,20 @@ from ..runtime.arguments import several, whole
 from ..runtime.errors import InputError
 from ..runtime.files import replacing
 from ..runtime.limits import MAX_THREADS
-from .delimited import STANDARD
+from .files import STANDARD
 from .inputs import VOLUME, Inputs
 from .messages import BadInput, listed, options_of, spelled
 from .outputs import Output, check_targets
 from .terminal import say
+
+Result = TypeVar("Result")
 
 _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
 """The exit status for each verdict. The first verdict here that any model gets decides."""
 
 _PASSED_ON = (
     *("models", "level", "quantiles", "cumulative", "intervals", "lower", "fallback", "origin"),
-    *("n_windows", "step_size", "input_size", "lead", "metrics", "by"),
+    *("n_windows", "step_size", "input_size", "lead", "metrics", "by", "average"),
 )
 
 
@@ -41,7 +44,8 @@ def run(args: Namespace) -> int:
     check_targets({"--output": output.path, "--report": given.get("report")}, files)
     if args.threads is not None:
         fb.set_num_threads(whole("threads", args.threads, most=MAX_THREADS))
-    return (_compare if args.command == "compare" else _run_baselines)(args, Inputs(args), output)
+    special = {"compare": _compare, "evaluate": _evaluate, "aggregate": _aggregate}
+    return special.get(args.command, _run_baselines)(args, Inputs(args), output)
 
 
 def _check_names(args: Namespace) -> None:
@@ -56,19 +60,39 @@ def _check_names(args: Namespace) -> None:
 
 
 def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
-    # An option that was left out is not passed, so that every default is the library's.
-    options: dict[str, Any] = {name: getattr(args, name, None) for name in _PASSED_ON}
-    options |= {name: getattr(inputs, name)() for name in ("cutoffs", "weights") if name in args}
-    stated = {name: value for name, value in options.items() if value is not None}
-    output.write(getattr(fb, args.command)(inputs.panel(), args.h, **stated))
+    options = _stated(args, *_PASSED_ON)
+    options |= {
+        name: value
+        for name in ("cutoffs", "weights")
+        if name in args and (value := getattr(inputs, name)()) is not None
+    }
+    output.write(getattr(fb, args.command)(inputs.panel(), args.h, **options))
     return 0
 
 
-def _comparison(args: Namespace, inputs: Inputs) -> fb.Comparison:
-    predictions, weights, panel = inputs.predictions(), inputs.weights(), inputs.panel()
-    options = {name: getattr(args, name) for name in ("baselines", "metric", "holdout", "models", "made_on")}
+def _stated(args: Namespace, *names: str) -> dict[str, Any]:
+    """An option that was left out is not passed, so that every default is the library's."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _aggregate(args: Namespace, inputs: Inputs, output: Output) -> int:
+    by = args.by[0] if args.by and len(args.by) == 1 else args.by
+    options = _stated(args, "how", "partial", "models") | inputs.reading()
+    output.write(fb.aggregate(inputs.rows(), to=inputs.dates("to"), by=by, **options))
+    return 0
+
+
+def _evaluate(args: Namespace, inputs: Inputs, output: Output) -> int:
+    output.write(_scored(fb.evaluate, args, inputs, "metrics", "by", "average"))
+    return 0
+
+
+def _scored(call: Callable[..., Result], args: Namespace, inputs: Inputs, *names: str) -> Result:
+    predictions, options = inputs.predictions(), _stated(args, "models", "made_on", *names)
+    options["weights"] = inputs.weights()
+    options |= inputs.reading() if args.data is None else {"data": inputs.panel()}
     try:
-        return fb.compare(predictions, panel, weights=weights, **options)
+        return call(predictions, **options)
     except InputError as error:
         # The data's dates have been read by now, so a format can only be wanted for those of the predictions.
         spellings = options_of(args) | {"date_format": "--predictions-date-format"}
@@ -76,7 +100,7 @@ def _comparison(args: Namespace, inputs: Inputs) -> fb.Comparison:
 
 
 def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:
-    result = _comparison(args, inputs)
+    result = _scored(fb.compare, args, inputs, "baselines", "metric", "holdout")
     verdicts = [result.verdict(model, args.min_skill, args.allow_missing) for model in result.models]
     if args.losses and len(result.models) > 1:
         raise BadInput(f"--losses is for one model. Pass --models with one of {listed(result.models)}.")

@@ -1,109 +1,81 @@
-"""A CSV file as a grid of text, by DuckDB's reader."""
+"""The rows of a CSV file."""
 
 from __future__ import annotations
 
 import codecs
-import glob
-import os
-import re
+import csv
+import io
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import chain, islice
 
-import duckdb
 import pyarrow as pa
 
-from .messages import BadInput
+from .files import STANDARD, File
+from .headers import TITLE_ROWS, count_wanted
+from .messages import BadInput, listed
 
-STANDARD = "-"
-"""The name of standard input or output."""
-
-SPARE_COLUMNS = 2
-_CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
-# Left to itself the reader loses rows without a word: all those above an overlong one, those that start with #,
-# and in strict mode those after a quote that is never closed. So it takes every line, and spare columns
-# catch what an overlong row would lose.
-_OPTIONS = """
-    $path, header = false, comment = '', quote = '"', escape = '"',
-    null_padding = true, strict_mode = false, parallel = false, hive_partitioning = false
-"""
-_SNIFF = f"SELECT Delimiter, len(Columns) FROM sniff_csv({_OPTIONS}, all_varchar = true, ignore_errors = true{{}})"
-_READ = f"FROM read_csv({_OPTIONS}, auto_detect = false, skip = 0, delim = $separator, columns = $columns)"
+_SEPARATORS = ";\t|,"
+"""Of those that fit alike, the first wins, since a comma may be a decimal mark."""
+_HEAD = 100
+_LONGEST_CELL = 2_000_000
+_ROWS_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class File:
-    """An input, and what the options say about it."""
+def read_csv(file: File, wanted: Collection[str]) -> tuple[pa.ChunkedArray, str]:
+    """Every row as a list of cells, titles and header included, and the separator. ``wanted`` are column names."""
+    csv.field_size_limit(_LONGEST_CELL)
+    try:
+        with _opened(file) as lines:
+            head = list(islice(lines, _HEAD))
+            if not head:
+                raise BadInput(f"{file} is empty.")
+            if "\0" in head[0] and head[0].count("\0") >= len(head[0]) / 4:
+                order = "" if head[0][:2] in ("ÿþ", "þÿ") else "-be" if head[0][0] == "\0" else "-le"
+                raise BadInput(f"{file} looks like UTF-16 text. Pass {file.prefix}encoding utf-16{order}.")
+            head[0] = head[0].removeprefix("\ufeff")
+            separator = file.separator or max(_SEPARATORS, key=lambda each: _fit(head, each, wanted))
+            # A blank line is added, which only an open quote would swallow.
+            rows = as_lists(_split(chain(head, lines, ["\n"]), separator))
+    except LookupError:
+        raise BadInput(f"{file.prefix}encoding {file.encoding} is not a text encoding.") from None
+    except UnicodeError as error:
+        marked = getattr(error, "object", b"")[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        remedy = "utf-16" if marked else "with its name, such as cp1252"
+        raise BadInput(f"{file} is not {file.encoding or 'utf-8'} text. Pass {file.prefix}encoding {remedy}.") from None
+    except csv.Error:
+        raise BadInput(f'{file} has a cell past the limit of 2 MB. Look for a quote (") that is not closed.') from None
+    if last := rows[-1].as_py():
+        raise BadInput(f'{file} has a quote (") that is not closed, before {listed(last[-1:])}.')
+    return rows, separator
 
-    path: str
-    prefix: str = "--"
-    """How the names of this file's options begin, such as ``--weights-``."""
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
 
-    def __str__(self) -> str:
-        return "Standard input" if self.path == STANDARD else repr(self.path)
+def as_lists(rows: Iterator[list[str]]) -> pa.ChunkedArray:
+    kind = pa.list_(pa.string())
+    return pa.chunked_array(
+        [pa.array(some, kind) for some in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])], kind
+    )
 
 
-def read_grid(file: File) -> tuple[pa.Table, str]:
-    """Every cell of every line, titles and header included, and the separator."""
-    with _on_disk(file) as path, duckdb.connect(config=_CONFIG) as connection:
-        if not path.stat().st_size:
-            raise BadInput(f"{file} is empty.")
-        # Made absolute so that DuckDB cannot take it for a URL, and escaped so that it is not a glob pattern.
-        given = {"path": glob.escape(os.path.abspath(path))}
-        named = file.separator or ("\t" if file.path.lower().endswith(".tsv") else None)
-        stated = {"separator": named} if named else {}
-        try:
-            connection.execute("SET enable_progress_bar = false")
-            sniff = _SNIFF.format(", delim = $separator" if stated else "")
-            [(separator, width)] = connection.execute(sniff, given | stated).fetchall()
-            columns = {f"c{i}": "VARCHAR" for i in range(width + SPARE_COLUMNS)}
-            rows = connection.sql(_READ, params={**given, "separator": separator, "columns": columns})
-            return rows.to_arrow_table(), separator
-        except (duckdb.InterruptException, RuntimeError) as error:
-            # DuckDB swallows Ctrl-C, and raises one of these in its place.
-            if "interrupted" in str(error).lower():
-                raise KeyboardInterrupt from None
-            raise
-        except (duckdb.Error, UnicodeDecodeError) as error:
-            raise BadInput(f"{file} {_cause(file, str(error))}") from None
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _fit(head: list[str], separator: str, wanted: Collection[str]) -> tuple[int, int, bool]:
+    """How many wanted names one row has, how many rows have the same number of cells, and else a comma."""
+    with suppress(csv.Error):
+        if rows := [row for row in _split(head, separator) if len(row) > 1]:
+            return max(count_wanted(rows[:TITLE_ROWS], wanted)), max(Counter(map(len, rows)).values()), False
+    return 0, 0, separator == ","
 
 
 @contextmanager
-def _on_disk(file: File) -> Iterator[Path]:
-    """The file itself, or a UTF-8 copy: of one in another encoding, or of a pipe, which can be read only once."""
-    if file.path != STANDARD and file.encoding is None and Path(file.path).is_file():
-        yield Path(file.path).resolve()
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "input.csv")
-        with nullcontext(sys.stdin.buffer) if file.path == STANDARD else open(file.path, "rb") as source:
-            try:
-                "".encode(file.encoding or "utf-8")  # Unlike iterdecode, this refuses codecs such as hex and zlib.
-                with copy.open("w", encoding="utf-8", newline="") as sink:
-                    sink.writelines(codecs.iterdecode(source, file.encoding or "utf-8"))
-            except LookupError:
-                raise BadInput(f"{file.prefix}encoding {file.encoding} is not a text encoding.") from None
-            except UnicodeError:
-                raise BadInput(f"{file} {_undecodable(file)}") from None
-        yield copy
-
-
-def _undecodable(file: File) -> str:
-    return f"is not {file.encoding or 'utf-8'} text. Save it in UTF-8, or pass {file.prefix}encoding, such as cp1252."
-
-
-def _cause(file: File, message: str) -> str:
-    """One line in place of DuckDB's message, which runs to many and names options of its own."""
-    if re.search(r"Invalid unicode|not \S+ encoded|codec can't decode", message):
-        return _undecodable(file)
-    if "Maximum line size" in message:
-        return 'has a line past the limit of 2 MB. Look for a quote (") that is not closed, or use Parquet.'
-    if "sniffing" in message:
-        return f'cannot be read as CSV. Look for a quote (") that is not closed, or pass {file.prefix}separator.'
-    return f"cannot be read as CSV: {message.splitlines()[0].split(': ', 1)[-1]}"
+def _opened(file: File) -> Iterator[io.TextIOWrapper]:
+    with nullcontext(sys.stdin.buffer) if file.path == STANDARD else open(file.path, "rb") as stream:
+        text = io.TextIOWrapper(stream, file.encoding or "utf-8", newline="")
+        try:
+            yield text
+        finally:
+            text.detach()

@@ -9,6 +9,11 @@ from collections.abc import Collection, Mapping, Sequence
 from .formulas import unguarded
 from .messages import BadInput, listed
 
+TITLE_ROWS = 50
+"""How far down the header may be."""
+_NAMED_COLUMNS = 500
+"""How many columns are searched to tell the header from other rows."""
+
 
 def tidy(text: str) -> str:
     """Remove invisible differences: trim spaces, make no-break spaces plain, and compose accents (NFC)."""
@@ -35,12 +40,17 @@ def respelled(names: Sequence[str], wanted: Collection[str]) -> list[str]:
     return result
 
 
+def count_wanted(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> list[int]:
+    """How many of the wanted names each row has."""
+    keys = set(map(_loose, wanted))
+    return [len(keys & set(map(_loose, row[:_NAMED_COLUMNS]))) for row in rows]
+
+
 def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The index of the first row with the most wanted names or, if none has any, the first too full to be a title."""
-    keys = set(map(_loose, wanted))
-    filled = [sum(map(bool, row)) for row in rows]
+    counts, filled = count_wanted(rows, wanted), [sum(map(bool, row)) for row in rows]
     most = max(filled)
-    return max(range(len(rows)), key=lambda i: (len(keys & set(map(_loose, rows[i]))), 2 * filled[i] > most))
+    return max(range(len(rows)), key=lambda i: (counts[i], 2 * filled[i] > most))
 
 
 def require(file: object, names: Sequence[str], needed: Mapping[str, str], also: str = "") -> None:

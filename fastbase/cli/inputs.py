@@ -6,21 +6,24 @@ import re
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 import fastbase as fb
 
+from ..calendars import parts
 from ..columns.text import as_text
 from ..forecasts.model_columns import ModelColumns
-from .delimited import File
+from ..panel.schema import Schema
+from ..totals.request import looks_like_forecast
+from .files import File
 from .headers import require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
 from .messages import BadInput
 from .model_names import no_such_model
 from .options import SERIAL
-from .tables import TextTable, open_table
+from .shapes import first_as_time, melted, periods_across
+from .tables import Table, TextTable, open_table
 
 CUTOFF, STEP, VOLUME, WEIGHT = "cutoff", "step", "volume", "weight"
 
@@ -31,115 +34,150 @@ class Inputs:
     def __init__(self, args: Namespace) -> None:
         self._args = args
         self._ids: list[str] = [] if args.no_id else args.id_col or ["unique_id"]
-        self._time: str = args.time_col or "ds"
+        self._times: list[str] = args.time_col or ["ds"]
         self._target: str = args.target_col
-        if len({*self._ids, self._time, self._target}) < len(self._ids) + 2:
+        if len({*self._ids, *self._times, self._target}) < len(self._ids) + len(self._times) + 1:
             raise BadInput("--id-col, --time-col and --target-col must name different columns.")
-        keys = {*self._ids, self._time, self._target, CUTOFF}
-        self._by = [name for name in dict.fromkeys(getattr(args, "by", None) or []) if name not in keys]
+        keys = {*self._ids, *self._times, self._target, CUTOFF}
+        by = getattr(args, "by", None) or []
+        by = [name for each in by for name in each] if args.command == "aggregate" else by
+        self._by = [name for name in dict.fromkeys(by) if name not in keys]
+        self._columns: list[str] = []
+        if args.data is None:
+            return
         self._data = self._wide() if args.wide else self._across() if args.time_across else self._long()
-        if args.command != "compare":
-            self._require_by()
+        if "predictions" not in args:
+            self._require_by(self._file("data"))
         if self._data.empty:
             raise BadInput(f"{self._file('data')} has no rows of data.")
 
     def _file(self, role: str) -> File:
         prefix = "" if role == "data" else f"{role}_"
-        settings = (getattr(self._args, prefix + name) for name in ("separator", "decimal", "encoding"))
+        settings = (getattr(self._args, prefix + name) for name in ("separator", "decimal", "encoding", "sheet"))
         return File(getattr(self._args, role), "--" + prefix.replace("_", "-"), *settings)
 
+    def _frame(
+        self, table: Table, ids: list[str], times: list[str], numbers: list[str], labels: list[str], remedy: str = "",
+        date_format: str | None = None,
+    ) -> pd.DataFrame:  # fmt: skip
+        """Parts of a time other than its date are left as text, for the library to read."""
+        made_from = parts.recognised(self._times) if len(self._times) > 1 else {}
+        as_text = [name for name in times if name in made_from.values() and name != made_from.get(parts.DATE)]
+        times = [name for name in times if name not in as_text]
+        return table.frame(ids, times, numbers, [*labels, *as_text], date_format or self._args.date_format, remedy)
+
     def _long(self) -> pd.DataFrame:
+        args, file = self._args, self._file("data")
         no_ids = "Name the ids with --id-col, or pass --no-id for one series or --wide for a column per series."
-        needed = dict.fromkeys(self._ids, no_ids)
-        needed |= {self._time: "Name the times with --time-col.", self._target: "Name the values with --target-col."}
-        table = open_table(self._file("data"), needed, self._by)
+        values = {self._target: "Name the values with --target-col."}
+        needed = dict.fromkeys(self._ids, no_ids) | dict.fromkeys(self._times, "Name the times with --time-col.")
+        if args.command != "aggregate":
+            table = open_table(file, needed | values, self._by)
+        else:
+            spare = self._ids if args.by is not None and args.id_col is None else []
+            needed = {name: advice for name, advice in needed.items() if name not in spare}
+            table = open_table(file, needed, [*spare, *values, *self._by, CUTOFF, *(args.models or [])])
+            self._ids = [name for name in self._ids if name in table.names]
+            unnamed = self._target not in table.names and looks_like_forecast(
+                table.names, Schema((), self._times[0], self._target)
+            )
+            if CUTOFF in table.names or args.models or unnamed:
+                frame = self._forecasts(file, table, self._times, CUTOFF, [], None)
+                self._columns = table.names
+                return frame
+            require(file, table.names, values)
         self._columns = table.names
-        labels = [name for name in self._by if name in table.names]
-        frame = table.frame(self._ids, [self._time], [self._target], labels, self._args.date_format)
+        frame = self._frame(
+            table, self._ids, self._times, [self._target], [name for name in self._by if name in table.names]
+        )
         self._check_times(table, frame)
         return frame
 
     def _wide(self) -> pd.DataFrame:
-        file, stated = self._file("data"), self._args.time_col
+        file, stated = self._file("data"), self._args.time_col or []
         if len(self._ids) != 1:
             raise BadInput("With --wide, each column is a series: leave out --no-id, and give --id-col one name.")
-        table = open_table(file, {stated: "Name the times with --time-col."} if stated else {}, [self._time])
-        if self._time not in table.names:
-            if re.search(r"^\d|\d\d", table.names[0]):
-                raise BadInput(f"{file} starts with {table.names[0]!r}. Add a header, or pass --time-col.")
-            self._time = table.names[0] or self._time
-            table.name_first(self._time)
+        table = open_table(file, dict.fromkeys(stated, "Name the times with --time-col."), self._times)
+        remedy = ""
+        if self._times[0] not in table.names:
+            self._times = [first_as_time(file, table, self._times[0])]
+            remedy = " If that column has the times, name it with --time-col."
         if unnamed := table.unnamed():
             raise BadInput(f"Column {unnamed[0] + 1} of {file} has no name, so its series has no id.")
         self._columns = [*self._ids]
-        series = [name for name in table.names if name and name != self._time]
+        series = [name for name in table.names if name and name not in self._times]
         if not series:
-            raise BadInput(f"{file} has no column but {self._time!r}. If that is several, pass --separator.")
-        frame = table.frame([], [self._time], series, date_format=self._args.date_format)
+            raise BadInput(f"{file} has no column but {self._times[0]!r}. If that is several, pass --separator.")
+        frame = self._frame(table, [], self._times, series, [], remedy)
         self._check_times(table, frame)
         return frame
 
     def _across(self) -> pd.DataFrame:
-        file = self._file("data")
-        if not self._ids:
-            raise BadInput("With --time-across, each row is a series: name its ids with --id-col, not --no-id.")
+        file, date_format = self._file("data"), self._args.date_format
+        if not self._ids or len(self._times) > 1:
+            raise BadInput("With --time-across, each row is a series: name its ids with --id-col, and one --time-col.")
         table = open_table(file, dict.fromkeys(self._ids, "Name the ids with --id-col."), self._by)
         labels = [name for name in self._by if name in table.names]
-        others = [name for name in table.names if name not in ("", *self._ids, *labels)]
-        periods = [name for name in others if re.search(r"\d", name) or table.is_numeric(name)]
-        if unnamed := [i for i in table.unnamed() if i]:
-            raise BadInput(f"Column {unnamed[0] + 1} of {file} has no name, so its period is unknown.")
-        if not periods:
-            raise BadInput(f"{file} has no column of numbers, so --time-across finds no periods.")
-        self._columns = [name for name in table.names if name not in periods]
-        rows = table.frame(self._ids, [], periods, labels)
-        times = read_times(pa.chunked_array([periods]), self._args.date_format, lambda _: f"The header of {file}")
-        series, period = np.divmod(np.arange(len(rows) * len(periods)), len(periods))
-        frame = rows[[*self._ids, *labels]].take(series).reset_index(drop=True)
-        frame[self._time], frame[self._target] = times.array.take(period), rows[periods].to_numpy().ravel()
+        periods = periods_across(file, table, [*self._ids, *labels], date_format)
+        self._columns = pd.Index(table.names).difference(periods, sort=False).tolist()
+        frame = melted(
+            file, table.frame(self._ids, [], periods, labels), periods, self._times[0], self._target, date_format
+        )
         self._check_times(table, frame)
         return frame
 
-    def _check_times(self, table: object, frame: pd.DataFrame) -> None:
-        if isinstance(table, TextTable) and not isinstance(self._args.freq, int):
-            refuse_likely_serials(self._file("data"), frame[self._time])
+    def _check_times(self, table: Table, frame: pd.DataFrame) -> None:
+        for name in self._times if isinstance(table, TextTable) and not isinstance(self._args.freq, int) else ():
+            refuse_likely_serials(self._file("data"), frame[name])
 
-    def _require_by(self, *others: str) -> None:
-        remedy = f"--by takes {STEP}, {CUTOFF}, or a column that describes a series."
-        require(self._file("data"), [*self._columns, *others], {name: remedy for name in self._by if name != STEP})
+    def _require_by(self, file: File, *others: str) -> None:
+        remedy = f"--by takes {STEP}, {CUTOFF} or a column." if self._args.command != "aggregate" else "See --by."
+        require(file, [*self._columns, *others], {name: remedy for name in self._by if name != STEP})
 
     def _known(self, name: str) -> pd.Series:
-        return pd.Series(self._data.columns.drop(self._time)) if self._args.wide else self._data[name]
+        if self._args.data is None:
+            return self._scored[name]
+        return pd.Series(self._data.columns.drop(self._times)) if self._args.wide else self._data[name]
+
+    def _forecasts(
+        self, file: File, table: Table, times: list[str], origin: str, rivals: list[str], own_format: str | None
+    ) -> pd.DataFrame:
+        keys, models = [*self._ids, *self._times, *times, CUTOFF, origin, *self._by], self._args.models
+        names, others = [name for name in table.names if name], [*keys, STEP, self._target, *self._columns]
+        forecasts = ModelColumns.among(names, table.is_numeric, models, others).columns
+        forecasts += ModelColumns.among(names, table.is_numeric, rivals, others).columns if rivals else []
+        numbers = [name for name in names if name not in keys and (name == self._target or name in forecasts)]
+        labels = [name for name in self._by if name in names and name not in (*times, origin)]
+        remedy = "" if models else " If that column is not a model, name those that are with --models."
+        return self._frame(
+            table, self._ids, [*times, *[origin] * (origin in names)], numbers, labels, remedy, own_format
+        )
 
     def predictions(self) -> pd.DataFrame:
-        models, keys = self._args.models or [], [*self._ids, self._time]
-        needed = dict.fromkeys(keys, "Its id and time columns must have the same names as the data's.")
-        rivals = [each for each in self._args.baselines or [] if isinstance(each, str)]
-        needed |= {name: no_such_model(name) for name in rivals}
-        origin = self._args.made_on or CUTOFF
-        needed |= {origin: "--made-on takes a column of dates."} if self._args.made_on else {}
-        table = open_table(self._file("predictions"), needed, [CUTOFF, self._target, *self._by, *models])
-        self._require_by(*table.names)
-        times = [name for name in (self._time, origin) if name in table.names]
-        labels = [name for name in self._by if name in table.names and name not in self._columns]
-        names, others = (
-            [name for name in table.names if name],
-            [*keys, CUTOFF, STEP, origin, self._target, *self._by, *self._columns],
-        )
-        forecasts = ModelColumns.among(names, table.is_numeric, self._args.models, others).columns
-        forecasts += ModelColumns.among(names, table.is_numeric, rivals, others).columns if rivals else []
-        numbers = [name for name in names if name not in (*keys, CUTOFF, origin, *self._by)]
-        numbers = [name for name in numbers if name == self._target or name in forecasts]
-        remedy = "" if models else " If that column is not a model, name those that are with --models."
-        own_format = self._args.predictions_date_format
-        frame = table.frame(self._ids, times, numbers, labels, own_format or self._args.date_format, remedy)
+        args, file = self._args, self._file("predictions")
+        alike = "Its id and time columns must have the same names as the data's, or as --id-col and --time-col say."
+        rivals = [each for each in getattr(args, "baselines", None) or [] if isinstance(each, str)]
+        needed = dict.fromkeys(self._ids, alike) | {name: no_such_model(name) for name in rivals}
+        origin, own_format = args.made_on or CUTOFF, args.predictions_date_format
+        needed |= {origin: "--made-on takes a column of dates."} if args.made_on else {}
+        needed |= dict.fromkeys(self._times, alike) if len(self._times) == 1 else {}
+        table = open_table(file, needed, [*self._times, "ds", CUTOFF, self._target, *self._by, *(args.models or [])])
+        # Our own results have a time that was in several columns as ds.
+        times = ["ds"] if "ds" in table.names and not set(self._times) <= set(table.names) else self._times
+        require(file, table.names, dict.fromkeys(times, alike))
+        self._require_by(file if args.data is None else self._file("data"), *table.names)
+        frame = self._forecasts(file, table, times, origin, rivals, own_format)
         if frame.empty:
-            raise BadInput(f"{self._file('predictions')} has no rows of data.")
-        for name in times:
-            if self._data[self._time].dtype.kind not in "iuf" and not (own_format or self._args.date_format):
-                refuse_likely_serials(self._file("predictions"), frame[name])
+            raise BadInput(f"{file} has no rows of data.")
+        dated = args.data is not None and (len(self._times) > 1 or self._data[self._times[0]].dtype.kind not in "iuf")
+        for name in [*times * (len(times) == 1), *[origin] * (origin in frame)]:
+            if dated and not (own_format or args.date_format):
+                refuse_likely_serials(file, frame[name])
             if own_format not in (None, SERIAL) and frame[name].dtype.kind != "M":
-                frame[name] = stated_dates(self._file("predictions"), frame[name], own_format)
+                frame[name] = stated_dates(file, frame[name], own_format)
+        self._scored = frame
+        if args.data is None:
+            return frame
         for name in self._ids:
             known = self._known(name)
             frame[name], unknown = matched(frame[name], known)
@@ -163,18 +201,37 @@ class Inputs:
     def cutoffs(self) -> list[Any] | None:
         if self._args.cutoffs is None:
             return None
-        texts = pa.chunked_array([self._args.cutoffs], pa.string())
+        texts = pa.array(self._args.cutoffs, pa.string())
         return read_times(texts, self._args.date_format, lambda _: "--cutoffs").tolist()
 
-    def panel(self) -> fb.Panel:
+    def dates(self, option: str) -> Any:
+        """The value of ``--freq`` or ``--to``: what was typed, or else the dates in the first column of that file."""
+        given = getattr(self._args, option)
+        if not (isinstance(given, str) and re.search(r"(?i)\.[a-z]+$", given)):
+            return given
+        file = File(given, f"the {option} file's --")
+        table = open_table(file, {})
+        first = table.names[0]
+        dates = table.frame([], [first], [], date_format=self._args.date_format)[first].tolist()
+        if re.search(r"\d\d", first):  # It has no header.
+            dates += read_times(pa.array([first]), self._args.date_format, lambda _: str(file)).tolist()
+        return dates
+
+    def reading(self) -> dict[str, Any]:
         args = self._args
-        options: dict[str, Any] = {
+        return {
             "id_col": self._ids,
-            "time_col": self._time,
+            "time_col": self._times,
             "target_col": self._target,
-            "freq": args.freq,
+            "freq": self.dates("freq"),
             "season_length": args.season_length,
             "gaps": args.gaps or "missing",
             "date_format": None if args.date_format == SERIAL else args.date_format,
         }
-        return (fb.Panel.from_wide if args.wide else fb.Panel.from_frame)(self._data, **options)
+
+    def rows(self) -> fb.Panel | pd.DataFrame:
+        """The data, in which times may repeat unless it is wide."""
+        return self.panel() if self._args.wide else self._data
+
+    def panel(self) -> fb.Panel:
+        return (fb.Panel.from_wide if self._args.wide else fb.Panel.from_frame)(self._data, **self.reading())

@@ -1,4 +1,4 @@
-"""Ids and times from text. Dates stay text, for the library to read or to refuse as ambiguous."""
+"""Ids and times from text. Dates stay text or digits, for the library to read or to refuse as ambiguous."""
 
 from __future__ import annotations
 
@@ -10,38 +10,34 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .delimited import File
+from .files import File
 from .formulas import guarded
 from .headers import tidy
 from .messages import BadInput, listed
 from .options import SERIAL
 
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?$"
-"""202401 or 20240131. Counted on as a number, that would lead to 20240132."""
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
 _LIKELY_SERIALS = (25_569, 73_050)
 """1970 to 2099."""
 
 
-def _distinct(texts: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+def _distinct(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     distinct = pc.unique(texts).drop_null()
     return distinct, pc.index_in(texts, distinct)
 
 
-def read_labels(texts: pa.ChunkedArray) -> pd.Series:
+def read_labels(texts: pa.Array) -> pd.Series:
     distinct, codes = _distinct(texts)
     return pa.array(map(tidy, distinct.to_pylist()), pa.string()).take(codes).to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def read_times(texts: pa.ChunkedArray, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
+def read_times(texts: pa.Array, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
     """Times as whole numbers or a spreadsheet's dates, or else still as text. ``place`` names a row in an error."""
     distinct, codes = _distinct(texts)
     serial = date_format == SERIAL
     pattern = r"^\d{1,7}([.,]\d+)?$" if serial else r"^-?\d{1,18}([.,]0{1,2})?$"
     numeric = np.asarray(pc.match_substring_regex(distinct, pattern))
     if not (serial or date_format is None) or 2 * numeric.sum() <= len(numeric):
-        return texts.to_pandas(types_mapper=pd.ArrowDtype)
-    if not serial and pc.all(pc.match_substring_regex(distinct, _COMPACT_DATE)).as_py():
         return texts.to_pandas(types_mapper=pd.ArrowDtype)
     if not numeric.all():
         odd = distinct[int(numeric.argmin())]

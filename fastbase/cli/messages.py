@@ -18,6 +18,10 @@ class InputWarning(UserWarning):
     """A warning that is already worded for the command line."""
 
 
+def missing_extra(package: str) -> BadInput:
+    return BadInput(f'Reading this file needs {package}. In fastbase\'s source folder, run: pip install ".[cli]"')
+
+
 def options_of(args: Namespace) -> dict[str, str]:
     """The options that a command has, each under the name of the library's argument."""
     return {name: "--" + name.replace("_", "-") for name in vars(args) if name not in _NOT_OPTIONS}

@@ -14,7 +14,7 @@ from .sheet import Sheet
 
 POINT, COMMA = ".", ","
 _THOUSANDS = {POINT: "[, '’]", COMMA: "[. '’]"}
-_MISSING = ["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "None"]
+_MISSING = ["NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "None", "."]
 _SAMPLE = 10_000
 _CURRENCY = r"[$€£¥₹]"
 _RESPELLINGS = {
@@ -32,8 +32,8 @@ def _pattern(mark: str) -> str:
     return rf"(?i)^[-+]?(((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$"
 
 
-def _present(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    missing = pa.array([spelling for each in _MISSING for spelling in (each, each.lower(), each.upper())])
+def _present(texts: pa.Array) -> pa.Array:
+    missing = pa.array([spelling for each in _MISSING for spelling in (each, each.lower(), each.upper())], texts.type)
     return pc.if_else(pc.is_in(texts, missing), None, texts)
 
 
@@ -54,7 +54,7 @@ def _values(texts: pa.Array, mark: str) -> np.ndarray:
     return np.asarray(pc.replace_substring(bare, mark, POINT).cast(pa.float64()))
 
 
-def is_text(texts: pa.ChunkedArray) -> bool:
+def is_text(texts: pa.Array) -> bool:
     """Whether a column holds only words. One with a number or a spreadsheet's error in it must be all numbers."""
     sample = _respelled(_present(texts).drop_null().slice(0, _SAMPLE))
     errors = np.asarray(pc.match_substring_regex(sample, r"^#[A-Z/0]+[!?]$"))
@@ -63,21 +63,22 @@ def is_text(texts: pa.ChunkedArray) -> bool:
 
 def read_numbers(sheet: Sheet, names: Sequence[str], remedy: str = "") -> np.ndarray:
     """These columns, as the rows of one array. Missing values are NaN."""
-    chunks = [chunk for name in names for chunk in sheet.text(name).chunks]
-    texts = _present(pa.chunked_array(chunks, pa.string()))
+    texts = _present(sheet.text(*names))
     # A program that writes decimal commas separates its cells with something else.
-    points_are_decimal = sheet.file.decimal == POINT or (sheet.file.decimal is None and sheet.separator == COMMA)
+    points_are_decimal = sheet.file.decimal == POINT or (
+        sheet.file.decimal is None and sheet.separator in (COMMA, None)
+    )
     with suppress(pa.ArrowInvalid):
         plain = texts.cast(pa.float64())
         if points_are_decimal or (sheet.file.decimal is None and not _fits(texts[:_SAMPLE].drop_null(), COMMA).all()):
-            return plain.to_numpy().reshape(len(names), len(sheet.cells))
+            return plain.to_numpy(zero_copy_only=False).reshape(len(names), len(sheet))
 
     distinct = pc.unique(texts).drop_null()
     spelled = _respelled(distinct)
 
     def place(which: np.ndarray) -> str:
         text = distinct[int(which.argmax())]
-        column, row = divmod(pc.index(texts, text).as_py(), len(sheet.cells))
+        column, row = divmod(pc.index(texts, text).as_py(), len(sheet))
         return f"{sheet.file} has {listed([text.as_py()])} in column {names[column]!r} of {sheet.row(row)}"
 
     option = f"{sheet.file.prefix}decimal"
@@ -100,4 +101,4 @@ def read_numbers(sheet: Sheet, names: Sequence[str], remedy: str = "") -> np.nda
                 f"or {option} , to read {other[differs][0]:g}."
             )
     codes = pc.index_in(texts, distinct).fill_null(-1).to_numpy()
-    return np.append(values, np.nan)[codes].reshape(len(names), len(sheet.cells))
+    return np.append(values, np.nan)[codes].reshape(len(names), len(sheet))

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import csv
+import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from typing import Any
+
+import pandas as pd
 
 import fastbase as fb
 
+from ..calendars import parts
+from ..runtime.errors import InputError
 from . import model_names
 
 SERIAL = "serial"
@@ -22,6 +28,16 @@ class Gather(Action):
 
     def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, given: str | None = None) -> None:
         setattr(args, self.dest, [*(getattr(args, self.dest) or []), *(each for group in values for each in group)])
+
+
+class _Groupings(Gather):
+    """A list for each time that the option is given."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{**options, "nargs": "*"})
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, given: str | None = None) -> None:
+        super().__call__(parser, args, [[[name for group in values for name in group]]])
 
 
 def _words(text: str) -> list[str]:
@@ -45,7 +61,16 @@ def _probabilities(text: str) -> list[float]:
     return [each / 100 if word.endswith("%") else each for word, each in zip(_words(text), _numbers(text), strict=True)]
 
 
-def _freq(text: str) -> int | str:
+def _time_columns(text: str) -> list[str]:
+    """A comma is part of the name, unless it separates parts of a time."""
+    with suppress(InputError):
+        return [str(name) for name in parts.recognised(_words(text)).values()]
+    return [text]
+
+
+def _freq(text: str) -> Any:
+    if found := re.fullmatch(r"(\d{1,6})mo", text):
+        return pd.DateOffset(months=int(found[1]))
     return int(text) if text.isdecimal() else text
 
 
@@ -101,11 +126,28 @@ def scoring(parser: ArgumentParser) -> None:
     _weights(add)
 
 
+def totals(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("totals").add_argument
+    add("--to", type=_freq, metavar="FREQ", help="the periods to add up to, as --freq takes them (default: each time)")
+    add(
+        "--by", action=_Groupings, metavar="COLUMN",
+        help="the columns to keep (default: the ids), or none for the grand total; give it again for more groupings",
+    )  # fmt: skip
+    add("--how", choices=["sum", "mean", "last"], help="what a period gets of its rows (default: sum)")
+    add("--partial", choices=["drop", "keep"], help="periods that are covered only in part (default: drop)")
+    add("--models", "--model", action=Gather, metavar="COLUMN", help="of predictions, the columns to add up")
+
+
+def predictions(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("predictions").add_argument
+    add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to score (default: all)")
+    add("--made-on", metavar="COLUMN", help="in place of cutoff: the day on which each forecast was made")
+
+
 def judging(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the test")
     add = group.add_argument
     add("--min-skill", type=float, default=0.0, metavar="X", help="the margin to pass: 0.05 is 5%% less error")
-    add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to judge (default: all)")
     add(
         "--baselines", action=Gather, type=model_names.baselines, metavar="MODEL",
         help="from the list below, or your columns (default: those of forecast, Auto, and Zero on mostly zeros)",
@@ -115,7 +157,6 @@ def judging(parser: ArgumentParser) -> None:
         help="such as mae, wql or winkler-95 (default: mase; rmsse from 10%% zeros; sql without point forecasts)",
     )  # fmt: skip
     _weights(add)
-    add("--made-on", metavar="COLUMN", help="in place of cutoff: the day on which each forecast was made")
     add("--holdout", action="store_true", help="with no cutoff column: each series was forecast once, from its end")
     add("--allow-missing", action="store_true", help="let a model pass although it left out rows")
     add("--report", metavar="FILE", help="also write a self-contained HTML page")
@@ -133,12 +174,15 @@ def columns(parser: ArgumentParser) -> None:
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
     either("--id-col", action=Gather, metavar="COLUMN", help="one or more that name a series (default: unique_id)")
     either("--no-id", action="store_true", help="the file holds one series")
-    add("--time-col", metavar="COLUMN", help="dates or whole numbers (default: ds)")
+    add(
+        "--time-col", action=Gather, type=_time_columns, metavar="COLUMN",
+        help="dates or whole numbers, or several columns such as Date Time or year month (default: ds)",
+    )  # fmt: skip
     add("--target-col", default="y", metavar="COLUMN", help="the values to forecast (default: y)")
     shape = group.add_mutually_exclusive_group().add_argument
     shape("--wide", action="store_true", help="DATA has a column per series, and time in ds or else its first column")
     shape("--time-across", action="store_true", help="DATA has a row per series, and the times as column names")
-    add("--freq", type=_freq, help="h, D, B, W-MON, MS or any pandas offset, or a whole number (default: inferred)")
+    add("--freq", type=_freq, help="h, D, B, MS or any pandas offset, a number, or a file of dates (default: inferred)")
     add("--season-length", type=int, metavar="N", help="periods in a season (default: 7 daily, 12 monthly, ...)")
     add("--gaps", choices=["missing", "zero", "raise"], help="what an absent row means (default: missing)")
     add(
@@ -149,11 +193,12 @@ def columns(parser: ArgumentParser) -> None:
 
 def text_files(parser: ArgumentParser, *others: str) -> None:
     """``others`` are the files besides DATA, which may well come from another program."""
-    add = parser.add_argument_group("CSV input").add_argument
+    add = parser.add_argument_group("CSV and workbook input").add_argument
     settings: dict[str, tuple[dict[str, Any], str]] = {
         "separator": ({"type": _separator, "metavar": "CHAR"}, "between DATA's cells (default: detected)"),
         "decimal": ({"choices": [".", ","], "metavar": "MARK"}, "DATA's decimal mark, . or , (default: what fits)"),
         "encoding": ({"type": str.lower, "metavar": "NAME"}, "DATA's: utf-8 by default; cp1252, utf-16 or any other"),
+        "sheet": ({"metavar": "NAME"}, "of DATA's workbook (default: the one that has the columns)"),
     }
     for name, (how, text) in settings.items():
         add(f"--{name}", help=text, **how)

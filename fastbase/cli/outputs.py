@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..runtime.files import replacing
-from .delimited import STANDARD
+from .files import STANDARD
 from .formulas import guarded
 from .messages import BadInput
-from .tables import PARQUET
+from .parquet import PARQUET
 from .terminal import printable, say, table, tell
 
 SHOWN_ROWS = 60
@@ -104,6 +104,11 @@ def check_targets(targets: dict[str, str | None], inputs: Iterable[str | None]) 
         for other, role in taken.items():
             if _same_file(Path(path), Path(other)):
                 raise BadInput(f"{option} {path!r} is also {role}, and would replace it. Choose another name.")
+        if any(
+            role == "an input" and Path(other).resolve() in Path(path).resolve().parents
+            for other, role in taken.items()
+        ):
+            raise BadInput(f"{option} {path!r} is inside an input folder, and would be read with it. Choose another.")
         taken[path] = f"the file of {option}"
 
 

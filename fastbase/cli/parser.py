@@ -12,7 +12,7 @@ import fastbase as fb
 from . import model_names, options
 from .messages import BadInput
 
-_DATA = "a CSV or Parquet file with a row per series and period, or - for CSV on standard input"
+_DATA = "a CSV, Parquet or .xlsx file, a folder of Parquet files, or - for CSV on standard input"
 _EXAMPLES = {
     "fastbase": """
   fastbase demo
@@ -36,6 +36,14 @@ Each command has its own --help.""",
   fastbase leaderboard sales.csv --h 7 --metrics wape bias --by step
   fastbase leaderboard sales.csv --h 7 --level 95 --metrics winkler coverage
   fastbase leaderboard sales.csv --h 7 --metrics wql calibration""",
+    "aggregate": """
+  fastbase aggregate invoices.csv --to D --id-col sku --time-col at \\
+      --target-col units -o daily.parquet
+  fastbase aggregate sales.csv --to W --id-col store sku --by store
+  fastbase aggregate sales.csv --id-col store sku --by --by store""",
+    "evaluate": """
+  fastbase evaluate my_backtest.csv --metrics wape bias --by step
+  fastbase evaluate my_forecasts.csv sales.csv --metrics mase""",
     "compare": """
   fastbase compare my_backtest.csv sales.csv
   fastbase compare my_backtest.csv sales.csv --min-skill 0.05 --report out.html
@@ -80,29 +88,37 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", prog="fastbase")
 
     def command(name: str, summary: str, usage: str = "") -> ArgumentParser:
+        listing = "" if name in ("aggregate", "evaluate") else f"{_models()}\n\n"
         return commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
             usage=f"%(prog)s {usage} [options]" if usage else "%(prog)s",
-            epilog=f"{_models()}\n\nexamples:{_EXAMPLES[name]}" if usage else None,
+            epilog=f"{listing}examples:{_EXAMPLES[name]}" if usage else None,
         )
 
     forecast = command("forecast", "forecast the next periods of every series", "DATA --h N")
     backtest = command("backtest", "forecast from earlier cutoffs, beside the actuals", "DATA --h N")
     leaderboard = command("leaderboard", "rank the baselines by their backtest scores", "DATA --h N")
     compare = command("compare", "test whether your own forecasts beat the baselines", "PREDICTIONS DATA")
+    evaluate = command("evaluate", "score your own forecasts", "PREDICTIONS [DATA]")
+    aggregate = command("aggregate", "add rows up into periods, or over series", "DATA")
     command("demo", "rank and forecast 10,000 synthetic series")
     command("warmup", "compile everything now, so that no later run has to")
 
-    compare.add_argument("predictions", metavar="PREDICTIONS", help="a file of id, time, cutoff and a column per model")
+    for each in (compare, evaluate):
+        each.add_argument(
+            "predictions", metavar="PREDICTIONS", help="a file of id, time, cutoff and a column per model"
+        )
     for each, groups, others in (
         (forecast, [options.forecasting], []),
         (backtest, [options.forecasting, options.windows], []),
         (leaderboard, [options.forecasting, options.windows, options.scoring], ["weights"]),
-        (compare, [options.judging], ["predictions", "weights"]),
+        (compare, [options.predictions, options.judging], ["predictions", "weights"]),
+        (evaluate, [options.predictions, options.scoring], ["predictions", "weights"]),
+        (aggregate, [options.totals], []),
     ):
-        each.add_argument("data", metavar="DATA", help=_DATA)
+        each.add_argument("data", metavar="DATA", nargs="?" if each is evaluate else None, help=_DATA)
         for group in [*groups, options.columns, options.output]:
             group(each)
         options.text_files(each, *others)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 import traceback
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from ..runtime.errors import DataWarning, InputError
-from .messages import BadInput, options_of, spelled
+from .messages import BadInput, missing_extra, options_of, spelled
 from .parser import parse
 from .terminal import discard, tell
 
@@ -66,10 +67,8 @@ def _dispatch(args: Namespace) -> int:
         from . import demo
 
         return getattr(demo, args.command)()
-    if absent := [name for name in ("duckdb", "pyarrow") if find_spec(name) is None]:
-        raise BadInput(
-            f'Reading files needs {" and ".join(absent)}. In fastbase\'s source folder, run: pip install ".[cli]"'
-        )
+    if find_spec("pyarrow") is None:
+        raise missing_extra("pyarrow")
     from . import commands
 
     return commands.run(args)
@@ -82,7 +81,10 @@ def _report(error: BaseException, args: Namespace) -> int:
         tell(f"error: {spelled(error.message, options_of(args)) if isinstance(error, InputError) else error}")
         return BAD_INPUT
     if isinstance(error, OSError):
-        tell(f"error: {error.strerror}: {error.filename!r}." if error.filename else f"error: {error.strerror or error}")
+        cause = f"{error.strerror}: {error.filename!r}." if error.filename else str(error.strerror or error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause = f"{error.strerror}: the disk is full. Free some space, or name another place with --output."
+        tell(f"error: {cause}")
         try:
             sys.stdout.flush()
         except OSError:

@@ -75,7 +75,9 @@ class Replay:
 
     def test(self, model: int, ratio: float, windows: float, between_windows: float, between_series: float) -> Interval:
         """The history's variance of one window counts, or that of the model's own if it is larger."""
-        of_one = max(float(self.gains[model].var(ddof=1)) + self.between_baselines, between_windows)
+        # That between baselines is relative, so it is less for a model with under half the error.
+        of_history = float(self.gains[model].var(ddof=1)) + self.between_baselines * min(2 * ratio, 1)
+        of_one = max(of_history, between_windows)
         return Interval.around(ratio, math.sqrt(of_one / windows + between_series), self.gains.shape[1] - 1)
 
 

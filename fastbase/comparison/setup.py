@@ -71,6 +71,7 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     season = backend.season_length or found_season
     if to_run is None:
         to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
+    backend.check_seasons(to_run)
     to_run = [_renamed(model, columns.names) for model in to_run]
     points = any(name in columns.points for name in columns.names[:own])
     name, columns = _metric(default_metrics(zeros, points)[0] if metric is None else metric, columns)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..calendars import differences as differences
 from ..calendars.time_types import LARGEST, NULL, TimeType
+from ..columns.lookup import distinct_numbers
 from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..panel.grouping import Groups, group
@@ -70,6 +71,12 @@ class Predictions:
         origin = np.searchsorted(self.offsets, row, side="right") - 1
         return f"{self.time_type.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
 
+    def times(self) -> Ints:
+        """The distinct ticks of rows and cutoffs."""
+        return distinct_numbers(
+            self.ticks if self.cutoffs is None or self.made_on else np.append(self.ticks, self.cutoffs)
+        )
+
     def time_summary(self) -> TimeSummary:
         """The steps between each series' dates and cutoffs, from which a calendar is inferred if there is no data."""
         series, ticks = np.repeat(self.series, np.diff(self.offsets)), self.ticks
@@ -86,13 +93,14 @@ class Predictions:
 
 
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
-    keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
-    keys += [column(frame, schema.origin_col, CUTOFF)] if has_column(frame, schema.origin_col) else []
-    return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))
+    frame = schema.with_time(frame)
+    times = [column(frame, schema.time_col, "time_col")]
+    times += [column(frame, schema.origin_col, CUTOFF)] if has_column(frame, schema.origin_col) else []
+    return without_empty_rows(frame, schema.id_columns(frame), times, lambda clean: _read(clean, schema, time_type))
 
 
 def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
-    time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
+    time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type, spelled=False)
     has_cutoffs = has_column(frame, schema.origin_col)
     cutoffs = (
         time_type.ticks(column(frame, schema.origin_col, CUTOFF), schema.date_format, floor=schema.made_on is not None)

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from ..columns.ranking import rank_rows
+from ..columns.ranking import NullKey, rank_rows
 from ..columns.runs import Differs, comparer
 from ..columns.selection import take
 from ..runtime import threads
@@ -63,17 +63,29 @@ class Groups:
         return replace(self, order=order)
 
 
-def group(ids: Sequence[pd.Series], ticks: np.ndarray) -> Groups:
+def group(ids: Sequence[pd.Series], ticks: np.ndarray, nulls: bool = False) -> Groups:
+    """Unless ``nulls`` are allowed, an id that is null in all its parts raises ``NullKey``."""
+    groups = _group(ids, ticks, nulls or len(ids) > 1)
+    if (
+        len(ids) > 1
+        and not nulls
+        and np.logical_and.reduce([each.isna() for each in groups.keys.columns.values()]).any()
+    ):
+        raise NullKey
+    return groups
+
+
+def _group(ids: Sequence[pd.Series], ticks: np.ndarray, nulls: bool) -> Groups:
     n = len(ticks)
     if not ids or not n:
         starts = np.zeros(min(n, 1), dtype=np.int64)
         return Groups(_keys(ids, starts), starts, starts + n)
     lag, heads = _heads([comparer(values) for values in ids], ticks)
     if heads is None:
-        ranks, count = rank_rows(ids)
+        ranks, count = rank_rows(ids, nulls)
     else:
         firsts = [take(values, heads) for values in ids]
-        ranks, count = rank_rows(firsts)
+        ranks, count = rank_rows(firsts, nulls)
         if lag == 1 and count == len(heads) and (ranks[1:] > ranks[:-1]).all():
             return Groups(Keys({each.name: each for each in firsts}, count), heads, np.append(heads[1:], n))
         if lag > 1:

@@ -40,7 +40,7 @@ class Keys:
         return {name: repeat(values, counts) for name, values in self.columns.items()}
 
     def index(self) -> pd.Index:
-        arrays = [np.asarray(values) for values in self.columns.values()]
+        arrays = [_plain(values) for values in self.columns.values()]
         return pd.MultiIndex.from_arrays(arrays) if len(arrays) > 1 else pd.Index(arrays[0])
 
     def find(self, others: Keys) -> Ints:
@@ -52,11 +52,16 @@ class Keys:
         return np.asarray(self.index().get_indexer(others.index()), dtype=np.int64)
 
 
+def _plain(values: pd.Series) -> np.ndarray:
+    """A null among integers must not make floats of them."""
+    return values.to_numpy(dtype=object, na_value=None) if values.hasnans else np.asarray(values)
+
+
 def id_hashes(keys: Keys) -> np.ndarray:
     """A 64-bit hash of each id, the same on every machine and whatever other ids are beside it."""
     if not (keys.columns and len(keys)):
         return np.zeros(len(keys), dtype=np.uint64)
-    hashes = pd.DataFrame({i: _hashed(np.asarray(values)) for i, values in enumerate(keys.columns.values())})
+    hashes = pd.DataFrame({i: _hashes(values) for i, values in enumerate(keys.columns.values())})
     return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
 
 
@@ -68,6 +73,12 @@ def lots(keys: Keys) -> Floats:
 def drawn_series(keys: Keys, share: float) -> np.ndarray:
     """Marks about this share of the series."""
     return lots(keys) < share if share < 1 else np.ones(len(keys), dtype=bool)
+
+
+def _hashes(values: pd.Series) -> np.ndarray:
+    known, hashes = np.flatnonzero(values.notna()), np.zeros(len(values), dtype=np.uint64)
+    hashes[known] = _hashed(np.asarray(values if len(known) == len(values) else take(values, known)))
+    return hashes
 
 
 def _hashed(ids: np.ndarray) -> np.ndarray:

@@ -9,8 +9,11 @@ from ..calendars.base import Calendar, Fixed
 from ..calendars.differences import Differences
 from ..calendars.frequency import stated
 from ..calendars.inference import infer
-from ..calendars.misfits import Owner
+from ..calendars.misfits import Lookup
+from ..calendars.opening import OpeningHours
 from ..calendars.time_types import LARGEST, NULL, TimeType
+from ..runtime.errors import DataError
+from ..runtime.messages import Argument, Text
 from ..runtime.sums import Sums
 from .rows import Rows
 from .schema import Schema
@@ -78,21 +81,35 @@ class Metadata:
     """How many series have their first observation at each tick."""
 
     @classmethod
-    def of(cls, schema: Schema, summary: TimeSummary, owner: Owner = lambda tick: "") -> Metadata:
+    def of(cls, schema: Schema, summary: TimeSummary, lookup: Lookup) -> Metadata:
         time_type, differences = summary.time_type, summary.differences
         calendar: Calendar
         if not summary.rows:
             calendar = Fixed(time_type, 1)
         elif schema.freq is None:
-            calendar = infer(time_type, differences, owner)
+            calendar = infer(time_type, differences, lookup, schema.gaps != "zero", schema.season_length)
         else:
-            calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, owner)
+            calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, lookup)
         last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
         return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
 
     @property
+    def may_end_in_zeros(self) -> bool:
+        """Whether absent rows may become observations after ``last_observed``."""
+        return self.schema.gaps == "zero" and self.last_observed < self.last
+
+    @property
     def time_type(self) -> TimeType:
         return self.calendar.time_type
+
+    def check_season(self, whose: str | Argument, season: int) -> None:
+        """Refuse a season that counts the hours or days which the inferred calendar leaves out."""
+        if self.schema.freq is None and (meant := self.calendar.season_meant(season)) != season:
+            every = self.calendar.freq(self.first) if isinstance(self.calendar, OpeningHours) else "D"
+            raise DataError(
+                Text("The season of ", whose, f" is {season}, but the data skips times that this would count."),
+                Text(f"Use {meant} or, to keep those times as periods, pass ", Argument("freq", every), "."),
+            )
 
     @property
     def season_length(self) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any, Generic, Unpack
 import numpy as np
 import pandas as pd
 
+from ..calendars.time_types import NULL
 from ..calendars.timeline import Timeline
 from ..columns.arrow import Restore, as_pandas, unchanged
 from ..runtime.errors import ArgumentError
@@ -63,9 +64,10 @@ class Panel(Generic[Frame]):
         id_col
             A name, a list of names, or ``None`` for one series. Default ``"unique_id"``.
         time_col, target_col
-            Defaults ``"ds"`` and ``"y"``. Ids and time may also be levels of the index.
+            Defaults ``"ds"`` and ``"y"``. Ids and time may also be levels of the index. A list of columns such as
+            ``["year", "month"]`` becomes ``ds``.
         freq
-            Any pandas offset, or a whole number for integer time. Inferred by default.
+            Any pandas offset, a list of dates, or a whole number for integer time. Inferred by default.
         season_length
             By default it follows from the step: 24 hourly, 7 daily, 52 weekly, 12 monthly, 4 quarterly.
         gaps
@@ -89,9 +91,17 @@ class Panel(Generic[Frame]):
         frame, restore = as_pandas("data", data)
         schema, rows = read_wide(frame, options)
         warnings = Warnings()
-        panel = cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows)), warnings)
+        panel = cls.whole(rows, schema, warnings)
         warnings.emit()
         return replace(panel, source=None, restore=restore)
+
+    @classmethod
+    def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel:
+        """The panel of these rows, which hold all its series."""
+        panel = cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings)
+        if not panel.metadata.may_end_in_zeros:
+            return panel
+        return replace(panel, metadata=replace(panel.metadata, last_observed=panel.last_observed()))
 
     @classmethod
     def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
@@ -119,13 +129,21 @@ class Panel(Generic[Frame]):
     def lengths(self) -> Ints:
         return self.ends - self.starts
 
+    def last_observed(self) -> int:
+        """The tick of the latest value, or ``NULL``."""
+        series = np.flatnonzero(self.observed)
+        return int(self.timeline.ticks(series, self.observed[series] - 1).max(initial=NULL))
+
     def to_frame(self) -> Frame:
         """A long frame with a row for every period of every series."""
-        return self.restore(self.long(np.zeros_like(self.starts), self.lengths))
+        return self.restore(self.long())
 
-    def long(self, begin: Ints, counts: Ints) -> pd.DataFrame:
-        """Id, time and target of ``counts[s]`` periods of each series, from period ``begin[s]`` on."""
-        series, periods = np.repeat(np.arange(len(self)), counts), ranges(begin, counts)
+    def long(self) -> pd.DataFrame:
+        """``to_frame``, in pandas."""
+        series, periods = (
+            np.repeat(np.arange(len(self)), self.lengths),
+            ranges(np.zeros_like(self.starts), self.lengths),
+        )
         schema = self.metadata.schema
         times = self.metadata.time_type.column(self.timeline.ticks(series, periods))
         values = self.values[self.starts[series] + periods]
@@ -147,18 +165,20 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     pending = partial(rows.checked_finite, schema)
     if check_finite:
         pending()
-    panel = Panel.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.owner), warnings)
+    panel = Panel.whole(rows, schema, warnings)
     return replace(panel, restore=restore, check_finite=None if check_finite else pending)
 
 
 def _with_options(panel: Panel, options: ReadOptions) -> Panel:
     own, given = panel.metadata.schema, Schema.of(options)
     for option in options.keys() - {"season_length"}:
-        name = "ids" if option == "id_col" else option
-        if getattr(given, name) != getattr(own, name):
+        names = {"id_col": ["ids"], "time_col": ["time_col", "time_parts"]}.get(option, [option])
+        if any(getattr(given, name) != getattr(own, name) for name in names):
             raise ArgumentError(
                 Text(Argument(option), " was settled when the Panel was read."),
                 Text(Code("Pass it to Panel.from_frame instead.")),
             )
     schema = replace(own, season_length=given.season_length or own.season_length)
+    if given.season_length is not None:
+        panel.metadata.check_season(Argument("season_length"), given.season_length)
     return replace(panel, metadata=replace(panel.metadata, schema=schema))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..calendars.base import Calendar
-from ..calendars.listed import ListedCalendar
+from ..calendars.listed import OffsetCalendar
 from ..calendars.time_types import NULL
 from ..calendars.timeline import Timeline
 from ..runtime import limits, threads
@@ -17,6 +17,7 @@ from ..runtime.messages import Argument, Text
 from ..runtime.scans import observed_span
 from ..runtime.sums import all_equal, offsets_of
 from ..runtime.warning import Warnings
+from .coarser import refuse_coarser_series
 from .metadata import Metadata
 from .rows import Rows, in_series
 
@@ -65,6 +66,8 @@ def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
         span = slice(starts[series[0]], ends[series[-1]])
         ticks = rows.ticks[span].astype(np.int64, copy=False)
         source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
+        if gaps == "missing" and metadata.time_type.kind != "integer":
+            refuse_coarser_series(rows, metadata, series, *source)
         target = (offsets[series], offsets[series + 1])
         # As bits, so that one kernel moves both values and ticks.
         blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))
@@ -108,7 +111,7 @@ def _timeline(rows: Rows, metadata: Metadata) -> Timeline:
     first = rows.edges[0]
     # Later rows were checked in pairs when the calendar was found. But pairs under a day apart were checked by one
     # example of each length, which is not enough for a listed calendar such as business hours.
-    unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, ListedCalendar) else first
+    unchecked = rows.ticks.astype(np.int64, copy=False) if isinstance(calendar, OffsetCalendar) else first
     odd = unchecked[~calendar.admits(unchecked)]
     if len(odd):
         freq = metadata.schema.freq

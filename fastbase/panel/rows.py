@@ -12,14 +12,17 @@ import pandas as pd
 
 from ..calendars import time_types
 from ..calendars.differences import Differences, count_differences
+from ..calendars.misfits import Lookup
+from ..calendars.months import month_and_day
 from ..calendars.time_types import NULL, TimeType
+from ..columns.lookup import distinct_numbers
 from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..columns.text import as_text
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
-from ..runtime.messages import Argument, Code, Text
+from ..runtime.messages import Argument, Code, Text, aggregate_call
 from ..runtime.scans import first_infinite, observed_span
 from ..runtime.sums import offsets_of, ranges
 from .grouping import Groups, group
@@ -59,6 +62,17 @@ class Rows:
         """Each series' tick at its first observation, and at its last row."""
         return self.tick(self.starts), self.tick(self.groups.ends - 1)
 
+    def times(self) -> Ints:
+        """The distinct ticks, without those of padding."""
+        padded = (self.starts > self.groups.starts).any()
+        return distinct_numbers(
+            self.ticks[ranges(self.starts, self.groups.ends - self.starts)] if padded else self.ticks
+        )
+
+    @property
+    def lookup(self) -> Lookup:
+        return Lookup(self.owner, self.times)
+
     def owner(self, sought: int | tuple[int, int]) -> str:
         """Words that name a series with this tick, or with these two in a row. Empty if there is none."""
         ticks = np.atleast_1d(sought)
@@ -77,19 +91,21 @@ def read_rows(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None = 
 
     Pass ``time_type`` if the frame is one partition of a panel whose time type is known already.
     """
-    keys = [*schema.id_columns(frame), column(frame, schema.time_col, "time_col")]
+    frame = schema.with_time(frame)
+    keys = schema.id_columns(frame), [column(frame, schema.time_col, "time_col")]
     column(frame, schema.target_col, "target_col")
-    return without_empty_rows(frame, keys, lambda clean: _read(clean, schema, time_type))
+    return without_empty_rows(frame, *keys, lambda clean: _read(clean, schema, time_type))
 
 
 def without_empty_rows(
-    frame: pd.DataFrame, keys: Sequence[pd.Series], read: Callable[[pd.DataFrame], Result]
+    frame: pd.DataFrame, ids: Sequence[pd.Series], times: Sequence[pd.Series], read: Callable[[pd.DataFrame], Result]
 ) -> Result:
     """``read(frame)``; if that meets a null key, once more without the wholly empty rows."""
+    keys = [*ids, *times]
     try:
         return read(frame)
     except NullKey:
-        nulls = [is_blank(values) for values in keys]
+        nulls = [*[without_id(ids)] * len(ids), *map(is_blank, times)] if ids else [*map(is_blank, times)]
     suspects = np.flatnonzero(np.logical_or.reduce(nulls))
     columns = [*keys, *(frame.iloc[:, i] for i in range(frame.shape[1]))]
     empty = np.logical_and.reduce([is_blank(take(values, suspects)) for values in columns])
@@ -105,6 +121,11 @@ def without_empty_rows(
     return read(take_rows(frame, np.delete(np.arange(len(frame)), suspects)))
 
 
+def without_id(ids: Sequence[pd.Series]) -> np.ndarray:
+    """Marks the rows whose id is empty in every part. One empty part of several is a value like any other."""
+    return np.logical_and.reduce([is_blank(values) for values in ids])
+
+
 def is_blank(values: pd.Series) -> np.ndarray:
     values = take(values, np.arange(len(values)))
     if values.dtype.kind == "f":
@@ -117,12 +138,12 @@ def is_blank(values: pd.Series) -> np.ndarray:
     return blank
 
 
-def read_times(times: pd.Series, schema: Schema, time_type: TimeType | None) -> tuple[TimeType, np.ndarray]:
-    return (
-        time_types.read(times, schema.date_format)
-        if time_type is None
-        else (time_type, time_type.ticks(times, schema.date_format))
-    )
+def read_times(
+    times: pd.Series, schema: Schema, time_type: TimeType | None, spelled: bool = True
+) -> tuple[TimeType, np.ndarray]:
+    if time_type is None:
+        return time_types.read(times, schema.date_format, spelled=spelled and schema.spelled_dates)
+    return time_type, time_type.ticks(times, schema.date_format)
 
 
 def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Rows:
@@ -164,9 +185,29 @@ def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataErr
     again = np.append(False, ticks[1:] == ticks[:-1])
     again[groups.starts] = False
     row = int(again.argmax())
-    remedy = "Drop or add up the repeats or, if they belong to different series, name every id column in "
+    remedy = Text(
+        "Add up the repeats with ", aggregate_call(), ", or drop them. If they belong to different series, name every "
+        "id column in ", Argument("id_col", ...), ".",
+    )  # fmt: skip
+    if _in_autumn_hour(time_type, np.unique(ticks[again]).astype(np.int64), ticks):
+        zone = Code(", or give the times their zone with .dt.tz_localize(zone, ambiguous='infer')")
+        remedy = Text(
+            "That hour comes twice when daylight saving ends. Take the mean of the two with ",
+            aggregate_call(how="mean"), zone, ".",
+        )  # fmt: skip
     return DataError(
         f"{time_type.show(ticks[row])} is repeated in column {time_type.name!r}{in_series(groups, groups.owner(row))} "
         f"({np.count_nonzero(again):,} repeats in all).",
-        Text(remedy, Argument("id_col", ...), "."),
+        remedy,
     )
+
+
+def _in_autumn_hour(time_type: TimeType, repeated: Ints, ticks: np.ndarray) -> bool:
+    """Whether times without a zone repeat only within one hour of a night in autumn, in either hemisphere."""
+    hour = time_type.per_day // 24
+    if time_type.tz is not None or not hour or not (ticks % time_type.per_day).any():
+        return False
+    nights, times = np.divmod(repeated + hour, time_type.per_day)
+    months = month_and_day(np.unique(nights))[0]
+    in_autumn = np.isin(months % 12 + 1, (2, 3, 4, 9, 10, 11)).all() and (np.diff(months) > 1).all()
+    return bool(in_autumn and times.max() < 5 * hour and np.ptp(times) <= hour)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypedDict
+from numbers import Integral
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import pandas as pd
 
+from ..calendars import parts
 from ..runtime.arguments import choice, flag, several, whole
 from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
 from ..runtime.limits import MAX_PERIODS
@@ -16,6 +18,7 @@ from ..runtime.messages import Argument, Code, Text
 
 CUTOFF = "cutoff"
 STEP = "step"
+Freq: TypeAlias = str | int | dt.timedelta | pd.offsets.BaseOffset | Iterable[Any] | None
 _COLUMN_OPTIONS = Text(Argument("id_col"), ", ", Argument("time_col"), " and ", Argument("target_col"))
 
 
@@ -23,9 +26,9 @@ class ReadOptions(TypedDict, total=False):
     """Keyword arguments of every call that reads a frame. ``Panel.from_frame`` explains them."""
 
     id_col: Hashable | Sequence[Hashable] | None
-    time_col: Hashable
+    time_col: Hashable | list[Hashable]
     target_col: Hashable
-    freq: str | int | dt.timedelta | pd.offsets.BaseOffset | None
+    freq: Freq
     season_length: int | None
     gaps: Literal["missing", "zero", "raise"]
     date_format: str | None
@@ -44,6 +47,29 @@ class Schema:
     whole_series: bool = False
     made_on: Hashable | None = None
     """The column of predictions that has the day on which each was made, and takes the place of ``cutoff``."""
+    time_parts: tuple[Hashable, ...] = ()
+    """The columns that ``time_col`` is made from, if it is several."""
+
+    @property
+    def own_columns(self) -> list[Hashable]:
+        return [*self.ids, self.time_col, *self.time_parts, self.target_col]
+
+    @property
+    def spelled_dates(self) -> bool:
+        """Whether whole numbers that spell dates are read as those."""
+        return not isinstance(self.freq, Integral)
+
+    def parts_in(self, frame: pd.DataFrame) -> dict[str, Hashable]:
+        """The columns to make the time from, by what they hold. A result of ours has it ready made."""
+        ready = has_column(frame, self.time_col) and not all(has_column(frame, name) for name in self.time_parts)
+        return parts.recognised(self.time_parts) if self.time_parts and not ready else {}
+
+    def with_time(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with its time in one column."""
+        if columns := {kind: column(frame, name, "time_col") for kind, name in self.parts_in(frame).items()}:
+            frame = frame.copy(deep=False)
+            frame[self.time_col] = parts.combined(columns, self.date_format, self.time_col).array
+        return frame
 
     @property
     def origin_col(self) -> Hashable:
@@ -57,6 +83,10 @@ class Schema:
                 raise ArgumentTypeError(Text("Unexpected keyword argument '", Argument(name), "'."))
         given: dict[str, Any] = dict(options)
         ids = tuple(several(given.pop("id_col", "unique_id")))
+        if isinstance(times := given.get("time_col"), list) and times:
+            given |= {"time_col": times[0]} if len(times) == 1 else {"time_col": "ds", "time_parts": tuple(times)}
+        if pd.api.types.is_list_like(given.get("freq")):
+            given["freq"] = tuple(given["freq"])
         schema = cls(ids, **given)
         choice("gaps", schema.gaps, ("missing", "zero", "raise"))
         if not isinstance(schema.date_format, str | None):
@@ -66,9 +96,7 @@ class Schema:
         flag("whole_series", schema.whole_series)
         names = [*ids, schema.time_col, schema.target_col]
         if not all(isinstance(name, Hashable) for name in names):
-            raise ArgumentTypeError(
-                Text(_COLUMN_OPTIONS, " take column names; only ", Argument("id_col"), " takes a list.")
-            )
+            raise ArgumentTypeError(Text(_COLUMN_OPTIONS, " take column names; only the first two take a list."))
         if len(set(names)) < len(names):
             raise ArgumentError(Text(_COLUMN_OPTIONS, f" must name different columns, not {names}."))
         if schema.season_length is None:
@@ -113,6 +141,9 @@ def _from_index(index: pd.Index) -> pd.Series:
 def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFrame, ReadOptions]:
     """A Series with time in one level of its index, and ids in the others, if there are any."""
     names = list(series.index.names)
+    if isinstance(times := options.get("time_col"), list):
+        frame = series.to_frame(target := options.get("target_col", "y" if series.name is None else series.name))
+        return frame, {"id_col": [name for name in names if name not in times], **options, "target_col": target}
     at = _time_level(series.index, options.get("time_col", "ds"))
     time_col = names[at] = options.get("time_col", "ds" if names[at] is None else names[at])
     names = [
@@ -124,7 +155,7 @@ def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFra
     return frame, {"id_col": ids, **options, "time_col": time_col, "target_col": target_col}
 
 
-def _time_level(index: pd.Index, name: Hashable) -> int:
+def _time_level(index: pd.Index, name: Any) -> int:
     """The level of that name, or else the last that holds dates, or else the last."""
     if name in index.names:
         return list(index.names).index(name)

@@ -31,21 +31,22 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
     series, observed = np.arange(len(kept)), observed_ends - starts
     firsts = timeline.ticks(series, np.zeros_like(series))
     last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
-    metadata = replace(
-        panel.metadata,
-        rows=int((ends - starts).sum()),
-        first=int(firsts.min(initial=LARGEST)),
-        last=last,
-        first_ticks=Sums.counting(firsts[observed > 0]),
-        last_observed=int(timeline.ticks(series, observed - 1)[observed > 0].max()) if observed.any() else last,
-    )
     keys, source = Keys(panel.keys.take(kept), len(kept)), None
     if panel.source is not None:
         frame, groups = panel.source
         sizes = (groups.ends - groups.starts)[kept]
         rows = replace(groups, starts=groups.starts[kept], ends=groups.ends[kept]).rows()
         source = (frame, Groups(keys, offsets_of(sizes)[:-1], offsets_of(sizes)[1:], rows))
-    return Panel(metadata, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
+    part = Panel(panel.metadata, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
+    metadata = replace(
+        panel.metadata,
+        rows=int((ends - starts).sum()),
+        first=int(firsts.min(initial=LARGEST)),
+        last=last,
+        first_ticks=Sums.counting(firsts[observed > 0]),
+        last_observed=part.last_observed() if observed.any() else last,
+    )
+    return replace(part, metadata=metadata)
 
 
 def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFrame:

@@ -32,6 +32,10 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Schema, Rows]:
         raise ArgumentError(
             Text(Argument("id_col"), f" must give {len(names)} name(s), one for each level of the columns.")
         )
+    if made_from := schema.parts_in(frame):
+        frame = schema.with_time(frame).drop(
+            columns=[each for each in made_from.values() if each != "ds"], errors="ignore"
+        )
     if schema.time_col in frame.columns:
         times = column(frame, schema.time_col, "time_col")
         frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), frame.columns.get_loc(schema.time_col))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import tempfile
@@ -40,6 +41,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         # A private folder, not a private file, so that a new draft has the permissions of any new file.
         scratch = tempfile.TemporaryDirectory(prefix=".draft-", dir=None if stream else target.parent)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
         raise type(error)(f"Cannot write {str(given)!r} in {str(target.parent)!r}: {error.strerror}.") from None
     with scratch as folder:
         draft = Path(folder, given.name)

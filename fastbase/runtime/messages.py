@@ -70,6 +70,19 @@ class Text(str):
         return Text(*(part.format(**values) if isinstance(part, str) else part for part in self.parts))
 
 
+def aggregate_call(**options: str) -> Code:
+    """Advice to aggregate, as a call and as a command.
+
+    Examples
+    --------
+    >>> aggregate_call(to="h"), aggregate_call(to="h").otherwise
+    (fb.aggregate(data, to='h'), "'fastbase aggregate --to h'")
+    """
+    arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+    flags = "".join(f" --{name} {value}" for name, value in options.items())
+    return Code(f"fb.aggregate(data{arguments})", f"'fastbase aggregate{flags}'")
+
+
 def listing(items: Sequence[object], total: int | None = None) -> str:
     """The first few items, and how many more there are."""
     total = len(items) if total is None else total

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backends.base import Backend, Partition
 from ..backtesting.forecaster import Forecaster
+from ..backtesting.local_clock import View
 from ..backtesting.schedule import Chunk
 from ..forecasts.alignment import no_shared_series
 from ..forecasts.forecast import Forecast
@@ -141,7 +142,7 @@ class Scorer:
         forecast = self._forecast(chunk, len(actual))
         shared = self._shared_rows(chunk, actual, forecast, offsets)
         scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
-        past = source.scaled_by(chunk)
+        past = View.of(chunk, source.scaled_by(chunk), evaluation.season_length if scaled else 1).batch
         scales = {
             kind: np.repeat(
                 scale_factors(metric, past, evaluation.season_length, evaluation.last_resort), np.diff(offsets)

@@ -14,6 +14,7 @@ from tests.builders import panel
 MODELS = [fb.Naive(), fb.SeasonalNaive(), fb.Drift()]
 AUTO = fb.Auto(MODELS)
 TWO_IDS = {"id_col": ["store", "item"]}
+PARTS = {"id_col": ["province", "unique_id"], "time_col": ["date", "hour"]}
 
 
 def sales(**options):
@@ -64,6 +65,19 @@ def with_lone_rows():
 def with_counts():
     data = sales()
     return data.assign(ds=2 * data["ds"].dt.day_of_year.astype("int64"))
+
+
+def with_parts():
+    """Day first, with opening hours, and with one part of some ids empty."""
+    data = panel(series=4, length=14 * 24, freq="h")
+    data = data[data["ds"].dt.hour.between(9, 12)]
+    times, province = data.pop("ds").dt, data["unique_id"].where(data["unique_id"] > "s1")
+    return data.assign(province=province, date=times.strftime("%d/%m/%Y"), hour=times.hour)
+
+
+def with_digits():
+    data = sales(freq="MS")
+    return data.assign(ds=data["ds"].dt.strftime("%Y%m").astype("int64"))
 
 
 def mine(data, **options):
@@ -138,6 +152,11 @@ def _cases():
         "two ids": lambda to: fb.forecast(to(with_two_ids()), 2, MODELS, **TWO_IDS),
         "no id": lambda to: fb.forecast(to(panel(series=1)), 2, MODELS, id_col=None),
         "one calendar": lambda to: fb.forecast(to(with_lone_rows()), 2, MODELS),
+        "totals": lambda to: fb.aggregate(to(with_two_ids()), to="W", by=[[], ["item"], TWO_IDS["id_col"]], **TWO_IDS),
+        "last values": lambda to: fb.aggregate(to(sales()), to="W", by="region", how="last"),
+        "totals of windows": lambda to: fb.aggregate(to(mine(sales(), origin="panel")), to="2D", by=[]),
+        "opening hours in parts": lambda to: fb.backtest(to(with_parts()), 2, MODELS, **PARTS),
+        "digits": lambda to: fb.forecast(to(with_digits()), 2, MODELS, gaps="zero", origin="panel"),
         "integer time": lambda to: fb.forecast(to(with_counts()), 2, MODELS, season_length=7),
     }
 
@@ -171,7 +190,11 @@ def assert_same(found, expected, ordered=True):
     else:
         found, expected = plain(found), plain(expected)
         if not ordered:
-            keys = [name for name in ("unique_id", "store", "item", "cutoff", "ds") if name in expected]
+            keys = [
+                name
+                for name in ("grouping", "unique_id", "region", "store", "item", "cutoff", "ds")
+                if name in expected
+            ]
             found, expected = (each.sort_values(keys, ignore_index=True) for each in (found, expected))
         pd.testing.assert_frame_equal(found, expected, rtol=1e-10)
 

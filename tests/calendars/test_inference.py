@@ -47,20 +47,54 @@ def test_a_lone_saturday_among_business_days():
         future(date_range("2024", periods=20, freq="B"), dates("2024-01-06"))
 
 
+@pytest.mark.parametrize("kind", [int, float, str])
 @pytest.mark.parametrize(
-    ("numbers", "remedy"),
+    ("numbers", "following"),
     [
-        ([202411, 202412, 202501], "'%Y%m'"),
-        ([20240130, 20240131, 20240201], "'%Y%m%d'"),
-        ([202451, 202452, 202501], "2024-W01"),
-        ([20233, 20234, 20241, 20242], "2024Q1"),
+        ([202411, 202412, 202501], "2025-02-01"),
+        ([202403, 202406, 202409, 202412, 202503], "2025-06-01"),
+        ([20240130, 20240131], "2024-02-01"),
+        ([240130, 240131, 240201], "2024-02-02"),
+        ([2024013122, 2024013123], "2024-02-01"),
+        ([202051, 202052, 202053, 202101], "2021-01-11"),
+        ([202151, 202152], "2022-01-03"),
+        ([20233, 20234, 20241, 20242], "2024-07-01"),
     ],
 )
-def test_dates_spelled_as_numbers_are_not_taken_for_gaps(numbers, remedy):
-    with pytest.raises(fb.DataError, match=remedy):
+def test_numbers_that_spell_dates_are_dates(numbers, following, kind):
+    assert future([kind(each) for each in numbers], h=1) == [pd.Timestamp(following)]
+    assert fb.describe(series(numbers), freq=1, gaps="zero")["end"].item() == numbers[-1]
+
+
+def test_numbers_with_two_readings_name_both():
+    numbers = list(range(202401, 202413))
+    with pytest.raises(fb.DataError, match=r"date_format='%Y%m' or date_format='%G%V'.*freq=1"):
         future(numbers)
-    with pytest.warns(fb.DataWarning, match="no row"):
-        assert future(numbers, h=1, freq=1) == [numbers[-1] + 1]
+    following = [
+        future(numbers, h=1, **each)[0] for each in ({"date_format": "%Y%m"}, {"date_format": "%G%V"}, {"freq": 1})
+    ]
+    assert following == [*dates("2025-01-01 2024-03-25"), 202413]
+
+
+@pytest.mark.parametrize("numbers", [[2023, 2024], [19723, 19724, 19725], [100101, 100102], [202499, 202500]])
+def test_other_numbers_stay_numbers(numbers):
+    assert future(numbers, h=1) == [numbers[-1] + 1]
+
+
+@pytest.mark.parametrize("numbers", [[202152, 202153, 202201], [20230228, 20230229, 20230301]])
+def test_a_number_that_nearly_spells_a_date_is_named(numbers):
+    with pytest.raises(fb.DataError, match=f"{numbers[1]} is none"):
+        future(numbers)
+
+
+def test_predictions_and_cutoffs_may_spell_dates_too():
+    data = series([202410, 202411, 202412, 202501, 202502])
+    rows = pd.DataFrame({"unique_id": "a", "ds": [202412, 202501], "cutoff": 202411, "y": [3, 4], "m": 2})
+    assert fb.evaluate(rows, data, metrics="mae", by="step")[["step", "mae"]].to_numpy().tolist() == [[1, 1], [2, 2]]
+    assert fb.backtest(data, 1, fb.Naive(), cutoffs=[202412])["Naive"].item() == 3
+    assert fb.evaluate(rows, metrics="mae")["mae"].item() == 1.5
+    with pytest.raises(fb.DataError, match="date_format='%Y%m'"):
+        fb.evaluate(rows, by="step")
 
 
 def test_numbers_are_read_as_dates_with_a_format():

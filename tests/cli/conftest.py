@@ -29,7 +29,6 @@ class Run:
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs a command in a scratch folder. The first argument is split at spaces; the others go as they are."""
-    pytest.importorskip("duckdb")
     pytest.importorskip("pyarrow")
     monkeypatch.chdir(tmp_path)
 

@@ -100,8 +100,12 @@ def test_a_row_per_series(cli, sales):
     assert_same(by_kind, fb.leaderboard(sales, 2, by="kind"))
     across.assign(**{"2024-03-01": "soon"}).to_csv("across.csv")
     assert "'soon'" in cli("forecast across.csv --h 2 --time-across").error()
-    across.assign(Total=1).to_csv("across.csv")
-    assert "'Total'" in cli("forecast across.csv --h 2 --time-across").error()
+    across.assign(Total=1, Lat=1.5).reset_index().assign(Admin2="x").to_csv("across.csv", index=False)
+    assert_same(cli("forecast across.csv --h 2 --time-across").frame(), fb.forecast(sales, 2))
+    across.assign(**{"Total 2024": 1}).to_csv("across.csv")
+    assert "'Total 2024' of 'across.csv' are passed over" in cli("forecast across.csv --h 2 --time-across").err
+    across.rename(columns={"2024-01-05": "5 Jnu 2024"}).to_csv("across.csv")
+    assert "'5 Jnu 2024'" in cli("forecast across.csv --h 2 --time-across").error()
 
 
 @pytest.mark.parametrize("name", ["data.csv", "data.parquet"])

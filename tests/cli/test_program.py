@@ -9,7 +9,6 @@ import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import pytest
 
@@ -20,12 +19,12 @@ from fastbase.cli.parser import parse
 from fastbase.runtime.messages import Argument, Code, Text
 
 ROOT = Path(fb.__file__).parents[1]
-COMMANDS = ["forecast", "backtest", "leaderboard", "compare"]
+COMMANDS = ["forecast", "backtest", "leaderboard", "compare", "evaluate", "aggregate"]
 MODULE = [sys.executable, "-m", "fastbase"]
 WITHOUT_EXTRAS = [
     sys.executable,
     "-c",
-    "import sys; sys.modules.update(duckdb=None, pyarrow=None); from fastbase.cli import main; sys.exit(main())",
+    "import sys; sys.modules.update(openpyxl=None, pyarrow=None); from fastbase.cli import main; sys.exit(main())",
 ]
 
 posix = pytest.mark.skipif(os.name == "nt", reason="Needs signals and named pipes.")
@@ -45,7 +44,7 @@ def test_every_argument_of_the_library_is_an_option(cli, command):
     arguments |= {"id_col", "time_col", "target_col", "freq", "season_length", "gaps", "date_format"}
     assert run.status == 0
     assert {name.replace("_", "-") for name in arguments} <= set(re.findall(r"--([a-z-]+)", run.out))
-    assert "SeasonalNaive(season_length)" in run.out
+    assert ("SeasonalNaive(season_length)" in run.out) == (command not in ("aggregate", "evaluate"))
 
 
 @pytest.mark.parametrize("source", ["", *COMMANDS, "docs"])
@@ -160,14 +159,6 @@ def test_an_interrupt_inside_another_error_is_quiet(cli, sales, monkeypatch):
     assert (run.status, run.err) == (130, "")
 
 
-def test_an_interrupted_read_is_quiet(cli, sales, monkeypatch):
-    duckdb = MagicMock()
-    duckdb.__enter__.return_value.execute.side_effect = RuntimeError("Query interrupted")
-    monkeypatch.setattr("duckdb.connect", lambda **_: duckdb)
-    run = cli("forecast sales.csv --h 1")
-    assert (run.status, run.err) == (130, "")
-
-
 @posix
 @pytest.mark.parametrize("form", ["csv", "table"])
 def test_a_closed_pipe_is_quiet(cli, sales, form):
@@ -224,7 +215,7 @@ def test_reading_files_names_the_extra():
 
 
 def test_warmup_needs_no_extra(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
     monkeypatch.setattr(fb, "warmup", lambda: 42)
     assert main(["warmup"]) == 0
     assert capsys.readouterr().out.startswith("42 kernels are ready")

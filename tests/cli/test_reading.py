@@ -43,6 +43,8 @@ SAME = {
     "spaces": CLEAN.replace(",", " , "),
     "header spelling": "Unique ID,DS , Y\n" + ROWS,
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "spaces before quotes": CLEAN.replace(",2024-01-13", ', "2024-01-13"'),
+    "lone dots": CLEAN.replace("007,2024-01-13", "007,2024-01-12,.\n007,2024-01-13"),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "day first": CLEAN.replace("2024-01-13", "13.01.2024").replace("2024-01-14", "14.01.2024"),
     "repeated name of no use": CLEAN.replace("\n", ",x,x\n"),
@@ -62,6 +64,8 @@ REFUSED = {
     "second header": (CLEAN + CLEAN, "'y' in column 'y'"),
     "overlong last row": (CLEAN + "NA,2024-01-15,1,5\n", "more cells than column names in the row ['NA'"),
     "overlong row far down": (HEADER + MANY + "b,1,1,5\n", "more cells than column names in the row ['b'"),
+    "far overlong row far down": (HEADER + MANY + "b,1,1,,,,,,5\n", "more cells than column names in the row ['b'"),
+    "open quote in a last column of no use": ('unique_id,ds,y,note\na,1,1,"x\na,2,1,\n', "not closed"),
     "open quote": (HEADER + '"' + ROWS, "not closed"),
     "open quote far down": (HEADER + MANY + '"b,1,1\nb,2,1\n', "not closed"),
     "endless line": (HEADER + MANY + "b" * 3_000_000 + ",1,1\n", "limit of 2 MB"),
@@ -174,6 +178,19 @@ def test_encoding_is_stated_and_never_guessed(read, encoding):
     assert "not a text encoding" in read(content, "--encoding nonesuch").error()
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("words", ["", "--encoding cp1252"])
+def test_the_advice_for_utf_16_works(read, encoding, words):
+    content = CLEAN.encode(encoding)
+    assert read(content, words).error().endswith(f"--encoding {encoding}.")
+    assert read(content, f"--encoding {encoding}").out == MEANS
+
+
+def test_text_after_a_quote_is_kept(read):
+    run = read(HEADER + '"Best" size 1,1,1\n"Best" size 1,2,3\n"Best" size 2,2,5\n')
+    assert run.frame().to_numpy().tolist() == [["Best size 1", 3, 2], ["Best size 2", 3, 5]]
+
+
 def test_a_stated_separator(read):
     content = CLEAN.replace(",", ":")
     assert "--separator" in read(content).error()
@@ -201,11 +218,12 @@ def test_column_names_are_only_names(cli):
 def test_other_kinds_of_file(read, cli):
     assert "workbook" in read(b"PK", name="a.xlsx").error()
     assert "cannot be read as Parquet" in read(CLEAN, name="a.parquet").error()
+    assert "Save it as .xlsx" in read(b"", name="a.xls").error()
     assert "is a folder" in cli("forecast . --h 1").error()
 
 
 @pytest.mark.parametrize(
-    ("times", "following"), [((20240130, 20240131), "2024-02-01"), ((202411, 202412), "2025-01-01")]
+    ("times", "following"), [((20240130, 20240131), "2024-02-01"), ((202412, 202501), "2025-02-01")]
 )
 def test_dates_written_as_digits_are_dates(read, times, following):
     assert following in read(HEADER + "".join(f"a,{time},1\n" for time in times)).out

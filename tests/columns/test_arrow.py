@@ -182,6 +182,7 @@ def test_null_keys_are_refused_unless_the_row_is_empty(name, kind, to):
     padded = data.reindex(range(-1, len(data)))
     assert_same(as_pandas(fb.describe(to(padded), **ids)), fb.describe(data, **ids))
     data.loc[70, name] = None
+    ids = {"id_col": "unique_id" if name == "ds" else name}
     with pytest.raises(fb.DataError, match=f"Column '{name}' is empty in 1 row.*row 70"):
         fb.describe(to(data), **ids)
 

@@ -209,7 +209,7 @@ def test_an_empty_frame_gives_empty_results(data):
         ({"id_col": "sku"}, fb.DataError, "'sku'.*id_col=None"),
         ({"time_col": "date"}, fb.DataError, "'date'.*time_col"),
         ({"target_col": "ds"}, ValueError, "different columns"),
-        ({"time_col": ["ds"]}, TypeError, "only id_col"),
+        ({"target_col": ["y"]}, TypeError, "take a list"),
         ({"gaps": "fill"}, ValueError, "gaps"),
         ({"season_length": 0}, ValueError, "season_length"),
         ({"timecol": "ds"}, TypeError, "timecol"),

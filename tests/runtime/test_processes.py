@@ -18,7 +18,7 @@ def test_import_compiles_nothing_starts_no_thread_and_loads_no_engine(tmp_path):
         import sys, threading
         from fastbase.runtime.jit.compiler import _kernels
         print(any(each._compiled for each in _kernels.values()), threading.active_count())
-        print(sorted({"dask", "duckdb", "matplotlib", "polars", "pyspark", "scipy.special"} & set(sys.modules)))
+        print(sorted({"dask", "matplotlib", "openpyxl", "polars", "pyspark", "scipy.special"} & set(sys.modules)))
     """
     assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == "False 1\n[]"
     assert not (tmp_path / "cache").exists()

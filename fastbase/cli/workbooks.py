@@ -1,0 +1,56 @@
+"""The table in an Excel workbook. Its cells become text, and are then read as those of a CSV file are."""
+
+from __future__ import annotations
+
+import datetime as dt
+import warnings
+from collections.abc import Collection, Mapping
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+
+from .delimited import as_lists
+from .files import File
+from .messages import BadInput, listed, missing_extra
+from .sheet import Sheet
+
+
+def read_workbook(file: File, needed: Mapping[str, str], optional: Collection[str]) -> Sheet:
+    """The sheet that ``file`` names, or else the only one that has the columns ``needed``."""
+    found, errors = {}, []
+    for name, rows in _sheets(file).items():
+        try:
+            found[name] = Sheet.of(file, rows, None, needed, optional)
+        except BadInput as error:
+            errors.append((len(rows), error))
+    if len(found) > 1:
+        raise BadInput(f"{file} has the sheets {listed(list(found))}. Name one with {file.prefix}sheet.")
+    if not found:
+        raise max(errors, key=lambda each: each[0])[1] if errors else BadInput(f"{file} has no sheet of cells.")
+    return next(iter(found.values()))
+
+
+def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
+    try:
+        import openpyxl
+    except ImportError:
+        raise missing_extra("openpyxl") from None
+
+    found = {}
+    with open(file.path, "rb") as stream, warnings.catch_warnings(action="ignore"):  # Of styles that it lacks.
+        try:
+            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
+                names = [sheet.title for sheet in book.worksheets]
+                for sheet in (each for each in book.worksheets if file.sheet in (None, each.title)):
+                    sheet.reset_dimensions()  # Some programs state too few rows.
+                    found[sheet.title] = as_lists([*map(_text, row)] for row in sheet.values)
+        except Exception as error:  # A damaged file raises whatever its zip or XML reader does.
+            raise BadInput(f"{file} cannot be read as a workbook: {error}") from None
+    if file.sheet is not None and not found:
+        raise BadInput(f"{file} has no sheet {file.sheet!r} among {listed(names)}.")
+    return found
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell).removesuffix(" 00:00:00" if isinstance(cell, dt.datetime) else "")

@@ -1,0 +1,62 @@
+"""Integers that repeat a lot, as the times of a panel do: the distinct ones, and each one's place among them."""
+
+import numpy as np
+import pandas as pd
+
+from ..runtime import threads
+from ..runtime.jit import Ints, OutInts, inline, kernel
+
+_RECENT_BITS = 15
+
+
+def distinct_numbers(numbers: np.ndarray) -> Ints:
+    """``np.unique`` without sorting the repeats."""
+
+    def of_piece(rows: slice) -> Ints:
+        piece = numbers[rows].astype(np.int64, copy=False)
+        kept = np.empty_like(piece)
+        return pd.unique(kept[: _drop_recent(piece, np.full(1 << _RECENT_BITS, piece[0]), kept)])
+
+    found = [numbers[:0].astype(np.int64), *threads.run(of_piece, threads.slices(len(numbers)))]
+    return np.sort(pd.unique(np.concatenate(found)))
+
+
+@kernel
+def _drop_recent(numbers: Ints, recent: OutInts, kept: OutInts) -> int:
+    """Keep the numbers that a small hash table does not remember."""
+    kept[0], size = numbers[0], 1
+    for i in range(len(numbers)):
+        slot = np.uint64(numbers[i] * 0x2545F4914F6CDD1D) >> np.uint64(64 - _RECENT_BITS)
+        if recent[slot] != numbers[i]:
+            recent[slot] = kept[size] = numbers[i]
+            size += 1
+    return size
+
+
+def looked_up(numbers: Ints, keys: Ints, values: Ints) -> Ints:
+    """``values[np.searchsorted(keys, numbers)]``, for numbers that mostly run through the keys in order."""
+    out = np.empty_like(numbers)
+    threads.run(
+        lambda rows: _look_up(numbers[rows], keys, values, out[rows]), threads.slices(len(out), threads.PIECE // 4)
+    )
+    return out
+
+
+@kernel
+def _look_up(numbers: Ints, keys: Ints, values: Ints, out: OutInts) -> None:
+    at = 0
+    for i in range(len(numbers)):
+        at = place_after(keys, numbers[i], at)
+        out[i] = values[at]
+
+
+@inline
+def place_after(edges: Ints, number: int, last: int) -> int:
+    """The place of the last edge at or below a number. That after ``last`` is tried first."""
+    if last + 2 < len(edges) and edges[last + 1] <= number < edges[last + 2]:
+        return last + 1
+    at, width = 0, len(edges)
+    while width > 1:
+        at += width // 2 if edges[at + width // 2] <= number else 0
+        width -= width // 2
+    return at

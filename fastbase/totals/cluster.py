@@ -1,0 +1,86 @@
+"""Totals on Dask and Spark. Rows are added up where they lie, and only the sums are shuffled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..backends.partitioned import Frames, settled, spelled_type
+from ..calendars.time_types import TimeType
+from ..columns.numbers import as_floats
+from ..panel.grouping import group
+from ..panel.schema import Schema
+from ..runtime import threads
+from ..runtime.jit import Ints
+from ..runtime.warning import Warnings
+from .cells import Cells
+from .plan import Plan
+from .request import Request
+from .stages import Lines, cells_of, totals_of
+
+_ORDER, _TICKS = "fastbase row", "ticks"
+
+
+def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
+    assert frames.data_sample is not None
+    used = {*request.schema.own_columns, *request.keys, *request.cutoff, *request.values}
+    columns, sample = [name for name in frames.data_sample.columns if name in used], frames.data_sample
+    in_place = frames.of(frames.data, replace(request.schema, whole_series=True, gaps="missing"))
+    schema, time_type = settled(in_place)
+    request = replace(request, schema=schema)
+    times, cutoffs = _distinct_times(in_place, columns, request, time_type)
+    if (spelled := spelled_type(in_place, time_type, times)) != time_type:
+        time_type, (times, cutoffs) = spelled, _distinct_times(in_place, columns, request, spelled)
+    plan, key_names = Plan.of(request, time_type, times, cutoffs, warnings), [None, *request.kept, *request.cutoff]
+    # By position, since a key may have any name, or none.
+    keys = [f"key {i}" for i in range(len(key_names))]
+    values = [f"value {i}" for i in range(2 * len(request.values) + 1)]
+
+    def first_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
+        frame = frame.sort_values(_ORDER) if _ORDER in frame.columns else frame
+        cells = cells_of(Lines.read(frame, request, time_type), plan, warnings)
+        arrays = [*cells.keys.repeat(cells.sizes).values(), cells.ticks, *cells.sums, *(cells.counts or ())]
+        return pd.DataFrame(dict(zip([*keys, _TICKS, *values], arrays, strict=True)), copy=False)
+
+    def second_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
+        ticks, arrays = frame[_TICKS].to_numpy(np.int64), [as_floats(frame[name]) for name in values]
+        groups = group([frame[key].rename(name) for key, name in zip(keys, key_names, strict=True)], ticks, nulls=True)
+        cells = Cells.of(groups, ticks, arrays[: len(request.values)], arrays[len(request.values) :])
+        return totals_of(cells.added_up(key_names, plan.edges), plan, warnings)
+
+    source = in_place
+    if request.by_series and not frames.schema.whole_series:
+        # A shuffle loses the order of rows, which decides between two at one time.
+        ordered = request.how == "last"
+        source = frames.of(
+            frames.numbered(_ORDER) if ordered else frames.data, replace(in_place.schema, whole_series=False)
+        )
+        columns = [*columns, *[_ORDER] * ordered]
+    partial, sample = _lazy(source, first_stage, columns, sample)
+    return _lazy(frames.of(partial, Schema(tuple(keys), _TICKS)), second_stage, list(sample.columns), sample)[0]
+
+
+def _distinct_times(frames: Frames, columns: list[Any], request: Request, time_type: TimeType) -> tuple[Ints, Ints]:
+    def task(frame: pd.DataFrame, _: None) -> tuple[Ints, Ints]:
+        with threads.confined():
+            lines = Lines.read(frame, request, time_type)
+            for name in request.values:
+                lines.numbers(name)
+        return lines.times, lines.cutoffs
+
+    found = frames.gather(task, columns, False) or [task(frames.data_sample, None)]
+    times, cutoffs = (np.unique(np.concatenate(each)) for each in zip(*found, strict=True))
+    return times, cutoffs
+
+
+def _lazy(
+    frames: Frames, stage: Callable[[pd.DataFrame, Warnings], pd.DataFrame], columns: list[Any], sample: pd.DataFrame
+) -> tuple[Any, pd.DataFrame]:
+    """What a stage makes of each partition, and of the sample."""
+    task = frames.warning_task(stage)
+    made = task(sample, None)
+    return frames.lazy(task, columns, made), made

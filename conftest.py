@@ -1,13 +1,18 @@
 """Settings shared by the tests and by the examples in docstrings and docs."""
 
 import os
+from importlib.util import find_spec
 
 import hypothesis
 import pandas as pd
 import pytest
 
+from tests.builders import public_data
+
 # These import an engine that may not be installed, and have no examples.
 collect_ignore_glob = ["fastbase/backends/spark.py", "fastbase/backends/dask*.py"]
+if find_spec("statsforecast") is None:
+    collect_ignore_glob.append("docs/statsforecast.md")
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -17,6 +22,7 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _examples_run_in_a_scratch_folder(request, monkeypatch):
     if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("doctest_namespace")["public_data"] = public_data
         monkeypatch.chdir(request.getfixturevalue("tmp_path"))
     with pd.option_context("display.width", 120, "display.max_columns", 20):
         yield

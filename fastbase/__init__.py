@@ -11,7 +11,8 @@ from .api.evaluate import evaluate
 from .api.fitted import fitted
 from .api.forecast import forecast
 from .api.leaderboard import leaderboard
-from .api.plot import plot, plot_leaderboard
+from .api.plot import plot, plot_leaderboard, plot_ranks
+from .api.rank import rank
 from .api.split import split
 from .api.warmup import warmup
 from .models import (
@@ -41,6 +42,7 @@ from .models import (
     WindowMedian,
     Zero,
 )
+from .models.external import External
 from .models.rolling import rolling_mean
 from .panel.panel import Panel
 from .runtime.errors import DataError, DataWarning
@@ -62,6 +64,7 @@ __all__ = [
     "DataError",
     "DataWarning",
     "Drift",
+    "External",
     "HistoricAverage",
     "Holt",
     "LinearTrend",
@@ -91,6 +94,8 @@ __all__ = [
     "metrics",
     "plot",
     "plot_leaderboard",
+    "plot_ranks",
+    "rank",
     "rolling_mean",
     "set_num_threads",
     "split",

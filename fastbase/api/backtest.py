@@ -13,7 +13,7 @@ from ..panel.frame_types import Frame
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
-from .running import Cutoffs, Models, forecast_rows, forecaster_for, pooled_for_rows
+from .running import Cutoffs, Models, forecast_rows, forecaster_for, pooled_for_rows, with_externals
 
 
 def backtest(
@@ -79,6 +79,7 @@ def backtest(
             input_size=input_size,
         )
         check_names(backend.schema, forecaster, cutoffs=True)
+        forecaster = with_externals(backend, forecaster, origins.schedule, data)
         forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from html import escape
@@ -22,6 +23,7 @@ from ..panel.keys import Keys
 from ..panel.schema import CUTOFF, STEP
 from ..report.page import write_page
 from ..report.traces import fetch
+from ..runtime.errors import DataError
 from ..scoring.by import by_columns
 from ..scoring.groups import GroupBy
 from ..scoring.scorer import score
@@ -83,7 +85,7 @@ class Comparison(Generic[Table]):
         return self.verdict(model, min_skill, allow_missing).outcome == PASS
 
     def by(self, by: Columns) -> Table:
-        """Score and skill by ``"step"``, ``"cutoff"``, ids, or any columns that describe a series."""
+        """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns, as in ``evaluate``."""
         names = by_columns(self._backend, by, self._open_source.calendar)
         return self._backend.table(self._result.breakdown(partial(self._table, names)))
 
@@ -99,11 +101,12 @@ class Comparison(Generic[Table]):
         by_series = contest.by_series
         if names in ([CUTOFF], [STEP]):
             return contest.by_cutoff if names == [CUTOFF] else contest.by_step
-        if CUTOFF in names or STEP in names:
-            # Sums for every series at every cutoff and step would take as much memory as the rows do.
-            return score(self._backend, by_series.evaluation, self._open_source, [GroupBy(tuple(names))], warn=False)[0]
-        known = by_series.labels | self._describing([name for name in names if name not in by_series.labels])
-        return by_series.grouped({name: known[name] for name in names})
+        if not {CUTOFF, STEP, self._backend.schema.time_col} & set(names):
+            with suppress(DataError):  # Some column varies by row.
+                known = by_series.labels | self._describing([name for name in names if name not in by_series.labels])
+                return by_series.grouped({name: known[name] for name in names})
+        # Sums for every series at every cutoff and step would take as much memory as the rows do.
+        return score(self._backend, by_series.evaluation, self._open_source, [GroupBy(tuple(names))], warn=False)[0]
 
     def _describing(self, names: list[Hashable]) -> dict[Hashable, pd.Series]:
         """The value of these columns for each series that was scored."""

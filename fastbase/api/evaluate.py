@@ -21,7 +21,7 @@ from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
 from ..scoring.by import by_columns
-from ..scoring.evaluation import Evaluation, Weights
+from ..scoring.evaluation import Average, Evaluation, Weights
 from ..scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..scoring.sources import PredictionsSource
 from .running import Columns, Data, Metrics
@@ -34,6 +34,7 @@ def evaluate(
     metrics: Metrics = None,
     by: Columns | None = None,
     weights: Weights = None,
+    average: Average = "mean",
     models: Columns | None = None,
     made_on: Hashable | None = None,
     **reading: Unpack[ReadOptions],
@@ -55,9 +56,12 @@ def evaluate(
         ``rmsse`` before it if a tenth of the history is zero.
         If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
-        Id columns, ``"cutoff"``, ``"step"``, or any column that describes a series.
+        Id columns, ``"cutoff"``, ``"step"``, the time, any column of ``predictions``, or one of ``data`` that
+        describes a series.
     weights
         A Series or dict by id, or ``"volume"``: the sum of ``|y|`` up to the first cutoff.
+    average
+        Over series: the ``"mean"`` or the ``"median"`` of their scores, or ``"pooled"`` for one score of all their rows.
     models
         The models to score. Default: the numeric columns that are nothing else and that ``data`` lacks.
     made_on
@@ -102,7 +106,7 @@ def evaluate(
         def make_source(partition: Partition) -> PredictionsSource:
             return PredictionsSource(partition.aligned(calendar), partition, columns)
 
-        return ranked(backend, evaluation, make_source, groups, default=metrics is None)
+        return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 
 
 def _calendar(backend: Backend, needed: bool) -> Calendar | None:

@@ -14,7 +14,7 @@ from ..panel.frame_types import Frame
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..runtime.warning import Warnings
-from .running import Models, forecast_rows, forecaster_for, pooled_for_rows
+from .running import Models, forecast_rows, forecaster_for, pooled_for_rows, with_externals
 
 
 def forecast(
@@ -86,6 +86,7 @@ def forecast(
             fallback=fallback,
         )
         check_names(backend.schema, forecaster, cutoffs=False)
+        forecaster = with_externals(backend, forecaster, origins.schedule, data)
         forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:

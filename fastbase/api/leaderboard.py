@@ -18,10 +18,10 @@ from ..panel.frame_types import LazyFrame, Table
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
 from ..scoring.by import by_columns
-from ..scoring.evaluation import Evaluation, Weights, checked_metrics
+from ..scoring.evaluation import Average, Evaluation, Weights, checked_metrics
 from ..scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..scoring.sources import BacktestSource
-from .running import Columns, Cutoffs, Metrics, Models, forecaster_for
+from .running import Columns, Cutoffs, Metrics, Models, forecaster_for, with_externals
 
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -34,6 +34,7 @@ def leaderboard(
     metrics: Metrics = None,
     by: Columns | None = None,
     weights: Weights = None,
+    average: Average = "mean",
     n_windows: int = DEFAULT_WINDOWS,
     step_size: int | None = None,
     cutoffs: Cutoffs = None,
@@ -50,7 +51,7 @@ def leaderboard(
 ) -> Table:
     """Rank models: what ``evaluate(backtest(data, ...), data)`` returns, without building those rows.
 
-    ``metrics``, ``by`` and ``weights`` are those of ``evaluate``; the rest are those of ``backtest``.
+    ``metrics``, ``by``, ``weights`` and ``average`` are those of ``evaluate``; the rest are those of ``backtest``.
     Without ``level`` or ``quantiles``, a quantile metric such as ``crps`` gets the deciles.
 
     Examples
@@ -71,8 +72,8 @@ def leaderboard(
 
         wanted = checked_metrics(default_metrics(zeros_before(backend, plan)) if metrics is None else metrics)
         asked = Quantiles.checked(level, quantiles)
-        if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted):
-            asked = Quantiles(named=DECILES)
+        needs_quantiles = not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted)
+        asked = Quantiles(named=DECILES) if needs_quantiles else asked
         unpooled = forecaster_for(
             backend,
             models,
@@ -84,10 +85,13 @@ def leaderboard(
             fallback=fallback,
             input_size=input_size,
         )
-        evaluation = Evaluation.checked(
-            backend, dict.fromkeys(unpooled.names, asked), [each.name for each in wanted], weights, unpooled.members
-        )
         groups = by_columns(backend, by)
+        unpooled = with_externals(backend, unpooled, origins.schedule, data)
+        if level is None and quantiles is None:  # The baselines are asked for what an External gives, if it gives any.
+            given = (own for own in unpooled.by_model.values() if own.probabilities and own != asked)
+            unpooled = replace(unpooled, quantiles=next(given, asked))
+        names = [each.name for each in wanted]
+        evaluation = Evaluation.checked(backend, unpooled.by_model, names, weights, unpooled.members)
         # Quantiles that no metric takes are not worked out.
         unpooled = replace(unpooled, quantiles=evaluation.quantiles)
         forecaster = pooled(backend, unpooled, plan)
@@ -95,4 +99,4 @@ def leaderboard(
         def make_source(partition: Partition) -> BacktestSource:
             return BacktestSource(partition.panel, origins, forecaster)
 
-        return ranked(backend, evaluation, make_source, groups, default=metrics is None)
+        return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)

@@ -132,6 +132,21 @@ def plot_leaderboard(board: InMemoryFrame | Comparison[Any], metric: Hashable | 
     return bars.draw(*rankings(board, metric))
 
 
+def plot_ranks(table: InMemoryFrame) -> Figure:
+    """Draw what ``rank`` returns: each model's mean rank and its interval. Needs the ``plot`` extra.
+
+    Examples
+    --------
+    >>> import fastbase as fb, pandas as pd
+    >>> scores = pd.DataFrame({"data": list("aabb"), "model": ["Naive", "mine"] * 2, "mase": [2, 1, 8, 1]})
+    >>> [label.get_text() for label in fb.plot_ranks(fb.rank(scores, "mase", over="data")).axes[0].get_yticklabels()]
+    ['mine', 'Naive']
+    """
+    from ..report import ranks
+
+    return ranks.draw(table)
+
+
 def _refuse_scores(name: str, given: Any, time_col: Hashable) -> None:
     if isinstance(given, Comparison):
         raise ArgumentTypeError(

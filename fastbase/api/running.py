@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..backends.base import Backend
+from ..backends.local import LocalBackend
+from ..backtesting.external import Recorded, recorded
 from ..backtesting.forecaster import Forecaster
 from ..backtesting.output import results_frame
 from ..backtesting.pooling import pooled
@@ -18,8 +21,11 @@ from ..backtesting.schedule import Schedule
 from ..metrics import MetricName
 from ..models import default_models
 from ..models.base import Model, model_list
+from ..models.external import External
 from ..panel.frame_types import InMemoryFrame, LazyFrame
 from ..panel.panel import Panel
+from ..panel.schema import as_series
+from ..runtime.errors import ArgumentTypeError
 from ..runtime.warning import Warnings
 
 Models = Model | Sequence[Model] | None
@@ -28,6 +34,8 @@ Columns = Hashable | Sequence[Hashable]
 Time: TypeAlias = str | int | dt.date | np.datetime64 | pd.Period | pd.Timedelta
 Cutoffs = Time | Iterable[Time] | None
 Metrics = MetricName | Sequence[MetricName] | None
+
+OWN_QUANTILES = "{models} has only the quantiles that it returns, and none of running totals, so it lacks some."
 
 
 def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecaster:
@@ -40,8 +48,38 @@ def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecast
     )
 
 
+def with_externals(
+    backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule], data: Any
+) -> Forecaster:
+    """Call each ``External`` at the origins of ``plan``. ``data`` is what the caller passed."""
+    if not any(isinstance(model, External) for model in forecaster.models):
+        return forecaster
+    if not isinstance(backend, LocalBackend):
+        raise ArgumentTypeError(
+            "An External runs on one machine, not on Dask or Spark.",
+            "Collect the data, or backtest the model there yourself and pass its rows to evaluate or compare.",
+        )
+    panel = backend.partition.panel
+    if panel.check_finite is not None:
+        panel.check_finite()
+    schedule = check_size(plan(panel), forecaster)
+
+    def as_given(rows: pd.DataFrame) -> Any:
+        return as_series(rows, data, backend.schema) if isinstance(data, pd.Series) else panel.restore(rows)
+
+    def run_through(model: External) -> Recorded:
+        found = recorded(model, panel, schedule, forecaster.input_size, as_given, backend.warnings)
+        return found.without_quantiles() if forecaster.cumulative else found
+
+    models = [run_through(model) if isinstance(model, External) else model for model in forecaster.models]
+    return replace(forecaster, models=tuple(models))
+
+
 def pooled_for_rows(backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule]) -> Forecaster:
     """Prepare ``Auto`` and calibration from the whole panel, after checking that the result will fit."""
+    asked, found = set(forecaster.probabilities), forecaster.by_model
+    lacking = np.array([not asked <= set(own.probabilities) for own in found.values()])
+    backend.warnings.about(OWN_QUANTILES, forecaster.names, lacking)
     return pooled(backend, forecaster, lambda partition: check_size(plan(partition.panel), forecaster))
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..backends import Partition, open_panel
 from ..backtesting.origins import ForecastOrigins
 from ..panel.panel import Panel
-from ..panel.schema import ReadOptions
+from ..panel.schema import ReadOptions, as_series
 from ..panel.slicing import own_rows, sub_panel
 from ..runtime.jit import Ints
 from ..runtime.warning import Warnings
@@ -43,8 +43,7 @@ def split(data: Splittable, h: int, **reading: Unpack[ReadOptions]) -> tuple[Spl
         else:
             halves = [backend.frame(partial(_rows, h, test), backend.data_columns) for test in (False, True)]
         if isinstance(data, pd.Series):
-            schema = backend.schema
-            halves = [half[schema.target_col].rename(data.name).rename_axis(data.index.names) for half in halves]
+            halves = [as_series(half, data, backend.schema) for half in halves]
         return halves[0], halves[1]
 
 
@@ -58,4 +57,4 @@ def _periods(panel: Panel, h: int, test: bool, warnings: Warnings) -> tuple[Ints
 
 
 def _rows(h: int, test: bool, partition: Partition, warnings: Warnings) -> pd.DataFrame:
-    return own_rows(partition.panel, *_periods(partition.panel, h, test, warnings), padding=not test)
+    return own_rows(partition.panel, *_periods(partition.panel, h, test, warnings), padding=not test)[0]

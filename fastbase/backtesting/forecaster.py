@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
@@ -12,12 +12,14 @@ from ..forecasts.columns import Quantiles
 from ..forecasts.forecast import Forecast
 from ..models.average import HistoricAverage
 from ..models.base import Intervals, Model, TextbookModel
+from ..models.external import External
 from ..models.walks import Spread
 from ..runtime import arguments
 from ..runtime.errors import ArgumentError, ArgumentTypeError
 from ..runtime.messages import Argument, Text
 from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Profiles, Target
+from .external import Recorded
 from .local_clock import View
 from .sample import Pools
 from .schedule import Chunk, Cost
@@ -39,8 +41,8 @@ class Forecaster:
     fallback: Model | None = None
     input_size: int | None = None
     pools: Pools | None = None
-    calibrations: Sequence[Calibration] = ()
-    """One for each of ``members``, if quantiles are calibrated."""
+    calibrations: Sequence[Calibration | None] = ()
+    """One for each of ``members`` but an ``External``, if quantiles are calibrated."""
 
     @classmethod
     def checked(
@@ -58,7 +60,7 @@ class Forecaster:
         input_size: Any = None,
     ) -> Forecaster:
         """From a user's arguments."""
-        if fallback is not None and not isinstance(fallback, Model):
+        if isinstance(fallback, External) or not isinstance(fallback, Model | None):
             raise ArgumentTypeError(
                 Text(Argument("fallback"), f" must be a fastbase model such as fb.Naive(), not {fallback!r}.")
             )
@@ -74,7 +76,7 @@ class Forecaster:
             None if input_size is None else arguments.whole("input_size", input_size),
         )
         if intervals == "textbook" and forecaster.probabilities:
-            lacking = [model.name for model in forecaster.members if not isinstance(model, TextbookModel)]
+            lacking = [model.name for model in forecaster.members if not isinstance(model, TextbookModel | External)]
             if lacking or forecaster.cumulative:
                 raise ArgumentError(
                     f"{lacking[0] if lacking else 'A cumulative total'} has no textbook interval.",
@@ -96,12 +98,18 @@ class Forecaster:
         return [model.name for model in self.models]
 
     @property
+    def by_model(self) -> dict[Hashable, Quantiles]:
+        """The quantiles of each model. An ``External`` has its own."""
+        return {each.name: each.quantiles if isinstance(each, Recorded) else self.quantiles for each in self.models}
+
+    @property
     def probabilities(self) -> tuple[float, ...]:
         return self.quantiles.probabilities
 
     @property
     def is_calibrated(self) -> bool:
-        return bool(self.probabilities) and self.intervals == "calibrated"
+        own = not all(isinstance(model, Recorded) for model in self.members)
+        return own and bool(self.probabilities) and self.intervals == "calibrated"
 
     @property
     def needs_pools(self) -> bool:
@@ -135,7 +143,9 @@ class Forecaster:
         views: dict[bool, tuple[View, Profiles]] = {}
 
         def run(i: int, out: Forecast) -> None:
-            season = self.members[i].stated_season or 1
+            if isinstance(model := self.members[i], Recorded):
+                return model.fill(chunk, out)
+            season = model.stated_season or 1
             if (local := chunk.timeline is not None and chunk.timeline.calendar.follows_clock(season)) not in views:
                 view = self.view(chunk, season)
                 views[local] = view, Profiles(view.batch, self.target)
@@ -172,8 +182,8 @@ class Forecaster:
             textbook.fill_quantiles(out, spread)
             return
         view.fill(lambda batch, outs: model.predict(batch, *outs), [out.point])
-        if self.is_calibrated:
-            self.calibrations[i].fill_quantiles(out, model, profiles, self.cumulative)
+        if self.is_calibrated and (calibration := self.calibrations[i]):
+            calibration.fill_quantiles(out, model, profiles, self.cumulative)
 
 
 def cost_of(models: Sequence[Model]) -> Cost:

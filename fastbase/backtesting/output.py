@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..forecasts.columns import refuse_clashes
 from ..forecasts.forecast import Forecast
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, Schema
+from .external import Recorded
 from .forecaster import Forecaster
 from .results import Results
 from .schedule import Schedule
@@ -37,7 +39,12 @@ def results_frame(
     if results.actual is not None:
         columns[schema.target_col] = results.actual.ravel()
     rows = results.forecast.reshape(len(forecaster.models), schedule.size * h)
-    for i, name in enumerate(forecaster.names):
+    for i, model in enumerate(forecaster.models):
         filled = None if results.filled is None else results.filled[i].ravel()
-        columns |= forecaster.quantiles.as_columns(name, rows[i], filled)
+        own = rows[i]
+        if isinstance(model, Recorded):
+            made = model.forecast_made.reshape(len(own.point))
+            quantiles = np.maximum(made.quantiles, -np.inf if forecaster.lower is None else forecaster.lower)
+            own = replace(made, point=own.point, quantiles=quantiles)
+        columns |= forecaster.by_model[model.name].as_columns(model.name, own, filled)
     return pd.DataFrame(columns, index=pd.RangeIndex(schedule.size * h), copy=False)

@@ -33,6 +33,7 @@ from ..uncertainty.calibration import (
     earlier_origins,
     scale_of,
 )
+from .external import Recorded
 from .forecaster import Forecaster, cost_of
 from .origins import ForecastOrigins
 from .sample import PanelTime, Pools, Sample
@@ -103,11 +104,12 @@ def apply(forecaster: Forecaster, parts: Sequence[Collected], time: PanelTime) -
         _calibrate(forecaster, batch(), range(len(pools))[group], steps)
         for batch, group in zip(batches, groups, strict=True)
     ]
-    return replace(forecaster, calibrations=[Calibration.joined(each) for each in zip(*by_group, strict=True)])
+    fitted = (Calibration.joined(each) for each in zip(*by_group, strict=True))
+    return replace(forecaster, calibrations=[None if isinstance(each, Recorded) else next(fitted) for each in members])
 
 
 def _calibrate(forecaster: Forecaster, batch: Batch, pools: range, steps: int) -> list[Calibration]:
-    models, target = forecaster.members, forecaster.target
+    models, target = [each for each in forecaster.members if not isinstance(each, Recorded)], forecaster.target
     earlier, actual, totals = earlier_origins(batch, steps, target.cumulative)
 
     def forecasts(batch: Batch) -> list[tuple[Matrix, Matrix]]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..forecasts.forecast import Forecast
 from ..models import history
 from ..models.batch import Batch
+from ..models.external import External
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_CELLS
@@ -98,6 +99,7 @@ def run(
             _count(results.no_bounds[:, chunk.series], batch, answered & ~bounded.all(axis=0))
 
     schedule.each(fill, forecaster.cost)
+    results.no_bounds[[isinstance(model, External) for model in forecaster.models]] = 0
     if check_finite is not None and (not forecaster.reveals_infinity or results.no_answer.any()):
         check_finite()
     return results

@@ -53,7 +53,7 @@ def read_csv(file: File, wanted: Collection[str]) -> tuple[pa.ChunkedArray, str]
 
 
 def as_lists(rows: Iterator[list[str]]) -> pa.ChunkedArray:
-    kind = pa.list_(pa.string())
+    kind = pa.large_list(pa.large_string())
     return pa.chunked_array(
         [pa.array(some, kind) for some in iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])], kind
     )

@@ -122,7 +122,8 @@ def scoring(parser: ArgumentParser) -> None:
         "--metrics", "--metric", action=Gather, metavar="NAME",
         help=f"of {', '.join(fb.metrics.__all__)}; the first ranks (default: mase mae rmse smape)",
     )  # fmt: skip
-    add("--by", action=Gather, metavar="COLUMN", help="rank within each step, cutoff, id or other column of a series")
+    add("--by", action=Gather, metavar="COLUMN", help="rank within each step, cutoff, time, id or other column")
+    add("--average", choices=["mean", "median", "pooled"], help="of the series' scores, or all rows (default: mean)")
     _weights(add)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns.arrow import buffer
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges
 from .files import File
@@ -30,7 +31,7 @@ class Sheet:
     names: list[str]
     """The header. A column without a name has an empty one."""
     cells: pa.Array
-    """Without the spaces around them. An empty one is null."""
+    """Without the spaces around them."""
     starts: Ints
     widths: Ints
 
@@ -52,11 +53,10 @@ class Sheet:
         require(file, [name for name in names if name], needed, also)
         names = names[: max(i for i, name in enumerate(names) if name) + 1]
 
-        cells = pc.utf8_trim_whitespace(pc.list_flatten(rows[at + 1 :]).cast(pa.large_string()).combine_chunks())
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        cells = pc.utf8_trim_whitespace(pc.list_flatten(rows[at + 1 :]).combine_chunks())
         widths = pc.list_value_length(rows[at + 1 :]).to_numpy().astype(np.int64)
         offsets = offsets_of(widths)
-        filled = np.diff(offsets_of(np.asarray(cells.is_valid()))[offsets]) > 0
+        filled = np.diff(_bytes_before(cells)[offsets]) > 0
         sheet = cls(file, separator, names, cells, offsets[:-1][filled], widths[filled])
         sheet._check_shape()
         # A title leaves cells empty, or has no figures in it.
@@ -74,7 +74,8 @@ class Sheet:
 
     def _check_shape(self) -> None:
         width = len(self.names)
-        if self.separator and width > 1:
+        text = np.frombuffer(self.cells.buffers()[2] or b"", np.uint8)
+        if self.separator and width > 1 and text.min(initial=ord(" ")) <= ord("\r"):
             broken = self.cells.filter(pc.match_substring_regex(self.cells, "[\r\n]"))
             # A line break alone may be meant, but not one with whole rows on both sides of it.
             swallowed = broken.filter(pc.greater_equal(pc.count_substring(broken, self.separator), 2 * width - 2))
@@ -84,7 +85,7 @@ class Sheet:
                     f"{listed([swallowed[0].as_py()])}."
                 )
         beyond = ranges(self.starts + width, np.maximum(self.widths - width, 0))
-        if len(filled := beyond[np.asarray(self.cells.is_valid().take(beyond))]):
+        if len(filled := beyond[self._has_text(beyond)]):
             quotes = f", or put quotes around a value that holds {self.separator!r}" if self.separator else ""
             raise BadInput(
                 f"{self.file} has more cells than column names in "
@@ -99,19 +100,24 @@ class Sheet:
         return places
 
     def text(self, *names: str) -> pa.Array:
-        """The cells of these columns, one column after another."""
+        """The cells of these columns, one column after another. An empty one is null."""
         if repeated := [name for name in names if len(self._places[name]) > 1]:
             raise BadInput(f"{self.file} has several columns called {repeated[0]!r}. Rename or drop all but one.")
         return self._columns([self._places[name][0] for name in names])
 
     def _columns(self, places: Sequence[int]) -> pa.Array:
         at = np.array(places, dtype=np.int64)[:, None]
-        return self.cells.take(pa.array((self.starts + at).ravel(), mask=(self.widths <= at).ravel()))
+        cells = np.minimum(self.starts + at, len(self.cells) - 1).ravel()
+        return self.cells.take(pa.array(cells, mask=(self.widths <= at).ravel() | ~self._has_text(cells)))
+
+    def _has_text(self, cells: Ints) -> np.ndarray:
+        before = _bytes_before(self.cells)
+        return before[1:][cells] > before[cells]
 
     def row(self, index: int) -> str:
         """Name a row in a message by its cells."""
         cells = self.cells.slice(self.starts[index], self.widths[index]).to_pylist()
-        return f"the row {_shown([cell or '' for cell in cells])}"
+        return f"the row {_shown(cells)}"
 
     def check_filled(self, *names: str) -> None:
         """Every row must have at least one of these columns filled."""
@@ -125,6 +131,10 @@ class Sheet:
     def unnamed(self) -> list[int]:
         """The indices of columns that have values but no name."""
         return [i for i in self._places.get("", []) if self._columns([i]).null_count < len(self)]
+
+
+def _bytes_before(cells: pa.Array) -> Ints:
+    return buffer(cells, np.int64, extra=1) if len(cells) else np.zeros(1, dtype=np.int64)
 
 
 def _shown(row: list[str]) -> str:

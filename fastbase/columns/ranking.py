@@ -37,6 +37,14 @@ def rank_rows(columns: Sequence[pd.Series], nulls: bool = False) -> tuple[Ints, 
     return ranks, count
 
 
+def number_rows(columns: Sequence[pd.Series]) -> tuple[Ints, Ints]:
+    """As ``rank_rows`` with nulls, but returns a row for each number."""
+    numbers, count = rank_rows(columns, nulls=True)
+    examples = np.empty(count, dtype=np.int64)
+    examples[numbers] = np.arange(len(numbers))
+    return numbers, examples
+
+
 def _ascends(values: pd.Series) -> bool:
     """Whether text or integers are distinct and sorted already, as the ids of a sorted frame are."""
     array = arrow.chunked(values)

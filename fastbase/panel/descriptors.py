@@ -26,12 +26,12 @@ VOLUME = "volume"
 _WEIGHTS = Argument("weights")
 
 
-def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series:
-    """Each series' value in a column, which must be the same on all its rows. Nulls beside that value are ignored."""
+def describing(frame: pd.DataFrame, groups: Groups, name: Hashable, nulls: bool = False) -> pd.Series:
+    """Each series' value in a column, which must be the same on all its rows. Only with ``nulls`` do those count."""
     values = column(frame, name, "by")
     owners, rows = _candidates(values, groups)
     found = take(values, rows)
-    ranks = np.where(found.isna(), -1, rank_rows([found], nulls=True)[0])
+    ranks = np.where(found.isna() & (not nulls), -1, rank_rows([found], nulls=True)[0])
     order = np.lexsort((-ranks, owners))
     chosen = order[run_starts(owners[order])]
     others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
@@ -40,7 +40,7 @@ def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series
         both = f"{found.iloc[others[0]]} and {found.iloc[chosen[series]]}{in_series(groups, series)}"
         raise DataError(
             Text(Argument("by", name), f" must describe a series, but it is both {both}."),
-            "To group in time, use 'cutoff' or 'step'.",
+            "Only a column of predictions may vary by row, so join it to a backtest and pass that to evaluate.",
         )
     return take(found, chosen)
 

@@ -155,6 +155,11 @@ def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFra
     return frame, {"id_col": ids, **options, "time_col": time_col, "target_col": target_col}
 
 
+def as_series(frame: pd.DataFrame, like: pd.Series, schema: Schema) -> pd.Series:
+    """The reverse of ``series_as_frame``."""
+    return frame[schema.target_col].rename(like.name).rename_axis(like.index.names)
+
+
 def _time_level(index: pd.Index, name: Any) -> int:
     """The level of that name, or else the last that holds dates, or else the last."""
     if name in index.names:

@@ -49,8 +49,11 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
     return replace(part, metadata=metadata)
 
 
-def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFrame:
-    """The source frame's rows in periods ``begin[s]:end[s]``, sorted. ``padding`` adds those before period 0."""
+def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> tuple[pd.DataFrame, Ints]:
+    """The source frame's rows in periods ``begin[s]:end[s]``, sorted, and the period after each series' last, or 0.
+
+    ``padding`` adds the rows before period 0.
+    """
     assert panel.source is not None
     frame, groups = panel.source
     schema, time_type = panel.metadata.schema, panel.metadata.time_type
@@ -62,7 +65,9 @@ def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFram
     chosen = inside | ((periods < 0) & (end > 0)[series] & padding)
     result = take_rows(frame, rows[chosen])
     if schema.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
-        return _with_times(result, time_type.column(ticks[chosen])) if time_type.date_format else result
+        after = np.zeros_like(end)
+        after[series[inside]] = periods[inside] + 1
+        return _with_times(result, time_type.column(ticks[chosen])) if time_type.date_format else result, after
 
     padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
     counts = padded + end - begin
@@ -72,7 +77,7 @@ def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> pd.DataFram
     times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
     times[places[chosen]] = ticks[chosen]
     keys = {**panel.keys.repeat(counts), schema.time_col: time_type.column(times)}
-    return _with_zero_rows(result, places[chosen], keys, schema)
+    return _with_zero_rows(result, places[chosen], keys, schema), np.where(end > begin, end, 0)
 
 
 def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], schema: Schema) -> pd.DataFrame:

@@ -21,7 +21,7 @@ MOST_GROUPS = 24
 MOST_MODELS = 60
 
 _SKILLS = ("skill", "skill_lo", "skill_hi")
-_HIGHER_IS_BETTER = (*_SKILLS, "share_won")
+_HIGHER_IS_BETTER = (*_SKILLS, "share_won", "win_rate")
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from .jit import Ints, Matrix, OutMatrix, kernel
+
+Part = TypeVar("Part")
+
+_MERGED_AT_ONCE = 32
 
 
 def run_starts(*columns: np.ndarray) -> Ints:
@@ -80,6 +85,19 @@ def _add_by_group(values: Matrix, groups: Ints, sums: OutMatrix) -> None:
         own, totals = values[row], sums[row]
         for i in range(len(own)):
             totals[np.uint64(groups[i])] += own[i]
+
+
+def merged(parts: Iterable[Part], merge: Callable[[list[Part]], Part]) -> Part:
+    """Merge in order, as the digits of a counter carry: few parts wait at a time, and none is merged often."""
+    levels: list[list[Part]] = [[]]
+    for part in parts:
+        levels[0].append(part)
+        for i in range(len(levels)):
+            if len(levels[i]) == _MERGED_AT_ONCE:
+                levels += [[]] * (i + 1 == len(levels))
+                levels[i + 1].append(merge(levels[i]))
+                levels[i] = []
+    return merge([part for level in reversed(levels) for part in level])
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _MEANINGS = {STEP: "the periods after the cutoff", CUTOFF: "the last period of t
 def by_columns(backend: Backend, by: Any, calendar: Calendar | None = None) -> list[Hashable]:
     """``calendar`` is that of the predictions, if the call has those."""
     names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
-    known = [*backend.schema.ids, CUTOFF, STEP, *backend.data_columns]
+    known = [*backend.schema.ids, backend.schema.time_col, CUTOFF, STEP, *backend.data_columns]
     known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
     for name in names:
         if name not in known:

@@ -25,6 +25,7 @@ from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 
 Weights = pd.Series | Mapping[Any, float] | Literal["volume"] | None
+Average = Literal["mean", "median", "pooled"]
 
 _LACKS = {
     Takes.POINT: "{models} has neither a point forecast nor a median, and so scores NaN on point metrics.",
@@ -50,6 +51,7 @@ class Evaluation:
     """If given, every row gets a scale, as ``scale_factors`` explains."""
     reined: tuple[Keys, Floats] | None = None
     """Some series, and the factors by which their weights are cut."""
+    average: Average = "mean"
 
     @classmethod
     def checked(
@@ -87,6 +89,10 @@ class Evaluation:
             if not set(spec.probabilities) <= set(own.probabilities)
         }
         return cls(list(quantiles), specs, None, 1, frozenset({*excluded, *(((), i) for i in pointless)}), pointless)
+
+    def pools(self, metric: Metric) -> bool:
+        """Whether a metric is taken over all the rows of a group, rather than for each series first."""
+        return self.average == "pooled" or (self.average == "mean" and metric.denominator is not None)
 
     @cached_property
     def main_parts(self) -> list[MetricSpec]:

@@ -1,25 +1,27 @@
 """How rows are grouped, and how the scores of series are averaged within a group.
 
-A *cell* is the rows of one series within one group. Each cell is scored by itself, and a group's score is the
-weighted mean of its cells' scores.
+A *cell* is the rows of one series within one group. Unless they are pooled, each cell is scored by itself, and a
+group's score is the weighted mean of its cells' scores.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..backtesting.schedule import Chunk
-from ..columns.ranking import rank_rows
+from ..columns.ranking import number_rows
 from ..columns.selection import take
-from ..metrics.base import Metric, MetricSpec
+from ..metrics.base import Metric
 from ..metrics.terms import Cells
 from ..panel.schema import CUTOFF, STEP
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import numbered, run_starts
+from .evaluation import Evaluation
 from .sources import ForecastSource
 from .sums import Grouped, GroupKeys
 
@@ -30,37 +32,43 @@ WINDOW = ("fastbase", "window")
 @dataclass(frozen=True)
 class GroupBy:
     columns: tuple[Hashable, ...]
-    """Ids, ``cutoff``, ``step``, ``WINDOW``, or columns that describe a series."""
+    """Ids, ``cutoff``, ``step``, ``WINDOW``, the time, or other columns."""
     shares: bool = False
     """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
 
-    @property
-    def splits(self) -> tuple[bool, bool]:
-        """Whether a series' rows are split by cutoff, and by step."""
-        return CUTOFF in self.columns or WINDOW in self.columns, STEP in self.columns
 
+class Split(NamedTuple):
+    """How a series' rows are split into cells."""
 
-def cells_of(source: ForecastSource, chunk: Chunk, by_cutoff: bool, by_step: bool) -> tuple[GroupKeys, Cells]:
-    series, offsets = chunk.origin_series, source.offsets(chunk)
-    cutoffs, windows = (source.cutoffs(chunk), source.windows(chunk)) if by_cutoff else 2 * [np.zeros_like(series)]
-    first = run_starts(series, cutoffs)
-    keys, offsets = [each[first] for each in (series, cutoffs, windows)], np.append(offsets[first], offsets[-1])
-    if not by_step:
-        return GroupKeys._make([*keys, np.zeros_like(first)]), Cells.consecutive(offsets)
-    runs, steps = np.repeat(np.arange(len(first)), np.diff(offsets)), source.steps(chunk)
-    numbers, rows = numbered(runs, steps)
-    return GroupKeys._make([*(each[runs[rows]] for each in keys), steps[rows]]), Cells.scattered(numbers, len(rows))
+    by_cutoff: bool
+    by_step: bool
+    by_row: tuple[Hashable, ...]
+
+    def cells(self, source: ForecastSource, chunk: Chunk) -> tuple[GroupKeys, Cells]:
+        series, offsets = chunk.origin_series, source.offsets(chunk)
+        origins = (source.cutoffs(chunk), source.windows(chunk)) if self.by_cutoff else 2 * (np.zeros_like(series),)
+        first = run_starts(series, origins[0])
+        keys, offsets = [each[first] for each in (series, *origins)], np.append(offsets[first], offsets[-1])
+        if not (self.by_step or self.by_row):
+            return GroupKeys._make([*keys, *2 * [np.zeros_like(first)]]), Cells.consecutive(offsets)
+        runs = np.repeat(np.arange(len(first)), np.diff(offsets))
+        steps = source.steps(chunk) if self.by_step else np.zeros_like(runs)
+        own = source.row_keys(chunk, self.by_row) if self.by_row else np.zeros_like(runs)
+        numbers, rows = numbered(runs, steps, own)
+        keys = [*(each[runs[rows]] for each in keys), steps[rows], own[rows]]
+        return GroupKeys._make(keys), Cells.scattered(numbers, len(rows))
 
 
 class GroupAverages:
     """Averages cells into the groups of one partition."""
 
     def __init__(self, source: ForecastSource, by: GroupBy) -> None:
-        self.by, self._time_type, ids = by, source.time_type, source.keys.columns
+        self.by, self._source, ids = by, source, source.keys.columns
+        others = [name for name in by.columns if name not in (CUTOFF, WINDOW, STEP)]
+        by_row = tuple(name for name in others if name not in ids and source.has_by_row(name))
+        self.split = Split(CUTOFF in by.columns or WINDOW in by.columns, STEP in by.columns, by_row)
         self._described = {
-            name: ids[name] if name in ids else source.describing(name)
-            for name in by.columns
-            if name not in (CUTOFF, WINDOW, STEP)
+            name: ids[name] if name in ids else source.describing(name) for name in others if name not in by_row
         }
         self._of_series = self._examples = np.arange(len(source.keys))
         if not self._described:
@@ -68,12 +76,12 @@ class GroupAverages:
         elif list(self._described) != list(ids):
             self._of_series, self._examples = number_rows(list(self._described.values()))
 
-    def average(self, cells: Grouped, specs: Sequence[MetricSpec], weights: Floats | None) -> Grouped:
+    def average(self, cells: Grouped, evaluation: Evaluation, weights: Floats | None) -> Grouped:
         """From the sums of terms in each cell, to each group's weighted sum of scores and sum of weights."""
         series = cells.keys.series
         numerator, denominator = cells.sums.numerator.copy(), cells.sums.denominator.copy()
-        for spec, sums, counts in zip(specs, numerator, denominator, strict=False):
-            if spec.metric.denominator is None:
+        for spec, sums, counts in zip(evaluation.parts, numerator, denominator, strict=False):
+            if not evaluation.pools(spec.metric):
                 scores, share = (
                     _shares(spec.metric, sums, counts, series)
                     if self.by.shares
@@ -87,7 +95,7 @@ class GroupAverages:
         wanted = self.by.columns
         keys = GroupKeys(
             self._of_series[series], cells.keys.cutoff * (CUTOFF in wanted), cells.keys.window * (WINDOW in wanted),
-            cells.keys.step,
+            cells.keys.step, cells.keys.row,
         )  # fmt: skip
         return Grouped(keys, replace(cells.sums, numerator=numerator, denominator=denominator)).added_up()
 
@@ -95,17 +103,11 @@ class GroupAverages:
         """The values of the ``by`` columns for these groups."""
         found = {name: take(values, self._examples[keys.series]) for name, values in self._described.items()}
         if CUTOFF in self.by.columns:
-            found[CUTOFF] = self._time_type.column(keys.cutoff)
+            found[CUTOFF] = self._source.time_type.column(keys.cutoff)
+        if self.split.by_row:
+            found |= self._source.row_labels(keys.row, self.split.by_row)
         found |= {WINDOW: pd.Series(keys.window), STEP: pd.Series(keys.step)}
         return {name: found[name] for name in self.by.columns}
-
-
-def number_rows(columns: Sequence[pd.Series]) -> tuple[Ints, Ints]:
-    """Number the distinct rows of some columns in sorted order. Returns each row's number, and a row for each."""
-    numbers, count = rank_rows(columns, nulls=True)
-    examples = np.empty(count, dtype=np.int64)
-    examples[numbers] = np.arange(len(numbers))
-    return numbers, examples
 
 
 def _shares(metric: Metric, sums: np.ndarray, counts: np.ndarray, series: Ints) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from ..backtesting.pooling import Plan
 from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..forecasts.columns import refuse_clashes
 from ..models import history
+from ..runtime.arguments import choice
 from ..runtime.jit import Floats
-from .evaluation import Evaluation
+from .evaluation import Average, Evaluation
 from .groups import GroupBy
 from .scorer import MakeSource, score
 
@@ -52,11 +53,22 @@ def default_metrics(zeros: float | None, points: bool = True) -> list[str]:
     return others if zeros is None else ["rmsse"] * (points and zeros >= MANY_ZEROS) + [scaled, *others]
 
 
-def ranked(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: list[Hashable], default: bool) -> Any:
+def ranked(
+    backend: Backend,
+    evaluation: Evaluation,
+    make_source: MakeSource,
+    by: list[Hashable],
+    average: Average,
+    default: bool,
+) -> Any:
     """``default`` says that the user named no metrics, so that their order is ours to choose."""
-    specs = evaluation.specs
+    choice("average", average, get_args(Average))
+    evaluation, specs = replace(evaluation, average=average), evaluation.specs
     refuse_clashes([*by, "model", "n", *(spec.label for spec in specs)])
-    [table] = score(backend, evaluation, make_source, [GroupBy(tuple(by))])
+    by_series = backend.schema.ids if average == "median" else ()
+    [table] = score(backend, evaluation, make_source, [GroupBy(tuple(dict.fromkeys([*by, *by_series])))])
+    if average == "median":
+        table = table.medians({name: table.labels[name] for name in by})
     if not by and not len(table) and backend.metadata is not None and not backend.is_empty:
         # No series had a window. Each model still gets its row.
         table = replace(table, sums=table.sums.regrouped(np.empty(0, np.int64), 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +21,11 @@ from ..metrics.terms import Takes
 from ..models import history
 from ..panel.descriptors import weights_of
 from ..runtime.jit import Floats, Ints
+from ..runtime.sums import merged
 from ..runtime.warning import Warnings
 from .dominance import Largest, Parts, warn_of_dominance
 from .evaluation import Evaluation
-from .groups import GroupAverages, GroupBy, cells_of
+from .groups import GroupAverages, GroupBy
 from .sources import NOT_IN_DATA, ForecastSource
 from .sums import Grouped, ScoreSums
 from .table import ScoreTable
@@ -115,16 +116,20 @@ class Scorer:
         self.evaluation, self.source = evaluation, source
         self.averages = [GroupAverages(source, by) for by in groupings]
         self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
-        self._splits = list(dict.fromkeys(by.splits for by in groupings))
+        self._splits = list(dict.fromkeys(each.split for each in self.averages))
         self._weights = self._weights_by_series()
-        self.parts = None if groupings[0].columns else Parts(evaluation, source.keys, self._weights)
+        self.parts = (
+            None
+            if groupings[0].columns or evaluation.average != "mean"
+            else Parts(evaluation, source.keys, self._weights)
+        )
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
         self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
         self._lock = threading.Lock()
 
     def score(self, chunks: Iterator[Chunk]) -> list[Grouped]:
         """The sums of each grouping, from chunks that together hold whole series."""
-        cells = reduce(lambda *both: _merge(both), map(self._cells, chunks))
+        cells = merged(map(self._cells, chunks), _merge)
         keys, sums = cells[0]
         if self.parts is not None:
             self.parts.add(cells[0])
@@ -132,7 +137,7 @@ class Scorer:
             if spec.metric.can_skip and (unused := sums.rows - used.max(axis=0)).any():
                 np.add.at(skipped, keys.series, unused.astype(np.int64))
         return [
-            each.average(cells[self._splits.index(each.by.splits)], self.evaluation.parts, self._weights)
+            each.average(cells[self._splits.index(each.split)], self.evaluation, self._weights)
             for each in self.averages
         ]
 
@@ -156,9 +161,9 @@ class Scorer:
             for spec in evaluation.parts
         ]
         found = []
-        for splits in self._splits:
-            keys, cells = cells_of(source, chunk, *splits)
-            parts = evaluation.parts if splits == self._splits[0] else evaluation.main_parts
+        for split in self._splits:
+            keys, cells = split.cells(source, chunk)
+            parts = evaluation.parts if split == self._splits[0] else evaluation.main_parts
             sums = np.empty((3, len(parts), evaluation.n_models, cells.size))
             for i, spec in enumerate(parts):
                 sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..backtesting.forecaster import Forecaster
 from ..backtesting.origins import BacktestOrigins, of_predictions
 from ..backtesting.schedule import Chunk, Cost, Schedule
 from ..calendars.time_types import TimeType
+from ..columns.ranking import number_rows
 from ..columns.selection import take
 from ..forecasts.alignment import Aligned
 from ..forecasts.forecast import Forecast
@@ -23,7 +25,7 @@ from ..models.batch import Batch
 from ..panel.descriptors import describing
 from ..panel.keys import Keys
 from ..panel.panel import Panel
-from ..panel.schema import CUTOFF, has_column
+from ..panel.schema import CUTOFF, column, has_column
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Text
@@ -93,6 +95,20 @@ class ForecastSource(ABC):
     def describing(self, name: Hashable) -> pd.Series:
         """A column's one value for each series."""
 
+    def has_by_row(self, name: Hashable) -> bool:
+        """Whether a column may vary within a series."""
+        return name == self.time_type.name
+
+    def row_keys(self, chunk: Chunk, names: tuple[Hashable, ...]) -> Ints:
+        """By row: a number that stands for its values in such columns. Here that is the time's tick."""
+        assert chunk.timeline is not None
+        batch = chunk.batch
+        return chunk.timeline.ticks(chunk.origin_series, batch.stops + batch.lead, batch.h)
+
+    def row_labels(self, keys: Ints, names: tuple[Hashable, ...]) -> dict[Hashable, pd.Series]:
+        """The reverse of ``row_keys``."""
+        return {self.time_type.name: self.time_type.column(keys)}
+
     @abstractmethod
     def check(self, warnings: Warnings) -> None:
         """Refuse what cannot be scored, and record what is left out."""
@@ -146,6 +162,8 @@ class PredictionsSource(ForecastSource):
         self.cost = Cost()
         self.row_actuals = aligned.actuals if read.actuals is None else read.actuals
         self.numbers = {name: read.numbers(name) for name in columns.columns}
+        self._by_row: dict[tuple[Hashable, ...], tuple[dict[Hashable, pd.Series], Ints]] = {}
+        self._lock = threading.Lock()
 
     @property
     def n_models(self) -> int:
@@ -188,9 +206,32 @@ class PredictionsSource(ForecastSource):
             return np.zeros(len(self.read.ticks), dtype=bool)
         return np.logical_and.reduce([np.isfinite(self.numbers[name][self.read.rows]) for name in names])
 
+    def has_by_row(self, name: Hashable) -> bool:
+        return super().has_by_row(name) or has_column(self.read.frame, name)
+
+    def _numbered(self, names: tuple[Hashable, ...]) -> tuple[dict[Hashable, pd.Series], Ints]:
+        """The distinct rows of some columns, and the place of each row among them."""
+        with self._lock:
+            if names not in self._by_row:
+                read, rows = self.read, np.arange(len(self.read.frame))[self.read.rows]
+                columns = {
+                    name: read.time_type.column(read.ticks) if name == read.schema.time_col
+                    else take(column(read.frame, name, "by"), rows)
+                    for name in names
+                }  # fmt: skip
+                numbers, examples = number_rows(list(columns.values()))
+                self._by_row[names] = {name: take(values, examples) for name, values in columns.items()}, numbers
+            return self._by_row[names]
+
+    def row_keys(self, chunk: Chunk, names: tuple[Hashable, ...]) -> Ints:
+        return self._numbered(names)[1][self.read.rows_of(chunk.origins)]
+
+    def row_labels(self, keys: Ints, names: tuple[Hashable, ...]) -> dict[Hashable, pd.Series]:
+        return {name: take(values, keys) for name, values in self._numbered(names)[0].items()}
+
     def describing(self, name: Hashable) -> pd.Series:
         if has_column(self.read.frame, name):
-            return describing(self.read.frame, self.read.groups, name)
+            return describing(self.read.frame, self.read.groups, name, nulls=True)
         values, in_data = _from_data(self.panel, name), self.aligned.in_data
         return take(values, in_data) if (in_data >= 0).all() else values.reindex(in_data).reset_index(drop=True)
 

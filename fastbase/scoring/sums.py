@@ -51,6 +51,8 @@ class GroupKeys(NamedTuple):
     cutoff: Ints
     window: Ints
     step: Ints
+    row: Ints
+    """From the time, and from other columns that may vary by row."""
 
 
 class Grouped(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns.ranking import number_rows
 from ..columns.selection import take
 from ..metrics.base import MetricSpec
 from ..runtime.jit import Floats, Ints, Matrix
 from .evaluation import Evaluation
-from .groups import number_rows
 from .sums import ScoreSums
 
 
@@ -45,11 +45,26 @@ class ScoreTable:
         labels = {name: take(values, examples) for name, values in labels.items()}
         return replace(self, labels=labels, sums=self.sums.regrouped(groups, len(examples)))
 
+    def medians(self, labels: dict[Hashable, pd.Series]) -> ScoreTable:
+        """As ``grouped``, where each of these groups is one series, but with the weighted median of their scores."""
+        table = self.grouped(labels)
+        groups = number_rows(list(labels.values()))[0] if labels and len(self) else np.zeros(len(self), np.int64)
+        medians = np.empty_like(table.sums.numerator)
+        for at in np.ndindex(medians.shape[:2]):
+            weights = self.sums.denominator[at]
+            kept = np.flatnonzero(weights > 0)
+            medians[at] = _medians(
+                self.sums.numerator[at][kept] / weights[kept], weights[kept], groups[kept], len(table)
+            )
+        return replace(table, sums=replace(table.sums, numerator=medians, denominator=np.ones_like(medians)))
+
     def scores(self, spec: MetricSpec) -> Matrix:
         """NaN where a score is undefined, or the model is excluded."""
         parts = self._places(spec)
         with np.errstate(all="ignore"):
             means = self.sums.numerator[parts] / self.sums.denominator[parts]
+            if spec.metric.root and self.evaluation.pools(spec.metric):
+                means = np.sqrt(means)
             scores = spec.metric.from_parts(means, means[:, -1])
         return self._named(np.where(np.isfinite(scores) & self._included(spec), scores, np.nan))
 
@@ -97,6 +112,18 @@ class ScoreTable:
     def _named(self, values: np.ndarray) -> np.ndarray:
         """Without the reference model's row."""
         return values[: len(self.evaluation.names)]
+
+
+def _medians(values: Floats, weights: Floats, groups: Ints, count: int) -> Floats:
+    """By group: the value that has half the weight on either side or, if two have, their mean. NaN if it is empty."""
+    order = np.lexsort((values, groups))
+    values, groups, totals = values[order], groups[order], np.bincount(groups, weights, count)
+    # As shares of each group, whose running sum passes a whole number at the end of each.
+    so_far, filled = np.cumsum(weights[order] / totals[groups]), np.flatnonzero(totals)
+    halves = np.append(0.0, so_far)[np.searchsorted(groups, filled)] + 0.5
+    medians = np.full(count, np.nan)
+    medians[filled] = np.mean([values[np.searchsorted(so_far, halves + slack)] for slack in (-1e-9, 1e-9)], axis=0)
+    return medians
 
 
 def joined(parts: Sequence[pd.Series]) -> pd.Series:

@@ -129,6 +129,8 @@ def _cases():
         "leaderboard": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by=["region", "cutoff"], weights="volume"),
         "leaderboard by id": lambda to: fb.leaderboard(to(with_two_ids()), 3, MODELS, by="store", **TWO_IDS),
         "evaluate": lambda to: fb.evaluate(to(mine(sales())), to(sales()), by="region", weights=weights),
+        "medians by date": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by="ds", average="median"),
+        "pooled by row": lambda to: fb.evaluate(to(mine(sales()).eval("high = y > 40")), by="high", average="pooled"),
         "evaluate alone": lambda to: fb.evaluate(to(mine(sales())), by="step"),
         "evaluate pandas rows": lambda to: fb.evaluate(mine(sales()).drop(columns="y"), to(sales()), by="step"),
         "evaluate on pandas data": lambda to: fb.evaluate(to(mine(sales())), sales(), by="unique_id"),

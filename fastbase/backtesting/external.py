@@ -1,0 +1,171 @@
+"""Call an ``External`` once per window, check what it returns, and keep that in the order of the origins."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns.arrow import as_pandas
+from ..forecasts.alignment import align
+from ..forecasts.columns import Quantiles
+from ..forecasts.forecast import Forecast, tails
+from ..forecasts.model_columns import ModelColumns, QuantileName
+from ..forecasts.predictions import read_predictions
+from ..models.external import External
+from ..panel.panel import Panel
+from ..panel.schema import CUTOFF, STEP, has_column
+from ..panel.slicing import own_rows, sub_panel
+from ..runtime.errors import DataError, InputError
+from ..runtime.jit import Ints
+from ..runtime.messages import Argument, Text
+from ..runtime.progress import Progress
+from ..runtime.warning import Warnings
+from .schedule import Chunk, Schedule
+
+STAGGERED = Text(
+    "Series end on different dates, so {models} is given rows of some series from after the cutoffs of others. If it "
+    "learns across series, pass ", Argument("origin", "panel"), ".",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Recorded(External):
+    """An ``External`` with its forecasts, by origin and step."""
+
+    forecast_made: Forecast
+    quantiles: Quantiles
+
+    def without_quantiles(self) -> Recorded:
+        made = self.forecast_made
+        return replace(self, forecast_made=Forecast(made.point, (), made.quantiles[:0]), quantiles=Quantiles())
+
+    def fill(self, chunk: Chunk, out: Forecast) -> None:
+        made = self.forecast_made[chunk.origins]
+        out.point[:] = made.point
+        for p in out.probabilities:
+            out.quantile(p)[:] = made.quantile(p) if p in made.probabilities else np.nan
+
+
+def recorded(
+    model: External, panel: Panel, schedule: Schedule, input_size: int | None, as_given: Callable[[pd.DataFrame], Any],
+    warnings: Warnings,
+) -> Recorded:  # fmt: skip
+    """``as_given`` turns rows into the caller's kind of frame."""
+    origins, windows = schedule.all_origins(), int(schedule.counts.max(initial=0))
+    made, quantiles = None, Quantiles()
+    with Progress(windows) as progress:
+        for window in range(windows):
+            # A short series lacks the first windows.
+            series = np.flatnonzero(schedule.counts >= windows - window)
+            at, stops = schedule.offsets[series + 1] - windows + window, np.zeros_like(schedule.counts)
+            stops[series] = origins.stops[at]
+            one = _Window(model, panel, stops, schedule.lead, schedule.h, f"window {window + 1} of {windows}")
+            own, forecast = one.run(np.maximum(stops - (input_size or stops), 0), as_given)
+            if made is None:
+                made, quantiles = Forecast.empty((schedule.size, schedule.h), own.probabilities), own
+            elif own != quantiles:
+                raise DataError(f"{model.name} returned other quantiles in {one.label} than before.")
+            made[at] = forecast[series]
+            progress.show(window + 1)
+    last = schedule.last_origins()
+    periods = panel.timeline.positions[last.series] + last.stops * panel.timeline.calendar.step
+    is_backtest = (last.stops < panel.lengths[last.series]).any()
+    if is_backtest and panel.metadata.time_type.kind != "integer" and np.ptp(periods) >= panel.timeline.calendar.step:
+        warnings.add(STAGGERED, 0, 0, [], [model.name])
+    return Recorded(
+        model.function, alias=model.name, forecast_made=made or Forecast.empty((0, schedule.h)), quantiles=quantiles
+    )
+
+
+@dataclass(frozen=True)
+class _Window:
+    model: External
+    panel: Panel
+    stops: Ints
+    """By series of the panel. It is 0 for one that is not in this window."""
+    lead: int
+    h: int
+    label: str
+
+    def run(self, begins: Ints, as_given: Callable[[pd.DataFrame], Any]) -> tuple[Quantiles, Forecast]:
+        """The forecasts by series and step, from the periods ``begins:stops``."""
+        panel, ends = self.panel, np.minimum(self.stops, self.panel.lengths)
+        begins = np.minimum(begins, ends)
+        if panel.source is None:
+            train, seen = sub_panel(panel, begins, ends).long(), np.where(ends > begins, ends, 0)
+        else:
+            train, seen = own_rows(panel, begins, ends, padding=False)
+        # The function counts from each series' last row, which may lie before its cutoff.
+        h = self.lead + self.h + int((self.stops - seen).max(initial=0, where=seen > 0))
+        try:
+            returned = self.model.function(as_given(train), h)
+        except Exception as error:
+            cutoff = panel.timeline.ticks(np.arange(len(panel)), self.stops - 1)[self.stops > 0].max()
+            raise DataError(
+                f"{self.model.name} raised {type(error).__name__} in {self.label}, with data up to "
+                f"{panel.metadata.time_type.show(cutoff)}: {error}"
+            ) from error
+        try:
+            return self._read(as_pandas("what it returns", returned)[0], seen, h)
+        except InputError as error:
+            raise DataError(Text(f"In {self.label} of {self.model.name}: ", error.cause), error.remedy) from None
+
+    def _columns(self, frame: pd.DataFrame) -> ModelColumns:
+        schema, source = self.panel.metadata.schema, self.panel.source
+        others: list[Hashable] = [*schema.own_columns, STEP, *([] if source is None else source[0].columns)]
+        only_target = has_column(frame, schema.target_col) and not any(
+            frame[name].dtype.kind in "iuf" and name not in others and not str(name).startswith(f"{schema.target_col}-")
+            for name in frame.columns.unique()
+        )
+        columns = ModelColumns.of(frame, [schema.target_col] if only_target else None, others)
+        if len(columns.names) > 1 or not columns.points:
+            raise DataError(
+                f"it must return one model's forecasts, with a point or a median, but returned {columns.columns}."
+            )
+        return columns
+
+    def _read(self, frame: pd.DataFrame, seen: Ints, h: int) -> tuple[Quantiles, Forecast]:
+        panel, metadata = self.panel, self.panel.metadata
+        frame = frame.drop(columns=CUTOFF, errors="ignore")
+        try:
+            read = read_predictions(frame, metadata.schema, metadata.time_type)
+        except DataError as error:
+            remedy = "Return one row for each series and time, with train's names for the id and the time."
+            raise DataError(error.cause.replace(f", but no {CUTOFF!r} column", ""), remedy) from None
+        columns, aligned = self._columns(read.frame), align(read, panel, metadata.calendar)
+        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (aligned.in_data, aligned.stops))
+        periods = stops + aligned.steps - 1
+        odd = (series < 0) | (seen[series] == 0) | (periods < seen[series]) | (periods >= self.stops[series] + h)
+        if odd.any():
+            raise DataError(
+                f"it returned a row for {read.place(int(odd.argmax()))}, which is not among the {h} periods after "
+                "such a series' last row of train."
+            )
+        steps = periods - self.stops[series] - self.lead
+        wanted = np.flatnonzero((steps >= 0) & (steps < self.h))
+        places, lacking = (series[wanted], steps[wanted]), np.repeat(seen[:, None] > 0, self.h, axis=1)
+        lacking[places] = False
+        if lacking.any():
+            first, step = np.unravel_index(lacking.argmax(), lacking.shape)
+            tick = panel.timeline.ticks(np.array([first]), self.stops[[first]] + self.lead + step)[0]
+            raise DataError(
+                f"{np.count_nonzero(lacking):,} row(s) are missing, first that for {metadata.time_type.show(tick)} in "
+                f"series {panel.keys.label(int(first))}.",
+                "Return every series and period, with NaN where there is no forecast.",
+            )
+        [name] = columns.names
+        forecast = Forecast.empty(lacking.shape, columns.probabilities)
+        forecast.point[:] = forecast.quantiles[:] = np.nan
+        layers = [columns.points[name], *(columns.quantiles[name, p] for p in columns.probabilities)]
+        for out, column in zip([forecast.point, *forecast.quantiles], layers, strict=True):
+            out[places] = read.numbers(column)[read.rows][wanted]
+        # They are named as fastbase names them, but bounds stay bounds.
+        levels = tuple(each for each in columns.by_model[name].levels if set(tails(each)) <= set(columns.probabilities))
+        parsed = filter(None, map(QuantileName.parse, frame.columns))
+        named = {each.probability for each in parsed if each.level is None}
+        bounds = Quantiles(levels).probabilities
+        return Quantiles(levels, tuple(p for p in columns.probabilities if p in named or p not in bounds)), forecast

@@ -84,7 +84,7 @@ def aggregate(
         )
     else:
         ids = list(dict.fromkeys([*request.schema.ids, *request.kept]))
-        merged = totals(frame, replace(request, to=None, groupings=[ids], stacked=False))
+        merged = totals(frame, replace(request, to=None, groupings=[ids], stacked=False, must_be_regular=True))
         ready = replace(request.schema, time_parts=(), date_format=None)
         result = totals(_every_period(merged, ids, schema), replace(request, schema=ready))
     warnings.emit()

@@ -5,7 +5,7 @@ from typing import Unpack
 import pandas as pd
 
 from ..backends import Partition, open_panel
-from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
+from ..backtesting.origins import BacktestOrigins, Origin
 from ..backtesting.output import check_names
 from ..models import Model
 from ..models.base import Intervals, Levels, Probabilities
@@ -21,7 +21,7 @@ def backtest(
     h: int,
     models: Models = None,
     *,
-    n_windows: int = DEFAULT_WINDOWS,
+    n_windows: int | None = None,
     step_size: int | None = None,
     cutoffs: Cutoffs = None,
     input_size: int | None = None,
@@ -40,7 +40,7 @@ def backtest(
     Parameters
     ----------
     n_windows, step_size
-        How many windows, and the periods between their cutoffs (default ``h``). The last window ends at
+        How many windows (default 3), and the periods between their cutoffs (default ``h``). The last window ends at
         the last observation: each series' own, or the panel's under ``origin="panel"``.
     cutoffs
         The last training period of each window, in place of those two. A time between two periods means

@@ -8,6 +8,7 @@ import pandas as pd
 from ..backends import Partition, open_panel
 from ..backtesting.origins import ForecastOrigins, Origin
 from ..backtesting.pooling import pooled
+from ..backtesting.rescaling import rescaled
 from ..backtesting.schedule import Chunk
 from ..forecasts.columns import refuse_clashes
 from ..models import Auto
@@ -55,7 +56,9 @@ def choices(
             weights = np.empty((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
-                weights[:, chunk.origins] = auto.weights(forecaster.view(chunk, auto.stated_season or 1).batch)
+                weights[:, chunk.origins] = auto.weights(
+                    rescaled(forecaster.view(chunk, auto.stated_season or 1).batch)[0]
+                )
 
             origins.schedule(partition.panel).each(weigh, forecaster.cost)
             return pd.DataFrame(

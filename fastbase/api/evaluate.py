@@ -81,7 +81,7 @@ def evaluate(
       model  mae  bias  n
     0  mine  2.0  -1.0  2
     """
-    with open_predictions(predictions, data, reading, made_on) as backend:
+    with open_predictions(predictions, data, reading, made_on, several(by)) as backend:
         target = backend.schema.target_col
         if data is None and not has_column(backend.predictions_sample, target):
             raise DataError(

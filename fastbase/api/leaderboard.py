@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..backends import open_panel
 from ..backends.base import Partition
-from ..backtesting.origins import DEFAULT_WINDOWS, BacktestOrigins, Origin
+from ..backtesting.origins import BacktestOrigins, Origin
 from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Schedule
 from ..forecasts.columns import Quantiles
@@ -17,6 +17,7 @@ from ..models.base import Intervals, Levels, Probabilities
 from ..panel.frame_types import LazyFrame, Table
 from ..panel.panel import Panel
 from ..panel.schema import ReadOptions
+from ..runtime.arguments import several
 from ..scoring.by import by_columns
 from ..scoring.evaluation import Average, Evaluation, Weights, checked_metrics
 from ..scoring.leaderboard import default_metrics, ranked, zeros_before
@@ -35,7 +36,7 @@ def leaderboard(
     by: Columns | None = None,
     weights: Weights = None,
     average: Average = "mean",
-    n_windows: int = DEFAULT_WINDOWS,
+    n_windows: int | None = None,
     step_size: int | None = None,
     cutoffs: Cutoffs = None,
     input_size: int | None = None,
@@ -65,7 +66,7 @@ def leaderboard(
     2  HistoricAverage  4.5  2
     """
     origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
-    with open_panel(data, reading) as backend:
+    with open_panel(data, reading, columns=several(by)) as backend:
 
         def plan(partition: Partition) -> Schedule:
             return origins.schedule(partition.panel)

@@ -35,7 +35,7 @@ def split(data: Splittable, h: int, **reading: Unpack[ReadOptions]) -> tuple[Spl
     ([2, 4], [9])
     """
     h = ForecastOrigins(h).h
-    with open_panel(data, reading) as backend:
+    with open_panel(data, reading, columns=None) as backend:
         halves: list[Any]
         if isinstance(data, Panel):
             panel = backend.map(lambda partition: partition.panel)[0]

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from ..calendars.base import Calendar
+from ..calendars.base import BusinessDays, Calendar
+from ..calendars.opening import OpeningHours
 from ..calendars.time_types import TimeType
+from ..columns.selection import take_rows
 from ..forecasts.alignment import Aligned, align
 from ..forecasts.predictions import Predictions, read_predictions
 from ..models.base import Model
@@ -40,7 +43,15 @@ class Partition:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return read_predictions(self.predictions_frame, self.schema, self.time_type)
+        read = read_predictions(self.predictions_frame, self.schema, self.time_type)
+        calendar = None if self.data is None else self.data.metadata.calendar
+        if isinstance(calendar, BusinessDays | OpeningHours):
+            # Other libraries forecast closed times too. Such rows can have no actual, and so change no score.
+            closed = ~calendar.admits(read.ticks) & (True if read.actuals is None else np.isnan(read.actuals))
+            if closed.any() and not closed.all():
+                frame = take_rows(read.frame, np.arange(len(read.frame))[read.rows][~closed])
+                return read_predictions(frame, self.schema, self.time_type)
+        return read
 
     def aligned(self, calendar: Calendar | None) -> Aligned:
         """The predictions, matched to the data."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Hashable
 from typing import Any
 
@@ -26,6 +27,7 @@ class DaskFrames(Frames):
         self.data, self.predictions = _as_dask("data", data, schema), _as_dask("predictions", predictions, schema)
         self.data_sample = None if data is None else self.data._meta
         self.predictions_sample = None if predictions is None else self.predictions._meta
+        self._together: tuple[Any, Any] | None = None
 
     def numbered(self, name: str) -> Any:
         ones = self.data.assign(**{name: 1})
@@ -34,15 +36,37 @@ class DaskFrames(Frames):
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
         return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
 
+    def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
+        frames = [None if self.data is None else self.data[columns], self.predictions]
+        if len({frame.npartitions for frame in frames if frame is not None}) > 1:
+            return None
+        return self._run(task, [None if frame is None else frame.partitions[:most] for frame in frames])
+
+    def bring_together(self, columns: list[Hashable], in_place: bool) -> None:
+        if in_place:
+            self._together = self.data, self.predictions
+            return
+        frames = [None if self.data is None else self.data[columns], self.predictions]
+        count = max(frame.npartitions for frame in frames if frame is not None)
+        data, predictions = (None if each is None else shuffled(each, self.schema, count, keep=True) for each in frames)
+        self._together = data, predictions
+
+    def _whole_series(self, columns: list[Hashable]) -> tuple[Any, Any]:
+        """The data with these columns, and the predictions, in matching partitions of whole series."""
+        if self._together is None:
+            data = self.data[columns]
+            return data if self.schema.whole_series else shuffled(data, self.schema, data.npartitions), None
+        if self.data is not None and not set(columns) <= set(self._together[0].columns):
+            self.bring_together(columns, in_place=False)
+        data, predictions = self._together
+        return None if data is None else data[columns], predictions
+
     def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
-        frames = [
-            None if self.data is None else self.data[columns],
-            self.predictions if predictions else None,
-        ]
-        given = [frame for frame in frames if frame is not None]
-        count = max(frame.npartitions for frame in given)
-        if len(given) > 1 or not self.schema.whole_series:
-            frames = [None if frame is None else shuffled(frame, self.schema, count) for frame in frames]
+        data, forecasts = self._whole_series(columns)
+        return self._run(task, [data, forecasts if predictions else None])
+
+    @staticmethod
+    def _run(task: Task[Result], frames: list[Any]) -> list[Result]:
         parts = [None if frame is None else frame.to_delayed() for frame in frames]
         count = max(len(each) for each in parts if each is not None)
         # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
@@ -50,8 +74,7 @@ class DaskFrames(Frames):
         return list(dask.compute(*(run(shared, *(each and each[i] for each in parts)) for i in range(count))))
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
-        data = self.data[columns]
-        data = data if self.schema.whole_series else shuffled(data, self.schema, data.npartitions)
+        data = self._whole_series(columns)[0]
         # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
         # whether it gets such rows or not.
         own = [*self.schema.ids, self.schema.time_col, self.schema.target_col]
@@ -68,8 +91,8 @@ class DaskFrames(Frames):
 
     @staticmethod
     def warn(message: str) -> None:
-        import distributed
-
+        if (distributed := sys.modules.get("distributed")) is None:
+            return Frames.warn(message)
         # On a worker this reaches the client too; anywhere else it is an ordinary warning.
         distributed.warn(str(message), errors.DataWarning)
 

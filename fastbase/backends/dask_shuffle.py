@@ -7,11 +7,19 @@ destination, with every id in it once, and Dask moves only those.
 from __future__ import annotations
 
 import pickle
+import shutil
+import sys
+import tempfile
+import weakref
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.base import get_scheduler
 from dask.dataframe.dispatch import concat
 
 from ..columns.ranking import NullKey
@@ -25,13 +33,43 @@ from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges, run_starts
 
 
-def shuffled(frame: Any, schema: Schema, count: int) -> Any:
-    """``count`` partitions of whole series. Two frames with the same ids end up side by side."""
+def shuffled(frame: Any, schema: Schema, count: int, keep: bool = False) -> Any:
+    """``count`` partitions of whole series. Two frames with the same ids end up side by side.
+
+    With ``keep``, the shuffle is done now and not again: a cluster holds the parcels, and otherwise the disk does.
+    """
     if count == 1:
         return frame
     parcels = frame.map_partitions(_pack, schema, _addresses(count), meta=_parcels([], []))
     moved = parcels.shuffle("address", npartitions=count, ignore_index=True)
+    if keep:
+        distributed = sys.modules.get("distributed")
+        on_cluster = distributed is not None and isinstance(
+            getattr(get_scheduler(), "__self__", None), distributed.Client
+        )
+        moved = moved.persist() if on_cluster else _on_disk(moved)
     return moved.map_partitions(_unpack, frame._meta, meta=frame._meta, enforce_metadata=False)
+
+
+class _Folder:
+    """Removed when no graph of this process refers to it any more."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="fastbase-", dir=dask.config.get("temporary-directory", None)))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+    def write(self, parcels: pd.DataFrame, number: int) -> None:
+        parcels.to_pickle(self.path / str(number))
+
+    def read(self, number: int) -> pd.DataFrame:
+        return pd.read_pickle(self.path / str(number))
+
+
+def _on_disk(parcels: Any) -> Any:
+    folder = _Folder()
+    dask.compute(*(dask.delayed(folder.write)(part, i) for i, part in enumerate(parcels.to_delayed())))
+    with dask.config.set({"dataframe.convert-string": False}):  # It would take the parcels for text.
+        return dd.from_map(folder.read, range(parcels.npartitions), meta=parcels._meta, enforce_metadata=False)
 
 
 def _addresses(count: int) -> np.ndarray:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from ..calendars import digits, parts, time_types
 from ..calendars.misfits import Lookup
 from ..calendars.time_types import TimeType
+from ..panel.grouping import group
 from ..panel.keys import id_hashes
 from ..panel.metadata import Metadata, TimeSummary
 from ..panel.panel import Panel
@@ -62,6 +64,13 @@ class Frames(ABC):
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
 
+    def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
+        """Run a task on the first ``most`` partitions as they lie. None if the engine cannot pair them up."""
+        return None
+
+    def bring_together(self, columns: list[Hashable], in_place: bool) -> None:  # noqa: B027
+        """Prepare for several passes. ``in_place`` says that each series lies in one place already."""
+
     @staticmethod
     def warn(message: str) -> None:
         """Issue a ``DataWarning`` from a task."""
@@ -105,19 +114,43 @@ class _Reader:
         return Partition(self.schema, self.time_type, panel, predictions)
 
 
+class _Summary(NamedTuple):
+    """Of one partition."""
+
+    times: TimeSummary | None
+    hashes: np.ndarray
+    """Of the ids in the data or the predictions, if they were asked for."""
+    has_zeros: bool
+
+
+def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, predictions: Any) -> _Summary:
+    with threads.confined():
+        rows = None if data is None else read_rows(data, schema, time_type).checked_finite(schema)
+        found = [np.empty(0, np.uint64), *([id_hashes(rows.groups.keys)] if rows and hashes else [])]
+        if predictions is not None:
+            found.append(id_hashes(group(schema.id_columns(predictions), np.arange(len(predictions)), nulls=True).keys))
+    return _Summary(
+        None if rows is None else TimeSummary.of(rows),
+        np.unique(np.concatenate(found)),
+        not (rows is None or rows.values.all()),
+    )
+
+
 class ClusterBackend(Backend):
-    def __init__(self, frames: Frames) -> None:
+    def __init__(self, frames: Frames, columns: Collection[Hashable] | None = ()) -> None:
+        """``columns`` are those of the data that the call will read besides its keys and target. None is all."""
         self.frames, self.warnings, data = frames, Warnings(), frames.data_sample
         self.schema, time_type = settled(frames)
         self.data_columns = [] if data is None else list(data.columns)
         self.predictions_sample, schema = frames.predictions_sample, self.schema
         if data is not None:
             column(data, schema.target_col, "target_col")
-        self.metadata = None if data is None else self._metadata(time_type)
+        found = self._bring_together(time_type, self.data_columns if columns is None else [*columns])
+        self.metadata = None if data is None else self._metadata(time_type, found)
         time_type = time_type if self.metadata is None or not self.metadata.rows else self.metadata.time_type
         self._reader = _Reader(schema, time_type, self.metadata, self._text_date_columns(time_type))
         self._warned_of_gaps = False
-        if data is None and schema.whole_series:
+        if data is None and schema.whole_series and found is None:
             _refuse_split_series(self.map(lambda part: id_hashes(part.predictions.groups.keys)))
         if self.metadata is not None and self.metadata.may_end_in_zeros:
             last = max(self.map(lambda part: part.panel.last_observed()))
@@ -138,14 +171,24 @@ class ClusterBackend(Backend):
         }
         return {name: each for name, each in found.items() if each.date_format}
 
-    def _metadata(self, time_type: TimeType) -> Metadata:
-        schema = self.schema
+    def _bring_together(self, time_type: TimeType, extra: list[Hashable]) -> list[_Summary] | None:
+        """Shuffle only if some series spans partitions. If none does, the pass that shows it gives the summaries."""
+        frames, found = self.frames, None
+        # Two partitions mostly tell, which spares the driver the ids of every partition of a frame in order of date.
+        for most in (2, None):
+            found = frames.side_by_side(partial(_summarize, self.schema, time_type, True), self._columns(()), most)
+            if found is None or _split_series([each.hashes for each in found]):
+                alone = frames.data_sample is None or frames.predictions_sample is None
+                if found is not None and self.schema.whole_series and alone:
+                    _refuse_split_series([each.hashes for each in found])
+                frames.bring_together(self._columns(extra), in_place=False)
+                return None
+        frames.bring_together(self._columns(extra), in_place=True)
+        return found
 
-        def summarize(data: pd.DataFrame, _: None) -> tuple[TimeSummary, np.ndarray, bool]:
-            with threads.confined():
-                rows = read_rows(data, schema, time_type).checked_finite(schema)
-            hashes = id_hashes(rows.groups.keys) if schema.whole_series else np.empty(0)
-            return TimeSummary.of(rows), hashes, not rows.values.all()
+    def _metadata(self, time_type: TimeType, found: list[_Summary] | None = None) -> Metadata:
+        schema = self.schema
+        summarize = partial(_summarize, schema, time_type, schema.whole_series)
 
         def each(ask: Callable[[Rows], Result]) -> list[Result]:
             def look(data: pd.DataFrame, _: None) -> Result:
@@ -154,8 +197,8 @@ class ClusterBackend(Backend):
 
             return self.frames.gather(look, self._columns(()), False)
 
-        found = self.frames.gather(summarize, self._columns(()), False) or [summarize(self.frames.data_sample, None)]
-        summaries, hashes, zeros = zip(*found, strict=True)
+        found = found or self.frames.gather(summarize, self._columns(()), False)
+        summaries, hashes, zeros = zip(*(found or [summarize(self.frames.data_sample, None)]), strict=True)
         self.may_have_zeros = any(zeros) or schema.gaps == "zero"
         _refuse_split_series(hashes)
         summary = TimeSummary.merge(summaries)
@@ -233,10 +276,13 @@ def keys_as_columns(frame: Any, schema: Schema) -> Any:
     return frame.reset_index(drop=not levels)
 
 
-def _refuse_split_series(hashes: Sequence[np.ndarray]) -> None:
+def _split_series(hashes: Sequence[np.ndarray]) -> int:
     joined = np.concatenate(hashes)
-    spread = len(joined) - len(np.unique(joined))
-    if spread:
+    return len(joined) - len(np.unique(joined))
+
+
+def _refuse_split_series(hashes: Sequence[np.ndarray]) -> None:
+    if spread := _split_series(hashes):
         raise DataError(
             Text(Argument("whole_series", True), f", but series continue in another partition {spread:,} time(s)."),
             "Leave it out, so that rows are shuffled by id.",

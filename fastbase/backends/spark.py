@@ -8,14 +8,16 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyspark
 from pyspark import cloudpickle
-from pyspark.sql import DataFrame, functions
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql import DataFrame, functions, types
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from ..columns.arrow import type_name, unwrap, wrap
 from ..panel.schema import Schema
 from ..runtime.errors import ArgumentTypeError
 from .base import Result
+from .java_zones import zone_name
 from .partitioned import Frames, Task, keys_as_columns
 
 
@@ -26,10 +28,15 @@ class SparkFrames(Frames):
             raise ArgumentTypeError(
                 "Of Spark's frames, only a pyspark.sql.DataFrame can be read. Call .to_spark() first."
             )
+        if not hasattr(DataFrame, "toArrow"):
+            raise ArgumentTypeError(
+                f"Spark frames need Spark 4.0 or later, and this is {pyspark.__version__}.",
+                "Upgrade it, or read the same Parquet files with Dask, or collect the rows with .toPandas().",
+            )
         self.schema, self.session = schema, native.sparkSession
         self._instants = (schema.time_col, "timestamp") in native.dtypes
         self.data, self.predictions = self._as_spark("data", data), self._as_spark("predictions", predictions)
-        self.zone = self.session.conf.get("spark.sql.session.timeZone")
+        self.zone = zone_name(self.session.conf.get("spark.sql.session.timeZone"))
         self.data_sample, self.predictions_sample = (
             None if each is None else _as_pandas(each.limit(0).toArrow(), each.columns, self.zone)
             for each in (self.data, self.predictions)
@@ -43,7 +50,11 @@ class SparkFrames(Frames):
             return self.session.createDataFrame(table, spark_schema)
         if frame is not None and not isinstance(frame, DataFrame):
             raise ArgumentTypeError(f"{name} must be a Spark or pandas DataFrame here, not {type_name(frame)}.")
-        return frame
+        if frame is None or all(map(_fits_arrow, frame.schema)):
+            return frame
+        return frame.select(
+            *(_column(each.name) if _fits_arrow(each) else _column(each.name).cast("string") for each in frame.schema)
+        )
 
     def numbered(self, name: str) -> Any:
         return self.data.withColumn(name, functions.monotonically_increasing_id())
@@ -69,8 +80,8 @@ class SparkFrames(Frames):
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
         spark_schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
-        types = self.session.createDataFrame([], spark_schema).limit(0).toArrow().schema
-        return self._apply(lambda data, _: unwrap(task(data, None)).cast(types), columns, False, spark_schema)
+        kinds = self.session.createDataFrame([], spark_schema).limit(0).toArrow().schema
+        return self._apply(lambda data, _: unwrap(task(data, None)).cast(kinds), columns, False, spark_schema)
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return unwrap(result).to_pandas()
@@ -109,9 +120,27 @@ class SparkFrames(Frames):
     def _buckets(self, frame: Any) -> Any:
         """Groups of many whole series, as many as the session has shuffle partitions."""
         setting = self.session.conf.get("spark.sql.shuffle.partitions")
-        ids = [_column(name).cast("string") for name in self.schema.ids] or [functions.lit("")]
+        ids = [_comparable(frame, name).cast("string") for name in self.schema.ids] or [functions.lit("")]
         bucket = functions.pmod(functions.xxhash64(*ids), functions.lit(int(setting) if setting.isdecimal() else 200))
         return _numbered(frame.select("*", bucket)).groupBy(f"c{len(frame.columns)}")
+
+
+def _fits_arrow(field: Any) -> bool:
+    """Intervals of years and months, for one, can leave Spark only as text."""
+    try:
+        to_arrow_type(field.dataType)
+    except TypeError:
+        return False
+    return True
+
+
+def _comparable(frame: Any, name: Hashable) -> Any:
+    """An id in a type in which 7 and 7.0 are written alike, and so are a date and its midnight."""
+    kind = frame.schema[name].dataType
+    if isinstance(kind, types.NumericType):
+        return _column(name).cast("double")
+    is_time = isinstance(kind, types.DateType | types.TimestampType | types.TimestampNTZType)
+    return _column(name).cast("timestamp") if is_time else _column(name)
 
 
 def _column(name: Hashable) -> Any:

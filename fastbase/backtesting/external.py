@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..forecasts.model_columns import ModelColumns, QuantileName
 from ..forecasts.predictions import read_predictions
 from ..models.external import External
 from ..panel.panel import Panel
-from ..panel.schema import CUTOFF, STEP, has_column
+from ..panel.schema import CUTOFF, STEP, column, has_column, series_as_frame
 from ..panel.slicing import own_rows, sub_panel
 from ..runtime.errors import DataError, InputError
 from ..runtime.jit import Ints
@@ -27,8 +27,8 @@ from ..runtime.warning import Warnings
 from .schedule import Chunk, Schedule
 
 STAGGERED = Text(
-    "Series end on different dates, so {models} is given rows of some series from after the cutoffs of others. If it "
-    "learns across series, pass ", Argument("origin", "panel"), ".",
+    "Series end at different times, so {models} is given rows of some series from after the cutoffs of others. If "
+    "they share one clock and it learns across series, pass ", Argument("origin", "panel"), ".",
 )  # fmt: skip
 
 
@@ -74,7 +74,7 @@ def recorded(
     last = schedule.last_origins()
     periods = panel.timeline.positions[last.series] + last.stops * panel.timeline.calendar.step
     is_backtest = (last.stops < panel.lengths[last.series]).any()
-    if is_backtest and panel.metadata.time_type.kind != "integer" and np.ptp(periods) >= panel.timeline.calendar.step:
+    if is_backtest and np.ptp(periods) >= panel.timeline.calendar.step:
         warnings.add(STAGGERED, 0, 0, [], [model.name])
     return Recorded(
         model.function, alias=model.name, forecast_made=made or Forecast.empty((0, schedule.h)), quantiles=quantiles
@@ -110,18 +110,25 @@ class _Window:
                 f"{panel.metadata.time_type.show(cutoff)}: {error}"
             ) from error
         try:
+            if isinstance(returned, pd.Series):
+                schema = panel.metadata.schema
+                returned = series_as_frame(returned, {"time_col": schema.time_col, "target_col": schema.target_col})[0]
             return self._read(as_pandas("what it returns", returned)[0], seen, h)
         except InputError as error:
             raise DataError(Text(f"In {self.label} of {self.model.name}: ", error.cause), error.remedy) from None
 
     def _columns(self, frame: pd.DataFrame) -> ModelColumns:
         schema, source = self.panel.metadata.schema, self.panel.source
-        others: list[Hashable] = [*schema.own_columns, STEP, *([] if source is None else source[0].columns)]
-        only_target = has_column(frame, schema.target_col) and not any(
-            frame[name].dtype.kind in "iuf" and name not in others and not str(name).startswith(f"{schema.target_col}-")
-            for name in frame.columns.unique()
+        given = [*schema.own_columns, *([] if source is None else source[0].columns)]
+        # The function cannot know the actuals, so a target that is filled in holds its forecasts.
+        is_filled = (
+            has_column(frame, schema.target_col) and column(frame, schema.target_col, "target_col").notna().any()
         )
-        columns = ModelColumns.of(frame, [schema.target_col] if only_target else None, others)
+        others = [name for name in (*given, STEP) if not (is_filled and name == schema.target_col)]
+        try:
+            columns = ModelColumns.of(frame, None, others)
+        except DataError as error:
+            raise DataError(error.cause, "Return one column of forecasts, named as no covariate is.") from None
         if len(columns.names) > 1 or not columns.points:
             raise DataError(
                 f"it must return one model's forecasts, with a point or a median, but returned {columns.columns}."
@@ -139,11 +146,16 @@ class _Window:
         columns, aligned = self._columns(read.frame), align(read, panel, metadata.calendar)
         series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (aligned.in_data, aligned.stops))
         periods = stops + aligned.steps - 1
-        odd = (series < 0) | (seen[series] == 0) | (periods < seen[series]) | (periods >= self.stops[series] + h)
+        if (unknown := (series < 0) | (seen[series] == 0)).any():
+            raise DataError(
+                f"it returned a row for {read.place(int(unknown.argmax()))}, but train has no such series.",
+                "Return the ids as they came, in type too.",
+            )
+        odd = (periods < seen[series]) | (periods >= self.stops[series] + h)
         if odd.any():
             raise DataError(
                 f"it returned a row for {read.place(int(odd.argmax()))}, which is not among the {h} periods after "
-                "such a series' last row of train."
+                "that series' last row of train."
             )
         steps = periods - self.stops[series] - self.lead
         wanted = np.flatnonzero((steps >= 0) & (steps < self.h))
@@ -161,8 +173,8 @@ class _Window:
         forecast = Forecast.empty(lacking.shape, columns.probabilities)
         forecast.point[:] = forecast.quantiles[:] = np.nan
         layers = [columns.points[name], *(columns.quantiles[name, p] for p in columns.probabilities)]
-        for out, column in zip([forecast.point, *forecast.quantiles], layers, strict=True):
-            out[places] = read.numbers(column)[read.rows][wanted]
+        for out, layer in zip([forecast.point, *forecast.quantiles], layers, strict=True):
+            out[places] = read.numbers(layer)[read.rows][wanted]
         # They are named as fastbase names them, but bounds stay bounds.
         levels = tuple(each for each in columns.by_model[name].levels if set(tails(each)) <= set(columns.probabilities))
         parsed = filter(None, map(QuantileName.parse, frame.columns))

@@ -21,11 +21,9 @@ from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Profiles, Target
 from .external import Recorded
 from .local_clock import View
+from .rescaling import rescaled
 from .sample import Pools
 from .schedule import Chunk, Cost
-
-_REFIT_PASSES = 16
-"""Roughly how often a model that refits reads the history at each origin."""
 
 
 @dataclass(frozen=True)
@@ -140,16 +138,23 @@ class Forecaster:
 
     def predict(self, chunk: Chunk, out: Forecast, filled: np.ndarray | None = None) -> None:
         """Write ``out[model, origin, step]``, and mark in ``filled`` what came from the fallback."""
-        views: dict[bool, tuple[View, Profiles]] = {}
+        views: dict[tuple[bool, bool], tuple[View, Profiles, np.ndarray | None]] = {}
 
         def run(i: int, out: Forecast) -> None:
             if isinstance(model := self.members[i], Recorded):
                 return model.fill(chunk, out)
-            season = model.stated_season or 1
-            if (local := chunk.timeline is not None and chunk.timeline.calendar.follows_clock(season)) not in views:
+            season, squares = model.stated_season or 1, model.refits or bool(self.probabilities)
+            kind = chunk.timeline is not None and chunk.timeline.calendar.follows_clock(season), squares
+            if kind not in views:
                 view = self.view(chunk, season)
-                views[local] = view, Profiles(view.batch, self.target)
-            self._predict_member(i, *views[local], out)
+                batch, powers = rescaled(view.batch) if squares else (view.batch, None)
+                views[kind] = replace(view, batch=batch), Profiles(batch, self.target), powers
+            view, profiles, powers = views[kind]
+            self._predict_member(i, view, profiles, out)
+            if powers is not None:
+                out.point[:], out.quantiles[:] = (
+                    np.ldexp(each, powers[:, None]) for each in (out.point, out.quantiles)
+                )
 
         spare = None
         for i in range(len(self.models)):
@@ -189,4 +194,4 @@ class Forecaster:
 def cost_of(models: Sequence[Model]) -> Cost:
     members = max((len(model.members) for model in models), default=0)
     memories = [model.memory for model in models if model.refits]
-    return Cost(_REFIT_PASSES * len(memories), 1 + members, memory=max(memories, default=0))
+    return Cost(sum(model.passes for model in models), 1 + members, memory=max(memories, default=0))

@@ -15,7 +15,7 @@ from ..panel.panel import Panel
 from ..runtime.arguments import choice, several, whole
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Ints
-from ..runtime.limits import MAX_PERIODS, MAX_WINDOWS, absent_in_series
+from ..runtime.limits import MAX_PERIODS, MAX_UNSCORED, MAX_WINDOWS, absent_in_series
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
 from .schedule import Locate, Schedule
@@ -88,32 +88,42 @@ class ForecastOrigins:
 class BacktestOrigins(ForecastOrigins):
     """The origins of a backtest."""
 
-    n_windows: int = DEFAULT_WINDOWS
+    n_windows: int | None = None
     step_size: int | None = None
     cutoffs: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "n_windows", whole("n_windows", self.n_windows, most=MAX_WINDOWS))
+        if self.n_windows is not None:
+            object.__setattr__(self, "n_windows", whole("n_windows", self.n_windows, most=MAX_WINDOWS))
         if self.step_size is not None:
             object.__setattr__(self, "step_size", whole("step_size", self.step_size))
         if self.cutoffs is not None:
             object.__setattr__(self, "cutoffs", several(self.cutoffs))
             if not self.cutoffs:
                 raise ArgumentError(Text(_CUTOFFS, " is empty."), "Leave it out to count windows back from the end.")
-            if self.n_windows != DEFAULT_WINDOWS or self.step_size is not None:
+            if self.n_windows is not None or self.step_size is not None:
                 raise ArgumentError(
                     Text(_CUTOFFS, " names the windows outright."),
                     Text("Leave out ", Argument("n_windows"), " and ", Argument("step_size"), "."),
                 )
 
     def schedule(self, panel: Panel) -> Schedule:
+        longest = int(panel.lengths.max(initial=0))
+        if (self.h - longest) * len(panel) > MAX_UNSCORED:
+            raise ArgumentError(
+                Text(
+                    Argument("h", self.h), f" is longer than every series, which have at most {longest:,} periods. The "
+                    f"forecasts that could have no actual are past the limit of {MAX_UNSCORED:,} in a window.",
+                ),
+                Text("Lower ", Argument("h"), "."),
+            )  # fmt: skip
         if self.cutoffs is not None and panel.metadata.rows:
             return at_dates(panel, self._dates(panel), self.h, self.lead)
         ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.metadata.last_observed)
         step = self.step_size or self.h
         last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
-        counts = np.clip((last - 1) // step + 1, 0, self.n_windows)
+        counts = np.clip((last - 1) // step + 1, 0, self.n_windows or DEFAULT_WINDOWS)
 
         def locate(series: Ints, rank: Ints) -> Ints:
             return last[series] + (rank - counts[series] + 1) * step
@@ -121,7 +131,9 @@ class BacktestOrigins(ForecastOrigins):
         return _schedule(panel, counts, locate, self.h, self.lead)
 
     def warn_of_short_series(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
-        wanted = self.n_windows if self.cutoffs is None or not len(panel) else len(self._dates(panel))
+        wanted = (
+            self.n_windows or DEFAULT_WINDOWS if self.cutoffs is None or not len(panel) else len(self._dates(panel))
+        )
         warnings.count(TOO_SHORT, wanted - schedule.counts, panel.keys.labeller)
 
     def _dates(self, panel: Panel) -> Ints:

@@ -14,6 +14,7 @@ from ..runtime.jit import Floats, Ints
 from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
 from .local_clock import View
+from .rescaling import rescaled
 from .schedule import Chunk, Schedule
 
 SERIES = 1000
@@ -155,7 +156,7 @@ class Sample:
             pool[kept] + some.start,
         )  # fmt: skip
         time = pools.time
-        if not time.calendar.follows_clock(time.calendar.time_type.per_day):
-            return batch
-        firsts = time.calendar.ticks(time.position + batch.starts - zero[kept][offsets[:-1]], np.array(time.anchor))
-        return View.on_local_clock(batch, time.calendar, firsts).batch
+        if time.calendar.follows_clock(time.calendar.time_type.per_day):
+            firsts = time.calendar.ticks(time.position + batch.starts - zero[kept][offsets[:-1]], np.array(time.anchor))
+            batch = View.on_local_clock(batch, time.calendar, firsts).batch
+        return rescaled(batch)[0]

@@ -12,8 +12,10 @@ import numpy as np
 from ..calendars.timeline import Timeline
 from ..models.batch import Batch
 from ..runtime import threads
+from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Ints
-from ..runtime.limits import MAX_COUNT
+from ..runtime.limits import MAX_COUNT, MAX_WORK
+from ..runtime.messages import Argument, Text
 from ..runtime.progress import Progress
 from ..runtime.sums import offsets_of
 
@@ -121,6 +123,15 @@ class Schedule:
         # A pass over values already in cache is far cheaper than the first one.
         reread = np.minimum(lengths, cost.memory) * (cost.passes / 8) if cost.passes else 0.0
         costs = lengths + self.counts * (per_origin + reread)
+        if (work_in_all := costs.sum()) > MAX_WORK:
+            raise ArgumentError(
+                f"{self.size:,} forecasts of {self.h:,} periods are past the limit on work: they would take about "
+                f"{work_in_all / 3.6e12:,.0f} hour(s) of one core.",
+                Text(
+                    "Lower ", Argument("h"), " or ", Argument("n_windows"), ", limit what models refit on with ",
+                    Argument("input_size"), ", or pass fewer series at a time.",
+                ),
+            )  # fmt: skip
         tasks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
         results = []
         with Progress(len(tasks)) as progress:

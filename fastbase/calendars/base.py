@@ -230,7 +230,7 @@ class BusinessDays(WallClock):
         return 52 * self.season_length if self.step == 1 and not self.holidays else None
 
     def season_meant(self, season: int) -> int:
-        counted_in_full = season % 7 == 0 and season % self.season_length and self.weekmask != MONDAY_TO_FRIDAY
+        counted_in_full = season % 7 == 0 and self.weekmask != MONDAY_TO_FRIDAY
         return season // 7 * self.season_length if counted_in_full else season
 
     def freq(self, tick: int) -> str | Code:

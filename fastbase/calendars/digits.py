@@ -68,4 +68,14 @@ def detect(numbers: Ints, name: Hashable) -> str | None:
             Text(text_dates.subject(name), f" holds numbers such as {texts[0]}, which may be {kinds}."),
             Text("Pass ", *options, ". ", _PLAIN),
         )
+    if fitting and len(fields := _READINGS[fitting[0]][2]) == 2:
+        years, parts = np.divmod(numbers, 10 ** fields[1][0])
+        if np.ptp(years) and parts.min() == 1 < parts.max() <= fields[1][2] / 2:
+            raise DataError(
+                Text(text_dates.subject(name), f" holds numbers that look like years of {parts.max()} periods."),
+                Text(
+                    "Number the periods 1, 2, 3 and so on, and pass ", Argument("season_length", int(parts.max())),
+                    f". If they are {_READINGS[fitting[0]][0]}, pass ", Argument("date_format", fitting[0]), ".",
+                ),
+            )  # fmt: skip
     return fitting[0] if fitting else None

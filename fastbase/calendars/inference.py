@@ -36,7 +36,7 @@ def infer(
     if (
         time_type.kind == "date"
         and periods.max() > 1
-        and (other := _with_closures(calendar, differences, lookup, skips))
+        and (other := _with_closures(calendar, differences, lookup, skips, differences.mostly_one(periods)))
     ):
         others = other.periods(differences.earlier, differences.later)[0]
         if season is not None and other.season_meant(season) != season:
@@ -48,10 +48,17 @@ def infer(
     return calendar
 
 
-def _with_closures(calendar: Calendar, differences: Differences, lookup: Lookup, skips: bool) -> Calendar | None:
+def _with_closures(
+    calendar: Calendar, differences: Differences, lookup: Lookup, skips: bool, fits: bool
+) -> Calendar | None:
+    """Unless ``calendar`` ``fits`` as it is, a rare time of day is a mistyped one, and must not become an opening hour."""
     time_type = calendar.time_type
     if isinstance(calendar, Fixed) and calendar.size < time_type.per_day and (skips or time_type.tz is not None):
-        return opening_hours(time_type, lookup.times(), skips)
+        times = lookup.times()
+        if (hours := opening_hours(time_type, times, skips)) is None or fits:
+            return hours
+        uses = np.unique(time_type.wall(times) % time_type.per_day, return_counts=True)[1]
+        return hours if uses.min() >= max(2, uses.max() / 8) else None
     if not (skips and isinstance(calendar, Days | BusinessDays) and calendar.step == 1):
         return None
     if len(np.unique(weekday(calendar.days(differences.dates)[0]))) >= calendar.season_length:

@@ -40,7 +40,7 @@ class OpeningHours(Calendar):
     def season_meant(self, season: int) -> int:
         days, rest = divmod(season * self.size, self.time_type.per_day)
         cycle, cycles = (len(self.times), days // 7) if days % 7 == 0 else (self.season_length, days)
-        return season if rest or season % cycle == 0 else cycle * cycles
+        return season if rest or season in (self.season_length, len(self.times)) else cycle * cycles
 
     def freq(self, tick: int) -> str | int:
         return Fixed(self.time_type, 1, self.size).freq(tick)

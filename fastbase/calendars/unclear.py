@@ -16,11 +16,27 @@ from .misfits import Lookup, Misfits, misfits
 from .months import Months, with_usual_day
 from .time_types import TimeType
 
-_ROUND_STEPS = ("1s", "10s", "1min", "5min", "10min", "15min", "30min", "1h", "2h", "3h", "6h", "12h", "1D")
+_ROUND_STEPS = (
+    "1s",
+    "10s",
+    "1min",
+    "2min",
+    "5min",
+    "10min",
+    "15min",
+    "20min",
+    "30min",
+    "1h",
+    "2h",
+    "3h",
+    "6h",
+    "12h",
+    "1D",
+)
 _ENOUGH = 5
 """Fewer pairs show no pattern."""
-_FINE = 20
-"""Times have no grid if the usual distance is this many of the steps that fit them."""
+_JITTER, _FINE = 8, 20
+"""Times may be jittered, or have no grid, if the usual distance is this many of the steps that fit them."""
 _LIST = Text(
     "pass ", Argument("freq"), Code(" a list", " a file with a list"), " of the periods' dates, past and future"
 )
@@ -49,24 +65,28 @@ def remedy(fitting: Calendar, differences: Differences, lookup: Lookup) -> Text:
     likeliest = _likeliest(time_type, differences)
     odd = counts[~likeliest.periods(earlier, later)[1]].sum()
 
-    def most_within(low: float, high: float) -> bool:
-        return bool(counts[(low * typical <= lengths) & (lengths <= high * typical)].sum() >= 0.8 * pairs)
-
     correct = Text("Correct the odd dates or, if the periods are of uneven length, ", _LIST, ".")
-    if isinstance(fitting, Fixed) and time_type.per_day > 1 and lengths.min() > time_type.per_day // 2:
+    is_fine, few_odd = (
+        isinstance(fitting, Fixed) and time_type.kind == "date",
+        pairs >= _ENOUGH and odd <= max(2, pairs / 50),
+    )
+    fineness, steps = typical / fitting.size if isinstance(fitting, Fixed) and is_fine else 0, lengths / typical
+    near_steps = counts[np.abs(steps - np.maximum(np.rint(steps), 1)) <= 0.25].sum() >= 0.8 * pairs
+    if fineness >= _JITTER and near_steps and not few_odd and (jitter := _for_jitter(time_type, typical, lookup)):
+        return jitter
+    if is_fine and lengths.min() > time_type.per_day // 2:
         local = Code(", after .dt.tz_convert() to local time", ", from times that are local")
         days = Text(" If the time of day does not matter, drop it with ", aggregate_call(to="D"), local, ".")
         return Text(correct, days)
-    if pairs >= _ENOUGH and odd <= max(2, pairs / 50):
+    if few_odd:
         return correct
-    if isinstance(fitting, Fixed) and time_type.kind == "date" and typical >= _FINE * fitting.size:
-        jitter = _for_jitter(time_type, typical, lookup) if most_within(0.8, 1.2) else None
-        return jitter or Text("Add irregular rows up into periods first, as with ", aggregate_call(to="D"), ".")
-    if pairs >= _ENOUGH and most_within(0.7, 1.45):
+    if fineness >= _FINE:
+        return Text("Add irregular rows up into periods first, as with ", aggregate_call(to="D"), ".")
+    if pairs >= _ENOUGH and odd >= pairs / 5 and counts[(steps >= 0.7) & (steps <= 1.45)].sum() >= 0.8 * pairs:
         return Text("For periods of uneven length, as in a fiscal calendar, ", _LIST, ".")
     absent = Text("Correct the odd dates or, if periods are simply absent, pass ", Argument("freq", fitting.freq(tick)))
     if pairs >= _ENOUGH and odd < pairs / 2:
-        return Text(absent, ". If some series have a finer step than the rest, forecast those apart.")
+        return Text(absent, ". If some series have another step than the rest, forecast those apart.")
     return Text(absent, ".")
 
 

@@ -60,7 +60,7 @@ def as_lists(rows: Iterator[list[str]]) -> pa.ChunkedArray:
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
 
 
 def _fit(head: list[str], separator: str, wanted: Collection[str]) -> tuple[int, int, bool]:

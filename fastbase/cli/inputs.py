@@ -78,9 +78,7 @@ class Inputs:
             needed = {name: advice for name, advice in needed.items() if name not in spare}
             table = open_table(file, needed, [*spare, *values, *self._by, CUTOFF, *(args.models or [])])
             self._ids = [name for name in self._ids if name in table.names]
-            unnamed = self._target not in table.names and looks_like_forecast(
-                table.names, Schema((), self._times[0], self._target)
-            )
+            unnamed = looks_like_forecast(table.names, Schema((), self._times[0], self._target))
             if CUTOFF in table.names or args.models or unnamed:
                 frame = self._forecasts(file, table, self._times, CUTOFF, [], None)
                 self._columns = table.names
@@ -120,9 +118,8 @@ class Inputs:
         labels = [name for name in self._by if name in table.names]
         periods = periods_across(file, table, [*self._ids, *labels], date_format)
         self._columns = pd.Index(table.names).difference(periods, sort=False).tolist()
-        frame = melted(
-            file, table.frame(self._ids, [], periods, labels), periods, self._times[0], self._target, date_format
-        )
+        times = read_times(pa.array(periods), date_format, lambda _: f"The header of {file}").rename(self._times[0])
+        frame = melted(table.frame(self._ids, [], periods, labels), periods, times, self._target)
         self._check_times(table, frame)
         return frame
 
@@ -229,9 +226,12 @@ class Inputs:
             "date_format": None if args.date_format == SERIAL else args.date_format,
         }
 
-    def rows(self) -> fb.Panel | pd.DataFrame:
-        """The data, in which times may repeat unless it is wide."""
-        return self.panel() if self._args.wide else self._data
+    def rows(self) -> pd.DataFrame:
+        """The data as a long frame, in which times may repeat."""
+        if not self._args.wide:
+            return self._data
+        series = self._data.columns.drop(self._times)
+        return melted(self._data, series, pd.Series(series, name=self._ids[0]), self._target)
 
     def panel(self) -> fb.Panel:
         return (fb.Panel.from_wide if self._args.wide else fb.Panel.from_frame)(self._data, **self.reading())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -27,8 +28,13 @@ class ParquetTable:
         keys = [each.name.partition("=")[0] for each in path.rglob("*=*") if each.is_dir()] if path.is_dir() else []
         self._keys = pa.schema(dict.fromkeys(keys, pa.string()))
         try:
-            hive = pa.dataset.HivePartitioning(self._keys)
-            frame = pa.dataset.dataset(path, format="parquet", partitioning=hive).to_table().to_pandas()
+            opened = partial(
+                pa.dataset.dataset, path, format="parquet", partitioning=pa.dataset.HivePartitioning(self._keys)
+            )
+            files = opened()
+            # Left to itself, it would read only the first file's columns, in that file's types.
+            schemas = [files.schema, *(self._without_keys(each.physical_schema) for each in files.get_fragments())]
+            frame = opened(schema=pa.unify_schemas(schemas, promote_options="permissive")).to_table().to_pandas()
         except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
             # The last three come from damaged pandas metadata, or from values that Python's types cannot hold.
             reason, named = str(error).partition("\n")[0].split("': ")[-1], re.search(r"'(/.+?)'[.:]", str(error))
@@ -46,6 +52,9 @@ class ParquetTable:
         self.names = respelled([str(name) for name in self._frame.columns], [*needed, *optional])
         self._frame.columns = pd.Index(self.names)
         require(file, self.names, needed)
+
+    def _without_keys(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema(each for each in schema if each.name not in self._keys.names)
 
     def name_first(self, name: str) -> None:
         self.names[0] = name

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from .files import File
-from .keys import read_times
 from .messages import BadInput, InputWarning, listed
 from .tables import Table
 
@@ -22,7 +20,7 @@ _TIME_WORDS = {
         for kind in ("month_abbr", "month_name", "day_abbr", "day_name")
         for name in getattr(calendar, kind)
     ),
-    *("q", "w", "m", "t", "z", "am", "pm", "utc"),
+    *("sept", "q", "w", "m", "t", "z", "am", "pm", "utc"),
 }
 
 
@@ -42,7 +40,7 @@ def first_as_time(file: File, table: Table, default: str) -> str:
     return first or default
 
 
-_NAMES_TIME = re.compile(r"(?i)^(date|datetime|time|timestamp|period|day|week|month|quarter|year)$")
+_NAMES_TIME = re.compile(r"(?i)^(date|datetime|time|timestamp|period)$")
 
 
 def periods_across(file: File, table: Table, others: Sequence[str], date_format: str | None) -> list[str]:
@@ -51,13 +49,13 @@ def periods_across(file: File, table: Table, others: Sequence[str], date_format:
         raise BadInput(f"Column {unnamed[0] + 1} of {file} has no name, so its period is unknown.")
     names = [name for name in table.names if name not in ("", *others) and re.search(r"\d", name)]
     known = _TIME_WORDS | set(_words(re.sub("%.", " ", date_format or "")))
-    plain = [i for i, name in enumerate(names) if known.issuperset(_words(name))]
+    plain = [i for i, name in enumerate(names) if name[0].isdigit() or known.issuperset(_words(name))]
     if not plain:
         example = f" such as {names[0]!r}. If that is one, pass --date-format" if names else ""
         raise BadInput(f"--time-across finds no periods in {file}: its columns are not named after times{example}.")
     # An odd name among the times is a mistyped one, and is kept so as to be refused.
     periods = names[plain[0] : plain[-1] + 1]
-    if doubtful := [name for name in names[plain[-1] + 1 :] if table.is_numeric(name)]:
+    if doubtful := [name for name in (*names[: plain[0]], *names[plain[-1] + 1 :]) if table.is_numeric(name)]:
         message = f"The columns {listed(doubtful)} of {file} are passed over, since their names are not times."
         warnings.warn(message, InputWarning, stacklevel=1)
     return periods
@@ -67,12 +65,9 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", text.lower())
 
 
-def melted(
-    file: File, rows: pd.DataFrame, periods: list[str], time: str, target: str, date_format: str | None
-) -> pd.DataFrame:
-    """A row for each of ``rows`` and ``periods``."""
-    times = read_times(pa.array(periods), date_format, lambda _: f"The header of {file}")
-    series, period = np.divmod(np.arange(len(rows) * len(periods)), len(periods))
-    frame = rows.drop(columns=periods).take(series).reset_index(drop=True)
-    frame[time], frame[target] = times.array.take(period), rows[periods].to_numpy().ravel()
+def melted(rows: pd.DataFrame, columns: Sequence[str], labels: pd.Series, target: str) -> pd.DataFrame:
+    """A row for each of ``rows`` and ``columns``, with that column's label and its value."""
+    row, column = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
+    frame = rows.drop(columns=columns).take(row).reset_index(drop=True)
+    frame[labels.name], frame[target] = labels.array.take(column), rows[columns].to_numpy().ravel()
     return frame

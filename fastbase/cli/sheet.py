@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from ..columns.arrow import buffer
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges
+from ..totals.request import GROUPING
 from .files import File
 from .formulas import unguarded
 from .headers import TITLE_ROWS, header_row, require, respelled, tidy
@@ -127,6 +128,17 @@ class Sheet:
                 f"{self.file} has no {' or '.join(map(repr, names))} in {self.row(int(lacking.argmax()))}. Fill it in "
                 "or, if that is a total or a note, delete the row."
             )
+
+    def refuse_totals(self, ids: Sequence[str]) -> None:
+        """An id may have empty parts, but not beside the word Total, unless ``aggregate`` wrote that."""
+        named = [name for name in ids if name != GROUPING]
+        if len(named) > 1 and (texts := self.text(*named)).null_count:
+            says_total = pc.match_substring_regex(texts, r"(?i)^(grand |sub-?)?totals?:?$| total$").fill_null(False)
+            total, empty = (
+                np.asarray(each).reshape(len(named), -1).any(axis=0) for each in (says_total, texts.is_null())
+            )
+            if (total & empty).any():
+                raise BadInput(f"{self.file} has a total in {self.row(int((total & empty).argmax()))}. Delete the row.")
 
     def unnamed(self) -> list[int]:
         """The indices of columns that have values but no name."""

@@ -51,6 +51,7 @@ class TextTable:
         sheet = self._sheet
         for names in (ids, *zip(times)):
             sheet.check_filled(*names)
+        sheet.refuse_totals(ids)
         columns = {name: read_labels(sheet.text(name)) for name in [*ids, *labels]}
         for name in times:
             columns[name] = read_times(sheet.text(name), date_format, lambda row: f"In {sheet.file}, {sheet.row(row)}")

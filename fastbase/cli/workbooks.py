@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 import warnings
 from collections.abc import Collection, Mapping
 from contextlib import closing
@@ -53,4 +54,6 @@ def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", str(cell)):
+        return f"{cell}0"  # So that its point cannot pass for a mark between thousands.
     return "" if cell is None else str(cell).removesuffix(" 00:00:00" if isinstance(cell, dt.datetime) else "")

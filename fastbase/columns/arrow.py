@@ -58,9 +58,32 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
 
 def wrap(table: Any) -> pd.DataFrame:
     """A PyArrow table as a pandas frame, without a copy."""
-    frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, table.columns))), copy=False)
+    frame = pd.DataFrame(
+        dict(enumerate(pd.arrays.ArrowExtensionArray(_workable(each)) for each in table.columns)), copy=False
+    )
     frame.columns = table.schema.names
     return frame
+
+
+def _workable(array: Any) -> Any:
+    """Without run-end encoding, and with room in the indices for the categories of all chunks together."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind = array.type
+    if pa.types.is_run_end_encoded(kind):
+        return pc.run_end_decode(array)
+    if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32 and isinstance(array, pa.ChunkedArray):
+        wide = array.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        distinct = {each for chunk in array.chunks for each in chunk.dictionary.to_pylist()}
+        return wide if len(distinct) >= 1 << (kind.index_type.bit_width - 1) else array
+    return array
+
+
+def storage(array: Any) -> Any:
+    """What a chunked array of an extension type, such as UUID, is made of. Any other as it is."""
+    kind = getattr(array.type, "storage_type", None)
+    return array if kind is None else array.cast(kind)
 
 
 def unwrap(frame: pd.DataFrame) -> Any:

@@ -78,7 +78,7 @@ def _rank(values: pd.Series, nulls: bool) -> tuple[Ints, int]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes, size = values.array.codes.astype(np.int64), len(values.dtype.categories)
     elif array is not None:
-        codes, size = _rank_arrow(array)
+        codes, size = _rank_arrow(arrow.storage(array))
     else:
         plain = isinstance(values.dtype, np.dtype | pd.StringDtype)
         try:

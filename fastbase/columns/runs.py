@@ -27,6 +27,7 @@ _STRIDE = 16
 def comparer(ids: pd.Series) -> Differs:
     array = arrow.chunked(ids)
     if array is not None:
+        array = arrow.storage(array)
         if array.type.num_fields:
             raise DataError(f"Column {ids.name!r} cannot serve as an id (it holds {array.type}).", "Make it text.")
         return partial(_arrow_differs, array)

@@ -15,7 +15,7 @@ from .base import Model, required
 from .batch import Batch
 from .composite import Composite
 from .naive import Naive, SeasonalNaive
-from .seasonality import repeat_cycle, scratch_size, seasonal_indices, with_season, without_season
+from .seasonality import repeat_cycle, scratch_size_with_test, seasonal_indices, with_season, without_season
 from .theta import ThetaLines
 
 
@@ -119,7 +119,8 @@ class Adjustment:
         offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
         count = len(batch.starts)
         values, kinds, indices = np.empty(offsets[-1]), np.empty(count, dtype=np.int64), np.empty((count, m))
-        _adjust(batch.values, batch.starts, offsets, np.empty(scratch_size(batch.longest)), values, kinds, indices)
+        work = np.empty(scratch_size_with_test(batch.longest, m))
+        _adjust(batch.values, batch.starts, offsets, work, values, kinds, indices)
         return cls(replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:]), kinds, indices)
 
     def predict(self, model: Model, out: OutMatrix) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,8 @@ Levels = float | Sequence[float] | None
 Probabilities = float | Sequence[float] | np.ndarray | None
 Intervals = Literal["calibrated", "textbook"]
 
+_REFIT_PASSES = 16
+
 
 @dataclass(frozen=True)
 class Model(ABC):
@@ -41,6 +44,11 @@ class Model(ABC):
     def refits(self) -> bool:
         """Whether something is estimated anew from the history at each origin, which makes backtests slower."""
         return False
+
+    @property
+    def passes(self) -> int:
+        """Roughly how often it reads the history at each origin."""
+        return max([_REFIT_PASSES * self.refits, *(member.passes for member in self.members)])
 
     @property
     def memory(self) -> int:
@@ -167,7 +175,10 @@ def model_list(name: str, given: Any, distinct: bool = True) -> list[Model]:
     seen: set[str] = set()
     for model in models:
         if not isinstance(model, Model):
-            raise ArgumentTypeError(Text(Argument(name), f" takes fastbase models such as fb.Naive(), not {model!r}."))
+            remedy = "Wrap a function in fb.External." if inspect.isfunction(model) else ""
+            raise ArgumentTypeError(
+                Text(Argument(name), f" takes fastbase models such as fb.Naive(), not {model!r}."), remedy
+            )
         if distinct and model.name in seen:
             alias = Code("alias=", "alias, as in \"Naive(alias='last')\"")
             raise ArgumentError(f"Two of the {name} are called {model.name!r}.", Text("Give one an ", alias, "."))

@@ -32,6 +32,7 @@ MOST_BETA = 0.2
 FIRST_CYCLES, FIRST_PERIODS = 6, 10
 """How much of the history the initial season comes from, and the least that the initial line does."""
 
+_PASSES = 1500
 _LANES = 3 * POINTS
 _ALPHA, _BETA, _GAMMA, _PHI, _LEVEL, _TREND, _SQUARES = range(0, 7 * _LANES, _LANES)
 _UNIT = 7 * _LANES
@@ -56,7 +57,7 @@ class Holt(Model):
 
     damped: bool = False
 
-    refits = True
+    refits, passes = True, _PASSES
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +80,7 @@ class ETS(SeasonalModel):
     array([[1., 3., 1.]])
     """
 
-    refits = True
+    refits, passes = True, _PASSES
 
     def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
         return super().for_season(season_length or 1)

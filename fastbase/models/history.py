@@ -9,6 +9,8 @@ from ..runtime.jit import Floats, Ints, OutMatrix, inline
 from .batch import Batch
 from .walks import walk
 
+_SAFE_POWER = 300
+_SAFE = 2.0 ** (_SAFE_POWER - 1)
 _DOUBLE_NOISE, _SINGLE_NOISE = 2.0**-42, 2.0**-22
 """Changes up to this share of a series' size are rounding noise, in numbers of 64 and of 32 bits."""
 
@@ -26,6 +28,12 @@ def scales(batch: Batch, m: int, power: int) -> Floats:
     zero, as in the M5 competition.
     """
     return _scales(batch, np.empty((len(batch), 1)), m, power == 2).ravel()
+
+
+def excess_powers(batch: Batch) -> np.ndarray:
+    """By origin: the power of two by which the history lies beyond the sizes whose squares are safe, or else 0."""
+    powers = np.frexp(_largest(batch, np.empty((len(batch), 1))).ravel())[1]
+    return np.where(np.abs(powers) > _SAFE_POWER, powers - np.sign(powers) * _SAFE_POWER // 2, 0)
 
 
 class Totals(NamedTuple):
@@ -53,6 +61,20 @@ def _actuals(y: Floats, stops: Ints, out: OutMatrix, lead: int) -> None:
             row[j] = known[j]
         for j in range(len(known), len(row)):
             row[j] = math.nan
+
+
+@walk
+def _largest(y: Floats, stops: Ints, out: OutMatrix) -> None:
+    done, largest = 0, 0.0
+    for o in range(len(stops)):
+        fresh, larger = y[done : stops[o]], 0
+        for t in range(len(fresh)):  # A count vectorises, and a maximum does not. Most series need only the count.
+            larger += abs(fresh[t]) > _SAFE
+        for t in range(len(fresh)):
+            if not larger and largest >= 1 / _SAFE:
+                break
+            largest = abs(fresh[t]) if abs(fresh[t]) > largest else largest
+        done, out[o, 0] = stops[o], largest
 
 
 @walk

@@ -93,7 +93,7 @@ class ADIDA(Model):
     refits = True
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        aggregated(batch, out, False, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
+        aggregated(batch, out, False, np.empty(3 * batch.longest + 1), alpha_scratch(batch.longest))
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class IMAPA(Model):
     refits = True
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        aggregated(batch, out, True, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
+        aggregated(batch, out, True, np.empty(3 * batch.longest + 1), alpha_scratch(batch.longest))
 
 
 @inline
@@ -172,7 +172,7 @@ def tsb(y: Floats, stops: Ints, mean: OutMatrix, alpha_d: float, alpha_p: float,
 
 @walk
 def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work: OutFloats, search: OutFloats) -> None:
-    observed, totals = work[: len(y)], work[len(y) :]
+    observed, totals, so_far = work[: len(y)], work[len(y) : 2 * len(y)], work[2 * len(y) :]
     done = n = demands = last_demand = 0
     for o in range(len(stops)):
         before, n = n, pack_observed(y[done : stops[o]], observed, n)
@@ -185,19 +185,20 @@ def aggregated(y: Floats, stops: Ints, mean: OutMatrix, every_length: bool, work
             continue
         longest = round(last_demand / demands)
         shortest = 1 if every_length else longest
-        rate = 0.0
+        # Running totals from the origin backwards give any bucket at once, and the recent ones most exactly.
+        rate = so_far[0] = total = 0.0
+        for back in range(n):
+            total += observed[np.uint64(n - 1 - back)]
+            so_far[back + 1] = total
         for length in range(shortest, longest + 1):
-            rate += _bucket_rate(observed[n % length : n], length, totals, search)
+            rate += _bucket_rate(so_far[: n + 1], length, totals, search)
         fill(mean[o], rate / (longest - shortest + 1))
 
 
 @inline
-def _bucket_rate(x: Floats, length: int, totals: OutFloats, search: OutFloats) -> float:
-    buckets = len(x) // length
+def _bucket_rate(so_far: Floats, length: int, totals: OutFloats, search: OutFloats) -> float:
+    buckets = (len(so_far) - 1) // length
     for b in range(buckets):
-        totals[b] = 0.0
-    for place in range(length):
-        column = x[place::length]
-        for b in range(buckets):
-            totals[b] += column[b]
+        back = np.uint64((buckets - 1 - b) * length)
+        totals[b] = so_far[back + np.uint64(length)] - so_far[back]
     return best_level(totals[:buckets], LEAST_ALPHA, MOST_ALPHA, search)[0] / length

@@ -5,14 +5,22 @@ import math
 from ..runtime.jit import Floats, OutFloats, inline
 from .average import sum_observed
 from .rolling import roll
+from .spectrum import lagged_products, transform_size
 
 UNADJUSTED, MULTIPLIED, ADDED = range(3)
 _CRITICAL = 1.645
+_MANY_LAGS = 600
+"""From here on, a Fourier transform is quicker than a pass for each lag."""
 
 
 def scratch_size(longest: int) -> int:
     """What ``classical_indices`` needs: the series twice, and three cycles, of which it holds at least two."""
     return 4 * longest
+
+
+def scratch_size_with_test(longest: int, m: int) -> int:
+    """What ``seasonal_indices`` needs."""
+    return longest + 4 * transform_size(longest + m) if m >= _MANY_LAGS else scratch_size(longest)
 
 
 @inline
@@ -26,7 +34,9 @@ def seasonal_indices(y: Floats, m: int, work: OutFloats) -> int:
         centred[t] = (y[t] if y[t] == y[t] else total / n) - total / n
         not_positive += y[t] <= 0
     kind = ADDED if not_positive else MULTIPLIED
-    return kind if _is_seasonal(centred, n, m) and classical_indices(y, m, kind, m, work) else UNADJUSTED
+    return (
+        kind if _is_seasonal(centred, n, m, work[len(y) :]) and classical_indices(y, m, kind, m, work) else UNADJUSTED
+    )
 
 
 @inline
@@ -75,17 +85,19 @@ def with_season(value: float, index: float, kind: int) -> float:
 
 
 @inline
-def _is_seasonal(centred: Floats, n: int, m: int) -> bool:
+def _is_seasonal(centred: Floats, n: int, m: int, work: OutFloats) -> bool:
     """Whether ``|r[m]| > 1.645 * sqrt((1 + 2 * sum(r[k]**2 for k < m)) / n)``."""
     variance = _lagged_product(centred, 0)
     if not 0 < variance < math.inf:
         return False
     room = (n * (_lagged_product(centred, m) / variance / _CRITICAL) ** 2 - 1) / 2
+    if at_once := m >= _MANY_LAGS and 0 < room <= m:
+        lagged_products(centred, m, work)
     for lag in range(1, m):
         # Each remaining lag takes between 0 and 1 from the room, which often settles it early.
         if room <= 0 or room > m - lag:
             break
-        room -= (_lagged_product(centred, lag) / variance) ** 2
+        room -= ((work[lag] if at_once else _lagged_product(centred, lag)) / variance) ** 2
     return room > 0
 
 

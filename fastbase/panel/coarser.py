@@ -6,57 +6,67 @@ import math
 
 import numpy as np
 
+from ..calendars.timeline import Timeline
 from ..runtime.errors import DataError
-from ..runtime.jit import Ints, OutFloats, kernel
+from ..runtime.jit import Floats, Ints, OutFloats, kernel
 from ..runtime.messages import Argument, Text
+from .keys import Keys
 from .metadata import Metadata
-from .rows import Rows
 
 _SURE = 10.0
 """Gaps at random make a series of the panel look that even once in e to this power."""
 _EVEN = 1.3
 """Distances up to this many times the shortest are the same step, as those of months and fiscal periods are."""
 _ODD_COST = 1.5
+_MONTH = 27
 
 
 def refuse_coarser_series(
-    rows: Rows, metadata: Metadata, series: Ints, starts: Ints, ends: Ints, positions: Ints, step: int
+    values: Floats, starts: Ints, observed: Ints, timeline: Timeline, keys: Keys, metadata: Metadata, has_gaps: bool
 ) -> None:
-    """``positions[starts[i]:ends[i]]`` are those of ``series[i]``. A stated ``freq`` is doubted only from a week on."""
-    evidence = np.empty(len(series))
-    _evenness(positions, starts, ends, step, evidence)
-    coarser = series[evidence > _SURE + math.log(max(metadata.first_ticks.values.sum(), 1))]
-    time_type = metadata.time_type
-    if metadata.schema.freq is not None:
-        first, second = (rows.tick(rows.starts[coarser] + i) for i in (0, 1))
-        coarser = coarser[(second - first >= 6.9 * time_type.per_day) & bool(time_type.per_day)]
-    if len(coarser):
-        worst = int(coarser.min())
-        dates = ", ".join(map(time_type.show, rows.tick(rows.starts[worst] + np.arange(3))))
+    """A stated ``freq`` is doubted only for monthly or longer steps. NaN in every other row is taken as meant."""
+    time_type, suspects = metadata.time_type, np.flatnonzero(np.isnan(values.take(starts + 1, mode="clip")))
+    if time_type.kind == "integer" or not len(suspects):
+        return
+    evidence, steps = np.empty((2, len(suspects)))
+    _evenness(values, starts[suspects], observed[suspects], evidence, steps)
+    sure = (evidence > _SURE + math.log(max(metadata.first_ticks.values.sum(), 1))) & (steps > 2 - has_gaps)
+    series, steps = suspects[sure], steps[sure].astype(np.int64)
+    first, second = timeline.ticks(series, 0 * steps), timeline.ticks(series, steps)
+    doubted = (metadata.schema.freq is None) | (second - first >= _MONTH * (time_type.per_day or np.inf))
+    if doubted.any():
+        at = int(doubted.argmax())
         raise DataError(
-            f"Series {rows.groups.keys.label(worst)} has a longer step ({dates}, ...) than the panel's "
-            f"{metadata.calendar.name(metadata.first)}, so each of its values would be taken for one such period.",
+            f"Series {keys.label(int(series[at]))} has a longer step than the panel's "
+            f"{metadata.calendar.name(metadata.first)}: from {time_type.show(first[at])} on it has a value about every "
+            f"{steps[at]} periods, each of which would be taken for one period's.",
             Text(
-                "Forecast such series apart from the others or, if they are zero in between, pass ",
-                Argument("gaps", "zero"), ".",
+                "Forecast such series apart from the others. If they are zero in between, drop any NaN rows and pass ",
+                Argument("gaps", "zero"), "; if they are readings taken less often, state ", Argument("freq"), ".",
             ),
         )  # fmt: skip
 
 
 @kernel
-def _evenness(positions: Ints, starts: Ints, ends: Ints, step: int, out: OutFloats) -> None:
-    """Minus the log of the chance that gaps at random are as even, at the rate of gaps which makes that likeliest."""
+def _evenness(values: Floats, starts: Ints, lengths: Ints, out: OutFloats, steps: OutFloats) -> None:
+    """Each series' shortest step, and minus the log of the chance that gaps at random are as even as its own are."""
     for s in range(len(starts)):
-        at, out[s] = positions[starts[s] : ends[s]], 0.0
-        shortest = at[len(at) - 1] - at[0]
-        for i in range(1, len(at)):
-            shortest = min(shortest, at[i] - at[i - 1])
-            if shortest <= step:
-                break
-        if shortest > step:
-            even, longest = 0, shortest
-            for i in range(1, len(at)):
-                if at[i] - at[i - 1] <= _EVEN * shortest:
-                    even, longest = even + 1, max(longest, at[i] - at[i - 1])
-            each = 1 + math.log((shortest - step / 2) / (longest - shortest + step))
-            out[s] = (even - 1) * each - _ODD_COST * (len(at) - 1 - even)
+        y = values[starts[s] :][: lengths[s]]
+        shortest, last = len(y), 0
+        for t in range(1, len(y)):
+            if y[t] == y[t]:
+                shortest, last = min(shortest, t - last), t
+                if shortest == 1:
+                    break
+        even = odd = last = 0
+        longest = shortest
+        for t in range(1, len(y) if shortest > 1 else 0):
+            if y[t] == y[t]:
+                if t - last <= _EVEN * shortest:
+                    even, longest = even + 1, max(longest, t - last)
+                else:
+                    odd += 1
+                last = t
+        # At the rate of gaps that makes such a step likeliest. The first step only sets the pattern.
+        each = 1 + math.log((max(shortest, 1) - 0.5) / (longest - shortest + 1))
+        out[s], steps[s] = max(even - 1, 0) * each - _ODD_COST * odd, shortest

@@ -18,6 +18,7 @@ from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Code, Text
 from ..runtime.sums import ranges
 from ..runtime.warning import Warnings
+from .coarser import refuse_coarser_series
 from .frame_types import Frame, Table
 from .keys import Keys
 from .metadata import Metadata, TimeSummary
@@ -107,6 +108,8 @@ class Panel(Generic[Frame]):
     def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
         """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
         at = place(rows, metadata, warnings)
+        has_gaps = at.values is not rows.values
+        refuse_coarser_series(at.values, at.starts, at.observed, at.timeline, rows.groups.keys, metadata, has_gaps)
         source = (rows.frame, rows.groups)
         return cls(metadata, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
 

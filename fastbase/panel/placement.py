@@ -17,7 +17,6 @@ from ..runtime.messages import Argument, Text
 from ..runtime.scans import observed_span
 from ..runtime.sums import all_equal, offsets_of
 from ..runtime.warning import Warnings
-from .coarser import refuse_coarser_series
 from .metadata import Metadata
 from .rows import Rows, in_series
 
@@ -66,8 +65,6 @@ def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
         span = slice(starts[series[0]], ends[series[-1]])
         ticks = rows.ticks[span].astype(np.int64, copy=False)
         source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
-        if gaps == "missing" and metadata.time_type.kind != "integer":
-            refuse_coarser_series(rows, metadata, series, *source)
         target = (offsets[series], offsets[series + 1])
         # As bits, so that one kernel moves both values and ticks.
         blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))

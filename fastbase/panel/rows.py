@@ -190,7 +190,7 @@ def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataErr
         "id column in ", Argument("id_col", ...), ".",
     )  # fmt: skip
     if _in_autumn_hour(time_type, np.unique(ticks[again]).astype(np.int64), ticks):
-        zone = Code(", or give the times their zone with .dt.tz_localize(zone, ambiguous='infer')")
+        zone = Code(", or give each series' times their zone with .dt.tz_localize(zone, ambiguous='infer')")
         remedy = Text(
             "That hour comes twice when daylight saving ends. Take the mean of the two with ",
             aggregate_call(how="mean"), zone, ".",
@@ -203,11 +203,11 @@ def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataErr
 
 
 def _in_autumn_hour(time_type: TimeType, repeated: Ints, ticks: np.ndarray) -> bool:
-    """Whether times without a zone repeat only within one hour of a night in autumn, in either hemisphere."""
+    """Whether times repeat only within one hour of a night in autumn, in either hemisphere."""
     hour = time_type.per_day // 24
-    if time_type.tz is not None or not hour or not (ticks % time_type.per_day).any():
+    if not hour or not (ticks % time_type.per_day).any():
         return False
-    nights, times = np.divmod(repeated + hour, time_type.per_day)
+    nights, times = np.divmod(time_type.wall(repeated) + hour, time_type.per_day)
     months = month_and_day(np.unique(nights))[0]
     in_autumn = np.isin(months % 12 + 1, (2, 3, 4, 9, 10, 11)).all() and (np.diff(months) > 1).all()
     return bool(in_autumn and times.max() < 5 * hour and np.ptp(times) <= hour)

@@ -67,8 +67,11 @@ class Schema:
     def with_time(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame with its time in one column."""
         if columns := {kind: column(frame, name, "time_col") for kind, name in self.parts_in(frame).items()}:
-            frame = frame.copy(deep=False)
-            frame[self.time_col] = parts.combined(columns, self.date_format, self.time_col).array
+            frame, times = frame.copy(deep=False), parts.combined(columns, self.date_format, self.time_col)
+            # The rows that split adds for absent periods have the time alone.
+            if self.time_col not in self.time_parts and getattr(frame.get(self.time_col), "dtype", None) == times.dtype:
+                times = times.where(times.notna(), frame[self.time_col].array)
+            frame[self.time_col] = times.array
         return frame
 
     @property

@@ -16,12 +16,12 @@ from ..metrics.base import MetricSpec
 from ..panel.schema import column, has_column
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Floats
+from ..scoring.ranks import HIGHER_IS_BETTER
 
 MOST_GROUPS = 24
 MOST_MODELS = 60
 
 _SKILLS = ("skill", "skill_lo", "skill_hi")
-_HIGHER_IS_BETTER = (*_SKILLS, "share_won", "win_rate")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Measure:
     def direction(self) -> str:
         if self.target is not None:
             return f"closer to {self.target:g} is better"
-        return "higher is better" if self.name in _HIGHER_IS_BETTER else "lower is better"
+        return "higher is better" if self.name in HIGHER_IS_BETTER else "lower is better"
 
     @property
     def is_skill(self) -> bool:
@@ -62,7 +62,7 @@ class Measure:
     def badness(self, scores: Floats) -> Floats:
         if self.spec:
             return self.spec.badness(scores)
-        return -scores if self.name in _HIGHER_IS_BETTER else scores
+        return -scores if self.name in HIGHER_IS_BETTER else scores
 
 
 def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking]]:

@@ -104,7 +104,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
         return Keys({}, 1), 1
     rows = pd.concat([each for each in frames if len(each)], ignore_index=True)
     keys = Keys({name: rows[name] for name in backend.schema.ids}, len(rows))
-    order = np.argsort(rank_rows(list(keys.columns.values()))[0])[:count]
+    order = np.argsort(rank_rows(list(keys.columns.values()), nulls=True)[0])[:count]
     return Keys(keys.take(order), len(order)), sum(totals)
 
 

@@ -14,6 +14,12 @@ MAX_COUNT = 2_000_000_000
 MAX_CELLS = 1_500_000_000
 """Most values in one result: 12 GB."""
 
+MAX_UNSCORED = 100_000_000
+"""Most rows of one backtest window that lie past the length of the longest series."""
+
+MAX_WORK = 5e12
+"""Most work in one pass over a partition, in steps of about a nanosecond: over an hour of one core."""
+
 MAX_THREADS = 4096
 """Most threads that may be asked for."""
 

@@ -22,6 +22,7 @@ from ..runtime.warning import Warnings
 
 CONFIDENCE, RESAMPLES, MOST_RATIO = 0.95, 1000, 100
 BASELINES = ("SeasonalNaive", "Naive")
+HIGHER_IS_BETTER = ("skill", "skill_lo", "skill_hi", "share_won", "win_rate")
 UNSCORED = "No model has a score on {count} tasks, which are left out, first {models}."
 
 
@@ -34,6 +35,10 @@ class Losses:
 
     @classmethod
     def read(cls, frame: pd.DataFrame, metric: Hashable, over: list[Hashable], warnings: Warnings) -> Losses:
+        if metric in HIGHER_IS_BETTER:
+            raise DataError(
+                Text(Argument("metric", metric), " is no error, since higher is better."), "Rank the scores."
+            )
         names, columns = column(frame, "model", "scores"), [column(frame, name, "over") for name in over]
         try:
             scores = as_floats(column(frame, metric, "metric"))

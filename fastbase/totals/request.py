@@ -34,6 +34,8 @@ class Request:
     values: list[Hashable]
     """The columns to add up."""
     has_cutoffs: bool
+    must_be_regular: bool = False
+    """Whether absent periods are to be counted afterwards."""
 
     @classmethod
     def checked(
@@ -50,7 +52,7 @@ class Request:
         kept = [column(sample, name, "by").name for each in groupings for name in each]
         has_cutoffs, has_target = has_column(sample, CUTOFF), has_column(sample, schema.target_col)
         values = [schema.target_col] * has_target
-        if has_cutoffs or models is not None or (not has_target and looks_like_forecast(sample.columns, schema)):
+        if has_cutoffs or models is not None or looks_like_forecast(sample.columns, schema):
             values += _point_columns(sample, models, [*schema.own_columns, CUTOFF, STEP, *kept])
         elif not has_target:
             absent = no_such_column(schema.target_col, "target_col", list(sample.columns))
@@ -107,8 +109,9 @@ def _groupings(schema: Schema, by: Any) -> tuple[list[list[Hashable]], bool]:
 
 
 def looks_like_forecast(columns: Collection[Hashable], schema: Schema) -> bool:
-    """Whether a frame without its target is a forecast, rather than data whose target was not named rightly."""
-    return any(name in model_kinds for name in columns) or (schema.time_col, schema.target_col) == ("ds", "y")
+    """Whether a frame without a cutoff holds forecasts, rather than data whose target was not named rightly."""
+    has_default_names = (schema.time_col, schema.target_col) == ("ds", "y")
+    return any(name in model_kinds for name in columns) or (has_default_names and "y" not in columns)
 
 
 def _point_columns(sample: pd.DataFrame, models: Any, others: list[Hashable]) -> list[Hashable]:

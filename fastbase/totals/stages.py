@@ -25,7 +25,7 @@ from .plan import Plan
 from .request import GROUPING, Request
 from .windows import whole_windows
 
-LACKING = "{count} totals of {models} lack some values, which are NaN."
+LACKING = "{count} totals of {models} lack some values, which were NaN, and are taken over the rest."
 
 
 @dataclass(frozen=True)

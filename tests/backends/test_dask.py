@@ -1,6 +1,8 @@
 """Dask frames, on a cluster of two worker processes."""
 
+import gc
 import os
+import sys
 import time
 import warnings
 
@@ -12,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastbase as fb
+from fastbase.backends import dask_shuffle
 from fastbase.backends.dask import DaskFrames
 from tests.backends.cases import CASES, MODELS, assert_pandas_answer, assert_same, every_case, mine, sales
 from tests.builders import frame, panel, quiet
@@ -150,16 +153,34 @@ def test_a_false_promise_of_whole_series_is_refused(client, call):
 
 
 @pytest.mark.parametrize("call", [fb.forecast, fb.backtest, lambda data, h, models: fb.fitted(data, models)])
-def test_rows_are_lazy_after_one_pass(in_process, tmp_path, call):
-    def read(i):
-        with open(tmp_path / "reads", "a") as log:
-            log.write(str(i))
-        return panel()[i::3]
+def test_rows_are_lazy_and_shuffled_once_at_most(in_process, monkeypatch, call):
+    packed, pack = [], dask_shuffle._series_of
+    monkeypatch.setattr(
+        dask_shuffle, "_series_of", lambda rows, schema: (packed.append(len(rows)), pack(rows, schema))[1]
+    )
+    for to, shuffled_rows in ((by_series, 0), (scattered, 240)):
+        found = call(to(panel()), 2, MODELS)
+        assert found.dtypes.equals(found.compute().dtypes)
+        assert sum(packed) == shuffled_rows
+    fb.leaderboard(scattered(panel().assign(kind="a")), 2, fb.Auto(), by="kind")
+    fb.compare(scattered(mine(panel())), scattered(panel()))
+    assert sum(packed) == 3 * 240 + len(mine(panel()))
 
-    found = call(dd.from_map(read, range(3), meta=panel()[:0]), 2, MODELS)
-    assert sorted((tmp_path / "reads").read_text()) == list("012")
-    assert found.dtypes.equals(found.compute().dtypes)
-    assert sorted((tmp_path / "reads").read_text()) == list("001122")
+
+def test_a_shuffle_leaves_no_files_behind(in_process, tmp_path):
+    with dask.config.set({"temporary-directory": str(tmp_path)}):
+        found = fb.forecast(scattered(panel()), 2, MODELS)
+        gc.collect()
+        assert len(found.compute()) == 12
+    del found
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+def test_warnings_need_no_distributed(in_process, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.warns(fb.DataWarning, match="no row"):
+        fb.describe(by_series(panel().drop(index=5))).compute()
 
 
 def test_a_data_error_on_a_worker_reaches_the_user(client):

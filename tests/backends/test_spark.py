@@ -68,6 +68,32 @@ def test_spark_timestamps_go_with_naive_pandas_ones(spark, scattered):
     assert_same(fb.evaluate(instants, data), fb.evaluate(rows, data))
 
 
+@pytest.mark.parametrize(("zone", "hours"), [("GMT+8", 8), ("Z", 0), ("-08", -8), ("PST", -8)])
+def test_session_zones_as_java_writes_them(spark, scattered, zone, hours):
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        data = scattered(panel(series=1, length=5, freq="MS", start="2023-09")).withColumn(
+            "ds", functions.col("ds").cast("timestamp")
+        )
+        found = fb.forecast(data, 1, fb.Naive()).select(functions.unix_seconds("ds")).first()[0]
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "Europe/Berlin")
+    assert found == pd.Timestamp("2024-02-01").timestamp() - 3600 * hours
+
+
+def test_float_ids_meet_integer_ones_and_an_interval_column_is_no_obstacle(scattered):
+    data = panel().assign(unique_id=lambda rows: pd.factorize(rows["unique_id"])[0])
+    rows, given = mine(data), scattered(data).withColumn("term", functions.expr("INTERVAL '1-2' YEAR TO MONTH"))
+    assert_same(fb.evaluate(scattered(rows.astype({"unique_id": float})), given), fb.evaluate(rows, data))
+
+
+def test_an_older_spark_is_named(scattered, monkeypatch):
+    data = scattered(panel())
+    monkeypatch.delattr(DataFrame, "toArrow")
+    with pytest.raises(TypeError, match=r"need Spark 4\.0"):
+        fb.forecast(data, 1)
+
+
 def test_whole_series_are_not_shuffled(scattered):
     def by_series(data):
         return scattered(data).repartition(8, "unique_id").localCheckpoint()

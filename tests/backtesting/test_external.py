@@ -80,6 +80,7 @@ def test_a_series_a_wide_panel_and_forecasts_under_the_targets_name():
         (lambda rows: rows.assign(ds=rows["ds"] + pd.Timedelta(1, "h")), "not one of that series' periods"),
         (lambda rows: rows.assign(unique_id=rows["unique_id"] + "!"), "in series 's0!'"),
         (lambda rows: rows.assign(second=1.0), "one model's forecasts"),
+        (lambda rows: rows.rename(columns={"anything": "y"}).reset_index(), "one model's forecasts"),
         (lambda rows: rows.drop(columns="ds"), "no column 'ds'"),
         (lambda rows: None, "not NoneType"),
         (lambda rows: 1 / 0, "raised ZeroDivisionError.*data up to 2024-02-03: division by zero"),

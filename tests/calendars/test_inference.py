@@ -19,6 +19,13 @@ def test_one_mistyped_date_is_named_with_its_series(freq, slip, row, stated):
         future(times, times.delete(row).insert(row, odd), times, freq=freq if stated else None)
 
 
+@pytest.mark.parametrize(("freq", "slip"), [("D", "1h"), ("h", "30min"), ("6h", "1h"), ("W", "1D")])
+def test_a_mistyped_time_in_long_data_is_no_opening_hour(freq, slip):
+    times = date_range("2024-01-01", periods=900, freq=freq)
+    with pytest.raises(fb.DataError, match="unclear"):
+        future(times, times.delete(5).insert(5, times[5] + pd.Timedelta(slip)))
+
+
 def test_a_date_that_is_right_in_one_series_is_blamed_in_the_other():
     mondays, tuesdays = (date_range("2024", periods=9, freq=freq) for freq in ("W-MON", "W-TUE"))
     with pytest.raises(fb.DataError, match=r"2024-01-22 in series 'b'\. "):

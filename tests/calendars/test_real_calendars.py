@@ -131,6 +131,8 @@ def test_a_series_with_a_longer_step_is_named(fine, coarse):
     data = series(date_range("2024", periods=400, freq=fine), date_range("2024", periods=12, freq=coarse))
     with pytest.raises(fb.DataError, match=r"Series 'b' has a longer step.*apart.*gaps='zero'"):
         naive(data)
+    with pytest.raises(fb.DataError, match="Series 'b' has a longer step"):
+        fb.Panel.from_wide(data.pivot(index="ds", columns="unique_id", values="y").asfreq(fine))
     assert naive(data[400:])["Naive"].item() == 12
     assert len(naive(data, gaps="zero")) == 2
 
@@ -146,10 +148,12 @@ def test_evenness_equals_its_twin():
     rng = np.random.default_rng(0)
     for _ in range(200):
         gaps = rng.integers(rng.integers(1, 12), 14, rng.integers(1, 9))
-        even, out = gaps[gaps <= 1.3 * gaps.min()], np.empty(1)
-        _evenness(np.cumsum([0, *2 * gaps]), np.array([0]), np.array([len(gaps) + 1]), 2, out)
+        even, y, (out, steps) = gaps[gaps <= 1.3 * gaps.min()], np.full(gaps.sum() + 1, np.nan), np.empty((2, 1))
+        y[np.cumsum([0, *gaps])] = 1
+        _evenness(y, np.array([0]), np.array([len(y)]), out, steps)
         each = np.log(np.e * (even.min() - 0.5) / (np.ptp(even) + 1))
         assert out[0] == pytest.approx(((len(even) - 1) * each - 1.5 * (len(gaps) - len(even))) * (gaps.min() > 1))
+        assert steps[0] == gaps.min()
 
 
 def test_lookups_equal_numpy():
@@ -227,3 +231,36 @@ def test_a_series_that_ended_long_ago_is_named(recwarn):
 def test_filled_zeros_on_the_last_date_are_observed():
     data = pd.concat([frame([1, 2, 3, np.nan]), frame([5, 6], ids="b")])
     assert list(fb.backtest(data, 1, fb.Naive(), n_windows=1, gaps="zero", origin="panel")["ds"]) == [4, 4]
+
+
+@quiet
+def test_a_season_of_24_hours_is_a_day_whatever_the_opening_hours():
+    data = series(HOURS[(HOURS.hour >= 9) & (HOURS.hour < 17)])
+    assert fb.forecast(data, 17, fb.SeasonalNaive(), season_length=24)["SeasonalNaive"].iloc[-1] == len(data) - 7
+    with pytest.raises(fb.DataError, match="Use 56"):
+        fb.forecast(data, 1, fb.SeasonalNaive(168))
+
+
+def test_forecasts_for_closed_days_are_passed_over():
+    rows = pd.DataFrame({"unique_id": "a", "ds": DAYS[35:49], "m": 0})
+    board = fb.evaluate(rows, series(DAYS[DAYS.day_of_week != 6]), metrics="mae")
+    assert board.to_numpy().tolist() == [["m", np.mean(range(31, 43)), 12]]
+
+
+@pytest.mark.parametrize("periods", [4, 13])
+def test_years_of_other_periods_are_not_weeks_or_months(periods):
+    with pytest.raises(fb.DataError, match=f"season_length={periods}"):
+        future([100 * year + period + 1 for year in (2022, 2023) for period in range(periods)])
+
+
+@pytest.mark.parametrize(("freq", "seconds"), [("D", 600), ("20min", 30), ("10s", 1)])
+def test_readings_around_the_mark_are_rounded(freq, seconds):
+    rng, marks = np.random.default_rng(0), date_range("2024", periods=200, freq=freq)
+    with pytest.raises(fb.DataError, match=rf"round\('{freq}'\)"):
+        future((marks + pd.to_timedelta(rng.integers(-seconds, seconds + 1, 200), "s"))[rng.random(200) < 0.8])
+
+
+def test_a_training_set_with_filled_zeros_can_be_read_again():
+    data = pd.DataFrame({"year": 2024, "month": [1, 2, 4, 5], "y": 4})
+    options = {"id_col": None, "time_col": ["year", "month"], "gaps": "zero"}
+    assert fb.forecast(fb.split(data, 1, **options)[0], 1, fb.HistoricAverage(), **options)["HistoricAverage"][0] == 3

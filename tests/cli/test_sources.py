@@ -116,3 +116,25 @@ def test_totals_of_a_backtest_can_be_scored(cli, sales):
     pd.testing.assert_frame_equal(cli("evaluate weeks.csv --no-id").frame(), expected, check_dtype=False)
     got = cli("evaluate rows.csv sales.csv --by step --weights volume").frame()
     pd.testing.assert_frame_equal(got, fb.evaluate(rows, sales, by="step", weights="volume"), check_dtype=False)
+
+
+def test_a_number_in_a_workbook_keeps_its_decimals(cli):
+    workbook(Sales=[HEADER, ["a", 1, "12,5"], ["a", 2, 9.125]])
+    assert "decimal mark" in cli("forecast a.xlsx --h 1").error()
+
+
+def test_the_files_of_a_folder_may_differ(cli):
+    Path("parts").mkdir()
+    pd.DataFrame({"ds": [1, 2], "a": [1, 2]}).to_parquet("parts/1.parquet")
+    pd.DataFrame({"ds": [3], "a": [0.5], "new": [7]}).to_parquet("parts/2.parquet")
+    assert last_values(cli, "parts --wide") == [["a", 4, 0.5], ["new", 4, 7]]
+
+
+def test_a_total_is_no_series_with_an_empty_part(cli):
+    Path("a.csv").write_text("store,sku,ds,y\na,1,1,1\na,1,2,1\nTotal,,2,2\n")
+    assert "has a total in the row ['Total'" in cli("forecast a.csv --h 1 --id-col store sku").error()
+
+
+def test_a_wide_file_with_repeats_and_spaces_between_cells(cli):
+    Path("a.csv").write_text("ds a b\n1 1 2\n1  4\n")
+    assert list(cli("aggregate a.csv --wide --how mean --separator", " ").frame()["y"]) == [1, 3]

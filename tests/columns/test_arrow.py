@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import fastbase as fb
@@ -241,3 +242,34 @@ def test_an_empty_frame_gives_an_empty_result(to):
 def test_a_lazy_frame_is_refused_with_the_remedy():
     with pytest.raises(TypeError, match=r"LazyFrame. Call \.collect\(\)"):
         fb.forecast(pl.from_arrow(table(panel())).lazy(), 1)
+
+
+def small_categories(data):
+    halves = (data[: len(data) // 2], data[len(data) // 2 :])
+    return pa.concat_tables(table(half.astype({"unique_id": "category"})) for half in halves)
+
+
+def uuids(data):
+    ids = pa.array([each.encode().ljust(16) for each in data["unique_id"]], pa.binary(16))
+    return table(data).set_column(0, "unique_id", pa.ExtensionArray.from_storage(pa.uuid(), ids))
+
+
+def run_ends(data):
+    whole = table(data.assign(unique_id=data["unique_id"].astype(object), note=1))
+    return pa.table({name: pc.run_end_encode(whole[name]) for name in whole.column_names})
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("encode", [small_categories, uuids, run_ends])
+def test_other_encodings_of_columns(encode, shuffle):
+    data = panel(series=200, length=12)
+    given = encode(data.iloc[np.arange(2400).reshape(2, -1)[:, ::-1].ravel()] if shuffle else data)
+    rows = fb.backtest(given, 2, fb.Naive())
+    assert sorted(rows["Naive"].to_pylist()) == sorted(fb.backtest(data, 2, fb.Naive())["Naive"])
+    expected = fb.leaderboard(data, 2, fb.Naive(), by="unique_id")["mase"]
+    assert sorted(fb.evaluate(rows, given, by="unique_id")["mase"].to_pylist()) == pytest.approx(sorted(expected))
+    assert [len(each) for each in (*fb.split(given, 2), fb.aggregate(given, to="MS", partial="keep"))] == [
+        2000,
+        400,
+        200,
+    ]

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastbase as fb
-from tests.builders import frame, quiet
+from fastbase.models.spectrum import lagged_products, transform_size
+from tests.builders import frame, one_of_each, panel, quiet
 
 TEXTBOOK = [
     fb.HistoricAverage(), fb.Naive(), fb.SeasonalNaive(4), fb.WindowAverage(9), fb.Drift(), fb.LinearTrend(),
@@ -35,3 +36,29 @@ def test_a_steep_trend_leaves_the_interval_alone(model):
 def test_a_spike_leaves_a_window_without_residue(model, level):
     got = fb.backtest(frame([1e17, 1, 2, 3, 4, 5]), 1, [model], n_windows=5, level=level, intervals="textbook")
     assert list(got[model.name][2:]) == [1.5, 2.5, 3.5]
+
+
+@pytest.mark.parametrize("power", [-1000, -600, 600, 1000])
+@pytest.mark.parametrize("model", one_of_each(), ids=lambda model: model.name)
+def test_huge_and_tiny_series_are_forecast_like_any_other(model, power):
+    data = panel(series=3)
+    factors = np.where(data["unique_id"] == "s1", 2.0**power, 1)
+    plain, scaled = (fb.backtest(each, 3, model, level=80) for each in (data, data.assign(y=data["y"] * factors)))
+    got = scaled.iloc[:, 4:].div(np.where(scaled["unique_id"] == "s1", 2.0**power, 1), axis=0)
+    np.testing.assert_allclose(got, plain.iloc[:, 4:], rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("length", "lags"), [(1, 1), (5, 3), (64, 64), (2000, 700)])
+def test_lagged_products_equal_their_sums(length, lags):
+    x = np.random.default_rng(0).normal(size=length)
+    lagged_products(x, lags, work := np.empty(4 * transform_size(length + lags)))
+    np.testing.assert_allclose(work[:lags], np.correlate(x, x, "full")[length - 1 :][:lags], atol=1e-9)
+
+
+def test_a_long_season_is_tested_by_the_same_formula():
+    rng, m, n = np.random.default_rng(0), 700, 2300
+    y = 50 + rng.normal(size=(40, n)) + np.linspace(0, 0.6, 40)[:, None] * rng.normal(size=m)[np.arange(n) % m]
+    r = np.array([np.correlate(x, x, "full")[n - 1 :][: m + 1] / (x @ x) for x in y - y.mean(axis=1, keepdims=True)])
+    seasonal = np.abs(r[:, m]) > 1.645 * np.sqrt((1 + 2 * (r[:, 1:m] ** 2).sum(axis=1)) / n)
+    assert 5 < seasonal.sum() < 35
+    assert list(fb.Naive2(m).forecast(y, 1)[:, 0] != y[:, -1]) == list(seasonal)

@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastbase as fb
 from fastbase.runtime import limits
+from tests.builders import frame, panel
 from tests.panel.calls import naive, series
 
 CAPPED = """
@@ -70,3 +72,20 @@ def test_many_series_each_within_the_limit_can_pass_the_panels(monkeypatch):
     monkeypatch.setattr(limits, "absent_in_panel", lambda rows: 100)
     with pytest.raises(fb.DataError, match=r"limit of 100 periods.*between 2 and 80 in series 'b'"):
         naive(series([1, 2, 50], [1, 2, 80]))
+
+
+@pytest.mark.parametrize("options", [{}, {"cutoffs": ["2024-01-05"]}])
+def test_a_horizon_far_longer_than_any_series(options):
+    with pytest.raises(ValueError, match="h=1000000 is longer than every series"):
+        fb.leaderboard(panel(series=1000, length=10), 1_000_000, **options)
+
+
+def test_work_that_would_take_hours():
+    with pytest.raises(ValueError, match=r"limit on work.* hour.*input_size"):
+        fb.leaderboard(frame(np.ones(1_000_000)), 1, fb.ETS(), n_windows=500_000)
+
+
+@pytest.mark.parametrize("n_windows", [2, 3])
+def test_cutoffs_exclude_any_number_of_windows(n_windows):
+    with pytest.raises(ValueError, match="cutoffs names the windows"):
+        fb.backtest(frame([1, 2, 3]), 1, cutoffs=[2], n_windows=n_windows)

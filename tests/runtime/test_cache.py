@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 import fastbase as fb
+from fastbase.runtime.jit.cache import _ingredients
 from tests.runtime.processes import finish, installed, run, start
 
 COMPILED = "print(compilations(roll) > 0)"
@@ -135,6 +136,34 @@ def test_an_edit_behind_a_kernel_never_runs_stale_code(tmp_path):
     assert after("callee", "100", "200") == "True 263"
 
 
+def test_every_kind_of_constant_is_in_the_digest():
+    values = [None, ..., slice(1, 2), slice(1, 3), b"a", b"b", 1j, 2j, range(2), range(3), frozenset("a"), [1], [1]]
+    assert len({repr([*_ingredients(each, set())]) for each in values}) == len(values)
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        "del numba.core.compiler.CompileResult._rebuild",
+        "del numba.core.compiler.CompileResult._reduce",
+        "del numba.core.codegen.CPUCodegen.magic_tuple",
+        "del numba.core.compiler_lock.global_compiler_lock; sys.modules['numba.misc.appdirs'] = None",
+    ],
+)
+def test_a_private_name_that_numba_has_moved_costs_only_the_cache(warmed, tmp_path, moved):
+    script = f"""
+        import sys, numba
+        numba.njit(lambda: 1)()
+        for name in [name for name in sys.modules if name.startswith("fastbase")]:
+            del sys.modules[name]
+        {moved}
+        import fastbase as fb
+        roll()
+        print("done")
+    """
+    assert run(script, tmp_path, NUMBA_CACHE_DIR=shutil.copytree(warmed, tmp_path / "cache")) == "done"
+
+
 def test_after_warmup_no_call_compiles(tmp_path):
     fb.warmup()
     script = """
@@ -147,7 +176,7 @@ def test_after_warmup_no_call_compiles(tmp_path):
             warnings.simplefilter("ignore", fb.DataWarning)
             days = pd.date_range("2024-01-01", periods=60)
             data = pd.DataFrame({"unique_id": ["a", "b"] * 60, "ds": days.repeat(2), "y": np.arange(120) % 5})
-            kinds = [getattr(fb, name) for name in fb.__all__ if name != "Model"]
+            kinds = [getattr(fb, name) for name in fb.__all__ if name not in ("Model", "External")]
             needs = {fb.Adjusted: [fb.SES()], fb.Combine: [[fb.SES()]]}
             kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
             models = [kind(*needs.get(kind, [])) for kind in kinds]

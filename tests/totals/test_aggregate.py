@@ -168,3 +168,21 @@ def test_windows_that_series_do_not_share_are_pointed_out():
 def test_bad_input_is_named(change, options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         fb.aggregate(frame([1, 2], ["2024-01-01", "2024-01-02"]).assign(**change), **options)
+
+
+def test_a_window_with_a_hole_or_a_repeat():
+    rows = fb.forecast(sales(), 14, fb.Naive(), **KEYS)
+    with pytest.warns(fb.DataWarning, match="1 periods are left out"):
+        assert len(fb.aggregate(rows.drop(3), to="W", **KEYS)) == 7
+    with pytest.raises(fb.DataError, match="repeat a time"):
+        fb.aggregate(pd.concat([rows, rows[:1]]), to="W", **KEYS)
+
+
+def test_irregular_rows_have_no_absent_periods_to_count():
+    with pytest.raises(fb.DataError, match="irregular"):
+        fb.aggregate(lines().dropna(), to="W", how="mean", gaps="zero", **KEYS)
+
+
+def test_stacked_totals_can_be_drawn():
+    totals = fb.aggregate(sales(), by=[[], ["store"]], **KEYS)
+    assert len(fb.plot(totals, id_col=["grouping", "store"]).axes) == 3

@@ -14,16 +14,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, EllipsisType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
-from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,10 +51,15 @@ def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:
             yield from _ingredients(each, seen)
     elif isinstance(value, np.ndarray | np.generic):
         yield value.dtype, value.shape, value.tobytes()
-    elif isinstance(value, int | float | str | frozenset):
+    elif isinstance(value, slice):
+        yield from _ingredients(("slice", value.start, value.stop, value.step), seen)
+    elif isinstance(value, frozenset):
+        yield sorted(map(repr, value))
+    elif isinstance(value, int | float | complex | str | bytes | range | EllipsisType | None):
         yield value
     else:
-        yield getattr(value, "__name__", None)
+        # Modules, classes and other people's functions go by name. Anything else never matches a stored digest.
+        yield getattr(value, "__name__", None) or os.urandom(16)
 
 
 def _named(function: FunctionType) -> tuple[Any, ...]:
@@ -76,12 +77,19 @@ def folders() -> list[Path]:
     """Where compiled kernels are kept, in order. Never a shared temporary folder: the files are pickles."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "fastbase")]
+    from numba.misc.appdirs import user_cache_dir
+
     home = Path(user_cache_dir("fastbase", appauthor=False))
     return [Path(__file__).parents[2] / "__pycache__", *([home] if home.is_absolute() else [])]
 
 
-class DiskCache(NullCache):
-    """One kernel's cache. Numba calls ``load_overload`` before it compiles, and ``save_overload`` afterwards."""
+class DiskCache:
+    """One kernel's cache. Numba calls ``load_overload`` before it compiles, and ``save_overload`` afterwards.
+
+    Both rest on names that are private to Numba. Whatever goes wrong in them, the kernel is simply compiled.
+    """
+
+    cache_path = None
 
     def __init__(self, function: Callable[..., Any], settings: str) -> None:
         """``settings`` spells out the signature and options with which the function is compiled."""
@@ -98,17 +106,25 @@ class DiskCache(NullCache):
         return hashlib.sha256(self._stamp + payload).digest()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        for path in self._paths(target_context.codegen()):
-            with suppress(OSError):
-                stored = path.read_bytes()
-                digest, payload = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
-                if digest == self._digest(payload):
-                    return CompileResult._rebuild(target_context, *pickle.loads(payload))
+        with suppress(Exception):
+            from numba.core.compiler import CompileResult
+
+            for path in self._paths(target_context.codegen()):
+                with suppress(OSError):
+                    stored = path.read_bytes()
+                    digest, payload = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+                    if digest == self._digest(payload):
+                        return CompileResult._rebuild(target_context, *pickle.loads(payload))
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        payload = dumps(cres._reduce())
-        for path in self._paths(cres.codegen):
+        with suppress(Exception):
+            from numba.core.serialize import dumps
+
+            self._save(dumps(cres._reduce()), self._paths(cres.codegen))
+
+    def _save(self, payload: bytes, paths: list[Path]) -> None:
+        for path in paths:
             draft = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,15 +9,19 @@ import os
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
-from threading import Event
+from threading import Event, RLock
 from typing import Any, TypeVar
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from .cache import DiskCache, remember
 from .signatures import numba_type
+
+try:
+    from numba.core.compiler_lock import global_compiler_lock
+except ImportError:  # It is private. Ours keeps a fork from our own compilations, if not from other people's.
+    global_compiler_lock = RLock()
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -79,10 +83,12 @@ class Kernel:
         annotations = inspect.get_annotations(self.function, eval_str=True)
         signature = tuple(numba_type(each) for name, each in annotations.items() if name != "return")
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(self.function)
-        dispatcher._cache = DiskCache(self.function, repr(signature) + json.dumps(_OPTIONS, default=sorted))
+        own = getattr(dispatcher, "_cache", None)
+        if hasattr(own, "load_overload") and hasattr(own, "save_overload"):
+            dispatcher._cache = DiskCache(self.function, repr(signature) + json.dumps(_OPTIONS, default=sorted))
         try:
             dispatcher.compile(signature)
-        except numba.core.errors.NumbaError as error:
+        except numba.NumbaError as error:
             error.add_note(
                 f"{self.function.__name__} did not compile. Kernels cannot allocate or sort: pass scratch space."
             )

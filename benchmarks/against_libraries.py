@@ -26,11 +26,11 @@ def frames(watch: Stopwatch) -> Iterator[Race]:
     ]
     yield watch.race(
         "`forecast`, monthly, on pandas 3", "Polars expressions", 6, on_pandas, expressions[:1],
-        lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
+        same_forecasts,
     )  # fmt: skip
     yield watch.race(
         "`forecast`, monthly, on pandas 3", "Polars expressions with `set_sorted`", 6, on_pandas, expressions[1:],
-        lambda ours, theirs: same_forecasts(ours, theirs.to_pandas()),
+        same_forecasts,
     )  # fmt: skip
     yield watch.race(
         "`forecast`, monthly, on a Polars frame", "fastbase on pandas 3", 1 / 1.5, partial(fb.forecast, table, h),
@@ -50,8 +50,8 @@ def totals(watch: Stopwatch) -> Iterator[Race]:
     def dynamic() -> pl.DataFrame:
         return table.set_sorted("unique_id").group_by_dynamic("ds", every="1w", group_by="unique_id").agg(total)
 
-    def same(ours: pd.DataFrame, theirs: pl.DataFrame) -> None:
-        assert_allclose(ours["y"], theirs.sort("unique_id", "ds")["y"])
+    def same(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        assert_allclose(ours["y"], theirs.sort_values(["unique_id", "ds"])["y"])
 
     ours, work = partial(fb.aggregate, data, to="W", partial="keep"), "`aggregate`, daily to weeks"
     yield watch.race(work, "Polars' `group_by`", 5, ours, [by_week], same)

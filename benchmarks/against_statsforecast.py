@@ -41,12 +41,12 @@ def same_forecasts(ours: pd.DataFrame, theirs: pd.DataFrame, share: float = 1.0,
 
 
 def _their_forecasts(load: Workload, data: pd.DataFrame, names: list[str] = peers.DEFAULT_NAMES) -> list:
-    return [partial(peers.statsforecast(load.freq, load.season, n, names).forecast, load.h, data) for n in (1, 2)]
+    return [partial(each.forecast, load.h, rows) for rows, each in peers.variants(data, load.freq, load.season, names)]
 
 
 def main_job(watch: Stopwatch) -> Iterator[Race]:
     for work, load, order, target in (
-        ("`forecast`, monthly", MONTHLY, None, 100),
+        ("`forecast`, monthly", MONTHLY, None, 120),
         ("`forecast`, daily", DAILY, None, 50),
         ("`forecast`, 1,000 series of 120 months", SMALL, None, 40),
         ("`forecast`, daily, rows in order of date", DAILY, by_date, 12),
@@ -70,21 +70,23 @@ def intervals(watch: Stopwatch) -> Iterator[Race]:
     for name, load in (("monthly", MONTHLY), ("daily", DAILY)):
         data = load.scaled(watch.share).frame()
         ours = partial(fb.forecast, data, load.h, level=[80, 95])
-        engines = (peers.statsforecast(load.freq, load.season, n) for n in (1, 2))
-        theirs = [partial(peers.statsforecast_conformal, data, load.h, each) for each in engines]
+        variants = peers.variants(data, load.freq, load.season)
+        theirs = [partial(peers.statsforecast_conformal, rows, load.h, each) for rows, each in variants]
         work = f"`forecast` with 80% and 95% intervals, {name}"
         yield watch.race(work, "statsforecast's `ConformalIntervals`", 40, ours, theirs, same_points)
 
 
 def _scoring(watch: Stopwatch) -> Iterator[Race]:
     data, h, m = DAILY.scaled(watch.share).frame(), DAILY.h, DAILY.season
-    theirs = [partial(peers.statsforecast_leaderboard, data, h, m, 5, peers.statsforecast("D", m, n)) for n in (1, 2)]
-    # utilsforecast takes RMSE per window, and sMAPE from 0 to 1.
-    per_window = fb.leaderboard(data, h, n_windows=5, by="cutoff", metrics="rmse").groupby("model")["rmse"].mean()
+    variants = peers.variants(data, "D", m)
+    theirs = [partial(peers.statsforecast_leaderboard, rows, h, m, 5, each) for rows, each in variants]
 
     def same(ours: pd.DataFrame, table: pd.DataFrame) -> None:
-        ours = ours.set_index("model").assign(rmse=per_window, smape=lambda each: each["smape"] / 200)
-        assert_allclose(ours.loc[table.columns, table.index].T, table, rtol=1e-5)
+        """utilsforecast takes sMAPE from 0 to 1, and here its scale has the test periods in it."""
+        table = table.set_index("metric")
+        ours = ours.set_index("model").assign(smape=lambda each: each["smape"] / 200).loc[table.columns, table.index].T
+        assert_allclose(ours.drop("mase"), table.drop("mase"), rtol=1e-5)
+        assert_allclose(ours.loc["mase"], table.loc["mase"], rtol=0.02)
 
     peer = "statsforecast and utilsforecast"
     yield watch.race(
@@ -96,8 +98,7 @@ def _scoring(watch: Stopwatch) -> Iterator[Race]:
         assert_allclose(ours.summary.set_index("model").loc[theirs.index, "score"], theirs, rtol=1e-5)
 
     ours = partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=5)), data)
-    engines = (peers.statsforecast("D", m, n) for n in (1, 2))
-    theirs = [partial(each.cross_validation, h, data, n_windows=5, step_size=h) for each in engines]
+    theirs = [partial(each.cross_validation, h, rows, n_windows=5, step_size=h) for rows, each in variants]
     yield watch.race("`compare`, daily, 5 cutoffs", "statsforecast's `cross_validation`", 2, ours, theirs, same_scores)
 
 
@@ -111,7 +112,7 @@ def _start_up(watch: Stopwatch) -> Iterator[Race]:
 
     theirs, same = [partial(process, _THEIR_START)], np.testing.assert_equal
     yield watch.race("New process to first forecast", PEER, 1.5, partial(process, _OUR_START), theirs, same)
-    yield watch.race("New process, nothing compiled yet", PEER, 0.2, cold, theirs, same)
+    yield watch.race("New process, nothing compiled yet", PEER, 1, cold, theirs, same)
 
 
 def each_model(watch: Stopwatch) -> Iterator[Race]:

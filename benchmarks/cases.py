@@ -52,6 +52,9 @@ SHAPES: dict[str, Case] = {
     "sorted": forecasting(DAILY),
     "rows in order of date": forecasting(DAILY, w.by_date),
     "shuffled rows": forecasting(DAILY, w.shuffled),
+    'in order of date, 40% of rows, `gaps="zero"`': forecasting(
+        DAILY, lambda data: w.by_date(w.with_gaps(data, 0.6)), gaps="zero"
+    ),
     "5% gaps": forecasting(DAILY, w.with_gaps),
     "ragged lengths": forecasting(DAILY, w.ragged),
     "ragged, in order of date": forecasting(DAILY, lambda data: w.by_date(w.ragged(data))),

@@ -45,6 +45,14 @@ def statsforecast(freq: str, m: int, n_jobs: int, names: list[str] = DEFAULT_NAM
     return StatsForecast([shared_models(m)[name][1] for name in names], freq=freq, n_jobs=n_jobs)
 
 
+def variants(data: pd.DataFrame, freq: str, m: int, names: list[str] = DEFAULT_NAMES) -> list[tuple[Any, Any]]:
+    """statsforecast on each kind of frame that it takes, with one job and with two."""
+    import polars as pl
+
+    frames = {freq: data, {"D": "1d", "MS": "1mo"}[freq]: pl.from_pandas(data)}
+    return [(frame, statsforecast(step, m, n_jobs, names)) for step, frame in frames.items() for n_jobs in (1, 2)]
+
+
 def auto_ets(data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
     """On integer time, with both cores."""
     from statsforecast import StatsForecast, models
@@ -52,20 +60,20 @@ def auto_ets(data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
     return StatsForecast([models.AutoETS(m)], freq=1, n_jobs=2).forecast(h, data)
 
 
-def statsforecast_conformal(data: pd.DataFrame, h: int, forecaster: Any) -> pd.DataFrame:
+def statsforecast_conformal(data: Any, h: int, forecaster: Any) -> Any:
     from statsforecast.utils import ConformalIntervals
 
     return forecaster.forecast(h, data, level=[80, 95], prediction_intervals=ConformalIntervals(n_windows=5, h=h))
 
 
-def statsforecast_leaderboard(data: pd.DataFrame, h: int, m: int, n_windows: int, forecaster: Any) -> pd.DataFrame:
-    """MASE, MAE, RMSE and sMAPE by metric and model, averaged over series and cutoffs."""
+def statsforecast_leaderboard(data: Any, h: int, m: int, n_windows: int, forecaster: Any) -> Any:
+    """MASE, MAE, RMSE and sMAPE by metric and model. One scale serves all cutoffs, which is quickest for it."""
     from utilsforecast import losses
     from utilsforecast.evaluation import evaluate
 
     rows = forecaster.cross_validation(h, data, n_windows=n_windows, step_size=h)
     metrics = [partial(losses.mase, seasonality=m), losses.mae, losses.rmse, losses.smape]
-    return evaluate(rows, metrics, train_df=data, agg_fn="mean").groupby("metric")[DEFAULT_NAMES].mean()
+    return evaluate(rows[[name for name in rows.columns if name != "cutoff"]], metrics, train_df=data, agg_fn="mean")
 
 
 def polars_forecast(data: Any, h: int, m: int) -> Any:

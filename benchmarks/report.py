@@ -15,6 +15,7 @@ from .timing import Race
 HEADLINE = (
     "`forecast`, monthly",
     "`forecast`, daily",
+    "`forecast`, daily, rows in order of date",
     "`forecast` with 80% and 95% intervals, daily",
     "`ETS`, M3 monthly",
     "`leaderboard`, daily, 5 windows",

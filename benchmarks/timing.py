@@ -33,7 +33,7 @@ class Stopwatch:
     def run(self, job: Job, budget: float = 1.5) -> tuple[float, Any]:
         """The best time, and the result. A first run warms up, unless it takes so long that this cannot matter."""
         times: list[float] = []
-        while not times or (self.share == 1 and times[0] < 20 and sum(times[1:]) < budget):
+        while not times or (self.share == 1 and times[0] < 5 and sum(times[1:]) < budget):
             result = None
             start = time.perf_counter()
             result = job()
@@ -50,7 +50,7 @@ class Stopwatch:
         mine, result = self.run(ours)
         runs = [self.run(job) for job in theirs]
         for _, other in runs:
-            same(result, other)
+            same(result, other.to_pandas() if hasattr(other, "to_pandas") else other)
         race = Race(work, peer, mine, min(seconds for seconds, _ in runs), target)
         print(f"{race.ratio:8.2f} x  {1000 * mine:9.2f} ms  {work} (against {peer}, target {target})", flush=True)
         return race

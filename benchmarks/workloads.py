@@ -60,8 +60,8 @@ def shuffled(data: pd.DataFrame) -> pd.DataFrame:
     return _rows(data, np.random.default_rng(0).permutation(len(data)))
 
 
-def with_gaps(data: pd.DataFrame) -> pd.DataFrame:
-    return _rows(data, np.flatnonzero(np.random.default_rng(0).random(len(data)) >= 0.05))
+def with_gaps(data: pd.DataFrame, share: float = 0.05) -> pd.DataFrame:
+    return _rows(data, np.flatnonzero(np.random.default_rng(0).random(len(data)) >= share))
 
 
 def ragged(data: pd.DataFrame) -> pd.DataFrame:

@@ -96,7 +96,7 @@ def _as_frame(panel: Panel, by: Any) -> tuple[Any, ReadOptions]:
     schema, frame = panel.metadata.schema, panel.long()
     for name in {name for each in several(by) for name in several(each)} - set(frame.columns):
         if panel.source is not None:
-            frame[name] = repeat(describing(*panel.source, name), panel.lengths)
+            frame[name] = repeat(describing(panel.source.frame, panel.source.groups, name), panel.lengths)
     return panel.restore(frame), _options(schema.ids, replace(schema, gaps="missing"))
 
 

@@ -119,7 +119,7 @@ class _Window:
 
     def _columns(self, frame: pd.DataFrame) -> ModelColumns:
         schema, source = self.panel.metadata.schema, self.panel.source
-        given = [*schema.own_columns, *([] if source is None else source[0].columns)]
+        given = [*schema.own_columns, *([] if source is None else source.frame.columns)]
         # The function cannot know the actuals, so a target that is filled in holds its forecasts.
         is_filled = (
             has_column(frame, schema.target_col) and column(frame, schema.target_col, "target_col").notna().any()

@@ -15,7 +15,7 @@ def distinct_numbers(numbers: np.ndarray) -> Ints:
     def of_piece(rows: slice) -> Ints:
         piece = numbers[rows].astype(np.int64, copy=False)
         kept = np.empty_like(piece)
-        return pd.unique(kept[: _drop_recent(piece, np.full(1 << _RECENT_BITS, piece[0]), kept)])
+        return pd.unique(kept[: _drop_recent(piece, np.full((1 << _RECENT_BITS) + 1, piece[0]), kept)])
 
     found = [numbers[:0].astype(np.int64), *threads.run(of_piece, threads.slices(len(numbers)))]
     return np.sort(pd.unique(np.concatenate(found)))
@@ -23,12 +23,13 @@ def distinct_numbers(numbers: np.ndarray) -> Ints:
 
 @kernel
 def _drop_recent(numbers: Ints, recent: OutInts, kept: OutInts) -> int:
-    """Keep the numbers that a small hash table does not remember."""
+    """Keep the numbers that a small hash table does not remember. Two with one slot do not keep ousting each other."""
     kept[0], size = numbers[0], 1
     for i in range(len(numbers)):
         slot = np.uint64(numbers[i] * 0x2545F4914F6CDD1D) >> np.uint64(64 - _RECENT_BITS)
-        if recent[slot] != numbers[i]:
-            recent[slot] = kept[size] = numbers[i]
+        spare = slot + np.uint64(1)
+        if (recent[slot] != numbers[i]) & (recent[spare] != numbers[i]):
+            recent[spare], recent[slot], kept[size] = recent[slot], numbers[i], numbers[i]
             size += 1
     return size
 

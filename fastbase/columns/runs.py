@@ -91,7 +91,7 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
         now, before, kind = now.cast(pa.large_string()), before.cast(pa.large_string()), "large_string"
     if kind in ("string", "large_string"):
         differs = np.zeros(end - begin, dtype=bool)
-        _flag_strings(*_text_buffers(now, kind), *_text_buffers(before, kind), differs)
+        _flag_strings(*text_buffers(now, kind), *text_buffers(before, kind), differs)
         return differs
     if pa.types.is_dictionary(array.type):
         if not now.dictionary.equals(before.dictionary):
@@ -104,7 +104,7 @@ def repeat_strings(array: Any, counts: Ints) -> Any:
     """``np.repeat`` for a chunked ``large_string`` array without nulls."""
     import pyarrow as pa
 
-    offsets, text = _text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
+    offsets, text = text_buffers(arrow.contiguous(array, 0, len(array)), "large_string")
     rows, starts = offsets_of(counts), offsets_of(counts * np.diff(offsets))
     new_offsets, new_text = np.empty(rows[-1] + 1, dtype=np.int64), np.empty(starts[-1], dtype=np.uint8)
     new_offsets[-1] = starts[-1]
@@ -138,7 +138,7 @@ def _write_runs(offsets: Ints, text: Bytes, rows: Ints, starts: Ints, new_offset
                 at += length
 
 
-def _text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
+def text_buffers(array: Any, kind: str) -> tuple[Ints, Bytes]:
     offsets = arrow.buffer(array, np.int64 if kind == "large_string" else np.int32, extra=1)
     return np.require(offsets, np.int64, ["C", "A"]), np.frombuffer(array.buffers()[2] or b"", np.uint8)
 

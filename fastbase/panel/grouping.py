@@ -18,6 +18,8 @@ from ..runtime.sums import offsets_of, ranges, run_starts
 from .keys import Keys
 
 _SAMPLE = 2048
+LARGE = 1 << 17
+"""In frames of more rows, a look at a sample costs nothing beside the rest."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,10 @@ def _group(ids: Sequence[pd.Series], ticks: np.ndarray, nulls: bool) -> Groups:
     if not ids or not n:
         starts = np.zeros(min(n, 1), dtype=np.int64)
         return Groups(_keys(ids, starts), starts, starts + n)
-    lag, heads = _heads([comparer(values) for values in ids], ticks)
-    if heads is None:
+    comparers = [comparer(values) for values in ids]
+    lag = likely_lag(comparers, ticks)
+    heads = None if lag is None else heads_at(comparers, n, lag)
+    if lag is None or heads is None:
         ranks, count = rank_rows(ids, nulls)
     else:
         firsts = [take(values, heads) for values in ids]
@@ -110,27 +114,33 @@ def _keys(ids: Sequence[pd.Series], rows: Ints) -> Keys:
     return Keys({values.name: take(values, rows) for values in ids}, len(rows))
 
 
-def _heads(comparers: list[Differs], ticks: np.ndarray) -> tuple[int, Ints | None]:
-    """Choose a lag, and find the rows whose id differs from the one that many rows before: None if most do.
+def _flagged(comparers: list[Differs], begin: int, end: int, lag: int) -> Ints:
+    return np.flatnonzero(reduce(np.logical_or, [each(begin, end, lag) for each in comparers])) + begin
 
-    Only those rows' ids need ranking. The lag is 1 for a frame sorted by id. A frame sorted by date repeats its
-    ids on every date, so there it is the number of rows on one date.
+
+def likely_lag(comparers: list[Differs], ticks: np.ndarray) -> int | None:
+    """How many rows back a sample of rows mostly have the same id. None if they do not.
+
+    It is 1 for a frame sorted by id. A frame sorted by date repeats its ids on every date, so there it is the number
+    of rows on one date.
     """
     n = len(ticks)
+    if n <= 4 * _SAMPLE or (ticks[0] != ticks[1] and n <= LARGE):
+        return 1
+    lags = [1]
+    if ticks[0] == ticks[1]:
+        changes = (np.flatnonzero(ticks[:most] != ticks[0]) for most in (LARGE, n // 2 + 1))
+        lags.append(next((int(each[0]) for each in changes if len(each) and each[0] <= n // 2), 1))
+    misses, lag = min((len(_flagged(comparers, n // 2, n // 2 + _SAMPLE, each)), each) for each in lags)
+    return None if misses > 0.75 * _SAMPLE else lag
 
-    def flagged(begin: int, end: int, lag: int) -> Ints:
-        return np.flatnonzero(reduce(np.logical_or, [each(begin, end, lag) for each in comparers])) + begin
 
-    lag = 1
-    if n > 4 * _SAMPLE and (ticks[0] == ticks[1] or n > threads.PIECE):
-        lags = [1]
-        if ticks[0] == ticks[1]:
-            lags.append(max(int((ticks[: n // 2 + 1] != ticks[0]).argmax()), 1))
-        misses, lag = min((len(flagged(n // 2, n // 2 + _SAMPLE, each)), each) for each in lags)
-        if misses > 0.75 * _SAMPLE:
-            return 1, None
-    found = threads.run(lambda rows: flagged(rows.start + lag, rows.stop + lag, lag), threads.slices(n - lag))
-    return lag, np.concatenate([np.arange(lag), *found])
+def heads_at(comparers: list[Differs], n: int, lag: int) -> Ints:
+    """The rows whose id may differ from the one ``lag`` rows before. Only their ids need ranking."""
+    found = threads.run(
+        lambda rows: _flagged(comparers, rows.start + lag, rows.stop + lag, lag), threads.slices(n - lag)
+    )
+    return np.concatenate([np.arange(lag), *found])
 
 
 def _spread(ranks: Ints, heads: Ints, lag: int, n: int) -> Ints:

@@ -16,14 +16,16 @@ from ..columns.arrow import Restore, as_pandas, unchanged
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Code, Text
+from ..runtime.scans import first_infinite, zeros_and_infinities
 from ..runtime.sums import ranges
 from ..runtime.warning import Warnings
 from .coarser import refuse_coarser_series
 from .frame_types import Frame, Table
+from .grid import Grid, read_grid
 from .keys import Keys
 from .metadata import Metadata, TimeSummary
-from .placement import place
-from .rows import Rows, read_rows
+from .placement import ABSENT, Placed, place
+from .rows import Rows, Source, read_rows
 from .schema import ReadOptions, Schema, series_as_frame
 from .wide import read_wide
 
@@ -50,11 +52,11 @@ class Panel(Generic[Frame]):
     observed: Ints
     """Each series' length without its trailing NaN."""
     timeline: Timeline
-    source: tuple[pd.DataFrame, Any] | None = None
-    """The long frame and its ``Groups``, for columns that describe a series."""
+    source: Source | None = None
     restore: Restore = field(default=unchanged)
     check_finite: Callable[[], object] | None = None
     """The check for infinite values, if it is still to be made."""
+    may_have_zeros: bool = True
 
     @classmethod
     def from_frame(cls, data: Table | pd.Series, **options: Unpack[ReadOptions]) -> Panel[Table]:
@@ -99,19 +101,23 @@ class Panel(Generic[Frame]):
     @classmethod
     def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel:
         """The panel of these rows, which hold all its series."""
-        panel = cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings)
-        if not panel.metadata.may_end_in_zeros:
-            return panel
-        return replace(panel, metadata=replace(panel.metadata, last_observed=panel.last_observed()))
+        return cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings).with_zeros_observed()
+
+    def with_zeros_observed(self) -> Panel:
+        if not self.metadata.may_end_in_zeros:
+            return self
+        return replace(self, metadata=replace(self.metadata, last_observed=self.last_observed()))
 
     @classmethod
     def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
         """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
         at = place(rows, metadata, warnings)
-        has_gaps = at.values is not rows.values
-        refuse_coarser_series(at.values, at.starts, at.observed, at.timeline, rows.groups.keys, metadata, has_gaps)
-        source = (rows.frame, rows.groups)
-        return cls(metadata, rows.groups.keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
+        return cls.of(at, rows.groups.keys, metadata, Source(rows.frame, rows.groups), at.values is not rows.values)
+
+    @classmethod
+    def of(cls, at: Placed, keys: Keys, metadata: Metadata, source: Source, has_gaps: bool) -> Panel:
+        refuse_coarser_series(at.values, at.starts, at.observed, at.timeline, keys, metadata, has_gaps)
+        return cls(metadata, keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -164,12 +170,36 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
         data, options = series_as_frame(data, options)
     schema = Schema.of(options)
     frame, restore = as_pandas("data", data)
-    rows = read_rows(frame, schema)
-    pending = partial(rows.checked_finite, schema)
+    frame = schema.with_time(frame)
+    pending: Callable[[], object]
+    if (grid := read_grid(frame, schema)) is None:
+        rows = read_rows(frame, replace(schema, time_parts=()))
+        values = rows.values
+        pending, make = partial(rows.checked_finite, schema), partial(Panel.whole, rows, schema)
+    else:
+        values = grid.placed.values
+        pending, make = partial(_check_finite, values, frame, schema), partial(_of_grid, grid, frame)
+    may_have_zeros = True
     if check_finite:
-        pending()
-    panel = Panel.whole(rows, schema, warnings)
+        may_have_zeros, has_infinity = zeros_and_infinities(values)
+        if has_infinity:
+            pending()
+    panel = replace(make(warnings), may_have_zeros=may_have_zeros or schema.gaps == "zero")
     return replace(panel, restore=restore, check_finite=None if check_finite else pending)
+
+
+def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel:
+    schema = grid.metadata.schema
+    if schema.gaps == "missing":
+        warnings.count(ABSENT, grid.absent, grid.keys.labeller)
+    return Panel.of(
+        grid.placed, grid.keys, grid.metadata, Source(frame, schema), bool(grid.absent.any())
+    ).with_zeros_observed()
+
+
+def _check_finite(values: Floats, frame: pd.DataFrame, schema: Schema) -> None:
+    if first_infinite(values) >= 0:
+        read_rows(frame, schema).checked_finite(schema)
 
 
 def _with_options(panel: Panel, options: ReadOptions) -> Panel:

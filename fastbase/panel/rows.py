@@ -82,6 +82,19 @@ class Rows:
         return in_series(self.groups, self.groups.owner(rows[0])) if len(rows) else ""
 
 
+@dataclass(frozen=True)
+class Source:
+    """The long frame behind a panel, for its other columns."""
+
+    frame: pd.DataFrame
+    known: Groups | Schema
+    """Its groups or, until they are needed, how to find them."""
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self.known if isinstance(self.known, Groups) else read_rows(self.frame, self.known).groups
+
+
 def in_series(groups: Groups, series: int) -> str:
     return f" in series {groups.keys.label(series)}" if groups.keys.columns else ""
 

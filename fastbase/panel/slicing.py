@@ -18,6 +18,7 @@ from ..runtime.sums import Sums, offsets_of, ranges
 from .grouping import Groups
 from .keys import Keys
 from .panel import Panel
+from .rows import Source
 from .schema import Schema, column, has_column
 
 
@@ -33,10 +34,10 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
     last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
     keys, source = Keys(panel.keys.take(kept), len(kept)), None
     if panel.source is not None:
-        frame, groups = panel.source
+        frame, groups = panel.source.frame, panel.source.groups
         sizes = (groups.ends - groups.starts)[kept]
         rows = replace(groups, starts=groups.starts[kept], ends=groups.ends[kept]).rows()
-        source = (frame, Groups(keys, offsets_of(sizes)[:-1], offsets_of(sizes)[1:], rows))
+        source = Source(frame, Groups(keys, offsets_of(sizes)[:-1], offsets_of(sizes)[1:], rows))
     part = Panel(panel.metadata, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
     metadata = replace(
         panel.metadata,
@@ -55,7 +56,7 @@ def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> tuple[pd.Da
     ``padding`` adds the rows before period 0.
     """
     assert panel.source is not None
-    frame, groups = panel.source
+    frame, groups = panel.source.frame, panel.source.groups
     schema, time_type = panel.metadata.schema, panel.metadata.time_type
     rows = groups.rows()
     series = np.repeat(np.arange(len(panel)), groups.ends - groups.starts)

@@ -10,17 +10,21 @@ from .jit import Floats, Ints, OutInts, kernel
 
 def first_infinite(values: Floats) -> int:
     """The position of the first infinite value, or -1."""
-    pieces = threads.slices(len(values), 2 * threads.PIECE)
-    found = threads.run(lambda rows: _any_infinite(values[rows]), pieces)
-    return int(np.isinf(values).argmax()) if any(found) else -1
+    return int(np.isinf(values).argmax()) if zeros_and_infinities(values)[1] else -1
 
 
 @kernel
-def _any_infinite(values: Floats) -> bool:
-    found = 0
+def _count_special(values: Floats) -> tuple[int, int]:
+    zeros = infinities = 0
     for i in range(len(values)):
-        found += abs(values[i]) == math.inf
-    return found > 0
+        zeros, infinities = zeros + (values[i] == 0), infinities + (abs(values[i]) == math.inf)
+    return zeros, infinities
+
+
+def zeros_and_infinities(values: Floats) -> tuple[bool, bool]:
+    """Whether there are any of each."""
+    found = threads.run(lambda rows: _count_special(values[rows]), threads.slices(len(values), 2 * threads.PIECE))
+    return any(zeros for zeros, _ in found), any(infinities for _, infinities in found)
 
 
 def observed_span(values: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

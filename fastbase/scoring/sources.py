@@ -117,7 +117,7 @@ class ForecastSource(ABC):
 def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
     source = None if panel is None else panel.source
     assert source is not None, "the column was checked to be there"
-    return describing(*source, name)
+    return describing(source.frame, source.groups, name)
 
 
 class BacktestSource(ForecastSource):

@@ -72,8 +72,8 @@ def test_sorting_by_time_whether_even_crowded_or_extreme(rng):
 
 def test_rows_in_order_of_date_hash_each_id_once():
     ids, ticks = pd.Series(np.tile(np.arange(100), 100)), np.repeat(np.arange(100), 100)
-    lag, heads = grouping._heads([runs.comparer(ids)], ticks)
-    assert (lag, list(heads)) == (100, list(range(100)))
+    lag = grouping.likely_lag([runs.comparer(ids)], ticks)
+    assert (lag, list(grouping.heads_at([runs.comparer(ids)], len(ids), lag))) == (100, list(range(100)))
 
 
 @pytest.mark.parametrize("pool", [np.array([5.0, np.nan, -1.0, 3.0]), np.array(["b", None, "a", "c"], dtype=object)])

@@ -3,11 +3,13 @@
 from .compiler import Kernel, cancellation, compile_all, inline, kernel
 from .signatures import (
     Bytes,
+    Codes,
     Cube,
     Floats,
     Ints,
     Matrix,
     OutBytes,
+    OutCodes,
     OutFlags,
     OutFloats,
     OutInts,
@@ -18,12 +20,14 @@ from .words import put_word, word
 
 __all__ = [
     "Bytes",
+    "Codes",
     "Cube",
     "Floats",
     "Ints",
     "Kernel",
     "Matrix",
     "OutBytes",
+    "OutCodes",
     "OutFlags",
     "OutFloats",
     "OutInts",

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import asdict, is_dataclass
 from importlib import metadata
 
-from . import against_libraries, against_statsforecast, growth, on_dask, vectors
+from . import against_libraries, against_statsforecast, growth, on_dask, sweep, vectors
 from .pages import RESULTS
 from .timing import Stopwatch
 
@@ -25,6 +25,7 @@ ON_PANDAS_3 = {
     "calibration": growth.calibration,
     "shapes": growth.shapes,
     "scaling": growth.scaling,
+    "sweep": sweep.sweep,
     "threads": growth.threads,
     "vectors": vectors.targets,
     "dask": on_dask.scaling,

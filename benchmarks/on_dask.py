@@ -92,7 +92,7 @@ def scaling(watch: Stopwatch) -> Table:
                 times.append(seconds)
                 rows.append(
                     {
-                        "Rows": "`whole_series=True`" if whole_series else "shuffled by id",
+                        "Rows": "`whole_series=True`" if whole_series else "by default",
                         "Series": f"{count * series:,}",
                         "Time": f"{seconds:.1f} s",
                         "Growth": f"{seconds / times[0]:.1f}×",
@@ -131,4 +131,4 @@ def against_statsforecast(watch: Stopwatch) -> Iterator[Race]:
         yield race
         seconds, board = watch.run(partial(_leaderboard, paths, False))
         pd.testing.assert_frame_equal(board, _leaderboard(paths, True))
-        yield replace(race, work=f"{work}, shuffled by id", ours=seconds)
+        yield replace(race, work=f"{work}, by default", ours=seconds)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from ..forecasts.columns import refuse_clashes
 from ..forecasts.forecast import Forecast
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, Schema
+from ..runtime import threads
 from .external import Recorded
 from .forecaster import Forecaster
 from .results import Results
@@ -31,11 +35,17 @@ def results_frame(
     panel: Panel, schedule: Schedule, forecaster: Forecaster, results: Results, cutoffs: bool = False
 ) -> pd.DataFrame:
     schema, time_type, h = panel.metadata.schema, panel.metadata.time_type, schedule.h
-    series = np.repeat(np.arange(len(panel)), schedule.counts)
-    columns: dict[Any, Any] = panel.keys.repeat(schedule.counts * h)
-    columns[schema.time_col] = time_type.array(panel.timeline.ticks(series, results.stops + schedule.lead, h))
-    if cutoffs:
-        columns[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, results.stops - 1), h))
+
+    def times() -> dict[Any, Any]:
+        series = np.repeat(np.arange(len(panel)), schedule.counts)
+        found = {schema.time_col: time_type.array(panel.timeline.ticks(series, results.stops + schedule.lead, h))}
+        if cutoffs:
+            found[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, results.stops - 1), h))
+        return found
+
+    jobs: list[Callable[[], dict[Any, Any]]] = [times, partial(panel.keys.repeat, schedule.counts * h)]
+    dates, columns = threads.run(operator.call, jobs, large=schedule.size * h > threads.PIECE // 4)
+    columns |= dates
     if results.actual is not None:
         columns[schema.target_col] = results.actual.ravel()
     rows = results.forecast.reshape(len(forecaster.models), schedule.size * h)

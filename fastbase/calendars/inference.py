@@ -88,12 +88,11 @@ def coarsest(time_type: TimeType, differences: Differences, owner: Owner) -> tup
         if lengths.min() < short_step(time_type):
             return fixed
     days = _fitted(Days(time_type, 1), differences) if time_type.per_day else None
-    if days is not None and not (days[1] == 1).all() and (listed := _by_offset(Days(time_type, 1), differences)):
-        return listed
-    if time_type.per_day and (days is None or days[0].step * days[1].min() >= 22):
-        months = _months(time_type, days, differences)
-        if months is not None:
-            return months
+    may_be_months = time_type.per_day and (days is None or days[0].step * days[1].min() >= 22)
+    months = _months(time_type, days, differences) if may_be_months else None
+    is_settled = days is None or (days[1] == 1).all() or (months is not None and months[0].exact)
+    if found := (not is_settled and _by_offset(Days(time_type, 1), differences)) or months:
+        return found
     if days is None or (fixed is not None and _absolute_days(days[0], fixed[0].size, differences)):
         if fixed is None:
             pair = (int(differences.earlier[lengths < 0][0]), int(differences.later[lengths < 0][0]))

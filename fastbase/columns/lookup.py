@@ -6,27 +6,29 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.jit import Ints, OutInts, inline, kernel
 
-_RECENT_BITS = 15
+_GLANCE = 1 << 15
 
 
 def distinct_numbers(numbers: np.ndarray) -> Ints:
     """``np.unique`` without sorting the repeats."""
+    # The table is as small as the first numbers allow, so as to stay in the fastest cache.
+    bits = max((3 * len(pd.unique(numbers[:_GLANCE]))).bit_length(), 12)
 
     def of_piece(rows: slice) -> Ints:
         piece = numbers[rows].astype(np.int64, copy=False)
         kept = np.empty_like(piece)
-        return pd.unique(kept[: _drop_recent(piece, np.full((1 << _RECENT_BITS) + 1, piece[0]), kept)])
+        return pd.unique(kept[: _drop_recent(piece, bits, np.full((1 << bits) + 1, piece[0]), kept)])
 
     found = [numbers[:0].astype(np.int64), *threads.run(of_piece, threads.slices(len(numbers)))]
     return np.sort(pd.unique(np.concatenate(found)))
 
 
 @kernel
-def _drop_recent(numbers: Ints, recent: OutInts, kept: OutInts) -> int:
+def _drop_recent(numbers: Ints, bits: int, recent: OutInts, kept: OutInts) -> int:
     """Keep the numbers that a small hash table does not remember. Two with one slot do not keep ousting each other."""
     kept[0], size = numbers[0], 1
     for i in range(len(numbers)):
-        slot = np.uint64(numbers[i] * 0x2545F4914F6CDD1D) >> np.uint64(64 - _RECENT_BITS)
+        slot = np.uint64(numbers[i] * 0x2545F4914F6CDD1D) >> np.uint64(64 - bits)
         spare = slot + np.uint64(1)
         if (recent[slot] != numbers[i]) & (recent[spare] != numbers[i]):
             recent[spare], recent[slot], kept[size] = recent[slot], numbers[i], numbers[i]

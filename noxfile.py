@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import nox
+from nox.project import dependency_groups
 
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
@@ -12,13 +13,20 @@ nox.options.sessions = ["lint", "types", "tests"]
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "plot,cli,polars,dask"
 PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
-KERNEL_TESTS = ("columns", "calendars", "panel", "models", "totals", "uncertainty", "backtesting", "metrics", "api")
 
 
 def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: int = 3) -> None:
-    # Without bytecode, every subprocess that a test or a benchmark starts would parse pandas anew.
-    options = ["--compile-bytecode"] if session.venv_backend == "uv" else []
-    session.install(*options, "-e", f".[{extras}]", *PANDAS[pandas], *nox.project.dependency_groups(PROJECT, *groups))
+    session.install(*bytecode(session), "-e", f".[{extras}]", *PANDAS[pandas], *dependency_groups(PROJECT, *groups))
+
+
+def bytecode(session: nox.Session) -> list[str]:
+    """Without it, every subprocess that a test or a benchmark starts would parse pandas anew."""
+    return ["--compile-bytecode"] if session.venv_backend == "uv" else []
+
+
+def run_tests(session: nox.Session, **env: str) -> None:
+    session.run("fastbase", "warmup", env=env)
+    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", *session.posargs, env=env)
 
 
 @nox.session
@@ -26,14 +34,21 @@ def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: in
 def tests(session: nox.Session, pandas: int) -> None:
     """The tests, and the examples in docstrings, the README and the docs."""
     install(session, "test", pandas=pandas)
-    session.run("fastbase", "warmup")
-    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", *session.posargs)
+    run_tests(session)
+
+
+@nox.session(venv_backend="uv", reuse_venv=False)
+def lowest(session: nox.Session) -> None:
+    """The same, with each dependency at the lowest version that we declare."""
+    session.install(*bytecode(session), "--resolution=lowest-direct", "-e", f".[{EXTRAS}]")
+    session.install(*bytecode(session), *dependency_groups(PROJECT, "test"))
+    run_tests(session)
 
 
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff, on all code."""
-    session.install(*nox.project.dependency_groups(PROJECT, "lint"))
+    session.install(*dependency_groups(PROJECT, "lint"))
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
 
@@ -47,10 +62,9 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def bounds(session: nox.Session) -> None:
-    """The tests that reach kernels, with every array index checked."""
+    """The tests, with every array index checked."""
     install(session, "test")
-    folders = [f"tests/{name}" for name in KERNEL_TESTS]
-    session.run("pytest", "-q", "-n", "auto", *folders, *session.posargs, env={"NUMBA_BOUNDSCHECK": "1"})
+    run_tests(session, NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session

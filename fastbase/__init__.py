@@ -48,7 +48,7 @@ from .panel.panel import Panel
 from .runtime.errors import DataError, DataWarning
 from .runtime.threads import get_num_threads, set_num_threads
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ADIDA",

@@ -61,7 +61,7 @@ def evaluate(
     weights
         A Series or dict by id, or ``"volume"``: the sum of ``|y|`` up to the first cutoff.
     average
-        Over series: the ``"mean"`` or the ``"median"`` of their scores, or ``"pooled"`` for one score of all their rows.
+        Over series: the ``"mean"`` or the ``"median"`` of their scores, or ``"pooled"`` for one score of all rows.
     models
         The models to score. Default: the numeric columns that are nothing else and that ``data`` lacks.
     made_on

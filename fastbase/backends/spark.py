@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyspark
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame, functions, types
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from ..columns.arrow import type_name, unwrap, wrap
 from ..panel.schema import Schema
@@ -127,11 +128,7 @@ class SparkFrames(Frames):
 
 def _fits_arrow(field: Any) -> bool:
     """Intervals of years and months, for one, can leave Spark only as text."""
-    try:
-        to_arrow_type(field.dataType)
-    except TypeError:
-        return False
-    return True
+    return not re.search(r"\binterval( year| month|[>,]|$)", field.dataType.simpleString())
 
 
 def _comparable(frame: Any, name: Hashable) -> Any:

@@ -51,7 +51,7 @@ def infer(
 def _with_closures(
     calendar: Calendar, differences: Differences, lookup: Lookup, skips: bool, fits: bool
 ) -> Calendar | None:
-    """Unless ``calendar`` ``fits`` as it is, a rare time of day is a mistyped one, and must not become an opening hour."""
+    """Unless ``calendar`` ``fits`` as it is, a rare time of day is a typo, and must not become an opening hour."""
     time_type = calendar.time_type
     if isinstance(calendar, Fixed) and calendar.size < time_type.per_day and (skips or time_type.tz is not None):
         times = lookup.times()

@@ -19,7 +19,7 @@ def exported() -> dict[str, type[fb.Model]]:
     return {
         name: each
         for name, each in found.items()
-        if isinstance(each, type) and issubclass(each, fb.Model) and not inspect.isabstract(each)
+        if isinstance(each, type) and issubclass(each, fb.Model) and each not in (fb.Model, fb.External)
     }
 
 

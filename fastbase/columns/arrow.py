@@ -41,6 +41,8 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
         # Arrow has neither Python objects nor 128-bit integers.
         huge = {name: pl.Decimal(38, 0) for name, dtype in data.schema.items() if str(dtype).endswith("Int128")}
         table = data.select(pl.exclude(pl.Object)).cast(huge).to_arrow(compat_level=pl.CompatLevel.newest())
+        for name in (name for name, dtype in data.schema.items() if dtype == pl.Enum):
+            table = table.set_column(table.schema.get_field_index(name), name, _ordered(table[name]))
         return wrap(table), partial(_to_polars, schema=table.schema, dtypes=data.schema)
     if kind in (("pyarrow", "Table"), ("pyarrow", "RecordBatch")):
         return wrap(data), partial(_to_arrow, schema=data.schema, batch=kind[1] == "RecordBatch")
@@ -53,6 +55,16 @@ def as_pandas(name: str, data: Any) -> tuple[pd.DataFrame, Restore]:
     raise ArgumentTypeError(
         Text(Argument(name), f" must be a pandas, Polars, PyArrow, Dask or Spark frame, not {type_name(data)}."),
         Text(Code(remedy)),
+    )
+
+
+def _ordered(array: Any) -> Any:
+    """A dictionary whose own order counts. Polars 1 does not say so of an ``Enum``."""
+    import pyarrow as pa
+
+    return pa.chunked_array(
+        [pa.DictionaryArray.from_arrays(each.indices, each.dictionary, ordered=True) for each in array.chunks],
+        pa.dictionary(array.type.index_type, array.type.value_type, True),
     )
 
 
@@ -167,7 +179,7 @@ def take(array: Any, rows: Ints) -> Any:
     import pyarrow as pa
 
     if not len(rows):
-        return pa.array([], _without_views(array.type))
+        return pa.nulls(0, _without_views(array.type))
     if array.num_chunks == 1:
         return _take(array.chunk(0), rows)
     # Arrow would first copy all the chunks into one.

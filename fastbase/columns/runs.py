@@ -83,12 +83,14 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
         differs = np.empty(end - begin, dtype=bool)
         _flag_pairs(a, b, differs)
         # A view of a long string points into its own chunk's buffers, and means nothing beside another's.
-        shared = [each.address for each in now.buffers()[2:]] == [each.address for each in before.buffers()[2:]]
-        if not shared:
+        here, there = ([each and each.address for each in part.buffers()[2:]] for part in (now, before))
+        if here != there:
             differs |= a.view(np.int32)[::4] > 12
         if np.count_nonzero(differs) * 4 < len(differs):
             return differs
         now, before, kind = now.cast(pa.large_string()), before.cast(pa.large_string()), "large_string"
+    elif kind == "binary_view":
+        now, before = now.cast(pa.large_binary()), before.cast(pa.large_binary())
     if kind in ("string", "large_string"):
         differs = np.zeros(end - begin, dtype=bool)
         _flag_strings(*text_buffers(now, kind), *text_buffers(before, kind), differs)

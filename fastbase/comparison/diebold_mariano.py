@@ -109,7 +109,7 @@ class DieboldMariano:
         ratio, n = float(mine.sum()), len(mine)
         # A spell that outlasts all the windows shows only as a difference between series, or not at all.
         over_time = n * n * _variance_of_mean(mine - ratio * theirs, freedom, self.overlap)
-        unseen = (between_series + (_DRIFT * ratio) ** 2) * LEAST_WINDOWS / self.windows
+        unseen = (between_series + _DRIFT**2 * ratio * ratio) * LEAST_WINDOWS / self.windows
         caution = math.sqrt(1 + min(unseen / max(over_time, _ROUNDING**2), _MOST_UNSEEN))
         t = _critical(freedom) * caution
 

@@ -25,7 +25,8 @@ class External(Model):
     >>> import fastbase as fb, pandas as pd
     >>> def doubled(train, h):
     ...     return fb.forecast(train, h, fb.Naive()).eval("Naive = 2 * Naive")
-    >>> fb.backtest(pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": [3, 4, 6]}), 1, External(doubled), n_windows=2)
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": [3, 4, 6]})
+    >>> fb.backtest(sales, 1, External(doubled), n_windows=2)
       unique_id  ds  cutoff    y  doubled
     0         a   2       1  4.0      6.0
     1         a   3       2  6.0      8.0

@@ -84,7 +84,7 @@ def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> No
         first += 1
     done, n, total, size, varies = first, 0, 0.0, 0.0, False
     for o in range(len(stops)):
-        stop = max(stops[o], first)
+        stop = min(max(stops[o], first), len(y))
         count, added = sum_changes(y, max(done, first + m), stop, m, squared)
         while done < stop and not varies:
             size = abs(y[done]) if abs(y[done]) > size else size

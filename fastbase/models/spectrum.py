@@ -15,7 +15,7 @@ def transform_size(length: int) -> int:
 
 @inline
 def lagged_products(x: Floats, lags: int, work: OutFloats) -> None:
-    """Leave ``sum(x[t] * x[t + k])`` in ``work[k]``, for ``k < lags``. It needs ``4 * transform_size(len(x) + lags)``."""
+    """Leave ``sum(x[t] * x[t + k])`` in ``work[k]``, for ``k < lags``. ``work`` must hold four transforms."""
     n = transform_size(len(x) + lags)
     real, imag, cos, sin = work[:n], work[n : 2 * n], work[2 * n : 3 * n], work[3 * n : 4 * n]
     for t in range(n):

@@ -74,8 +74,9 @@ class Losses:
         names = self.models.tolist()
         if known := [name for name in (BASELINES if baseline is None else [baseline]) if name in names]:
             return names.index(known[0])
+        wanted = BASELINES if baseline is None else [baseline]
         raise DataError(
-            f"scores has no model {' or '.join(map(repr, BASELINES if baseline is None else [baseline]))} among {names}.",
+            f"scores has no model {' or '.join(map(repr, wanted))} among {names}.",
             Text("Name the one to measure skill against with ", Argument("baseline", ...), "."),
         )
 

@@ -34,8 +34,9 @@ def whole_windows(rows: Cells, cells: Cells, plan: Plan, warnings: Warnings) -> 
     assert cells.counts is not None
     surplus = cells.counts[-1] - plan.sizes[np.searchsorted(plan.edges, cells.ticks)]
     if request.schema.ids and surplus.max() > 0:
+        near = plan.source.show(cells.ticks[surplus.argmax()])
         raise DataError(
-            f"The forecasts of one series and cutoff repeat a time, near {plan.source.show(cells.ticks[surplus.argmax()])}.",
+            f"The forecasts of one series and cutoff repeat a time, near {near}.",
             Text(
                 "Name every id in ",
                 Argument("id_col", ...),

@@ -90,7 +90,7 @@ class PastErrors(NamedTuple):
     def standardised(self, at: Ints, scale: int, fit: CountFit, cumulative: bool, idle: bool) -> Matrix:
         """The errors of these origins, by step, on a scale that all series of their kind share."""
         steps = self.points.shape[1]
-        work, out = np.empty((2, steps)), np.empty((len(at), steps))
+        work, out = np.empty((4, steps)), np.empty((len(at), steps))
         _standardise(at, self.rows, scale, *fit, self.stops, self.points, self.totals, cumulative, idle, work, out)
         return out
 
@@ -173,7 +173,7 @@ def _standardise(
     for i in range(len(at)):
         o = at[i]
         if rows[o, KIND] >= COUNT:
-            count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, out[i])
+            count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, work, out[i])
         else:
             amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, idle, work, out[i])
 

@@ -65,24 +65,35 @@ def _regression_sums(rows: Matrix, points: Matrix, actual: Matrix, dispersion: f
 
 @inline
 def count_errors(
-    row: Floats, trust: float, panel: float, points: Floats, actual: Floats, stop: int, cumulative: bool, out: OutFloats
-) -> None:
+    row: Floats, trust: float, panel: float, points: Floats, actual: Floats, stop: int, cumulative: bool,
+    work: OutMatrix, out: OutFloats,
+) -> None:  # fmt: skip
     """One origin's standardised errors. ``actual`` holds totals if they are cumulative."""
+    means, counts, masses, below = work[0], work[1], work[2], work[3]
     mean, dispersion = 0.0, _dispersion(row, panel)
     for j in range(len(out)):
-        mean = _mean(row, trust, points[j]) + (mean if cumulative else 0.0)
-        count = np.rint(actual[j] / row[UNIT])
-        if not abs(mean + count) < math.inf:
+        mean = means[j] = _mean(row, trust, points[j]) + (mean if cumulative else 0.0)
+        counts[j] = np.rint(actual[j] / row[UNIT])
+        masses[j], below[j] = (_chance_of_zero(mean, dispersion), 0.0) if mean <= _LARGE else (0.0, 1.0)
+    # All steps climb towards their counts together, which vectorises.
+    k, climbing = 0.0, True
+    while climbing:
+        climbing = False
+        for j in range(len(out)):
+            climbs, mass = (k < counts[j]) & (below[j] < 1 - 1e-10), masses[j]
+            below[j] += mass if climbs else 0.0
+            masses[j] = _next_mass(mass, k, means[j], dispersion) if climbs else mass
+            climbing |= climbs
+        k += 1
+    for j in range(len(out)):
+        if not abs(means[j] + counts[j]) < math.inf:
             out[j] = math.nan
-        elif mean > _LARGE:
-            out[j] = (math.sqrt(max(count, 0.0)) - _root_centre(mean, dispersion)) / _root_scale(dispersion)
+        elif means[j] > _LARGE:
+            out[j] = (math.sqrt(max(counts[j], 0.0)) - _root_centre(means[j], dispersion)) / _root_scale(dispersion)
         else:
-            k, below, mass = 0.0, 0.0, _chance_of_zero(mean, dispersion)
-            while k < count and below < 1 - 1e-10:
-                k, below, mass = k + 1, below + mass, _next_mass(mass, k, mean, dispersion)
             # Multiples of irrational numbers are spread as evenly as random ones, and are the same on every run.
             uniform = (0.5 + 0.6180339887 * stop + 0.4142135624 * j + 0.7320508076 * row[SALES]) % 1
-            out[j] = logit(min(max(below + uniform * mass, 1e-10), 1 - 1e-10))
+            out[j] = logit(min(max(below[j] + uniform * masses[j], 1e-10), 1 - 1e-10))
 
 
 @inline

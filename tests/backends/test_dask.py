@@ -49,6 +49,7 @@ def _no_task_holds_the_frames(monkeypatch):
 @pytest.fixture
 def in_process():
     with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
+        warnings.filterwarnings("ignore", "Running on a single-machine scheduler")
         yield
 
 

@@ -14,12 +14,11 @@ from tests.panel.calls import dates, future, naive, series
 HOURS = date_range("2024-03-04", periods=35 * 24, freq="h")
 FISCAL = pd.Timestamp("2021-01-03") + pd.to_timedelta(7 * np.cumsum([0] + [4, 4, 5] * 12), "D")
 DAYS = date_range("2024-01-01", periods=400)
+OFFSETS = ["BME", "BMS", "BQE-DEC", "BQS-JAN", "BYE-DEC", "SMS", "SME", "SMS-16", "WOM-3FRI", "3WOM-3FRI"]
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
-@pytest.mark.parametrize(
-    "freq", ["BME", "BMS", "BQE-DEC", "BQS-JAN", "BYE-DEC", "SMS", "SME", "SMS-16", "WOM-3FRI", "3WOM-3FRI", "LWOM-THU"]
-)
+@pytest.mark.parametrize("freq", [*OFFSETS, pd.offsets.LastWeekOfMonth(weekday=3)], ids=str)
 def test_offsets_that_fit_exactly(freq, zone):
     times = date_range("2001-01-01", periods=45, freq=freq, tz=zone)
     assert future(times[:30], times[4:30], h=15) == [*times[30:], *times[30:]]

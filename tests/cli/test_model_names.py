@@ -8,7 +8,8 @@ from fastbase.cli.model_names import exported, models
 
 def test_every_exported_model_has_its_name():
     kinds = [getattr(fb, name) for name in fb.__all__]
-    kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model) and kind is not fb.Model]
+    kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
+    kinds = [kind for kind in kinds if kind not in (fb.Model, fb.External)]  # No function can be typed as text.
     assert list(exported().values()) == sorted(kinds, key=lambda kind: kind.__name__)
     plain = {name: kind for name, kind in exported().items() if name not in ("Adjusted", "Combine")}
     assert models(",".join(plain)) == [kind() for kind in plain.values()]

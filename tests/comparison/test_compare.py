@@ -250,4 +250,4 @@ def test_young_series_and_one_odd_gap_cost_no_verdict():
     young = data[(data["unique_id"] < "s04") | (data["ds"] >= "2024-06-14")]
     assert fb.compare(backtest(young, 7, n_windows=5), young).beats_baselines("good")
     cutoffs = pd.Timestamp("2024-02-01") + pd.to_timedelta([0, 2, 30, 61, 90, 122, 155], "D")
-    assert fb.compare(backtest(data, 7, n_windows=3, cutoffs=cutoffs), data).beats_baselines("good")
+    assert fb.compare(backtest(data, 7, n_windows=None, cutoffs=cutoffs), data).beats_baselines("good")

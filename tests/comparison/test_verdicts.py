@@ -94,6 +94,15 @@ def test_rounding_noise_is_no_scale(dtype):
     assert fb.metrics.mase([3.0], [1.0], 1e14 + np.arange(9)) == 2
 
 
+def test_a_scale_is_not_taken_from_the_next_series():
+    units = np.arange(1.0, 60)
+    data = pd.DataFrame(
+        {"unique_id": np.repeat([0, 1], 59), "ds": [*range(59)] * 2, "y": [*1.99 * units / units, *units]}
+    )
+    late = pd.DataFrame({"unique_id": [0, 1], "ds": 70, "cutoff": 69, "y": 3.0, "mine": 2.0})
+    assert_allclose(fb.evaluate(late, data, metrics="mase", by="unique_id")["mase"], [np.nan, 1])
+
+
 @pytest.mark.parametrize("culprit", ["the series", "the model"])
 def test_a_tiny_scale_decides_nothing_and_is_named(culprit):
     y = shops()

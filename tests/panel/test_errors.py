@@ -19,7 +19,7 @@ SALES = pd.DataFrame({"unique_id": "freq=2", "ds": ["2025-01", "2025-02", "2025-
         ({"gaps": "raise"}, fb.DataError, "gaps", "Add the rows, or pass gaps='missing' or gaps='zero'."),
         ({"freq": "W"}, fb.DataError, "freq", "They fit freq='MS'; pass that, or leave freq out."),
         ({"time_col": "month"}, fb.DataError, "time_col", "Name the right one with time_col=."),
-        ({"date_format": "%d/%m"}, fb.DataError, "date_format", ""),
+        ({"date_format": "%d/%m/%Y"}, fb.DataError, "date_format", ""),
         ({"gaps": "none"}, ValueError, "gaps", ""),
         ({"season_length": 10**9}, ValueError, "season_length", ""),
         ({"season_length": "12"}, TypeError, "season_length", ""),

@@ -84,7 +84,7 @@ def test_models_and_panels_pickle_between_processes(tmp_path):
         days = pd.date_range("2024-01-01", periods=30, freq="B", tz="Europe/Berlin")
         data = pd.DataFrame({"unique_id": ["a", "b"] * 30, "ds": days.repeat(2), "y": np.arange(60.0)})
         kinds = [getattr(fb, name) for name in fb.__all__ if name != "Model"]
-        needs = {fb.Adjusted: [fb.SES()], fb.Combine: [[fb.SES()]]}
+        needs = {fb.Adjusted: [fb.SES()], fb.Combine: [[fb.SES()]], fb.External: [max]}
         kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
         models = [kind(*needs.get(kind, [])) for kind in kinds]
         job = [fb.Panel.from_frame(data), fb.Panel.from_frame(pl.from_pandas(data))], models

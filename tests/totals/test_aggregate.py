@@ -122,7 +122,7 @@ def test_a_forecast_adds_up_without_its_bounds():
     rows = fb.forecast(data, 10, fb.Naive(), level=80, target_col="units", **KEYS)
     with pytest.warns(fb.DataWarning, match="4 periods are left out"):
         week = fb.aggregate(rows, to="W", by=[], target_col="units", **KEYS)
-    assert week.to_dict("list") == {
+    assert {name: list(values) for name, values in week.items()} == {
         "ds": [pd.Timestamp("2024-03-17")],
         "Naive": [pytest.approx(7 * data["units"][69::70].sum())],
     }

@@ -57,6 +57,15 @@ def _leaderboard(paths: list[str], whole_series: bool) -> pd.DataFrame:
     return fb.leaderboard(dd.read_parquet(paths), YEAR.h, n_windows=WINDOWS, whole_series=whole_series)
 
 
+def _of_two_exports(paths: list[str]) -> pd.DataFrame:
+    """The same, with every series' first month in other partitions than the rest."""
+    import dask.dataframe as dd
+
+    cut = pd.read_parquet(paths[0], columns=["ds"])["ds"].iloc[31]
+    data = dd.concat([dd.read_parquet(paths, filters=[("ds", side, cut)]) for side in ("<", ">=")])
+    return fb.leaderboard(data, YEAR.h, n_windows=WINDOWS)
+
+
 def _watched(client: Any, job: Job) -> tuple[float, int, Any]:
     """Seconds, the largest resident size of any worker meanwhile, and the result."""
     import psutil
@@ -83,16 +92,20 @@ def scaling(watch: Stopwatch) -> Table:
     rows, files = [], FILES if watch.share == 1 else 10
     series = YEAR.scaled(watch.share).series
     with _data_set(watch.share, files) as paths, _cluster() as client:
-        for whole_series in (True, False):
-            _leaderboard(paths[:2], whole_series)
+        for name, job in {
+            "Whole series, `whole_series=True`": partial(_leaderboard, whole_series=True),
+            "Whole series, by default": partial(_leaderboard, whole_series=False),
+            "Every series in two partitions": _of_two_exports,
+        }.items():
+            job(paths[:2])
             times = []
             for count in (files // 10, files):
-                seconds, peak, board = _watched(client, partial(_leaderboard, paths[:count], whole_series))
+                seconds, peak, board = _watched(client, partial(job, paths[:count]))
                 assert (board["n"] == count * series * WINDOWS * YEAR.h).all()
                 times.append(seconds)
                 rows.append(
                     {
-                        "Rows": "`whole_series=True`" if whole_series else "by default",
+                        "Partitions": name,
                         "Series": f"{count * series:,}",
                         "Time": f"{seconds:.1f} s",
                         "Growth": f"{seconds / times[0]:.1f}×",

@@ -125,8 +125,8 @@ class Schedule:
         costs = lengths + self.counts * (per_origin + reread)
         if (work_in_all := costs.sum()) > MAX_WORK:
             raise ArgumentError(
-                f"{self.size:,} forecasts of {self.h:,} periods are past the limit on work: they would take about "
-                f"{work_in_all / 3.6e12:,.0f} hour(s) of one core.",
+                f"{self.size:,} forecasts of {self.h:,} periods are past the limit on work: they would take at least "
+                f"{work_in_all / 3.6e12:,.1f} hours of one core.",
                 Text(
                     "Lower ", Argument("h"), " or ", Argument("n_windows"), ", limit what models refit on with ",
                     Argument("input_size"), ", or pass fewer series at a time.",

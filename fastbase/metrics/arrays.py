@@ -19,7 +19,7 @@ from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
-from .base import Metric, MetricSpec, scale_factors
+from .base import Metric, MetricSpec, largest_size, scale_factors
 from .terms import Cells
 
 QuantileForecasts = ArrayLike | Mapping[str, ArrayLike]
@@ -29,6 +29,7 @@ def score_points(
     metric: Metric, actual: ArrayLike, predicted: ArrayLike, history: ArrayLike | None = None, season_length: int = 1
 ) -> Any:
     y, single = finite_matrix("actual", actual)
+    metric.check_size(largest_size(y))
     forecast = Forecast(_shaped_like(y, "predicted", predicted), (), np.empty((0, *y.shape)))
     return _score(MetricSpec(metric), y, forecast, history, season_length, single)
 

@@ -14,7 +14,9 @@ from ..forecasts.forecast import Forecast, canonical, tails
 from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, OutMatrix
+from ..runtime.limits import MAX_SQUARED
 from .terms import Cells, Takes, Term
 
 METRICS: dict[str, Metric] = {}
@@ -44,6 +46,8 @@ class Metric:
     """The best score, given the level or the quantile in percent, where that is not simply the lowest."""
     per_quantile: bool = False
     """Give a score for each quantile, instead of their mean."""
+    squares: bool = False
+    """Its term is a square, which huge and tiny values do not survive."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.term, Term):
@@ -75,6 +79,14 @@ class Metric:
         """The metrics that are added up over rows to get this one."""
         return (self,)
 
+    def check_size(self, largest: float) -> None:
+        """Given the ``largest_size`` of all the actuals."""
+        if self.squares and largest and not 1 / MAX_SQUARED <= largest <= MAX_SQUARED:
+            raise DataError(
+                f"{self.name} cannot square the errors of values whose largest is {largest:.3g}.",
+                "Change their unit, or choose a metric on absolute errors, such as mae or mase.",
+            )
+
     def reference(self, season_length: int) -> Model | None:
         """The model to which scores are relative, if any."""
         return None
@@ -104,6 +116,10 @@ class RelativeMetric(Metric):
 
     def from_parts(self, scores: np.ndarray, reference_scores: np.ndarray) -> np.ndarray:
         return np.mean([own / other for own, other in zip(scores, reference_scores, strict=True)], axis=0)
+
+
+def largest_size(values: np.ndarray) -> float:
+    return max(np.fmax.reduce(values, axis=None, initial=0), -np.fmin.reduce(values, axis=None, initial=0))
 
 
 def _named(name: str) -> Metric:

@@ -42,12 +42,15 @@ def percent_of_actual(y: float, forecast: float) -> float:
 
 
 MAE = Metric("mae", absolute_error, "The average size of the errors, in the units of the data.")
-MSE = Metric("mse", squared_error, "The average squared error, in which large misses count for much more.")
+MSE = Metric(
+    "mse", squared_error, "The average squared error, in which large misses count for much more.", squares=True
+)
 RMSE = Metric(
     "rmse",
     squared_error,
     "The typical size of the errors, in the units of the data. Large misses count for more.",
     root=True,
+    squares=True,
 )
 BIAS = Metric("bias", error, "The average amount by which forecasts are too high.", target=lambda _: 0.0)
 MAPE = Metric(

@@ -20,6 +20,7 @@ RMSSE = Metric(
     squared_error,
     "The typical size of the errors, relative to how much each series usually changes. Large misses count for more.",
     root=True,
+    squares=True,
     scale_power=2,
 )
 OWA = RelativeMetric(

@@ -17,8 +17,11 @@ MAX_CELLS = 1_500_000_000
 MAX_UNSCORED = 100_000_000
 """Most rows of one backtest window that lie past the length of the longest series."""
 
-MAX_WORK = 5e12
-"""Most work in one pass over a partition, in steps of about a nanosecond: over an hour of one core."""
+MAX_WORK = 2e12
+"""Most work in one pass over a partition, in steps of one to four nanoseconds."""
+
+MAX_SQUARED = 1e140
+"""The largest actual under a metric that squares errors. Not all may be below its inverse."""
 
 MAX_THREADS = 4096
 """Most threads that may be asked for."""

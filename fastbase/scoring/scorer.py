@@ -16,7 +16,7 @@ from ..backtesting.local_clock import View
 from ..backtesting.schedule import Chunk
 from ..forecasts.alignment import no_shared_series
 from ..forecasts.forecast import Forecast
-from ..metrics.base import Metric, scale_factors
+from ..metrics.base import Metric, largest_size, scale_factors
 from ..metrics.terms import Takes
 from ..models import history
 from ..panel.descriptors import weights_of
@@ -49,6 +49,8 @@ def score(
     has_point = np.array([model not in evaluation.without_point for model in range(evaluation.n_models)])
     while True:
         found = backend.map(partial(_score_partition, evaluation, make_source, groupings), columns)
+        for spec in evaluation.parts:
+            spec.metric.check_size(max(each.size for each in found))
         rows, answered = sum(each.rows for each in found), np.sum([each.answered for each in found], axis=0)
         too_few = 2 * answered < rows
         empty = too_few[0] & has_point
@@ -84,6 +86,8 @@ class _PartitionScores(NamedTuple):
     """Rows that have an actual."""
     answered: Ints
     """By required forecast and model: how many of those rows have it."""
+    size: float
+    """Of the largest actual."""
     largest: list[Largest]
     warnings: Warnings
 
@@ -102,7 +106,7 @@ def _score_partition(
         for groups, each in zip(scorer.averages, sums, strict=True)
     ]
     largest = [] if scorer.parts is None else scorer.parts.largest()
-    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, largest, warnings)
+    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, scorer.size, largest, warnings)
 
 
 def _merge(parts: Sequence[list[Grouped]]) -> list[Grouped]:
@@ -116,6 +120,7 @@ class Scorer:
         self.evaluation, self.source = evaluation, source
         self.averages = [GroupAverages(source, by) for by in groupings]
         self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
+        self.size = 0.0
         self._splits = list(dict.fromkeys(each.split for each in self.averages))
         self._weights = self._weights_by_series()
         self.parts = (
@@ -200,7 +205,9 @@ class Scorer:
             shared = {each: np.where(kept & own, 1.0, np.nan) for each, own in zip(required, by_all, strict=True)}
             origins = np.searchsorted(offsets, np.flatnonzero(has_actual & ~kept), side="right") - 1
             np.add.at(self._dropped, chunk.origin_series[origins], 1)
+        size = largest_size(actual)
         with self._lock:
+            self.size = max(self.size, size)
             self.rows += int(rows)
             self.answered += answered
         return shared

@@ -186,6 +186,17 @@ def test_no_score_is_infinite():
     assert_allclose(board[["wape", "mse", "mae"]], [[nan, nan, 5e199]])
 
 
+@pytest.mark.parametrize("size", [1e-180, -1e-150, 1e150, -1e200])
+@pytest.mark.parametrize("metric", ["mse", "rmse", "rmsse"])
+def test_values_that_cannot_be_squared_are_refused(size, metric):
+    data = frame(size * (np.arange(20) % 2))
+    with pytest.raises(fb.DataError, match=f"{metric} cannot square"):
+        fb.leaderboard(data, 1, fb.Naive(), metrics=["mae", metric])
+    with pytest.raises(fb.DataError, match="rmse cannot square"):
+        fb.metrics.rmse([0, size], [0, 0])
+    assert_allclose(fb.leaderboard(data, 1, fb.Naive(), metrics=["mae", "mase"]).loc[0, "mae"], abs(size))
+
+
 def test_data_too_short_for_any_window_says_so():
     with pytest.warns(fb.DataWarning) as caught:
         board = fb.leaderboard(frame([1, 2]), 5)

@@ -151,7 +151,7 @@ def test_arrays_say_what_they_skip():
     with pytest.warns(fb.DataWarning, match="undefined"):
         assert np.isnan(fb.metrics.wape([0, 0], [1, 2]))
     with pytest.warns(fb.DataWarning, match="undefined"):
-        assert np.isnan(fb.metrics.mse([1e200], [-1e200]))
+        assert np.isnan(fb.metrics.mse([1], [-1e200]))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,9 @@ def targets(watch: Stopwatch) -> Iterator[dict[str, str]]:
 
 def main() -> None:
     watch = Stopwatch(float(sys.argv[1]))
-    seconds = watch.best(partial(fb.forecast, training_frame("M3", "monthly", watch.share), 18, fb.ETS(12)))
+    job = partial(fb.forecast, training_frame("M3", "monthly", watch.share), 18, fb.ETS(12))
+    job()  # It compiles.
+    seconds = watch.best(job)
     compiled = _kernels["fastbase.models.ets", "average_of_forms_over_batch"].compile()
     # The lanes of a multiplicative season divide, so packed divisions show that the recursion is vectorised.
     registers = re.findall(r"divpd\s.*%([xyz])mm", compiled.inspect_asm(compiled.signatures[0]))

@@ -23,7 +23,9 @@ _ROUNDING = 1e-12
 THIN = 0.25
 """A window with at most this share of the fullest one's weight is no observation of its own."""
 _DRIFT = 0.02
-"""How far the skill on a whole real panel moves from one run of five windows to the next, however many its series."""
+"""How far the skill on a whole real panel moves from one run of five windows to the next, however many its series.
+
+It is a share of the geometric mean of the two scores."""
 _MOST_UNSEEN = 8
 """Some models are steadily better, so lasting spells add at most this many times the variance over time."""
 _SHARED = 1.4
@@ -109,7 +111,7 @@ class DieboldMariano:
         ratio, n = float(mine.sum()), len(mine)
         # A spell that outlasts all the windows shows only as a difference between series, or not at all.
         over_time = n * n * _variance_of_mean(mine - ratio * theirs, freedom, self.overlap)
-        unseen = (between_series + _DRIFT**2 * ratio * ratio) * LEAST_WINDOWS / self.windows
+        unseen = (between_series + _DRIFT**2 * ratio) * LEAST_WINDOWS / self.windows
         caution = math.sqrt(1 + min(unseen / max(over_time, _ROUNDING**2), _MOST_UNSEEN))
         t = _critical(freedom) * caution
 

@@ -13,6 +13,8 @@ nox.options.sessions = ["lint", "types", "tests"]
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "plot,cli,polars,dask"
 PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
+HANG = "--timeout=300"
+"""A test that hangs fails, and shows where."""
 
 
 def install(session: nox.Session, *groups: str, extras: str = EXTRAS, pandas: int = 3) -> None:
@@ -26,7 +28,7 @@ def bytecode(session: nox.Session) -> list[str]:
 
 def run_tests(session: nox.Session, **env: str) -> None:
     session.run("fastbase", "warmup", env=env)
-    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", *session.posargs, env=env)
+    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", HANG, *session.posargs, env=env)
 
 
 @nox.session
@@ -71,7 +73,7 @@ def bounds(session: nox.Session) -> None:
 def spark(session: nox.Session) -> None:
     """The tests on a local Spark session. Needs Java 17 or later."""
     install(session, "test", extras="spark", pandas=3)
-    session.run("pytest", "-q", "tests/backends/test_spark.py", *session.posargs)
+    session.run("pytest", "-q", HANG, "tests/backends/test_spark.py", *session.posargs)
 
 
 @nox.session(reuse_venv=False)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Hashable
 from typing import Any
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import pandas as pd
@@ -69,8 +70,7 @@ class DaskFrames(Frames):
     def _run(task: Task[Result], frames: list[Any]) -> list[Result]:
         parts = [None if frame is None else frame.to_delayed() for frame in frames]
         count = max(len(each) for each in parts if each is not None)
-        # As a node of its own, the task and any weights in it travel once to each worker, not once per partition.
-        shared, run = dask.delayed(task, pure=False), dask.delayed(operator.call, pure=False)
+        shared, run = dask.delayed(_Shared(task), pure=False), dask.delayed(operator.call, pure=False)
         return list(dask.compute(*(run(shared, *(each and each[i] for each in parts)) for i in range(count))))
 
     def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
@@ -95,6 +95,28 @@ class DaskFrames(Frames):
             return Frames.warn(message)
         # On a worker this reaches the client too; anywhere else it is an ordinary warning.
         distributed.warn(str(message), errors.DataWarning)
+
+
+class _Shared:
+    """A task as a node of its own, so that any weights in it travel once to each worker, not once per partition.
+
+    A worker hands it on while running it, and running fills its caches. Pickling those in mid-change would fail, upon
+    which Dask waits for ever. So it always travels as the bytes that left the driver.
+    """
+
+    def __init__(self, task: Task[Any], pickled: bytes | None = None) -> None:
+        self.task, self.pickled = task, pickled
+
+    def __call__(self, data: Any, predictions: Any) -> Any:
+        return self.task(data, predictions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.pickled = self.pickled or cloudpickle.dumps(self.task)
+        return _received, (self.pickled,)
+
+
+def _received(pickled: bytes) -> _Shared:
+    return _Shared(cloudpickle.loads(pickled), pickled)
 
 
 def _as_dask(name: str, frame: Any, schema: Schema) -> Any:

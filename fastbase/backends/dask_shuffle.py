@@ -10,7 +10,6 @@ import pickle
 import shutil
 import sys
 import tempfile
-import uuid
 import weakref
 from itertools import pairwise
 from pathlib import Path
@@ -41,9 +40,7 @@ def shuffled(frame: Any, schema: Schema, count: int, keep: bool = False) -> Any:
     """
     if count == 1:
         return frame
-    # The token gives the tasks new keys. Those of an earlier, equal call may be being released just now.
-    token = uuid.uuid4().hex
-    parcels = frame.map_partitions(_pack, schema, _addresses(count), token, meta=_parcels([], []))
+    parcels = frame.map_partitions(_pack, schema, _addresses(count), meta=_parcels([], []))
     moved = parcels.shuffle("address", npartitions=count, ignore_index=True)
     if keep:
         distributed = sys.modules.get("distributed")
@@ -100,7 +97,7 @@ def _series_of(frame: pd.DataFrame, schema: Schema) -> tuple[Ints, Ints, np.ndar
     return np.append(rows[groups.rows()], blank), sizes, np.append(id_hashes(groups.keys), blank.astype(np.uint64))
 
 
-def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, _token: str) -> pd.DataFrame:
+def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray) -> pd.DataFrame:
     with threads.confined():
         rows, sizes, hashes = _series_of(frame, schema)
     starts, destinations = offsets_of(sizes)[:-1], hashes % np.uint64(len(addresses))

@@ -3,15 +3,17 @@
 import gc
 import os
 import sys
+import threading
 import time
 import warnings
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker
 
 import fastbase as fb
 from fastbase.backends import dask_shuffle
@@ -232,6 +234,19 @@ def test_a_task_starts_no_threads(client):
     found = fb.forecast(scattered(panel()), 1, [ThreadCount()]).compute()
     client.run(fb.set_num_threads, None)
     assert set(found["ThreadCount"]) == {1}
+
+
+def test_a_worker_can_hand_on_a_task_that_it_is_running(client):
+    class Caching(fb.Naive):
+        def predict(self, batch, out):
+            if len(batch):
+                vars(self)["cache"] = threading.Lock()
+                for held in list(get_worker().data.values()):
+                    cloudpickle.dumps(held)
+            super().predict(batch, out)
+
+    found = fb.leaderboard(scattered(sales()), 3, [Caching(alias="Naive")])
+    assert_same(found, fb.leaderboard(sales(), 3, [fb.Naive()]))
 
 
 def test_a_worker_killed_in_mid_job_changes_nothing(client, tmp_path):

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Unpack
 
@@ -71,7 +72,8 @@ def leaderboard(
         def plan(partition: Partition) -> Schedule:
             return origins.schedule(partition.panel)
 
-        wanted = checked_metrics(default_metrics(zeros_before(backend, plan)) if metrics is None else metrics)
+        later = origins.lead + origins.h if cutoffs is None else math.inf
+        wanted = checked_metrics(default_metrics(zeros_before(backend, plan, later)) if metrics is None else metrics)
         asked = Quantiles.checked(level, quantiles)
         needs_quantiles = not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted)
         asked = Quantiles(named=DECILES) if needs_quantiles else asked

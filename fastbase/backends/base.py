@@ -21,6 +21,7 @@ from ..models.base import Model
 from ..panel.metadata import Metadata
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, STEP, Schema, has_column
+from ..runtime.scans import Census
 from ..runtime.warning import Warnings
 
 Result = TypeVar("Result")
@@ -70,8 +71,8 @@ class Backend(ABC):
     predictions_sample: Any = None
     """A pandas frame with the columns and dtypes of the predictions, if the call has those."""
     warnings: Warnings
-    may_have_zeros = True
-    """False spares a pass that would count them."""
+    census: Census | None = None
+    """Of the data's rows, if reading has counted them."""
 
     @abstractmethod
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:

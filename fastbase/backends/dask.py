@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from dask.dataframe.utils import clear_known_categories
 
@@ -18,7 +19,7 @@ from ..panel.schema import Schema
 from ..runtime import errors
 from ..runtime.errors import ArgumentTypeError
 from .base import Result
-from .dask_shuffle import shuffled
+from .dask_shuffle import cut_to_match, shuffled
 from .partitioned import Frames, Task, keys_as_columns
 
 
@@ -38,15 +39,22 @@ class DaskFrames(Frames):
         return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
 
     def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
-        frames = [None if self.data is None else self.data[columns], self.predictions]
-        if len({frame.npartitions for frame in frames if frame is not None}) > 1:
+        frames: list[Any] = [None if self.data is None else self.data[columns], self.predictions]
+        counts = [0 if frame is None else frame.npartitions for frame in frames]
+        if 1 < min(counts) < max(counts):
             return None
-        return self._run(task, [None if frame is None else frame.partitions[:most] for frame in frames])
+        return self._run(
+            task, [each.partitions[:most] if n == max(counts) else None for each, n in zip(frames, counts, strict=True)]
+        )
 
-    def bring_together(self, columns: list[Hashable], in_place: bool) -> None:
-        if in_place:
-            self._together = self.data, self.predictions
-            return
+    def leave_in_place(self, hashes: list[np.ndarray]) -> None:
+        data, predictions = (
+            each if each is None or each.npartitions == len(hashes) else cut_to_match(each, self.schema, hashes)
+            for each in (self.data, self.predictions)
+        )
+        self._together = data, predictions
+
+    def shuffle(self, columns: list[Hashable]) -> None:
         frames = [None if self.data is None else self.data[columns], self.predictions]
         count = max(frame.npartitions for frame in frames if frame is not None)
         data, predictions = (None if each is None else shuffled(each, self.schema, count, keep=True) for each in frames)
@@ -58,7 +66,7 @@ class DaskFrames(Frames):
             data = self.data[columns]
             return data if self.schema.whole_series else shuffled(data, self.schema, data.npartitions), None
         if self.data is not None and not set(columns) <= set(self._together[0].columns):
-            self.bring_together(columns, in_place=False)
+            self.shuffle(columns)
         data, predictions = self._together
         return None if data is None else data[columns], predictions
 

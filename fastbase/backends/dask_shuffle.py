@@ -11,19 +11,22 @@ import shutil
 import sys
 import tempfile
 import weakref
+from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from dask.base import get_scheduler
 from dask.dataframe.dispatch import concat
 
 from ..columns.ranking import NullKey
-from ..columns.selection import take, take_rows
+from ..columns.selection import take_rows
 from ..panel.grouping import group
 from ..panel.keys import Keys, id_hashes
 from ..panel.rows import without_id
@@ -42,6 +45,7 @@ def shuffled(frame: Any, schema: Schema, count: int, keep: bool = False) -> Any:
         return frame
     parcels = frame.map_partitions(_pack, schema, _addresses(count), meta=_parcels([], []))
     moved = parcels.shuffle("address", npartitions=count, ignore_index=True)
+    moved = moved.map_partitions(_repack, schema, meta=parcels._meta)
     if keep:
         distributed = sys.modules.get("distributed")
         on_cluster = distributed is not None and isinstance(
@@ -49,6 +53,21 @@ def shuffled(frame: Any, schema: Schema, count: int, keep: bool = False) -> Any:
         )
         moved = moved.persist() if on_cluster else _on_disk(moved)
     return moved.map_partitions(_unpack, frame._meta, meta=frame._meta, enforce_metadata=False)
+
+
+def cut_to_match(frame: Any, schema: Schema, hashes: list[np.ndarray]) -> Any:
+    """A frame of one partition, cut so that each series lies where its hash is listed, or else in the first piece."""
+    homes = pd.Series(np.repeat(np.arange(len(hashes)), [*map(len, hashes)]), np.concatenate(hashes))
+    pieces = dask.delayed(_cut, nout=len(hashes))(frame.to_delayed()[0], schema, dask.delayed(homes), len(hashes))
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(list(pieces), meta=frame._meta, verify_meta=False).persist()
+
+
+def _cut(frame: pd.DataFrame, schema: Schema, homes: pd.Series, count: int) -> list[pd.DataFrame]:
+    rows, sizes, hashes = _series_of(frame, schema)
+    places = homes.reindex(hashes, fill_value=0).to_numpy().repeat(sizes)
+    rows, offsets = rows[np.argsort(places, kind="stable")], offsets_of(np.bincount(places, minlength=count))
+    return [take_rows(frame, rows[begin:end]) for begin, end in pairwise(offsets)]
 
 
 class _Folder:
@@ -86,39 +105,75 @@ def _parcels(addresses: Any, contents: list[bytes]) -> pd.DataFrame:
 def _series_of(frame: pd.DataFrame, schema: Schema) -> tuple[Ints, Ints, np.ndarray]:
     """The rows series after series, and each series' size and hash."""
     ids, rows = schema.id_columns(frame), np.arange(len(frame))
-    blank = rows[:0]
-    try:
-        groups = group(ids, rows)
-    except NullKey:  # Such rows may go anywhere, each alone: whoever reads them ignores or refuses them.
-        null = without_id(ids)
-        rows, blank = rows[~null], rows[null]
-        groups = group([take(each, rows) for each in ids], rows)
-    sizes = np.append(groups.ends - groups.starts, np.ones_like(blank))
-    return np.append(rows[groups.rows()], blank), sizes, np.append(id_hashes(groups.keys), blank.astype(np.uint64))
-
-
-def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray) -> pd.DataFrame:
     with threads.confined():
-        rows, sizes, hashes = _series_of(frame, schema)
-    starts, destinations = offsets_of(sizes)[:-1], hashes % np.uint64(len(addresses))
+        try:
+            groups = group(ids, rows)
+            return groups.rows(), groups.ends - groups.starts, id_hashes(groups.keys)
+        except NullKey:  # Such rows may go anywhere, each alone: whoever reads them ignores or refuses them.
+            null = without_id(ids)
+    known, blank = rows[~null], rows[null]
+    order, sizes, hashes = _series_of(take_rows(frame, known), schema)
+    hashes = np.append(hashes, blank.astype(np.uint64))
+    return np.append(known[order], blank), np.append(sizes, np.ones_like(blank)), hashes
+
+
+class _Runs(NamedTuple):
+    """Rows in runs that have one id each."""
+
+    ids: pd.DataFrame
+    sizes: Ints
+    rest: pd.DataFrame
+
+    def take(self, runs: Ints) -> _Runs:
+        rows = ranges(offsets_of(self.sizes)[runs], self.sizes[runs])
+        return _Runs(_fresh(self.ids, runs), self.sizes[runs], _fresh(self.rest, rows))
+
+
+def _fresh(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    return take_rows(frame, rows).reset_index(drop=True)
+
+
+def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, partition_info: Any) -> pd.DataFrame:
+    rows, sizes, hashes = _series_of(frame, schema)
+    destinations = hashes % np.uint64(len(addresses))
     order = np.argsort(destinations, kind="stable")
-    heads = run_starts(destinations[order])
-    ids, rest = frame[list(schema.ids)], frame.drop(columns=list(schema.ids))
-    contents = []
-    for begin, end in pairwise([*heads, len(order)]):
-        series = order[begin:end]
-        own_ids = take_rows(ids, rows[starts[series]]).reset_index(drop=True)
-        own_rest = take_rows(rest, rows[ranges(starts[series], sizes[series])]).reset_index(drop=True)
-        contents.append(pickle.dumps((own_ids, sizes[series], own_rest), pickle.HIGHEST_PROTOCOL))
+    starts, sizes, heads = offsets_of(sizes)[order], sizes[order], run_starts(destinations[order])
+    ids = _fresh(frame[list(schema.ids)], rows[starts])
+    rest, offsets = _fresh(frame.drop(columns=list(schema.ids)), rows[ranges(starts, sizes)]), offsets_of(sizes)
+    contents = [
+        _sealed(partition_info["number"], _Runs(ids[a:b], sizes[a:b], rest[offsets[a] : offsets[b]]))
+        for a, b in pairwise([*heads, len(order)])
+    ]
     return _parcels(addresses[destinations[order[heads]]], contents)
+
+
+def _sealed(sender: int, runs: _Runs) -> bytes:
+    """Times repeat from series to series, so this at least halves what is sent, held and spilled."""
+    sink = pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "lz4") as stream:
+        pickle.dump((sender, runs), stream, pickle.HIGHEST_PROTOCOL)
+    return bytes(sink.getvalue())
+
+
+def _opened(parcel: bytes) -> tuple[int, _Runs]:
+    return pickle.load(pa.input_stream(pa.py_buffer(parcel), "lz4"))
+
+
+def _repack(parcels: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """One parcel, with each series' rows together and in their old order, so that no pass has to sort them again."""
+    if parcels.empty:
+        return parcels
+    received = sorted(map(_opened, parcels["contents"]), key=itemgetter(0))
+    ids, sizes, rest = zip(*(runs for _, runs in received), strict=True)
+    joined = partial(concat, ignore_index=True, ignore_order=True)
+    runs = _Runs(joined(list(ids)), np.concatenate(sizes), joined(list(rest)))
+    return _parcels([0], [_sealed(0, runs.take(_series_of(runs.ids, schema)[0]))])
 
 
 def _unpack(parcels: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
     if parcels.empty:
         return sample
-    id_parts, sizes, rest_parts = zip(*map(pickle.loads, parcels["contents"]), strict=True)
-    ids, rest = (concat(list(parts), ignore_index=True, ignore_order=True) for parts in (id_parts, rest_parts))
+    ids, sizes, rest = _opened(parcels["contents"].item())[1]
     with threads.confined():
-        repeated = Keys(dict(ids.items()), len(ids)).repeat(np.concatenate(sizes))
-    columns = {**dict(rest.reset_index(drop=True).items()), **repeated}
+        columns = {**dict(rest.items()), **Keys(dict(ids.items()), len(ids)).repeat(sizes)}
     return pd.DataFrame({name: columns[name] for name in sample.columns}, copy=False)

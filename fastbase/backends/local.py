@@ -24,7 +24,7 @@ class LocalBackend(Backend):
         self.metadata = None if panel is None else panel.metadata
         self.schema = replace(Schema.of(options) if panel is None else panel.metadata.schema, made_on=made_on)
         self.data_columns = [] if panel is None or panel.source is None else list(panel.source.frame.columns)
-        self.may_have_zeros = panel is None or panel.may_have_zeros
+        self.census = None if panel is None else panel.census
         self._restore = unchanged if panel is None else panel.restore
         if predictions is not None:
             frame, self._restore = as_pandas("predictions", predictions)

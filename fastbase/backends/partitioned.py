@@ -24,6 +24,7 @@ from ..runtime import threads, warning
 from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.messages import Argument, Text
+from ..runtime.scans import Census
 from ..runtime.warning import Warnings
 from .base import Backend, Partition, Result
 
@@ -65,11 +66,17 @@ class Frames(ABC):
         """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
 
     def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
-        """Run a task on the first ``most`` partitions as they lie. None if the engine cannot pair them up."""
+        """Run a task on the first ``most`` partitions as they lie. None if the engine cannot pair them up.
+
+        A frame of one partition beside one of many is left out, since ``leave_in_place`` can cut it to match.
+        """
         return None
 
-    def bring_together(self, columns: list[Hashable], in_place: bool) -> None:  # noqa: B027
-        """Prepare for several passes. ``in_place`` says that each series lies in one place already."""
+    def leave_in_place(self, hashes: list[np.ndarray]) -> None:  # noqa: B027
+        """Prepare for several passes, given the ids that ``side_by_side`` found in each partition, and in no other."""
+
+    def shuffle(self, columns: list[Hashable]) -> None:  # noqa: B027
+        """Prepare for several passes over series that span partitions."""
 
     @staticmethod
     def warn(message: str) -> None:
@@ -117,23 +124,23 @@ class _Reader:
 class _Summary(NamedTuple):
     """Of one partition."""
 
-    times: TimeSummary | None
     hashes: np.ndarray
     """Of the ids in the data or the predictions, if they were asked for."""
-    has_zeros: bool
+    data: tuple[TimeSummary, Census] | None
 
 
 def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, predictions: Any) -> _Summary:
+    found, of_data = [np.empty(0, np.uint64)], None
     with threads.confined():
-        rows = None if data is None else read_rows(data, schema, time_type).checked_finite(schema)
-        found = [np.empty(0, np.uint64), *([id_hashes(rows.groups.keys)] if rows and hashes else [])]
+        if data is not None:
+            rows = read_rows(data, schema, time_type)
+            if (census := Census.of(rows.values)).infinite:
+                rows.checked_finite(schema)
+            found += [id_hashes(rows.groups.keys)] if hashes else []
+            of_data = TimeSummary.of(rows), census
         if predictions is not None:
             found.append(id_hashes(group(schema.id_columns(predictions), np.arange(len(predictions)), nulls=True).keys))
-    return _Summary(
-        None if rows is None else TimeSummary.of(rows),
-        np.unique(np.concatenate(found)),
-        not (rows is None or rows.values.all()),
-    )
+    return _Summary(pd.unique(np.concatenate(found)), of_data)
 
 
 class ClusterBackend(Backend):
@@ -173,7 +180,7 @@ class ClusterBackend(Backend):
 
     def _bring_together(self, time_type: TimeType, extra: list[Hashable]) -> list[_Summary] | None:
         """Shuffle only if some series spans partitions. If none does, the pass that shows it gives the summaries."""
-        frames, found = self.frames, None
+        frames = self.frames
         # Two partitions mostly tell, which spares the driver the ids of every partition of a frame in order of date.
         for most in (2, None):
             found = frames.side_by_side(partial(_summarize, self.schema, time_type, True), self._columns(()), most)
@@ -181,9 +188,10 @@ class ClusterBackend(Backend):
                 alone = frames.data_sample is None or frames.predictions_sample is None
                 if found is not None and self.schema.whole_series and alone:
                     _refuse_split_series([each.hashes for each in found])
-                frames.bring_together(self._columns(extra), in_place=False)
+                frames.shuffle(self._columns(extra))
                 return None
-        frames.bring_together(self._columns(extra), in_place=True)
+        assert found is not None
+        frames.leave_in_place([each.hashes for each in found])
         return found
 
     def _metadata(self, time_type: TimeType, found: list[_Summary] | None = None) -> Metadata:
@@ -197,10 +205,12 @@ class ClusterBackend(Backend):
 
             return self.frames.gather(look, self._columns(()), False)
 
-        found = found or self.frames.gather(summarize, self._columns(()), False)
-        summaries, hashes, zeros = zip(*(found or [summarize(self.frames.data_sample, None)]), strict=True)
-        self.may_have_zeros = any(zeros) or schema.gaps == "zero"
-        _refuse_split_series(hashes)
+        if not (found and found[0].data):
+            found = self.frames.gather(summarize, self._columns(()), False)
+        found = found or [summarize(self.frames.data_sample, None)]
+        _refuse_split_series([each.hashes for each in found])
+        summaries, counts = zip(*(each.data for each in found if each.data), strict=True)
+        self.census = Census.merge(counts)
         summary = TimeSummary.merge(summaries)
         if (spelled := spelled_type(self.frames, time_type, np.array([summary.first, summary.last]))) != time_type:
             return self._metadata(spelled)

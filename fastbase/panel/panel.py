@@ -16,7 +16,7 @@ from ..columns.arrow import Restore, as_pandas, unchanged
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Code, Text
-from ..runtime.scans import first_infinite, zeros_and_infinities
+from ..runtime.scans import Census, first_infinite
 from ..runtime.sums import ranges
 from ..runtime.warning import Warnings
 from .coarser import refuse_coarser_series
@@ -56,7 +56,8 @@ class Panel(Generic[Frame]):
     restore: Restore = field(default=unchanged)
     check_finite: Callable[[], object] | None = None
     """The check for infinite values, if it is still to be made."""
-    may_have_zeros: bool = True
+    census: Census | None = None
+    """Of the rows that were read, once that check is made."""
 
     @classmethod
     def from_frame(cls, data: Table | pd.Series, **options: Unpack[ReadOptions]) -> Panel[Table]:
@@ -179,13 +180,10 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     else:
         values = grid.placed.values
         pending, make = partial(_check_finite, values, frame, schema), partial(_of_grid, grid, frame)
-    may_have_zeros = True
-    if check_finite:
-        may_have_zeros, has_infinity = zeros_and_infinities(values)
-        if has_infinity:
-            pending()
-    panel = replace(make(warnings), may_have_zeros=may_have_zeros or schema.gaps == "zero")
-    return replace(panel, restore=restore, check_finite=None if check_finite else pending)
+    census = Census.of(values) if check_finite else None
+    if census and census.infinite:
+        pending()
+    return replace(make(warnings), restore=restore, check_finite=None if check_finite else pending, census=census)
 
 
 def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel:

@@ -1,6 +1,10 @@
-"""Scans of raw values: for infinities, and for the NaN at either end of a series."""
+"""Scans of raw values: for zeros and infinities, and for the NaN at either end of a series."""
+
+from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,23 +12,35 @@ from . import threads
 from .jit import Floats, Ints, OutInts, kernel
 
 
-def first_infinite(values: Floats) -> int:
-    """The position of the first infinite value, or -1."""
-    return int(np.isinf(values).argmax()) if zeros_and_infinities(values)[1] else -1
+class Census(NamedTuple):
+    """How many values are of each kind."""
+
+    observed: int
+    zeros: int
+    infinite: int
+
+    @classmethod
+    def of(cls, values: Floats) -> Census:
+        pieces = threads.slices(len(values), 2 * threads.PIECE)
+        return cls.merge(threads.run(lambda rows: _count_kinds(values[rows]), pieces))
+
+    @classmethod
+    def merge(cls, parts: Iterable[tuple[int, int, int]]) -> Census:
+        return cls(*map(sum, zip((0, 0, 0), *parts, strict=True)))
 
 
 @kernel
-def _count_special(values: Floats) -> tuple[int, int]:
-    zeros = infinities = 0
+def _count_kinds(values: Floats) -> tuple[int, int, int]:
+    observed = zeros = infinite = 0
     for i in range(len(values)):
-        zeros, infinities = zeros + (values[i] == 0), infinities + (abs(values[i]) == math.inf)
-    return zeros, infinities
+        observed, zeros = observed + (values[i] == values[i]), zeros + (values[i] == 0)
+        infinite += abs(values[i]) == math.inf
+    return observed, zeros, infinite
 
 
-def zeros_and_infinities(values: Floats) -> tuple[bool, bool]:
-    """Whether there are any of each."""
-    found = threads.run(lambda rows: _count_special(values[rows]), threads.slices(len(values), 2 * threads.PIECE))
-    return any(zeros for zeros, _ in found), any(infinities for _, infinities in found)
+def first_infinite(values: Floats) -> int:
+    """The position of the first infinite value, or -1."""
+    return int(np.isinf(values).argmax()) if Census.of(values).infinite else -1
 
 
 def observed_span(values: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

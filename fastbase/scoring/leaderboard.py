@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -42,9 +43,17 @@ def share_of_zeros(counts: Sequence[Floats]) -> float:
     return float(zeros / max(observed, 1))
 
 
-def zeros_before(backend: Backend, plan: Plan) -> float:
-    """The share of zeros up to each series' last origin, from a pass of its own."""
-    return share_of_zeros(backend.map(lambda part: count_zeros(plan(part)))) if backend.may_have_zeros else 0.0
+def zeros_before(backend: Backend, plan: Plan, later: float = math.inf) -> float:
+    """The share of zeros up to each series' last origin, or one on the same side of ``MANY_ZEROS``.
+
+    That takes a pass of its own, unless the values after those origins, at most ``later`` a series, cannot tip it.
+    """
+    if backend.census and backend.metadata and backend.schema.gaps != "zero":
+        observed, zeros, _ = backend.census
+        unseen = later * int(backend.metadata.first_ticks.values.sum())
+        if not zeros or zeros < MANY_ZEROS * (observed - unseen) or zeros - unseen >= MANY_ZEROS * observed:
+            return zeros / max(observed, 1)
+    return share_of_zeros(backend.map(lambda part: count_zeros(plan(part))))
 
 
 def default_metrics(zeros: float | None, points: bool = True) -> list[str]:

@@ -254,3 +254,13 @@ def test_date_format_settles_the_text_dates_of_predictions():
     data = frame(range(9), pd.date_range("2024-01-01", periods=9))
     rows = pd.DataFrame({"unique_id": "a", "ds": ["08/01/2024", "09/01/2024"], "cutoff": "07/01/2024", "m": 7.0})
     assert fb.evaluate(rows, data, date_format="%d/%m/%Y", metrics="mae")["mae"].item() == 0.5
+
+
+@pytest.mark.parametrize("options", [{}, {"lead": 2}, {"origin": "panel"}, {"cutoffs": [20]}])
+@pytest.mark.parametrize("zeros", [slice(-4, None), slice(-9, None), slice(3), slice(4), slice(2), slice(1, 30)])
+def test_only_zeros_before_the_last_cutoff_choose_the_default_metrics(zeros, options):
+    y = np.arange(1.0, 41)
+    y[zeros] = 0
+    data = pd.DataFrame({"unique_id": "a", "ds": range(1, 41), "y": y})
+    seen = y[: fb.backtest(data, 6, n_windows=None if "cutoffs" in options else 1, **options)["cutoff"].max()]
+    assert ("rmsse" in fb.leaderboard(data, 6, **options)) == ((seen == 0).mean() >= 0.1)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import warnings
+from functools import partial
 
 import cloudpickle
 import dask
@@ -18,6 +19,7 @@ from distributed import Client, LocalCluster, get_worker
 import fastbase as fb
 from fastbase.backends import dask_shuffle
 from fastbase.backends.dask import DaskFrames
+from fastbase.panel.schema import Schema
 from tests.backends.cases import CASES, MODELS, assert_pandas_answer, assert_same, every_case, mine, sales
 from tests.builders import frame, panel, quiet
 
@@ -155,12 +157,39 @@ def test_a_false_promise_of_whole_series_is_refused(client, call):
         call(scattered(panel().assign(mine=1.0)), whole_series=True)
 
 
+def rows_packed(monkeypatch):
+    packed, pack = [], dask_shuffle._pack
+
+    def counting(rows, *arguments, partition_info):
+        packed.append(len(rows))
+        return pack(rows, *arguments, partition_info)
+
+    monkeypatch.setattr(dask_shuffle, "_pack", counting)
+    return packed
+
+
+@pytest.mark.filterwarnings("ignore:predictions has")
+@pytest.mark.parametrize("call", [partial(fb.evaluate, by="unique_id"), lambda *frames: fb.compare(*frames).summary])
+def test_a_pandas_frame_is_cut_to_match_whole_series(in_process, monkeypatch, call):
+    packed, data = rows_packed(monkeypatch), panel(series=7).query("unique_id != 's2'")
+    rows = mine(panel(series=7).query("unique_id != 's6'")).sample(frac=1, random_state=0)
+    assert_same(call(rows, by_series(data)), call(rows, data))
+    assert_same(call(by_series(rows), data), call(rows, data))
+    assert not packed
+
+
+def test_a_shuffle_keeps_each_series_in_order(client):
+    data = panel()
+    by_date = dd.from_pandas(data.sort_values("ds", ignore_index=True), 5)
+    moved = dask_shuffle.shuffled(by_date, Schema(), 5).compute()
+    assert len(moved) == len(data)
+    assert (moved["unique_id"] != moved["unique_id"].shift()).fillna(True).sum() == 6
+    assert moved.groupby("unique_id")["ds"].is_monotonic_increasing.all()
+
+
 @pytest.mark.parametrize("call", [fb.forecast, fb.backtest, lambda data, h, models: fb.fitted(data, models)])
 def test_rows_are_lazy_and_shuffled_once_at_most(in_process, monkeypatch, call):
-    packed, pack = [], dask_shuffle._series_of
-    monkeypatch.setattr(
-        dask_shuffle, "_series_of", lambda rows, schema: (packed.append(len(rows)), pack(rows, schema))[1]
-    )
+    packed = rows_packed(monkeypatch)
     for to, shuffled_rows in ((by_series, 0), (scattered, 240)):
         found = call(to(panel()), 2, MODELS)
         assert found.dtypes.equals(found.compute().dtypes)

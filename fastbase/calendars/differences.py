@@ -12,7 +12,6 @@ from ..runtime.jit import Ints, OutInts, kernel
 from .time_types import LARGEST, NULL, TimeType
 
 _CAPACITY = 1 << 15
-_SLOTS = 2 * _CAPACITY
 _DISORDER = -1
 
 
@@ -62,8 +61,6 @@ def short_step(time_type: TimeType) -> int:
 
 def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> Differences | None:
     """Count the pairs of all series. None if a time is null, or if a series' times do not strictly ascend."""
-    if (ticks[starts] == np.int64(NULL)).any():
-        return None
     # The series cover all rows without overlap, so their sorted starts are their offsets in memory.
     offsets = np.append(np.sort(starts, kind="stable"), len(ticks))
     short = short_step(time_type)
@@ -74,14 +71,14 @@ def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> D
         inner = offsets[np.searchsorted(offsets, begin, side="right") : np.searchsorted(offsets, rows.stop)]
         breaks = np.append(inner - begin, len(part))
         copies = np.empty_like(breaks)
-        _count_copies(part, breaks, copies)
+        if not _count_copies(part, breaks, copies):
+            return None
         found, row = [], 1
+        capacity = min(1 << int(np.diff(breaks, prepend=0)[copies > 0].sum()).bit_length(), _CAPACITY)
         while row < len(part):
-            table = np.empty((3, _CAPACITY), dtype=np.int64)
-            at = np.searchsorted(breaks, row)
-            row, size = _count_differences(
-                part, breaks[at:], copies[at:], row, short, *table, np.zeros(_SLOTS, np.int64)
-            )
+            table, slots = np.empty((3, capacity), dtype=np.int64), np.zeros(2 * capacity, np.int64)
+            at = breaks.searchsorted(row)
+            row, size = _count_differences(part, breaks[at:], copies[at:], row, short, *table, slots)
             if row == _DISORDER:
                 return None
             found.append(Differences(*table[:, :size].copy()))
@@ -96,11 +93,16 @@ def count_differences(ticks: np.ndarray, starts: Ints, time_type: TimeType) -> D
 
 
 @kernel
-def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
-    """Find runs of series with identical times. The first of a run gets the run's length, and the others get 0."""
+def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> bool:
+    """Find runs of series with identical times. The first of a run gets the run's length, and the others get 0.
+
+    Says whether no series begins with a null, which would pass for the earliest time.
+    """
     model, first, begin = ticks[:0], 0, 0
     for s in range(len(breaks)):
         own = ticks[begin : breaks[s]]
+        if own[0] == NULL:
+            return False
         unequal = 1
         if s and len(own) == len(model) and own[0] == model[0]:
             unequal = 0
@@ -111,6 +113,7 @@ def _count_copies(ticks: Ints, breaks: Ints, copies: OutInts) -> None:
         copies[s] = 0
         copies[first] += 1
         begin = breaks[s]
+    return True
 
 
 @kernel
@@ -132,14 +135,14 @@ def _count_differences(
                 return _DISORDER, 0
             step = b - a
             brief = 0 < step < short
-            slot = ((step if brief else a ^ (b >> 7) ^ (b << 17)) * 0x2545F4914F6CDD1D >> 40) & (_SLOTS - 1)
+            slot = ((step if brief else a ^ (b >> 7) ^ (b << 17)) * 0x2545F4914F6CDD1D >> 40) & (len(slots) - 1)
             while slots[slot]:
                 entry = slots[slot] - 1
                 if later[entry] - earlier[entry] == step and (brief or earlier[entry] == a):
                     break
-                slot = (slot + 1) & (_SLOTS - 1)
+                slot = (slot + 1) & (len(slots) - 1)
             if not slots[slot]:
-                if size == _CAPACITY:
+                if size == len(count):
                     return row, size
                 entry, size = size, size + 1
                 slots[slot], earlier[entry], later[entry], count[entry] = size, a, b, 0

@@ -158,9 +158,11 @@ def with_usual_day(calendar: Months, differences: Differences) -> Months:
 
 def on_business_days(calendar: Months, differences: Differences) -> Months:
     """The calendar with a ``roll``, if its dates keep off weekends in that way. Holidays may move a few further."""
+    if calendar.uniform:
+        return calendar
     dates = np.unique(differences.dates)
     (days, times), months = calendar.days(dates), calendar.locate(dates)[0]
-    if calendar.uniform or not np.is_busday(days.view("M8[D]")).all():
+    if not np.is_busday(days.view("M8[D]")).all():
         return calendar
     rules: list[tuple[int, Literal["forward", "backward"]]] = [(END, "backward"), (1, "forward")]
     if WOBBLE < calendar.usual < _LAST_DAYS:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,9 @@ def comparer(ids: pd.Series) -> Differs:
 
 def addresses(objects: np.ndarray) -> np.ndarray:
     """An object array's pointers as integers, without a copy."""
-
-    class Pointers:
-        __array_interface__ = {**objects.__array_interface__, "typestr": np.dtype(np.intp).str}  # noqa: RUF012
-        del __array_interface__["descr"]
-        keep_alive = objects
-
-    return np.asarray(Pointers())
+    interface = {**objects.__array_interface__, "typestr": np.dtype(np.intp).str}
+    del interface["descr"]
+    return np.asarray(SimpleNamespace(__array_interface__=interface, keep_alive=objects))
 
 
 def _plain_differs(values: np.ndarray, begin: int, end: int, lag: int) -> np.ndarray:

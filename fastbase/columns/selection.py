@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.jit import Ints
+from ..runtime.sums import all_equal
 from . import arrow
 from .runs import repeat_strings
 
@@ -27,7 +28,10 @@ def repeat(values: pd.Series, counts: Ints) -> pd.Series:
     """``np.repeat`` for a column: row ``i`` appears ``counts[i]`` times."""
     array = arrow.chunked(values)
     if isinstance(values.dtype, np.dtype):
-        repeated = values.to_numpy().repeat(counts)
+        plain = values.to_numpy()
+        # A broadcast copies objects nearly twice as fast as a repeat does.
+        even = plain.dtype == object and all_equal(counts)
+        repeated = np.broadcast_to(plain[:, None], (len(plain), counts[0])).flatten() if even else plain.repeat(counts)
     elif array is not None and str(array.type) == "large_string" and len(array) and not array.null_count:
         repeated = values.dtype.__from_arrow__(repeat_strings(array, counts))
     else:

@@ -60,7 +60,9 @@ class Rows:
     @cached_property
     def edges(self) -> tuple[Ints, Ints]:
         """Each series' tick at its first observation, and at its last row."""
-        return self.tick(self.starts), self.tick(self.groups.ends - 1)
+        # In one go, since one series' last row and the next one's first mostly share a cache line.
+        first, last = self.tick(np.column_stack([self.starts, self.groups.ends - 1])).T.copy()
+        return first, last
 
     def times(self) -> Ints:
         """The distinct ticks, without those of padding."""

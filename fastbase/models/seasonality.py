@@ -20,7 +20,7 @@ def scratch_size(longest: int) -> int:
 
 def scratch_size_with_test(longest: int, m: int) -> int:
     """What ``seasonal_indices`` needs."""
-    return longest + 4 * transform_size(longest + m) if m >= _MANY_LAGS else scratch_size(longest)
+    return max(scratch_size(longest), longest + 4 * transform_size(longest + m) if m >= _MANY_LAGS else 0)
 
 
 @inline

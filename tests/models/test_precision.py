@@ -48,7 +48,7 @@ def test_huge_and_tiny_series_are_forecast_like_any_other(model, power):
     np.testing.assert_allclose(got, plain.iloc[:, 4:], rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize(("length", "lags"), [(1, 1), (5, 3), (64, 64), (2000, 700)])
+@pytest.mark.parametrize(("length", "lags"), [(1, 1), (5, 3), (64, 64), (2000, 700), (20_000, 15_000)])
 def test_lagged_products_equal_their_sums(length, lags):
     x = np.random.default_rng(0).normal(size=length)
     lagged_products(x, lags, work := np.empty(4 * transform_size(length + lags)))

@@ -14,19 +14,22 @@ from ..backends.base import Backend
 from ..backends.local import LocalBackend
 from ..backtesting.external import Recorded, recorded
 from ..backtesting.forecaster import Forecaster
+from ..backtesting.origins import ForecastOrigins
 from ..backtesting.output import results_frame
 from ..backtesting.pooling import pooled
 from ..backtesting.results import check_size, run
 from ..backtesting.schedule import Schedule
+from ..backtesting.season import plain_seasons
 from ..metrics import MetricName
-from ..models import default_models
+from ..models import ETS, Auto, default_models
 from ..models.base import Model, model_list
 from ..models.external import External
 from ..panel.frame_types import InMemoryFrame, LazyFrame
 from ..panel.panel import Panel
 from ..panel.schema import as_series
 from ..runtime.errors import ArgumentTypeError
-from ..runtime.warning import Warnings
+from ..runtime.messages import Argument, Text
+from ..runtime.warning import Warnings, warn
 
 Models = Model | Sequence[Model] | None
 Data = InMemoryFrame | LazyFrame | Panel[Any] | pd.Series
@@ -42,10 +45,27 @@ def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecast
     season_length = backend.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
     backend.check_seasons(chosen)
+    if season_length is None:
+        _warn_of_season(backend, chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
     return Forecaster.checked(
         chosen, season_length or (1 if backend.is_empty else None), backend.long_season, **options
     )
+
+
+def _warn_of_season(backend: Backend, models: Sequence[Model]) -> None:
+    """It is not put to use, since what the whole panel shows would reach the forecasts from earlier cutoffs."""
+    assert backend.metadata is not None
+    if blind := [model.name for model in models if _would_fit_season(model)]:
+        series, origins = int(backend.metadata.first_ticks.values.sum()), ForecastOrigins(1)
+        if m := plain_seasons(backend, lambda part: (part.panel.keys, origins.schedule(part.panel)), series).length:
+            cause = f"Integer time implies no season, so {', '.join(blind)} overlooks one that the data plainly has."
+            warn(Text(cause, " Pass ", Argument("season_length", m), "."))
+
+
+def _would_fit_season(model: Model) -> bool:
+    automatic = isinstance(model, ETS) or (isinstance(model, Auto) and model.candidates is None)
+    return model.stated_season is None and (automatic or any(map(_would_fit_season, model.members)))
 
 
 def with_externals(

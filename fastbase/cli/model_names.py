@@ -48,17 +48,20 @@ def _nodes(text: str) -> list[ast.expr]:
 
 
 def baselines(text: str) -> list[fb.Model | str]:
-    """As ``models``, but a plain name that is no model's stands for a column.
+    """As ``models``, but any name that is no model's stands for a column.
 
     Examples
     --------
-    >>> baselines("last year, auto") == ["last year", fb.Auto()]
+    >>> baselines("last plan (v2), auto") == ["last plan (v2)", fb.Auto()]
     True
     """
-    if "(" not in text and "[" not in text:
-        return [model(word) if _key(word) in _known() else word for word in map(str.strip, text.split(","))]
-    parts = [(node, str(ast.get_source_segment(text.strip(), node))) for node in _nodes(text)]
-    return [_model(node) if isinstance(node, ast.Call) or _key(word) in _known() else word for node, word in parts]
+    if text.lstrip().startswith(("[", "(")):
+        return [*models(text)]
+    words: list[str] = []
+    for part in text.split(","):
+        is_open = words and words[-1].count("(") > words[-1].count(")")
+        words.append(f"{words.pop()},{part}" if is_open else part)
+    return [model(word) if _key(word.partition("(")[0].strip()) in _known() else word.strip() for word in words]
 
 
 def model(text: str) -> fb.Model:

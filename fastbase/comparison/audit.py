@@ -33,6 +33,7 @@ class Audit:
     """The user's models that copy the actuals, each with the lag at which it does."""
     filled: dict[Hashable, int]
     """How many rows each column that is a baseline lacks."""
+    any_before_history: bool
 
 
 def audit(backend: Backend, plan: WithBaselines, expected: ExpectedRows, series: int) -> Audit:
@@ -49,7 +50,8 @@ def audit(backend: Backend, plan: WithBaselines, expected: ExpectedRows, series:
     filled = {name: int(rows - count) for name, count in zip(plan.baseline_columns, answered[plan.own :], strict=True)}
     if empty := [name for name, count in filled.items() if count == rows]:
         raise DataError(f"The baseline {empty[0]!r} has no forecast for any row that has an actual.")
-    return Audit(sum(each.expected for each in found), left_out, list(alike.values()), copied, filled)
+    expected_rows, early = sum(each.expected for each in found), any(each.any_before_history for each in found)
+    return Audit(expected_rows, left_out, list(alike.values()), copied, filled, early)
 
 
 class _Examined(NamedTuple):
@@ -63,6 +65,7 @@ class _Examined(NamedTuple):
     rows: int
     """Those that have an actual."""
     answered: list[int]
+    any_before_history: bool
     warnings: Warnings
 
 
@@ -86,5 +89,6 @@ def _examine(plan: WithBaselines, expected: ExpectedRows, share: float, partitio
         count_copies(source.aligned, source.row_actuals, forecasts, plan.baselines.season_length, share),
         int(scored.sum()),
         [int(each.sum()) for each in answers],
+        bool((source.aligned.before_history & source.aligned.scored).any()),
         warnings,
     )

@@ -10,7 +10,7 @@ from ..forecasts.alignment import Aligned
 from ..panel.keys import drawn_series
 from ..runtime import threads
 from ..runtime.jit import Floats, Ints
-from ..runtime.sums import ranges
+from ..runtime.sums import offsets_of, ranges, run_starts
 
 SERIES = 2000
 """About how many are looked at."""
@@ -18,7 +18,7 @@ SERIES = 2000
 _CLOSE = 0.01
 """A forecast *hits* a value if it misses by under this share of that value's surprise."""
 _COARSE = 20
-"""Whole numbers with a smaller surprise than this are often hit by chance."""
+"""Whole numbers with a smaller surprise than this are often hit by chance, though not all those of a series."""
 _LEAST_HITS = 5
 _MANY, _NEARLY_ALL, _MOST = 0.25, 0.98, 0.75
 
@@ -38,8 +38,10 @@ def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], seaso
 
     drawn = np.flatnonzero(drawn_series(read.groups.keys, share)[read.series])
 
-    def of_origins(some: slice) -> Ints:
-        origins = drawn[some]
+    firsts = np.append(run_starts(read.series[drawn]), len(drawn))
+
+    def of_series(some: slice) -> Ints:
+        origins = drawn[firsts[some.start] : firsts[some.stop]]
         rows, series = ranges(read.offsets[origins], sizes[origins]), np.repeat(read.series[origins], sizes[origins])
         y, steps = actuals[rows], aligned.steps[rows]
         periods = np.repeat(aligned.stops[origins] - 1, sizes[origins]) + steps
@@ -58,7 +60,7 @@ def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], seaso
             if not (unseen := (steps > lag) & np.isfinite(y) & np.isfinite(earlier(lag))).any():
                 continue
             target, last, before, season_ago = (earlier(lag + back)[unseen] for back in (0, 1, 2, season_length))
-            size, whole = np.abs(target), np.floor(target) == target
+            size, whole, owners = np.abs(target), np.floor(target) == target, series[unseen] - series[0]
             surprise = np.fmin(
                 np.fmin(np.abs(target - last), np.abs(target - season_ago)), np.abs(target - 2 * last + before)
             )
@@ -67,14 +69,17 @@ def count_copies(aligned: Aligned, actuals: Floats, columns: list[Floats], seaso
                 forecast = column[rows][unseen]
                 miss = np.abs(forecast - target)
                 hit = surprising & (miss <= _CLOSE * surprise)
-                telling = hit & (~whole | (surprise >= _COARSE)) & (forecast != np.roll(forecast, 1))
                 close, answered = hit | (miss <= _CLOSE * whole + 1e-6 * size), np.isfinite(forecast)
+                hits, misses = (np.bincount(owners, each) for each in (hit, answered & ~close))
+                flawless = ((hits >= _LEAST_HITS) & (misses == 0))[owners]
+                telling = hit & (~whole | (surprise >= _COARSE) | flawless) & (forecast != np.roll(forecast, 1))
                 counts[i, j] = [
                     np.count_nonzero(each) for each in (answered, close, answered & surprising, hit, telling)
                 ]
         return counts
 
-    return np.sum(threads.run(of_origins, threads.balanced(sizes[drawn], threads.PIECE // 32) or [slice(0, 0)]), axis=0)
+    pieces = threads.balanced(np.diff(offsets_of(sizes[drawn])[firsts]), threads.PIECE // 32)
+    return np.sum(threads.run(of_series, pieces or [slice(0, 0)]), axis=0)
 
 
 def copied_lag(counts: Ints, season_length: int) -> int | None:

@@ -48,8 +48,6 @@ class BacktestDesign:
     most_cutoffs: int
     known_series: int
     """How many series of the predictions the data has."""
-    all_steps: Sums
-    """Those of rows without an actual too."""
 
     @classmethod
     def of(cls, aligned: Aligned, panel: Panel) -> BacktestDesign:
@@ -62,7 +60,6 @@ class BacktestDesign:
             Sums.counting(spacings[(np.diff(series) == 0) & (spacings > 0)]),
             int(np.bincount(series).max(initial=0)),
             int((aligned.in_data >= 0).sum()),
-            Sums.counting(np.flatnonzero(np.bincount(aligned.steps))),
         )
 
     @classmethod
@@ -73,12 +70,12 @@ class BacktestDesign:
             Sums.merge([part.spacings for part in parts]),
             max(part.most_cutoffs for part in parts),
             sum(part.known_series for part in parts),
-            Sums.merge([part.all_steps for part in parts]),
         )
 
     @property
     def step_range(self) -> tuple[int, int]:
-        return int(self.all_steps.keys[0, 0]), int(self.all_steps.keys[0, -1])
+        """Of the rows that are scored. Others must not count, since ``Auto`` heeds its horizon."""
+        return int(self.steps.keys[0, 0]), self.horizon
 
     @property
     def horizon(self) -> int:

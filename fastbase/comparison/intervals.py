@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from ..backends.base import Backend
+from ..metrics.base import MetricSpec
+from ..metrics.point import PBIAS, WAPE
 from ..panel.schema import CUTOFF
 from ..runtime.jit import Floats, Ints
 from ..scoring.groups import WINDOW
@@ -48,11 +51,23 @@ def choose_test(
         rows = n_rows / max(test.cutoffs, 1)
         replay = Replay.of(backend, plan, by_series.evaluation, best, float(scores[best]), design.horizon, rows)
 
+    unseen = _luck_of_bias(by_series, best) if test.cutoffs == 1 and best < len(plan.columns.names) else 0.0
+
     def replayed(i: int) -> Interval:
         if replay is None:
             return Interval()
-        ratio, between_windows = float(scores[i] / scores[best]), test.variance(shares[i], shares[best])
+        ratio, between_windows = float(scores[i] / scores[best]), test.variance(shares[i], shares[best]) + unseen
         between_series = variance_between(of_series[i], of_series[best])
         return replay.test(i, ratio, 1 if smeared(i) else test.windows, between_windows, between_series)
 
     return test, replayed
+
+
+def _luck_of_bias(by_series: ScoreTable, column: int) -> float:
+    """What stands in for the variance between windows, where a column has only one, and no history to replay.
+
+    The part of its score that its bias makes may be one bad guess for all series, and counts as two standard errors.
+    """
+    overall = by_series.grouped({})
+    bias, size = (overall.scores(MetricSpec(each))[column, 0] for each in (PBIAS, WAPE))
+    return (1 - math.sqrt(max(1 - (bias / size) ** 2, 0))) ** 2 / 4 if size > 0 else 0.0

@@ -20,9 +20,10 @@ from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Text
 from ..scoring.table import ScoreTable
+from .checks import Check, checks_of
 from .contest import Contest, is_lower, skill
 from .setup import Setup
-from .verdict import SummaryRow, Verdict, judge
+from .verdict import PASS, SummaryRow, Verdict, judge
 
 OWN_ROWS = "{models} lacks rows that another model has, so it is judged against the baselines on its own rows."
 
@@ -37,12 +38,14 @@ class ComparisonResult:
     contests: list[Contest]
     """The first has the most complete models. The baselines' own figures are those on its rows."""
     copied: dict[Hashable, int]
+    checks: list[Check]
 
     @classmethod
     def run(cls, backend: Backend, setup: Setup) -> ComparisonResult:
         with np.errstate(all="ignore"):
             contests = [Contest.run(backend, setup, models, not i) for i, models in enumerate(setup.audit.alike)]
-        result = cls(setup.evaluation.specs[0], setup.evaluation.names, contests, setup.audit.copied)
+            checks = [each for models in setup.audit.alike for each in checks_of(backend, setup, models)]
+        result = cls(setup.evaluation.specs[0], setup.evaluation.names, contests, setup.audit.copied, checks)
         apart = [i not in contests[0].rows and math.isfinite(result._row(i).score) for i in range(len(result.names))]
         backend.warnings.about(OWN_ROWS, list(map(str, result.names)), np.array(apart))
         return result
@@ -84,7 +87,9 @@ class ComparisonResult:
             raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
         place, evidence = self.position(model), self.contest(model).evidence
         copied = self.copied.get(self.names[place])
-        return judge(self._row(place), evidence, copied, min_skill, flag("allow_missing", allow_missing))
+        verdict = judge(self._row(place), evidence, copied, min_skill, flag("allow_missing", allow_missing))
+        others = (each.verdict(place, min_skill) for each in self.checks if place in each.rows)
+        return next((each for each in (verdict, *others) if each.outcome != PASS), verdict)
 
     def breakdown(self, table_of: Callable[[Contest], ScoreTable]) -> pd.DataFrame:
         """Each model's score and skill in each group of its contest's table."""

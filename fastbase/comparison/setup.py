@@ -14,6 +14,7 @@ from ..backtesting.forecaster import Forecaster
 from ..backtesting.origins import last_scored
 from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Schedule
+from ..backtesting.season import Seasons, plain_seasons
 from ..calendars.base import Calendar
 from ..forecasts.alignment import no_shared_series
 from ..forecasts.columns import Quantiles
@@ -24,6 +25,7 @@ from ..metrics.point import MAE, PBIAS, WAPE
 from ..metrics.terms import Takes
 from ..models import Auto, Naive, Zero, default_models, history
 from ..models.base import Model, model_list
+from ..panel.keys import Keys
 from ..panel.schema import has_column
 from ..runtime.arguments import several
 from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
@@ -35,7 +37,6 @@ from ..scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
 from .actuals import check_actuals
 from .audit import Audit, audit
 from .design import BacktestDesign
-from .season import plain_season
 from .source import WithBaselines
 
 SUFFIX = " (baseline)"
@@ -67,8 +68,8 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
         raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
 
     last_origins = partial(_last_origins, calendar)
-    found_season = None if backend.season_length else plain_season(backend, last_origins, design.known_series)
-    season = backend.season_length or found_season
+    found = Seasons() if backend.season_length else plain_seasons(backend, last_origins, design.known_series)
+    season = backend.season_length or found.length
     if to_run is None:
         to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
     backend.check_seasons(to_run)
@@ -81,16 +82,16 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     for column, takes_part in zip(columns.names[own:], evaluation.included(spec.probabilities)[own:], strict=False):
         if not takes_part:
             raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
-    asides = (MetricSpec(PBIAS), *[MetricSpec(MAE), MetricSpec(WAPE)] * bool(spec.metric.scale_power))
+    asides = (MetricSpec(PBIAS), MetricSpec(WAPE), *[MetricSpec(MAE)] * bool(spec.metric.scale_power))
     evaluation = replace(evaluation, asides=asides, last_resort=float(np.exp(logs / max(series, 1))))
 
     expected, asked = design.expected_rows(holdout), evaluation.quantiles
     forecaster = Forecaster.checked(
-        to_run, season, backend.long_season, level=asked.levels, quantiles=asked.named, fallback=Naive()
+        to_run, season, backend.long_season or found.long, level=asked.levels, quantiles=asked.named, fallback=Naive()
     )
     unpooled = WithBaselines(calendar, columns, own, forecaster, design.step_range, expected.alignment)
     make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
-    return Setup(evaluation, make_source, design, found_season, audit(backend, unpooled, expected, design.known_series))
+    return Setup(evaluation, make_source, design, found.length, audit(backend, unpooled, expected, design.known_series))
 
 
 def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumns, int, list[Model] | None]:
@@ -110,8 +111,8 @@ def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumn
     return columns, len(own), to_run
 
 
-def _last_origins(calendar: Calendar, partition: Partition) -> Schedule:
-    return last_scored(partition.aligned(calendar))
+def _last_origins(calendar: Calendar, partition: Partition) -> tuple[Keys, Schedule]:
+    return partition.predictions.groups.keys, last_scored(partition.aligned(calendar))
 
 
 def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, Floats, tuple[float, int], Warnings]:

@@ -31,6 +31,10 @@ class WithBaselines:
     """Its fallback fills the gaps of every baseline."""
     step_range: tuple[int, int]
     alignment: CutoffAlignment
+    rows_of: Hashable | None = None
+    """A baseline's column, if only the rows that it has are to count."""
+    without_history: bool = False
+    """Whether rows before a series' first observation count, on which the baselines then forecast zero."""
 
     @property
     def baseline_columns(self) -> list[Hashable]:
@@ -48,6 +52,8 @@ class ComparedSource(PredictionsSource):
         super().__init__(partition.aligned(plan.calendar), partition, plan.columns)
         self.plan, self.schedule, self.cost = plan, plan.schedule(partition), plan.baselines.cost
         self.row_actuals = self.aligned.best_actuals
+        if plan.rows_of is not None:
+            self.row_actuals = np.where(self.answers(plan.rows_of, self.probabilities), self.row_actuals, np.nan)
         self._windows = window_labels(self.aligned, partition.panel, plan.alignment)
 
     @property
@@ -73,3 +79,7 @@ class ComparedSource(PredictionsSource):
             last = replace(baselines, models=baselines.members[-1:], calibrations=baselines.calibrations[-1:])
             self.run(replace(last, fallback=None), chunk, spare)
             given[models, rows] = spare[0, rows]
+        if self.plan.without_history:
+            new = np.repeat(self.aligned.before_history[chunk.origins], np.diff(self.offsets(chunk)))
+            for values in (out.point[self.plan.own :], out.quantiles[:, self.plan.own :]):
+                values[np.isnan(values) & new] = 0.0

@@ -90,7 +90,8 @@ def judge(row: SummaryRow, evidence: Evidence, copied: int | None, min_skill: fl
         return Verdict(FAIL, f"{name} cannot be scored: {why}.")
     facts, rivals = _facts(row, evidence), evidence.rivals
     if row.left_out and not allow_missing:
-        return Verdict(FAIL, f"{name} does not pass. {missing}, which may be the hard ones. {facts}")
+        why = f"{missing}, which may be the hard ones. If it was not meant to forecast them, allow missing rows."
+        return Verdict(FAIL, f"{name} does not pass. {why} {facts}")
     facts += f" {missing}." if row.left_out else ""
     if copied is not None:
         which = {0: "the actuals", 1: "the previous period's actual"}.get(

@@ -90,6 +90,11 @@ class Aligned:
         """By origin: whether any of its rows has an actual."""
         return np.logical_or.reduceat(np.isfinite(self.best_actuals), self.predictions.offsets[:-1])
 
+    @cached_property
+    def before_history(self) -> np.ndarray:
+        """By origin: whether it lies before the first observation of a series that the data has."""
+        return (self.stops <= 0) & (self.in_data[self.predictions.series] >= 0)
+
 
 def no_shared_series(schema: Schema) -> DataError:
     return DataError(

@@ -78,18 +78,20 @@ class ForecastSource(ABC):
 
     def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
         """Write what some other models forecast for the same rows."""
-        batch, models = chunk.batch, len(forecaster.models)
-        if out.point.shape[1] == len(batch) * batch.h:  # Every origin has every step.
+        batch, models, (origins, steps) = chunk.batch, len(forecaster.models), self.places(chunk)
+        if len(steps) == len(batch) * batch.h and (steps >= 0).all():  # Every origin has every step.
             forecaster.predict(chunk, out.reshape(models, len(batch), batch.h))
             return
         every_step = Forecast.empty((models, len(batch), batch.h), out.probabilities)
         forecaster.predict(chunk, every_step)
-        out[:] = every_step[:, *self.places(chunk)]
+        out[:] = every_step[:, origins, steps]
+        out.point[:, steps < 0] = out.quantiles[:, :, steps < 0] = np.nan
 
     def places(self, chunk: Chunk) -> tuple[Ints, Ints]:
-        """By row: its origin in the chunk's batch, and its place among the batch's steps."""
+        """By row: its origin in the chunk's batch, and its place among the batch's steps, or -1."""
         origins = np.repeat(np.arange(len(chunk.batch)), np.diff(self.offsets(chunk)))
-        return origins, self.steps(chunk) - chunk.batch.lead - 1
+        steps = self.steps(chunk) - chunk.batch.lead - 1
+        return origins, np.where((steps >= 0) & (steps < chunk.batch.h), steps, -1)
 
     @abstractmethod
     def describing(self, name: Hashable) -> pd.Series:
@@ -142,7 +144,8 @@ class BacktestSource(ForecastSource):
         self.run(self.forecaster, chunk, out)
 
     def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        super().run(replace(forecaster, cumulative=self.forecaster.cumulative), chunk, out)
+        every_step = out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h)
+        replace(forecaster, cumulative=self.forecaster.cumulative).predict(chunk, every_step)
 
     def describing(self, name: Hashable) -> pd.Series:
         return _from_data(self.panel, name)

@@ -56,6 +56,8 @@ def test_columns_as_baselines(cli, mine):
     run = cli("compare mine.csv sales.csv --baselines", "last plan,auto")
     assert (run.status, run.out.partition(".")[0]) == (0, "good beats last plan and the baselines")
     assert cli("compare mine.csv sales.csv --baselines", "good, WindowAverage(3)").status == 1
+    mine.rename(columns={"poor": "Plan (v2, new)"}).to_csv("plans.csv", index=False)
+    assert cli("compare plans.csv sales.csv --models good --baselines", "Plan (v2, new), SES(0.3)").status == 0
     assert "Did you mean Naive?" in cli("compare mine.csv sales.csv --baselines Niave").error()
 
 

@@ -61,7 +61,7 @@ def test_names_stay_text_in_a_notebook():
 
 @pytest.mark.parametrize(("options", "needed"), [({"n_windows": 4}, 5), ({"n_windows": 16, "step_size": 1}, 17)])
 def test_too_few_cutoffs_on_a_short_history_are_inconclusive(options, needed):
-    data = panel(length=36)
+    data = panel(length=24)
     result = fb.compare(backtest(data, **options), data)
     good = summary(result).loc["good"]
     assert good["skill"] > 0.5

@@ -6,9 +6,9 @@ from typing import Unpack
 
 import pandas as pd
 
-from ..backends import open_panel
+from ..backends import Backend, open_panel
 from ..backends.base import Partition
-from ..backtesting.origins import BacktestOrigins, Origin
+from ..backtesting.origins import BacktestOrigins, Origin, last_with_actuals
 from ..backtesting.pooling import pooled
 from ..backtesting.schedule import Schedule
 from ..forecasts.columns import Quantiles
@@ -72,8 +72,7 @@ def leaderboard(
         def plan(partition: Partition) -> Schedule:
             return origins.schedule(partition.panel)
 
-        later = origins.lead + origins.h if cutoffs is None else math.inf
-        wanted = checked_metrics(default_metrics(zeros_before(backend, plan, later)) if metrics is None else metrics)
+        wanted = checked_metrics(_default_metrics(backend, origins) if metrics is None else metrics)
         asked = Quantiles.checked(level, quantiles)
         needs_quantiles = not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted)
         asked = Quantiles(named=DECILES) if needs_quantiles else asked
@@ -103,3 +102,8 @@ def leaderboard(
             return BacktestSource(partition.panel, origins, forecaster)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
+
+
+def _default_metrics(backend: Backend, origins: BacktestOrigins) -> list[str]:
+    later = origins.lead + origins.h if origins.cutoffs is None and origins.origin == "series" else math.inf
+    return default_metrics(zeros_before(backend, lambda part: last_with_actuals(origins.schedule(part.panel)), later))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..calendars.time_types import NULL, TimeType
 from ..forecasts.alignment import Aligned
+from ..models.history import actuals
 from ..panel.panel import Panel
 from ..runtime.arguments import choice, several, whole
 from ..runtime.errors import ArgumentError, DataError
@@ -18,7 +19,7 @@ from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS, MAX_UNSCORED, MAX_WINDOWS, absent_in_series
 from ..runtime.messages import Argument, Text
 from ..runtime.warning import Warnings
-from .schedule import Locate, Schedule
+from .schedule import Chunk, Cost, Locate, Schedule
 
 Origin = Literal["series", "panel"]
 
@@ -214,6 +215,17 @@ def last_scored(aligned: Aligned) -> Schedule:
     """Each series' last origin that has an actual."""
     stops = np.maximum.reduceat(np.maximum(aligned.stops, 0) * aligned.scored, aligned.offsets[:-1])
     return Schedule.once(aligned.values, aligned.starts, aligned.ends, stops, 1)
+
+
+def last_with_actuals(schedule: Schedule) -> Schedule:
+    """The same for a backtest."""
+    stops = np.zeros_like(schedule.counts)
+
+    def note(chunk: Chunk) -> None:
+        np.maximum.at(stops, chunk.origin_series, chunk.batch.stops * np.isfinite(actuals(chunk.batch)).any(axis=1))
+
+    schedule.each(note, Cost(reads=False))
+    return Schedule.once(schedule.values, schedule.starts, schedule.ends, stops, 1)
 
 
 def every_period(panel: Panel) -> Schedule:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.arguments import whole
-from ..runtime.errors import DataError
+from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_LISTED_DATES
 from ..runtime.messages import Argument, Text
@@ -95,6 +95,8 @@ def buckets_of(to: Any, source: TimeType, first: int, span: Ints) -> Buckets:
         return _Even(source, time_type, int(time_type.from_wall(np.array([midnight]))[0]), int(size), elapsed)
     if not day:
         raise DataError(Text(given, f" needs dates, but {column} holds durations."))
+    if type(offset) is pd.DateOffset:
+        raise ArgumentError(Text(given, " does not say where periods begin."), "Pass one such as 'MS' or 'W'.")
     names = _listed(offset, time_type, midnight, time_type.wall(span))
     if pd.Grouper(freq=offset).closed == "right":
         return _Listed(source, time_type, names[:-1] + day, names[1:])

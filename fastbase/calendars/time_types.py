@@ -176,7 +176,10 @@ class TimeType:
             )
         both_zoned = self.tz is not None and other.tz is not None
         if other.tz is not None and not both_zoned:
-            raise DataError(Text(source, f" has a time zone, but {column} has none."))
+            # Days written with varying UTC offsets lose their zone, and those with one offset must still match them.
+            ticks = other.wall(ticks)
+            if None in (self.date_format, other.date_format) or (ticks % other.per_day).any():
+                raise DataError(Text(source, f" has a time zone, but {column} has none."), "Give both the same.")
         times = ticks.view(f"M8[{other.unit}]")
         mine, theirs = _PER_DAY[str(self.unit)], _PER_DAY[str(other.unit)]
         odd = ticks % (theirs // mine) != 0 if theirs > mine else np.abs(ticks) > LARGEST // (mine // theirs)

@@ -63,7 +63,8 @@ def remedy(fitting: Calendar, differences: Differences, lookup: Lookup) -> Text:
     order = np.argsort(lengths)
     typical = lengths[order][np.searchsorted(np.cumsum(counts[order]), pairs / 2)]
     likeliest = _likeliest(time_type, differences)
-    odd = counts[~likeliest.periods(earlier, later)[1]].sum()
+    is_odd = ~likeliest.periods(earlier, later)[1]
+    odd = counts[is_odd].sum()
 
     correct = Text("Correct the odd dates or, if the periods are of uneven length, ", _LIST, ".")
     is_fine, few_odd = (
@@ -82,8 +83,9 @@ def remedy(fitting: Calendar, differences: Differences, lookup: Lookup) -> Text:
         return correct
     if fineness >= _FINE:
         return Text("Add irregular rows up into periods first, as with ", aggregate_call(to="D"), ".")
-    if pairs >= _ENOUGH and odd >= pairs / 5 and counts[(steps >= 0.7) & (steps <= 1.45)].sum() >= 0.8 * pairs:
-        return Text("For periods of uneven length, as in a fiscal calendar, ", _LIST, ".")
+    near = counts * ((steps >= 0.7) & (steps <= 1.45))
+    if pairs >= _ENOUGH and near.sum() >= 0.8 * pairs and (odd >= pairs / 5 or near[is_odd].sum() >= 0.8 * odd > 0):
+        return Text("For periods of uneven length, as in a fiscal calendar or where holidays move them, ", _LIST, ".")
     absent = Text("Correct the odd dates or, if periods are simply absent, pass ", Argument("freq", fitting.freq(tick)))
     if pairs >= _ENOUGH and odd < pairs / 2:
         return Text(absent, ". If some series have another step than the rest, forecast those apart.")

@@ -6,10 +6,13 @@ import calendar
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from ..calendars import parts
+from ..runtime.errors import InputError
 from .files import File
 from .messages import BadInput, InputWarning, listed
 from .tables import Table
@@ -36,11 +39,21 @@ def first_as_time(file: File, table: Table, default: str) -> str:
             f"--wide takes the times from the first column, but that of {file} holds numbers. If they are in "
             f"{others[0]!r}, pass --time-col {others[0]!r}."
         )
+    if len(several := _parts_of_time(table.names)) > 1 and not table.frame([], [], [], [first])[first].is_unique:
+        raise BadInput(f"{file} has its times in several columns. Pass --time-col {' '.join(map(repr, several))}.")
     table.name_first(first or default)
     return first or default
 
 
-_NAMES_TIME = re.compile(r"(?i)^(date|datetime|time|timestamp|period)$")
+_NAMES_TIME = re.compile(r"(?i)^(date|datetime|time|timestamp|period|year|quarter|month|week|day)$")
+
+
+def _parts_of_time(names: Sequence[str]) -> Sequence[str]:
+    """The first columns, if together they make a time."""
+    for count in range(6, 1, -1):
+        with suppress(InputError):
+            return names[: len(parts.recognised(names[:count]))]
+    return []
 
 
 def periods_across(file: File, table: Table, others: Sequence[str], date_format: str | None) -> list[str]:

@@ -16,6 +16,9 @@ from .files import File
 from .messages import BadInput, listed, missing_extra
 from .sheet import Sheet
 
+_DRIFT = dt.timedelta(milliseconds=50)
+"""Times that are filled down by adding fractions of a day stray from the whole minute, by less than this."""
+
 
 def read_workbook(file: File, needed: Mapping[str, str], optional: Collection[str]) -> Sheet:
     """The sheet that ``file`` names, or else the only one that has the columns ``needed``."""
@@ -56,4 +59,7 @@ def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
 def _text(cell: Any) -> str:
     if isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", str(cell)):
         return f"{cell}0"  # So that its point cannot pass for a mark between thousands.
-    return "" if cell is None else str(cell).removesuffix(" 00:00:00" if isinstance(cell, dt.datetime) else "")
+    if isinstance(cell, dt.datetime):
+        minute = (cell + _DRIFT).replace(second=0, microsecond=0)
+        return str(minute if cell - minute < _DRIFT else cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell)

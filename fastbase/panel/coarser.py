@@ -33,16 +33,17 @@ def refuse_coarser_series(
     sure = (evidence > _SURE + math.log(max(metadata.first_ticks.values.sum(), 1))) & (steps > 2 - has_gaps)
     series, apart = suspects[sure], steps[sure].astype(np.int64)
     first, second = timeline.ticks(series, 0 * apart), timeline.ticks(series, apart)
-    doubted = (metadata.schema.freq is None) | (second - first >= _MONTH * (time_type.per_day or np.inf))
-    if doubted.any():
+    monthly = second - first >= _MONTH * (time_type.per_day or np.inf)
+    if (doubted := (metadata.schema.freq is None) | monthly).any():
         at = int(doubted.argmax())
+        readings = "" if monthly[at] else Text("; if they are readings taken less often, state ", Argument("freq"))
         raise DataError(
             f"Series {keys.label(int(series[at]))} has a longer step than the panel's "
             f"{metadata.calendar.name(metadata.first)}: from {time_type.show(first[at])} on it has a value about every "
             f"{apart[at]} periods, each of which would be taken for one period's.",
             Text(
                 "Forecast such series apart from the others. If they are zero in between, drop any NaN rows and pass ",
-                Argument("gaps", "zero"), "; if they are readings taken less often, state ", Argument("freq"), ".",
+                Argument("gaps", "zero"), readings, ".",
             ),
         )  # fmt: skip
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -81,11 +83,19 @@ def _hashes(values: pd.Series) -> np.ndarray:
     return hashes
 
 
+def _by_value(one: object) -> object:
+    """A decimal as the number, and a day as the midnight, that it equals."""
+    if isinstance(one, Decimal):
+        return int(one) if one == one.to_integral_value() and abs(one) < 2**63 else float(one)
+    return dt.datetime.combine(one, dt.time()) if type(one) is dt.date else one
+
+
 def _hashed(ids: np.ndarray) -> np.ndarray:
     if ids.dtype == object and pd.api.types.infer_dtype(ids) != "string":
         # Equal ids must meet, also where one frame holds them as objects. Each is judged alone, since the ids
         # beside it differ from partition to partition.
-        kinds = pd.Series(ids).map(lambda each: pd.api.types.infer_dtype([each]))
+        ids = np.frompyfunc(_by_value, 1, 1)(ids)
+        kinds = pd.Series(ids, dtype=object).map(lambda each: pd.api.types.infer_dtype([each]))
         hashes = np.empty(len(ids), dtype=np.uint64)
         for rows in kinds.groupby(kinds).indices.values():
             alike = np.asarray(pd.Series(ids[rows]).infer_objects())

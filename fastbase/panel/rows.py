@@ -224,5 +224,5 @@ def _in_autumn_hour(time_type: TimeType, repeated: Ints, ticks: np.ndarray) -> b
         return False
     nights, times = np.divmod(time_type.wall(repeated) + hour, time_type.per_day)
     months = month_and_day(np.unique(nights))[0]
-    in_autumn = np.isin(months % 12 + 1, (2, 3, 4, 9, 10, 11)).all() and (np.diff(months) > 1).all()
+    in_autumn = np.isin(months % 12 + 1, (2, 3, 4, 5, 9, 10, 11)).all() and (np.diff(months) > 1).all()
     return bool(in_autumn and times.max() < 5 * hour and np.ptp(times) <= hour)

@@ -264,3 +264,13 @@ def test_only_zeros_before_the_last_cutoff_choose_the_default_metrics(zeros, opt
     data = pd.DataFrame({"unique_id": "a", "ds": range(1, 41), "y": y})
     seen = y[: fb.backtest(data, 6, n_windows=None if "cutoffs" in options else 1, **options)["cutoff"].max()]
     assert ("rmsse" in fb.leaderboard(data, 6, **options)) == ((seen == 0).mean() >= 0.1)
+
+
+@pytest.mark.filterwarnings("ignore::fastbase.DataWarning")
+def test_a_series_that_is_not_scored_has_no_say_in_the_default_metrics():
+    data = pd.DataFrame(
+        {"unique_id": [0] * 50 + [1] * 20, "ds": [*range(50), *range(20)], "y": [*range(1, 51), *[0] * 20]}
+    )
+    board = fb.leaderboard(data, 3, origin="panel")
+    assert board.columns[1] == "mase"
+    pd.testing.assert_frame_equal(board, fb.evaluate(fb.backtest(data, 3, origin="panel"), data))

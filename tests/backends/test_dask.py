@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import warnings
+from decimal import Decimal
 from functools import partial
 
 import cloudpickle
@@ -306,3 +307,11 @@ def test_equal_ids_meet_whatever_their_dtypes(client, ours, theirs):
     data["unique_id"] = pd.factorize(data["unique_id"])[0].astype(ours)
     rows = fb.backtest(data, 2, fb.Naive()).astype({"unique_id": theirs})
     pd.testing.assert_frame_equal(fb.evaluate(rows, dd.from_pandas(data, 3)), fb.evaluate(rows, data))
+
+
+def test_decimals_meet_the_integers_that_they_equal(in_process):
+    data = panel(series=8)
+    data["unique_id"] = pd.factorize(data["unique_id"])[0]
+    rows = fb.backtest(data, 2, fb.Naive())
+    rows["unique_id"] = rows["unique_id"].map(Decimal)
+    pd.testing.assert_frame_equal(fb.evaluate(rows, scattered(data)), fb.evaluate(rows, data))

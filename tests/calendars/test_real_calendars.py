@@ -113,7 +113,14 @@ def test_transactions_are_sent_to_aggregate():
     assert naive(fb.aggregate(series(times), to="D"))["ds"].item() == pd.Timestamp("2024-03-24")
 
 
-@pytest.mark.parametrize(("zone", "start"), [("Europe/Berlin", "2023-10-28"), ("Australia/Sydney", "2024-04-06")])
+@pytest.mark.parametrize(
+    ("zone", "start"),
+    [
+        ("Europe/Berlin", "2023-10-28"),
+        ("Australia/Sydney", "2024-04-06"),
+        ("America/Santiago", "2018-05-12"),
+    ],
+)
 @pytest.mark.parametrize("freq", ["h", "15min"])
 def test_the_autumn_hour_without_a_zone(zone, start, freq):
     data = frame(np.full(200, 5.0), date_range(start, periods=200, freq=freq, tz=zone).tz_localize(None))
@@ -263,3 +270,12 @@ def test_a_training_set_with_filled_zeros_can_be_read_again():
     data = pd.DataFrame({"year": 2024, "month": [1, 2, 4, 5], "y": 4})
     options = {"id_col": None, "time_col": ["year", "month"], "gaps": "zero"}
     assert fb.forecast(fb.split(data, 1, **options)[0], 1, fb.HistoricAverage(), **options)["HistoricAverage"][0] == 3
+
+
+def test_weeks_that_holidays_move_are_no_days():
+    moved = date_range("2022-01-03", periods=104, freq="W-MON") + pd.to_timedelta((np.arange(104) % 17 == 2) * 1, "D")
+    with pytest.raises(fb.DataError, match="holidays move them, pass freq a list"):
+        future(moved[:100])
+    assert future(moved[:100], h=4, freq=moved) == list(moved[100:])
+    with pytest.raises(fb.DataError, match="another step than the rest, forecast those apart"):
+        future(date_range("2022", periods=104, freq="W"), date_range("2022", periods=24, freq="MS"))

@@ -138,3 +138,26 @@ def test_a_total_is_no_series_with_an_empty_part(cli):
 def test_a_wide_file_with_repeats_and_spaces_between_cells(cli):
     Path("a.csv").write_text("ds a b\n1 1 2\n1  4\n")
     assert list(cli("aggregate a.csv --wide --how mean --separator", " ").frame()["y"]) == [1, 3]
+
+
+def test_a_wide_file_whose_time_is_in_numbers_or_in_parts(cli):
+    Path("a.csv").write_text("north,year,south\n5,2010,7\n6,2011,8\n")
+    assert "pass --time-col 'year'" in cli("forecast a.csv --h 1 --wide").error()
+    Path("a.csv").write_text("year,month,north\n2023,11,2\n2023,12,3\n2024,1,4\n")
+    assert "Pass --time-col 'year' 'month'" in cli("forecast a.csv --h 1 --wide").error()
+    assert last_values(cli, "a.csv --wide --time-col year month") == [["north", "2024-02-01", 4]]
+    Path("a.csv").write_text("date,hr\n2024-01-01,2\n2024-01-02,3\n")
+    assert last_values(cli, "a.csv --wide") == [["hr", "2024-01-03", 3]]
+
+
+def test_hours_that_a_workbook_has_added_up_stay_on_the_hour(cli):
+    times = [dt.datetime(2024, 1, 1, hour) + dt.timedelta(milliseconds=ms) for hour, ms in enumerate([0, -2, 2, -9])]
+    workbook(Sales=[HEADER, *(["a", each, 1] for each in times)])
+    assert last_values(cli, "a.xlsx") == [["a", "2024-01-01 04:00:00", 1]]
+
+
+def test_days_match_whether_or_not_their_file_spans_a_change_of_the_clocks(cli):
+    data = frame(range(30), pd.date_range("2024-03-01", periods=30, tz="America/New_York"))
+    data.to_csv("data.csv", index=False)
+    fb.backtest(data, 2, fb.Naive()).to_csv("rows.csv", index=False)
+    assert cli("evaluate rows.csv data.csv --metrics mase --season-length 1").frame()["mase"].item() == 1.5

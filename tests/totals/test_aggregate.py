@@ -186,3 +186,8 @@ def test_irregular_rows_have_no_absent_periods_to_count():
 def test_stacked_totals_can_be_drawn():
     totals = fb.aggregate(sales(), by=[[], ["store"]], **KEYS)
     assert len(fb.plot(totals, id_col=["grouping", "store"]).axes) == 3
+
+
+def test_an_offset_without_a_start_is_refused():
+    with pytest.raises(ValueError, match="does not say where periods begin"):
+        fb.aggregate(panel(), to=pd.DateOffset(months=1))

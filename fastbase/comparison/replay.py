@@ -94,9 +94,10 @@ class _Opener:
 
 
 class _ReplaySource(ForecastSource):
-    """The models of the comparison, and then the rivals. Each window before a series' last repeats one of its own.
+    """The models of the comparison, and then the rivals. Each earlier window repeats one of the series' own.
 
-    Where the two may coincide, it repeats the next one, so that the model's skill does not count as variance.
+    They end at its first cutoff or, on a short history, as late as its last. One that overlaps a window of its own
+    then repeats a later one, so that the model's skill does not count as variance.
     """
 
     def __init__(self, opener: _Opener, partition: Partition) -> None:
@@ -106,11 +107,14 @@ class _ReplaySource(ForecastSource):
         scored = np.flatnonzero(aligned.scored & (aligned.stops > 0))
         available = np.bincount(inner.read.series[scored], minlength=len(self.keys))
         begins = offsets_of(available)[:-1]
-        self._lasts = lasts = np.append(aligned.stops[scored], 0)[begins + available - 1] * (available > 0)
-        counts = np.clip((lasts - np.maximum(lasts // _KEPT, 2)) // opener.horizon, 0, REPLAYS)
+        stops = np.append(aligned.stops[scored], 0)
+        first, last = (stops[at] * (available > 0) for at in (begins, begins + available - 1))
+        enough = math.ceil(LEAST_REPLAYS * opener.horizon * _KEPT / (_KEPT - 1))
+        self._ends = ends = np.clip(enough, first, last)
+        counts = np.clip((ends - np.maximum(ends // _KEPT, 2)) // opener.horizon, 0, REPLAYS)
 
         def locate(series: Ints, rank: Ints) -> Ints:
-            return lasts[series] - (counts[series] - rank) * opener.horizon
+            return ends[series] - (counts[series] - rank) * opener.horizon
 
         self.schedule: Schedule = replace(inner.schedule, counts=counts, locate=locate)
         series = np.repeat(np.arange(len(counts)), counts)
@@ -129,7 +133,7 @@ class _ReplaySource(ForecastSource):
         return self._windows[chunk.origins]
 
     def scaled_by(self, chunk: Chunk) -> Batch:
-        return replace(chunk.batch, stops=self._lasts[chunk.origin_series])
+        return replace(chunk.batch, stops=self._ends[chunk.origin_series])
 
     def steps(self, chunk: Chunk) -> Ints:
         return self._inner.aligned.steps[self._rows(chunk)]

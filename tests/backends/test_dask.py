@@ -271,8 +271,9 @@ def test_a_worker_can_hand_on_a_task_that_it_is_running(client):
         def predict(self, batch, out):
             if len(batch):
                 vars(self)["cache"] = threading.Lock()
-                for held in list(get_worker().data.values()):
-                    cloudpickle.dumps(held)
+                worker = get_worker()
+                for held in worker.state.tasks[worker.get_current_task()].dependencies:
+                    cloudpickle.dumps(worker.data[held.key])
             super().predict(batch, out)
 
     found = fb.leaderboard(scattered(sales()), 3, [Caching(alias="Naive")])

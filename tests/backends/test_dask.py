@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import warnings
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 
@@ -283,9 +284,9 @@ def test_a_worker_can_hand_on_a_task_that_it_is_running(client):
 def test_a_worker_killed_in_mid_job_changes_nothing(client, tmp_path):
     class Fatal(fb.Drift):
         def predict(self, batch, out):
-            if len(batch) and (tmp_path / "armed").exists():
-                (tmp_path / "armed").rename(tmp_path / "fired")
-                os.kill(os.getpid(), 9)
+            with suppress(FileNotFoundError):  # Only one of the workers can rename it.
+                if len(batch) and (tmp_path / "armed").rename(tmp_path / "fired"):
+                    os.kill(os.getpid(), 9)
             super().predict(batch, out)
 
     (tmp_path / "armed").touch()

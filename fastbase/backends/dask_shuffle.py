@@ -148,7 +148,7 @@ def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, partition_
 
 
 def _sealed(sender: int, runs: _Runs) -> bytes:
-    """Times repeat from series to series, so this at least halves what is sent, held and spilled."""
+    """Times repeat from series to series, so this about halves what is sent, held and spilled."""
     sink = pa.BufferOutputStream()
     with pa.CompressedOutputStream(sink, "lz4") as stream:
         pickle.dump((sender, runs), stream, pickle.HIGHEST_PROTOCOL)

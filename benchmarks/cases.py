@@ -19,8 +19,9 @@ def forecasting(load: Workload, change: Callable = lambda data: data, **options:
     return lambda share: partial(fb.forecast, change(load.scaled(share).frame()), load.h, **options)
 
 
-def calling(function: Callable, load: Workload, *args: object, **options: object) -> Case:
-    return lambda share: partial(function, load.scaled(share).frame(), *args, **options)
+def calling(name: str, load: Workload, *args: object, **options: object) -> Case:
+    """By name, so that this module also loads beside an older fastbase that lacks the call."""
+    return lambda share: partial(getattr(fb, name), load.scaled(share).frame(), *args, **options)
 
 
 def _polars(data: pd.DataFrame) -> object:
@@ -68,9 +69,9 @@ SHAPES: dict[str, Case] = {
     "hours in a zone with daylight saving": lambda share: partial(
         fb.forecast, w.zoned(Workload(1250, 8760, "h", 24, 24).scaled(share).frame()), 24
     ),
-    "`aggregate` to weeks": calling(fb.aggregate, DAILY, to="W"),
-    "`leaderboard`, 5 windows": calling(fb.leaderboard, DAILY, DAILY.h, n_windows=5),
-    "`backtest`, 5 windows": calling(fb.backtest, DAILY, DAILY.h, n_windows=5),
+    "`aggregate` to weeks": calling("aggregate", DAILY, to="W"),
+    "`leaderboard`, 5 windows": calling("leaderboard", DAILY, DAILY.h, n_windows=5),
+    "`backtest`, 5 windows": calling("backtest", DAILY, DAILY.h, n_windows=5),
     "`evaluate` of that backtest": _scoring(fb.evaluate),
     "`compare` of one model of it": _scoring(fb.compare, w.user_backtest),
 }
@@ -86,11 +87,11 @@ CASES: dict[str, Case] = {
     "monthly": forecasting(MONTHLY),
     "monthly on Polars": forecasting(MONTHLY, _polars),
     "small": forecasting(SMALL),
-    "fitted": calling(fb.fitted, YEAR),
+    "fitted": calling("fitted", YEAR),
     "textbook": forecasting(DAILY, level=[80, 95], intervals="textbook"),
     "calibrated": forecasting(YEAR, models=fb.Naive(), level=95, intervals="calibrated"),
     "quantiles of totals": forecasting(replace(YEAR, intermittent=True), quantiles=[0.5, 0.95], cumulative=True),
-    "quantile scores": calling(fb.leaderboard, YEAR, YEAR.h, metrics=["sql", "wql"]),
+    "quantile scores": calling("leaderboard", YEAR, YEAR.h, metrics=["sql", "wql"]),
     "ETS": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ETS()),
     "Auto, daily": forecasting(DAILY, models=fb.Auto()),
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),

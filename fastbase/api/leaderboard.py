@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import Unpack
 
@@ -105,5 +104,7 @@ def leaderboard(
 
 
 def _default_metrics(backend: Backend, origins: BacktestOrigins) -> list[str]:
-    later = origins.lead + origins.h if origins.cutoffs is None and origins.origin == "series" else math.inf
-    return default_metrics(zeros_before(backend, lambda part: last_with_actuals(origins.schedule(part.panel)), later))
+    if origins.cutoffs is None and origins.origin == "series":  # Each series' last window ends in an actual.
+        later = origins.lead + origins.h
+        return default_metrics(zeros_before(backend, lambda part: origins.schedule(part.panel), later))
+    return default_metrics(zeros_before(backend, lambda part: last_with_actuals(origins.schedule(part.panel))))

@@ -57,7 +57,7 @@ def _warn_of_season(backend: Backend, models: Sequence[Model]) -> None:
     """It is not put to use, since what the whole panel shows would reach the forecasts from earlier cutoffs."""
     assert backend.metadata is not None
     if blind := [model.name for model in models if _would_fit_season(model)]:
-        series, origins = int(backend.metadata.first_ticks.values.sum()), ForecastOrigins(1)
+        series, origins = backend.metadata.series, ForecastOrigins(1)
         if m := plain_seasons(backend, lambda part: (part.panel.keys, origins.schedule(part.panel)), series).length:
             cause = f"Integer time implies no season, so {', '.join(blind)} overlooks one that the data plainly has."
             warn(Text(cause, " Pass ", Argument("season_length", m), "."))

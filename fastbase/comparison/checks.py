@@ -26,12 +26,14 @@ class Check:
 
 def checks_of(backend: Backend, setup: Setup, models: list[int]) -> Iterator[Check]:
     """For the user's models of one contest."""
-    plan, names = setup.make_source, setup.evaluation.names
+    plan, names = setup.make_source, setup.make_source.columns.names
+    of_columns = replace(setup.evaluation, names=names)
     for column in (name for name, gaps in setup.audit.filled.items() if gaps):
-        alone = setup.evaluation.without([i for i in range(plan.own, len(names)) if names[i] != column])
-        own_rows = replace(setup, evaluation=alone, make_source=replace(plan, rows_of=column))
+        alone = of_columns.without([i for i in range(plan.own, len(names)) if names[i] != column])
+        none_run = replace(plan.baselines, models=(), calibrations=plan.baselines.calibrations[-1:])
+        own_rows = replace(setup, evaluation=alone, make_source=replace(plan, baselines=none_run, rows_of=column))
         contest = Contest.run(backend, own_rows, models, first=False)
-        evidence = replace(contest.evidence, columns=[column], any_run=False, filled=0, expected=0)
+        evidence = replace(contest.evidence, columns=[column], filled=0, expected=0)
         yield Check({i: contest.rows[i] for i in models}, evidence, f"This is on the rows that {column} has.")
     if setup.audit.any_before_history:
         contest = Contest.run(backend, replace(setup, make_source=replace(plan, without_history=True)), models, False)

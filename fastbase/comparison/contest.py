@@ -47,10 +47,8 @@ class Contest:
         tables = score(backend, evaluation, plan, groupings, warn=first)
         bias = tables[0].grouped({}).scores(MetricSpec(PBIAS))[:, 0]
 
-        ids, factors = (
-            Keys(tables[0].labels, len(tables[0])),
-            weight_factors(tables[0], spec, plan.own, setup.design.most_cutoffs),
-        )
+        ids = Keys(tables[0].labels, len(tables[0]))
+        factors = weight_factors(tables[0], spec, plan.own, setup.design.most_cutoffs)
         if len(reined := np.argsort(factors, kind="stable")[: np.count_nonzero(factors < 1)]):
             evaluation = replace(tables[0].evaluation, reined=(Keys(ids.take(reined), len(reined)), factors[reined]))
             tables = score(backend, evaluation, plan, groupings, warn=False)

@@ -30,7 +30,7 @@ def refuse_coarser_series(
         return
     evidence, steps = np.empty((2, len(suspects)))
     _evenness(values, starts[suspects], observed[suspects], evidence, steps)
-    sure = (evidence > _SURE + math.log(max(metadata.first_ticks.values.sum(), 1))) & (steps > 2 - has_gaps)
+    sure = (evidence > _SURE + math.log(max(metadata.series, 1))) & (steps > 2 - has_gaps)
     series, apart = suspects[sure], steps[sure].astype(np.int64)
     first, second = timeline.ticks(series, 0 * apart), timeline.ticks(series, apart)
     monthly = second - first >= _MONTH * (time_type.per_day or np.inf)

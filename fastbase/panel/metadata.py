@@ -94,6 +94,11 @@ class Metadata:
         return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
 
     @property
+    def series(self) -> int:
+        """How many have an observation."""
+        return int(self.first_ticks.values.sum())
+
+    @property
     def may_end_in_zeros(self) -> bool:
         """Whether absent rows may become observations after ``last_observed``."""
         return self.schema.gaps == "zero" and self.last_observed < self.last

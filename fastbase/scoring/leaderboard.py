@@ -50,7 +50,7 @@ def zeros_before(backend: Backend, plan: Plan, later: float = math.inf) -> float
     """
     if backend.census and backend.metadata and backend.schema.gaps != "zero":
         observed, zeros, _ = backend.census
-        unseen = later * int(backend.metadata.first_ticks.values.sum())
+        unseen = later * backend.metadata.series
         if not zeros or zeros < MANY_ZEROS * (observed - unseen) or zeros - unseen >= MANY_ZEROS * observed:
             return zeros / max(observed, 1)
     return share_of_zeros(backend.map(lambda part: count_zeros(plan(part))))

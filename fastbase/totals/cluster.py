@@ -31,7 +31,7 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
     columns, sample = [name for name in frames.data_sample.columns if name in used], frames.data_sample
     in_place = frames.of(frames.data, replace(request.schema, whole_series=True, gaps="missing"))
     schema, time_type = settled(in_place)
-    request = replace(request, schema=replace(schema, gaps=request.schema.gaps))
+    request = replace(request, schema=replace(request.schema, date_format=schema.date_format))
     times, cutoffs = _distinct_times(in_place, columns, request, time_type)
     if (spelled := spelled_type(in_place, time_type, times)) != time_type:
         time_type, (times, cutoffs) = spelled, _distinct_times(in_place, columns, request, spelled)

@@ -317,3 +317,10 @@ def test_decimals_meet_the_integers_that_they_equal(in_process):
     rows = fb.backtest(data, 2, fb.Naive())
     rows["unique_id"] = rows["unique_id"].map(Decimal)
     pd.testing.assert_frame_equal(fb.evaluate(rows, scattered(data)), fb.evaluate(rows, data))
+
+
+def test_a_refusal_to_aggregate_names_the_gaps_that_were_asked_for(in_process):
+    data = panel()
+    data["ds"] += pd.to_timedelta(np.random.default_rng(0).integers(0, 86_400, len(data)), "s")
+    with pytest.raises(fb.DataError, match="gaps='zero' cannot tell"):
+        fb.aggregate(by_series(data), to="W", how="mean", gaps="zero")

@@ -279,3 +279,10 @@ def test_weeks_that_holidays_move_are_no_days():
     assert future(moved[:100], h=4, freq=moved) == list(moved[100:])
     with pytest.raises(fb.DataError, match="another step than the rest, forecast those apart"):
         future(date_range("2022", periods=104, freq="W"), date_range("2022", periods=24, freq="MS"))
+
+
+@pytest.mark.parametrize(("coarse", "helps"), [("W", True), ("MS", False)])
+def test_a_stated_freq_is_advised_only_where_it_lets_a_longer_step_in(coarse, helps):
+    with pytest.raises(fb.DataError, match="has a longer step") as caught:
+        naive(series(DAYS, date_range("2024", periods=12, freq=coarse)))
+    assert ("state freq" in str(caught.value)) == helps

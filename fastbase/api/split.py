@@ -41,7 +41,7 @@ def split(data: Splittable, h: int, **reading: Unpack[ReadOptions]) -> tuple[Spl
             panel = backend.map(lambda partition: partition.panel)[0]
             halves = [sub_panel(panel, *_periods(panel, h, test, backend.warnings)) for test in (False, True)]
         else:
-            halves = [backend.frame(partial(_rows, h, test), backend.data_columns) for test in (False, True)]
+            halves = [backend.frame(partial(_rows, h, test)) for test in (False, True)]
         if isinstance(data, pd.Series):
             halves = [as_series(half, data, backend.schema) for half in halves]
         return halves[0], halves[1]

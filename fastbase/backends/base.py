@@ -82,7 +82,7 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame]) -> Any:
         """The rows that ``work`` makes of each partition, as the caller's kind of frame."""
 
     @abstractmethod

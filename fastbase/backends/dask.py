@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Hashable
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import cloudpickle
@@ -19,83 +21,71 @@ from ..panel.schema import Schema
 from ..runtime import errors
 from ..runtime.errors import ArgumentTypeError
 from .base import Result
-from .dask_shuffle import cut_to_match, shuffled
-from .partitioned import Frames, Task, keys_as_columns
+from .dask_shuffle import Parts, as_frame, cut_to_match, shuffled
+from .partitioned import Frames, Task, counting, keys_as_columns
 
 
 class DaskFrames(Frames):
+    """It works on lists of partitions, since the optimiser runs another number than a frame's ``npartitions``."""
+
     def __init__(self, data: Any, predictions: Any, schema: Schema) -> None:
-        self.schema = schema
+        super().__init__(data, predictions, schema)
         self.data, self.predictions = _as_dask("data", data, schema), _as_dask("predictions", predictions, schema)
         self.data_sample = None if data is None else self.data._meta
         self.predictions_sample = None if predictions is None else self.predictions._meta
-        self._together: tuple[Any, Any] | None = None
+
+    def select(self, columns: list[Hashable]) -> None:
+        super().select(columns)
+        frames = [None if self.data is None else self.data[columns], self.predictions]
+        self._samples: list[Any] = [None if frame is None else frame._meta for frame in frames]
+        self._parts: list[Parts] = [[] if frame is None else frame.to_delayed() for frame in frames]
+        self._together = self.schema.whole_series
 
     def numbered(self, name: str) -> Any:
-        ones = self.data.assign(**{name: 1})
-        return ones.assign(**{name: ones[name].cumsum()})
+        parts = [dask.delayed(_numbered)(part, name, i) for i, part in enumerate(self._parts[0])]
+        return as_frame(parts, _numbered(self._samples[0], name, 0))
 
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
         return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
 
-    def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
-        frames: list[Any] = [None if self.data is None else self.data[columns], self.predictions]
-        counts = [0 if frame is None else frame.npartitions for frame in frames]
-        if 1 < min(counts) < max(counts):
+    def side_by_side(self, task: Task[Result], most: int | None = None) -> list[Result] | None:
+        fewest, count = sorted(map(len, self._parts))
+        if 1 < fewest < count:
             return None
-        return self._run(
-            task, [each.partitions[:most] if n == max(counts) else None for each, n in zip(frames, counts, strict=True)]
-        )
+        parts = [each[:most] if len(each) == count else [] for each in self._parts]
+        if most is not None:
+            return list(dask.compute(*_applied(task, parts)))
+        return self._checked(list(dask.compute(*_applied(partial(counting, task), parts))))
 
     def leave_in_place(self, hashes: list[np.ndarray]) -> None:
-        data, predictions = (
-            each if each is None or each.npartitions == len(hashes) else cut_to_match(each, self.schema, hashes)
-            for each in (self.data, self.predictions)
-        )
-        self._together = data, predictions
+        self._parts = [
+            cut_to_match(each[0], self.schema, hashes) if 0 < len(each) < len(hashes) else each for each in self._parts
+        ]
+        self._together = True
 
-    def shuffle(self, columns: list[Hashable]) -> None:
-        frames = [None if self.data is None else self.data[columns], self.predictions]
-        count = max(frame.npartitions for frame in frames if frame is not None)
-        data, predictions = (None if each is None else shuffled(each, self.schema, count, keep=True) for each in frames)
-        self._together = data, predictions
+    def shuffle(self, keep: bool = True) -> None:
+        count = max(map(len, self._parts))
+        self._parts = [
+            each and shuffled(each, sample, self.schema, count, keep)
+            for each, sample in zip(self._parts, self._samples, strict=True)
+        ]
+        self._together, self._sizes = True, None
 
-    def _whole_series(self, columns: list[Hashable]) -> tuple[Any, Any]:
-        """The data with these columns, and the predictions, in matching partitions of whole series."""
-        if self._together is None:
-            data = self.data[columns]
-            return data if self.schema.whole_series else shuffled(data, self.schema, data.npartitions), None
-        if self.data is not None and not set(columns) <= set(self._together[0].columns):
-            self.shuffle(columns)
-        data, predictions = self._together
-        return None if data is None else data[columns], predictions
+    def _gather(self, task: Task[Result], predictions: bool) -> list[Result]:
+        return list(dask.compute(*_applied(task, self._parts if predictions else [self._parts[0], []])))
 
-    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
-        data, forecasts = self._whole_series(columns)
-        return self._run(task, [data, forecasts if predictions else None])
-
-    @staticmethod
-    def _run(task: Task[Result], frames: list[Any]) -> list[Result]:
-        parts = [None if frame is None else frame.to_delayed() for frame in frames]
-        count = max(len(each) for each in parts if each is not None)
-        shared, run = dask.delayed(_Shared(task), pure=False), dask.delayed(operator.call, pure=False)
-        return list(dask.compute(*(run(shared, *(each and each[i] for each in parts)) for i in range(count))))
-
-    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
-        data = self._whole_series(columns)[0]
+    def _lazy(self, task: Task[pd.DataFrame], sample: pd.DataFrame) -> Any:
+        if not self._together:
+            self.shuffle(keep=False)
         # Rows added for absent periods are empty in other columns. Every partition must have the same dtypes,
         # whether it gets such rows or not.
         own = [*self.schema.ids, self.schema.time_col, self.schema.target_col]
-        others = [name for name in columns if name in sample and name not in own and self.schema.gaps == "zero"]
+        others = [name for name in self.columns if name in sample and name not in own and self.schema.gaps == "zero"]
         dtypes = {
             name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
         }
-        return data.map_partitions(
-            lambda part: task(part, None).astype(dtypes) if dtypes else task(part, None),
-            meta=clear_known_categories(sample.astype(dtypes)),
-            enforce_metadata=False,
-            clear_divisions=True,
-        )
+        parts = _applied((lambda *frames: task(*frames).astype(dtypes)) if dtypes else task, [self._parts[0], []])
+        return as_frame(parts, clear_known_categories(sample.astype(dtypes)))
 
     @staticmethod
     def warn(message: str) -> None:
@@ -103,6 +93,16 @@ class DaskFrames(Frames):
             return Frames.warn(message)
         # On a worker this reaches the client too; anywhere else it is an ordinary warning.
         distributed.warn(str(message), errors.DataWarning)
+
+
+def _applied(task: Task[Any], frames: list[Parts]) -> Parts:
+    """The task on each partition of the data and the predictions. It gets None for a frame without any."""
+    shared, run = dask.delayed(_Shared(task), pure=False), dask.delayed(operator.call, pure=False)
+    return [run(shared, *parts) for parts in zip_longest(*frames)]
+
+
+def _numbered(rows: pd.DataFrame, name: str, partition: int) -> pd.DataFrame:
+    return rows.assign(**{name: (partition << 32) + np.arange(len(rows))})
 
 
 class _Shared:

@@ -35,32 +35,39 @@ from ..runtime import threads
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges, run_starts
 
+Parts = list[Any]
+"""The partitions of a frame, as delayed pandas frames."""
 
-def shuffled(frame: Any, schema: Schema, count: int, keep: bool = False) -> Any:
+
+def as_frame(parts: Parts, sample: pd.DataFrame) -> Any:
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(parts, meta=sample, verify_meta=False)
+
+
+def shuffled(parts: Parts, sample: pd.DataFrame, schema: Schema, count: int, keep: bool = False) -> Parts:
     """``count`` partitions of whole series. Two frames with the same ids end up side by side.
 
     With ``keep``, the shuffle is done now and not again: a cluster holds the parcels, and otherwise the disk does.
     """
     if count == 1:
-        return frame
-    parcels = frame.map_partitions(_pack, schema, _addresses(count), meta=_parcels([], []))
-    moved = parcels.shuffle("address", npartitions=count, ignore_index=True)
-    moved = moved.map_partitions(_repack, schema, meta=parcels._meta)
+        return parts
+    addresses = dask.delayed(_addresses(count))
+    packed = [dask.delayed(_pack)(part, schema, addresses, i) for i, part in enumerate(parts)]
+    moved = as_frame(packed, _parcels([], [])).shuffle("address", npartitions=count, ignore_index=True)
+    parcels = [dask.delayed(_repack)(part, schema) for part in moved.to_delayed()]
     if keep:
         distributed = sys.modules.get("distributed")
         on_cluster = distributed is not None and isinstance(
             getattr(get_scheduler(), "__self__", None), distributed.Client
         )
-        moved = moved.persist() if on_cluster else _on_disk(moved)
-    return moved.map_partitions(_unpack, frame._meta, meta=frame._meta, enforce_metadata=False)
+        parcels = list(dask.persist(*parcels)) if on_cluster else _on_disk(parcels)
+    return [dask.delayed(partial(_unpack, sample=sample))(each) for each in parcels]
 
 
-def cut_to_match(frame: Any, schema: Schema, hashes: list[np.ndarray]) -> Any:
-    """A frame of one partition, cut so that each series lies where its hash is listed, or else in the first piece."""
+def cut_to_match(part: Any, schema: Schema, hashes: list[np.ndarray]) -> Parts:
+    """A frame's only partition, cut so that each series lies where its hash is listed, or else in the first piece."""
     homes = pd.Series(np.repeat(np.arange(len(hashes)), [*map(len, hashes)]), np.concatenate(hashes))
-    pieces = dask.delayed(_cut, nout=len(hashes))(frame.to_delayed()[0], schema, dask.delayed(homes), len(hashes))
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(pieces), meta=frame._meta, verify_meta=False).persist()
+    return list(dask.persist(*dask.delayed(_cut, nout=len(hashes))(part, schema, dask.delayed(homes), len(hashes))))
 
 
 def _cut(frame: pd.DataFrame, schema: Schema, homes: pd.Series, count: int) -> list[pd.DataFrame]:
@@ -84,11 +91,10 @@ class _Folder:
         return pd.read_pickle(self.path / str(number))
 
 
-def _on_disk(parcels: Any) -> Any:
+def _on_disk(parcels: Parts) -> Parts:
     folder = _Folder()
-    dask.compute(*(dask.delayed(folder.write)(part, i) for i, part in enumerate(parcels.to_delayed())))
-    with dask.config.set({"dataframe.convert-string": False}):  # It would take the parcels for text.
-        return dd.from_map(folder.read, range(parcels.npartitions), meta=parcels._meta, enforce_metadata=False)
+    dask.compute(*(dask.delayed(folder.write)(part, i) for i, part in enumerate(parcels)))
+    return [dask.delayed(folder.read)(i) for i in range(len(parcels))]
 
 
 def _addresses(count: int) -> np.ndarray:
@@ -133,7 +139,7 @@ def _fresh(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
     return take_rows(frame, rows).reset_index(drop=True)
 
 
-def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, partition_info: Any) -> pd.DataFrame:
+def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, sender: int) -> pd.DataFrame:
     rows, sizes, hashes = _series_of(frame, schema)
     destinations = hashes % np.uint64(len(addresses))
     order = np.argsort(destinations, kind="stable")
@@ -141,7 +147,7 @@ def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, partition_
     ids = _fresh(frame[list(schema.ids)], rows[starts])
     rest, offsets = _fresh(frame.drop(columns=list(schema.ids)), rows[ranges(starts, sizes)]), offsets_of(sizes)
     contents = [
-        _sealed(partition_info["number"], _Runs(ids[a:b], sizes[a:b], rest[offsets[a] : offsets[b]]))
+        _sealed(sender, _Runs(ids[a:b], sizes[a:b], rest[offsets[a] : offsets[b]]))
         for a, b in pairwise([*heads, len(order)])
     ]
     return _parcels(addresses[destinations[order[heads]]], contents)

@@ -35,7 +35,7 @@ class LocalBackend(Backend):
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         return [work(self.partition)]
 
-    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame]) -> Any:
         return self._restore(work(self.partition, self.warnings))
 
     def table(self, result: pd.DataFrame) -> Any:

@@ -31,41 +31,55 @@ from .base import Backend, Partition, Result
 Task = Callable[[Any, Any], Result]
 """From one partition of the data and the matching one of the predictions, each a pandas frame or None."""
 
+_PERSIST = "It is read more than once, and must not change meanwhile. Persist it, or write it out, and call again."
+
 
 class Frames(ABC):
-    """An engine's data and predictions. Either may be None."""
+    """An engine's data and predictions. Either may be None.
+
+    An engine may cut a frame differently for each query on it, so every pass reads the same ``columns`` of the same
+    plan. That is not relied on: rows are counted in each pass, and must be those of the first.
+    """
 
     schema: Schema
     data: Any
     data_sample: pd.DataFrame | None
     predictions_sample: pd.DataFrame | None
     """Empty pandas frames, like the partitions that tasks get."""
+    columns: list[Hashable]
+    """Those of the data that passes read."""
 
-    @abstractmethod
-    def __init__(self, data: Any, predictions: Any, schema: Schema) -> None: ...
+    def __init__(self, data: Any, predictions: Any, schema: Schema) -> None:
+        self.schema = schema
+        self._totals: dict[str, int] = {}
+        self._sizes: set[int] | None = None
 
     @classmethod
     def of(cls, data: Any, schema: Schema) -> Frames:
         """Other data of the same engine."""
         return cls(data, None, schema)
 
+    def select(self, columns: list[Hashable]) -> None:
+        """Start over with these columns of the data, in the partitions in which they lie."""
+        self.columns, self._sizes = columns, None
+
     @abstractmethod
     def numbered(self, name: str) -> Any:
-        """The data with a column of this name, which grows from row to row."""
+        """The selected data with a column of this name, which grows from row to row."""
 
     @abstractmethod
     def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
         """The distinct values of a column of the predictions, or else of the data."""
 
-    @abstractmethod
-    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
-        """Run a task on partitions of whole series, with these columns of the data."""
+    def gather(self, task: Task[Result], predictions: bool) -> list[Result]:
+        """Run a task on partitions of whole series."""
+        return self._checked(self._gather(partial(counting, task), predictions))
 
-    @abstractmethod
-    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
+    def lazy(self, task: Task[pd.DataFrame], sample: pd.DataFrame) -> Any:
         """A frame of what the task makes of each partition. ``sample`` has its columns and dtypes."""
+        return self._lazy(task if self._sizes is None else partial(_of_known_size, self._sizes, task), sample)
 
-    def side_by_side(self, task: Task[Result], columns: list[Hashable], most: int | None = None) -> list[Result] | None:
+    def side_by_side(self, task: Task[Result], most: int | None = None) -> list[Result] | None:
         """Run a task on the first ``most`` partitions as they lie. None if the engine cannot pair them up.
 
         A frame of one partition beside one of many is left out, since ``leave_in_place`` can cut it to match.
@@ -75,8 +89,25 @@ class Frames(ABC):
     def leave_in_place(self, hashes: list[np.ndarray]) -> None:  # noqa: B027
         """Prepare for several passes, given the ids that ``side_by_side`` found in each partition, and in no other."""
 
-    def shuffle(self, columns: list[Hashable]) -> None:  # noqa: B027
+    def shuffle(self) -> None:  # noqa: B027
         """Prepare for several passes over series that span partitions."""
+
+    @abstractmethod
+    def _gather(self, task: Task[Result], predictions: bool) -> list[Result]: ...
+
+    @abstractmethod
+    def _lazy(self, task: Task[pd.DataFrame], sample: pd.DataFrame) -> Any: ...
+
+    def _checked(self, found: list[tuple[dict[str, int], Result]]) -> list[Result]:
+        """The results of ``counting`` in a whole pass, if that saw as many rows as the first did."""
+        for name in found[0][0] if found else self._totals:
+            total = sum(sizes[name] for sizes, _ in found)
+            if self._totals.setdefault(name, total) != total:
+                raise DataError(
+                    f"{name} had {self._totals[name]:,} rows in one pass, and {total:,} in another.", _PERSIST
+                )
+        self._sizes = {sizes.get("data", 0) for sizes, _ in found}
+        return [result for _, result in found]
 
     @staticmethod
     def warn(message: str) -> None:
@@ -98,6 +129,17 @@ class Frames(ABC):
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return result
+
+
+def counting(task: Task[Result], data: Any, predictions: Any) -> tuple[dict[str, int], Result]:
+    frames = {"data": data, "predictions": predictions}
+    return {name: len(rows) for name, rows in frames.items() if rows is not None}, task(data, predictions)
+
+
+def _of_known_size(sizes: set[int], task: Task[Result], data: Any, predictions: Any) -> Result:
+    if len(data) not in sizes:
+        raise DataError(f"A partition of data has {len(data):,} rows, which none had in an earlier pass.", _PERSIST)
+    return task(data, predictions)
 
 
 @dataclass(frozen=True)
@@ -164,10 +206,6 @@ class ClusterBackend(Backend):
             self.metadata = replace(self.metadata, last_observed=last)
             self._reader = replace(self._reader, metadata=self.metadata)
 
-    def _columns(self, extra: Sequence[Hashable]) -> list[Hashable]:
-        wanted = {*self.schema.own_columns, *extra}
-        return [name for name in self.data_columns if name in wanted]
-
     def _text_date_columns(self, time_type: TimeType) -> dict[Hashable, TimeType]:
         names = [] if self.predictions_sample is None else [self.schema.time_col, self.schema.origin_col]
         hint = time_type.date_format or self.schema.date_format
@@ -180,15 +218,16 @@ class ClusterBackend(Backend):
 
     def _bring_together(self, time_type: TimeType, extra: list[Hashable]) -> list[_Summary] | None:
         """Shuffle only if some series spans partitions. If none does, the pass that shows it gives the summaries."""
-        frames = self.frames
+        frames, wanted = self.frames, {*self.schema.own_columns, *extra}
+        frames.select([name for name in self.data_columns if name in wanted])
         # Two partitions mostly tell, which spares the driver the ids of every partition of a frame in order of date.
         for most in (2, None):
-            found = frames.side_by_side(partial(_summarize, self.schema, time_type, True), self._columns(()), most)
+            found = frames.side_by_side(partial(_summarize, self.schema, time_type, True), most)
             if found is None or _split_series([each.hashes for each in found]):
                 alone = frames.data_sample is None or frames.predictions_sample is None
                 if found is not None and self.schema.whole_series and alone:
                     _refuse_split_series([each.hashes for each in found])
-                frames.shuffle(self._columns(extra))
+                frames.shuffle()
                 return None
         assert found is not None
         frames.leave_in_place([each.hashes for each in found])
@@ -203,10 +242,10 @@ class ClusterBackend(Backend):
                 with threads.confined():
                     return ask(read_rows(data, schema, time_type))
 
-            return self.frames.gather(look, self._columns(()), False)
+            return self.frames.gather(look, False)
 
         if not (found and found[0].data):
-            found = self.frames.gather(summarize, self._columns(()), False)
+            found = self.frames.gather(summarize, False)
         found = found or [summarize(self.frames.data_sample, None)]
         _refuse_split_series([each.hashes for each in found])
         summaries, counts = zip(*(each.data for each in found if each.data), strict=True)
@@ -221,26 +260,27 @@ class ClusterBackend(Backend):
 
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         reader = self._reader
+        if set(columns) & set(self.data_columns) - set(self.frames.columns):
+            self._bring_together(reader.time_type, [*self.frames.columns, *columns])
 
         def task(data: Any, predictions: Any) -> tuple[Result, Warnings]:
             warnings = Warnings()
             with threads.confined():
                 return work(reader.partition(data, predictions, warnings)), warnings
 
-        found = self.frames.gather(task, self._columns(columns), self.predictions_sample is not None)
+        found = self.frames.gather(task, self.predictions_sample is not None)
         results, warnings = zip(*(found or [task(self.frames.data_sample, self.predictions_sample)]), strict=True)
         if not self._warned_of_gaps:
             self.warnings, self._warned_of_gaps = Warnings.merge([self.warnings, *warnings]), True
         return list(results)
 
-    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame], columns: Sequence[Hashable] = ()) -> Any:
+    def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame]) -> Any:
         reader = self._reader
         task = self.frames.warning_task(lambda data, warnings: work(reader.partition(data, None, warnings), warnings))
         # The partitions will warn for themselves.
         self.warnings = Warnings()
         assert self.frames.data_sample is not None
-        kept = self._columns(columns)
-        return self.frames.lazy(task, kept, task(self.frames.data_sample[kept], None))
+        return self.frames.lazy(task, task(self.frames.data_sample[self.frames.columns], None))
 
     def table(self, result: pd.DataFrame) -> Any:
         return self.frames.table(result)

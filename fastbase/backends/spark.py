@@ -34,7 +34,8 @@ class SparkFrames(Frames):
                 f"Spark frames need Spark 4.0 or later, and this is {pyspark.__version__}.",
                 "Upgrade it, or read the same Parquet files with Dask, or collect the rows with .toPandas().",
             )
-        self.schema, self.session = schema, native.sparkSession
+        super().__init__(data, predictions, schema)
+        self.session = native.sparkSession
         self._instants = (schema.time_col, "timestamp") in native.dtypes
         self.data, self.predictions = self._as_spark("data", data), self._as_spark("predictions", predictions)
         self.zone = zone_name(self.session.conf.get("spark.sql.session.timeZone"))
@@ -64,38 +65,38 @@ class SparkFrames(Frames):
         frame = self.predictions if predictions else self.data
         return wrap(frame.select(_column(name)).distinct().toArrow())[name]
 
-    def gather(self, task: Task[Result], columns: list[Hashable], predictions: bool) -> list[Result]:
+    def _gather(self, task: Task[Result], predictions: bool) -> list[Result]:
+        kinds = self._arrow_schema("outcome binary")
+
         def pickled(data: Any, forecasts: Any) -> pa.Table:
             try:
                 outcome: Any = task(data, forecasts)
             except (ValueError, TypeError) as error:  # Spark would bury it in a Java stack trace.
                 outcome = error
-            return pa.table({"outcome": pa.array([cloudpickle.dumps(outcome)], pa.binary())})
+            return pa.table([[cloudpickle.dumps(outcome)]], schema=kinds)
 
-        rows = self._apply(pickled, columns, predictions, "outcome binary").collect()
+        rows = self._apply(pickled, predictions, "outcome binary").collect()
         outcomes = [pickle.loads(row.outcome) for row in rows]
         for outcome in outcomes:
             if isinstance(outcome, Exception):
                 raise outcome
         return outcomes
 
-    def lazy(self, task: Task[pd.DataFrame], columns: list[Hashable], sample: pd.DataFrame) -> Any:
+    def _lazy(self, task: Task[pd.DataFrame], sample: pd.DataFrame) -> Any:
         spark_schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
-        kinds = self.session.createDataFrame([], spark_schema).limit(0).toArrow().schema
-        return self._apply(lambda data, _: unwrap(task(data, None)).cast(kinds), columns, False, spark_schema)
+        kinds = self._arrow_schema(spark_schema)
+        return self._apply(lambda data, _: unwrap(task(data, None)).cast(kinds), False, spark_schema)
+
+    def _arrow_schema(self, spark_schema: Any) -> pa.Schema:
+        """What a task must return for it, which depends on the session's settings."""
+        return self.session.createDataFrame([], spark_schema).limit(0).toArrow().schema
 
     def table(self, result: pd.DataFrame) -> pd.DataFrame:
         return unwrap(result).to_pandas()
 
-    def _apply(
-        self,
-        task: Callable[[Any, Any], pa.Table],
-        columns: list[Hashable],
-        predictions: bool,
-        schema: Any,
-    ) -> Any:
+    def _apply(self, task: Callable[[Any, Any], pa.Table], predictions: bool, schema: Any) -> Any:
         zone, has_data = self.zone, self.data is not None
-        frame = self.data.select(*map(_column, columns)) if has_data else self.predictions
+        frame = self.data.select(*map(_column, self.columns)) if has_data else self.predictions
         names, other_names = frame.columns, self.predictions.columns if predictions else []
 
         def both(data: pa.Table, forecasts: pa.Table) -> pa.Table:

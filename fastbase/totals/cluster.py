@@ -30,11 +30,12 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
     used = {*request.schema.own_columns, *request.keys, *request.cutoff, *request.values}
     columns, sample = [name for name in frames.data_sample.columns if name in used], frames.data_sample
     in_place = frames.of(frames.data, replace(request.schema, whole_series=True, gaps="missing"))
+    in_place.select(columns)
     schema, time_type = settled(in_place)
     request = replace(request, schema=replace(request.schema, date_format=schema.date_format))
-    times, cutoffs = _distinct_times(in_place, columns, request, time_type)
+    times, cutoffs = _distinct_times(in_place, request, time_type)
     if (spelled := spelled_type(in_place, time_type, times)) != time_type:
-        time_type, (times, cutoffs) = spelled, _distinct_times(in_place, columns, request, spelled)
+        time_type, (times, cutoffs) = spelled, _distinct_times(in_place, request, spelled)
     plan, key_names = Plan.of(request, time_type, times, cutoffs, warnings), [None, *request.kept, *request.cutoff]
     # By position, since a key may have any name, or none.
     keys = [f"key {i}" for i in range(len(key_names))]
@@ -57,14 +58,16 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
         # A shuffle loses the order of rows, which decides between two at one time.
         ordered = request.how == "last"
         source = frames.of(
-            frames.numbered(_ORDER) if ordered else frames.data, replace(in_place.schema, whole_series=False)
+            in_place.numbered(_ORDER) if ordered else frames.data, replace(in_place.schema, whole_series=False)
         )
-        columns = [*columns, *[_ORDER] * ordered]
-    partial, sample = _lazy(source, first_stage, columns, sample)
-    return _lazy(frames.of(partial, Schema(tuple(keys), _TICKS)), second_stage, list(sample.columns), sample)[0]
+        source.select([*columns, *[_ORDER] * ordered])
+    partial, sample = _lazy(source, first_stage, sample)
+    sums = frames.of(partial, Schema(tuple(keys), _TICKS))
+    sums.select(list(sample.columns))
+    return _lazy(sums, second_stage, sample)[0]
 
 
-def _distinct_times(frames: Frames, columns: list[Any], request: Request, time_type: TimeType) -> tuple[Ints, Ints]:
+def _distinct_times(frames: Frames, request: Request, time_type: TimeType) -> tuple[Ints, Ints]:
     def task(frame: pd.DataFrame, _: None) -> tuple[Ints, Ints]:
         with threads.confined():
             lines = Lines.read(frame, request, time_type)
@@ -72,15 +75,15 @@ def _distinct_times(frames: Frames, columns: list[Any], request: Request, time_t
                 lines.numbers(name)
         return lines.times, lines.cutoffs
 
-    found = frames.gather(task, columns, False) or [task(frames.data_sample, None)]
+    found = frames.gather(task, False) or [task(frames.data_sample, None)]
     times, cutoffs = (np.unique(np.concatenate(each)) for each in zip(*found, strict=True))
     return times, cutoffs
 
 
 def _lazy(
-    frames: Frames, stage: Callable[[pd.DataFrame, Warnings], pd.DataFrame], columns: list[Any], sample: pd.DataFrame
+    frames: Frames, stage: Callable[[pd.DataFrame, Warnings], pd.DataFrame], sample: pd.DataFrame
 ) -> tuple[Any, pd.DataFrame]:
     """What a stage makes of each partition, and of the sample."""
     task = frames.warning_task(stage)
     made = task(sample, None)
-    return frames.lazy(task, columns, made), made
+    return frames.lazy(task, made), made

@@ -104,6 +104,61 @@ def test_parquet_with_more_partitions_than_series(in_process, tmp_path, name):
     check(CASES[name], stored)
 
 
+def read(data, folder, key="unique_id"):
+    """Dask fuses files when only some of their columns are read."""
+    folder.mkdir()
+    for i, (_, rows) in enumerate(data.assign(**dict.fromkeys("abcdefgh", 1.0)).groupby(key)):
+        rows.to_parquet(folder / f"{i}.parquet", index=False)
+    return dd.read_parquet(folder)
+
+
+def keys_of(data):
+    return [name for name in data if name in ("unique_id", "ds", "cutoff", "region")]
+
+
+AS_USERS_MAKE_THEM = {
+    "read": lambda data, folder: read(data, folder).drop(columns=[*"abcdefgh"] if "mine" in data else []),
+    "projected": lambda data, folder: read(data, folder, data["ds"].dt.day // 6)[list(data)],
+    "filtered": lambda data, folder: read(pd.concat([data.assign(i=0), data.assign(i=1)]), folder).query("i > 0")[
+        list(data)
+    ],
+    "merged": lambda data, folder: read(data, folder)[list(data)].merge(
+        dd.from_pandas(data[["ds"]].drop_duplicates(), 2), on="ds", broadcast=False
+    ),
+    "grouped": lambda data, _: dd.from_pandas(data, 24).groupby(keys_of(data)).mean().reset_index(),
+}
+
+
+@pytest.mark.parametrize("made", AS_USERS_MAKE_THEM.values(), ids=AS_USERS_MAKE_THEM)
+@pytest.mark.parametrize("name", ["forecast", "leaderboard", "evaluate", "last values", "by region"])
+def test_no_row_is_lost_when_the_optimiser_runs_other_partitions(in_process, tmp_path, made, name):
+    def by_region(to):
+        return fb.compare(to(mine(sales())), to(sales()), baselines=MODELS).by("region")
+
+    folders = (tmp_path / str(i) for i in range(2))
+    check(CASES.get(name, by_region), lambda data: made(data, next(folders)))
+
+
+@pytest.mark.parametrize("name", ["merged", "grouped"])
+def test_a_frame_that_dask_shuffles_itself_is_read_on_a_cluster(client, tmp_path, name):
+    check(CASES["pooled"], lambda data: AS_USERS_MAKE_THEM[name](data, tmp_path / "data"))
+
+
+def test_rows_that_change_between_passes_are_refused(in_process, tmp_path):
+    data, reads = panel(), []
+
+    def shrinking(i):
+        reads.append(i)
+        return data[40 * i : 40 * i + 41 - reads.count(i)]
+
+    with pytest.raises(fb.DataError, match=r"data had 238 rows in one pass, and 232 in another.*Persist it"):
+        fb.leaderboard(dd.from_map(shrinking, range(6), meta=data[:0]), 2, MODELS)
+    lazy = fb.forecast(read(data, tmp_path / "data"), 2, MODELS)
+    data[1:40].assign(**dict.fromkeys("abcdefgh", 1.0)).to_parquet(tmp_path / "data" / "0.parquet", index=False)
+    with pytest.raises(fb.DataError, match="which none had in an earlier pass"):
+        lazy.compute()
+
+
 @pytest.mark.parametrize(
     "ids",
     [
@@ -162,9 +217,9 @@ def test_a_false_promise_of_whole_series_is_refused(client, call):
 def rows_packed(monkeypatch):
     packed, pack = [], dask_shuffle._pack
 
-    def counting(rows, *arguments, partition_info):
+    def counting(rows, *arguments):
         packed.append(len(rows))
-        return pack(rows, *arguments, partition_info)
+        return pack(rows, *arguments)
 
     monkeypatch.setattr(dask_shuffle, "_pack", counting)
     return packed
@@ -183,7 +238,7 @@ def test_a_pandas_frame_is_cut_to_match_whole_series(in_process, monkeypatch, ca
 def test_a_shuffle_keeps_each_series_in_order(client):
     data = panel()
     by_date = dd.from_pandas(data.sort_values("ds", ignore_index=True), 5)
-    moved = dask_shuffle.shuffled(by_date, Schema(), 5).compute()
+    moved = pd.concat(dask.compute(*dask_shuffle.shuffled(by_date.to_delayed(), data[:0], Schema(), 5)))
     assert len(moved) == len(data)
     assert (moved["unique_id"] != moved["unique_id"].shift()).fillna(True).sum() == 6
     assert moved.groupby("unique_id")["ds"].is_monotonic_increasing.all()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import fastbase as fb
-from tests.backends.cases import MODELS, assert_pandas_answer, assert_same, every_case, mine, sales
+from tests.backends.cases import CASES, MODELS, assert_pandas_answer, assert_same, every_case, mine, sales
 from tests.builders import panel, quiet
 
 pytest.importorskip("pyspark")
@@ -155,3 +155,34 @@ def test_scores_warn_once(scattered):
     with pytest.warns(fb.DataWarning, match="2 series") as caught:
         fb.leaderboard(scattered(panel().drop(index=[5, 45])), 2, MODELS)
     assert [each.category for each in caught].count(fb.DataWarning) == 1
+
+
+@pytest.mark.parametrize("name", ["forecast", "evaluate", "last values"])
+def test_large_text_and_binary_types(spark, scattered, name):
+    spark.conf.set("spark.sql.execution.arrow.useLargeVarTypes", "true")
+    try:
+        check(CASES[name], scattered)
+    finally:
+        spark.conf.unset("spark.sql.execution.arrow.useLargeVarTypes")
+
+
+@pytest.mark.parametrize("whole_series", [False, True])
+def test_a_frame_that_was_read_filtered_joined_and_grouped(spark, scattered, tmp_path, whole_series):
+    data = sales().dropna()
+    twice = pd.concat([data.assign(kind="sale", price=1.0), data.assign(kind="return", price=2.0)])
+    scattered(twice.drop(columns="region")).repartition(5).write.parquet(str(tmp_path / "lines"))
+    regions = scattered(data[["unique_id", "region"]].drop_duplicates())
+    rows = spark.read.parquet(str(tmp_path / "lines")).filter("kind = 'sale'").join(regions, "unique_id")
+    rows = rows.groupBy("unique_id", "ds", "region").agg(functions.sum("y").alias("y"))
+    rows = rows.repartition("unique_id") if whole_series else rows
+    check(lambda to: fb.forecast(to(data), 2, MODELS, whole_series=whole_series), lambda _: rows)
+    check(lambda to: fb.leaderboard(to(data), 2, MODELS, by="region", whole_series=whole_series), lambda _: rows)
+
+
+def test_rows_that_change_between_passes_are_refused(spark, scattered, tmp_path):
+    data, flag = panel(), tmp_path / "changed"
+    changing = functions.udf(lambda y: y if y > 40 or not flag.exists() else None, "double").asNondeterministic()
+    lazy = fb.forecast(scattered(data).filter(changing("y").isNotNull()), 2, MODELS)
+    flag.touch()
+    with pytest.raises(PythonException, match="which none had in an earlier pass"):
+        lazy.collect()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..models.base import Model
 from ..panel.metadata import Metadata
 from ..panel.panel import Panel
 from ..panel.schema import CUTOFF, STEP, Schema, has_column
+from ..runtime.caching import cached_property
 from ..runtime.scans import Census
 from ..runtime.warning import Warnings
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from ..calendars.timeline import Timeline
 from ..models.batch import Batch
 from ..runtime import threads
+from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_COUNT, MAX_WORK

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from ..runtime.caching import cached_property
 from ..runtime.jit import Ints
 from .base import BusinessDays, Calendar, Fixed, check_span, split, weekday
 from .time_types import TimeType

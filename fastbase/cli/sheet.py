@@ -6,13 +6,13 @@ import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..columns.arrow import buffer
+from ..runtime.caching import cached_property
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges
 from ..totals.request import GROUPING

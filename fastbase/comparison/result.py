@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..columns.selection import take
 from ..forecasts.columns import refuse_clashes
 from ..metrics.base import MetricSpec
 from ..runtime.arguments import flag, number
+from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Text

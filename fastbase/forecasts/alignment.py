@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..calendars.timeline import Timeline
 from ..panel.panel import Panel
 from ..panel.schema import Schema
 from ..runtime import threads
+from ..runtime.caching import cached_property
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_PERIODS

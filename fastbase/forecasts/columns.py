@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..runtime.arguments import levels
+from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError
 from .forecast import Forecast, checked_probabilities, tails
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from ..panel.grouping import Groups, group
 from ..panel.metadata import TimeSummary
 from ..panel.rows import in_series, read_times, without_empty_rows
 from ..panel.schema import CUTOFF, Schema, column, has_column
+from ..runtime.caching import cached_property
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Text

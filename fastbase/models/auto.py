@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..runtime.arguments import whole
+from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, kernel
 from ..runtime.limits import MAX_PERIODS

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from ..runtime.caching import cached_property
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import numbered, offsets_of
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from ..runtime.caching import cached_property
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
 from . import history
 from .batch import Batch

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..columns.numbers import NotNumeric, as_floats
 from ..columns.ranking import NullKey
 from ..columns.selection import take, take_rows
 from ..columns.text import as_text
+from ..runtime.caching import cached_property
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.messages import Argument, Code, Text, aggregate_call

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..models.base import Model
 from ..panel.descriptors import checked_weights
 from ..panel.keys import Keys
 from ..runtime.arguments import choice, several
+from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Floats
 from ..runtime.messages import Argument, Text

@@ -61,6 +61,29 @@ def test_fork_while_another_thread_compiles(tmp_path):
     assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == "0"
 
 
+def test_fork_while_another_thread_works_out_a_cached_value(tmp_path):
+    script = """
+        import os, signal, threading, warnings
+
+        class Stuck(fb.Auto):
+            def __getattribute__(self, name):
+                if name == "long_season" and threading.current_thread().daemon:
+                    inside.set()
+                    threading.Event().wait()
+                return super().__getattribute__(name)
+
+        warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+        inside, stuck = threading.Event(), Stuck()
+        threading.Thread(target=lambda: stuck.members, daemon=True).start()
+        assert inside.wait(60)
+        if not os.fork():
+            signal.alarm(10)
+            os._exit(0 if fb.Auto().members else 1)
+        print(os.wait()[1])
+    """
+    assert run(script, tmp_path) == "0"
+
+
 def test_eight_threads_make_the_first_call_at_once(tmp_path):
     script = """
     from concurrent.futures import ThreadPoolExecutor

@@ -10,7 +10,7 @@ import pytest
 from tests.builders import public_data
 
 # These import an engine that may not be installed, and have no examples.
-collect_ignore_glob = ["fastbase/backends/spark.py", "fastbase/backends/dask*.py"]
+collect_ignore_glob = ["fastbase/engine/backends/spark.py", "fastbase/engine/backends/dask*.py"]
 if find_spec("statsforecast") is None:
     collect_ignore_glob.append("docs/statsforecast.md")
 

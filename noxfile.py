@@ -73,7 +73,7 @@ def bounds(session: nox.Session) -> None:
 def spark(session: nox.Session) -> None:
     """The tests on a local Spark session. Needs Java 17 or later."""
     install(session, "test", extras="spark", pandas=3)
-    session.run("pytest", "-q", HANG, "tests/backends/test_spark.py", *session.posargs)
+    session.run("pytest", "-q", HANG, "tests/engine/backends/test_spark.py", *session.posargs)
 
 
 @nox.session(reuse_venv=False)

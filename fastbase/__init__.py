@@ -1,20 +1,13 @@
 """Fast, correct forecasting baselines and error scores for panels of many series."""
 
 from . import metrics
-from .api.aggregate import aggregate
-from .api.backtest import backtest
-from .api.choices import choices
-from .api.compare import compare
-from .api.comparison import Comparison
-from .api.describe import describe
-from .api.evaluate import evaluate
-from .api.fitted import fitted
-from .api.forecast import forecast
-from .api.leaderboard import leaderboard
+from .api.compare import Comparison, compare
+from .api.data import aggregate, describe, split
+from .api.forecasting import backtest, choices, fitted, forecast
 from .api.plot import plot, plot_leaderboard, plot_ranks
-from .api.rank import rank
-from .api.split import split
-from .api.warmup import warmup
+from .api.scoring import evaluate, leaderboard, rank
+from .engine.external import External
+from .frames.panel import Panel
 from .models import (
     ADIDA,
     ETS,
@@ -42,10 +35,9 @@ from .models import (
     WindowMedian,
     Zero,
 )
-from .models.external import External
 from .models.rolling import rolling_mean
-from .panel.panel import Panel
 from .runtime.errors import DataError, DataWarning
+from .runtime.jit import warmup
 from .runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.2.0"

@@ -6,11 +6,8 @@ from pathlib import Path
 
 import fastbase
 
-LAYERS = [
-    "runtime", "columns", "calendars", "panel", "models", "forecasts", "backends", "totals", "uncertainty",
-    "backtesting", "metrics", "scoring", "comparison", "report", "api", "cli",
-]  # fmt: skip
-EXCEPTIONS = {("models", "backtesting")}
+LAYERS = ["runtime", "models", "uncertainty", "metrics", "frames", "engine", "comparison", "report", "api", "cli"]
+EXCEPTIONS = {("models", "engine")}
 """A model's own ``forecast`` method runs it on an array."""
 ROOT = Path(fastbase.__file__).parent
 

@@ -1,1 +1,1 @@
-"""One thin file per public call."""
+"""The public calls. Each checks its arguments and hands the work to the engine."""

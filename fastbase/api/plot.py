@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
-from ..backends import Backend, open_panel, open_predictions
-from ..backends.base import Partition
-from ..forecasts.columns import Quantiles, paired_levels
-from ..forecasts.model_columns import ModelColumns
+from ..engine.backends import Backend, open_panel, open_predictions
+from ..engine.backends.base import Partition
+from ..engine.scoring.sources import PredictionsSource
+from ..frames.model_columns import ModelColumns
+from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions, Schema
 from ..models.base import Levels, Probabilities
-from ..panel.frame_types import InMemoryFrame, LazyFrame
-from ..panel.schema import ReadOptions, Schema
+from ..models.forecast import Quantiles, paired_levels
 from ..report.calibration import curves
 from ..report.rankings import rankings
 from ..report.traces import MOST_SERIES, fetch, first_series, named_series
 from ..runtime.arguments import choice, whole
-from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
-from ..runtime.messages import Argument, Text
-from ..scoring.sources import PredictionsSource
-from .comparison import Comparison
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
+from .compare import Comparison
 from .running import Columns, Data
 
 if TYPE_CHECKING:
@@ -76,7 +74,7 @@ def plot(
     >>> [axes.get_title("left") for axes in figure.axes]
     ['tea']
     """
-    from ..report import calibration_chart, series_grid
+    from ..report import score_figures, series_grid
 
     choice("kind", kind, get_args(Kind))
     max_series = whole("max_series", max_series, most=MOST_SERIES)
@@ -99,7 +97,7 @@ def plot(
             return PredictionsSource(partition.aligned(calendar), partition, columns)
 
         if kind == "calibration":
-            return calibration_chart.draw(curves(backend, make_source, columns, named))
+            return score_figures.draw_calibration(curves(backend, make_source, columns, named))
         wanted, total = first_series(backend, max_series) if named is None else (named, 0)
         traces = fetch(backend, None if predictions is None else make_source, wanted, history)
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
@@ -125,11 +123,11 @@ def plot_leaderboard(board: InMemoryFrame | Comparison[Any], metric: Hashable | 
     >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
     ['Drift', 'Naive', 'HistoricAverage']
     """
-    from ..report import bars
+    from ..report import score_figures
 
     if isinstance(board, Comparison):
         board, metric = board.summary, "skill" if metric is None else metric
-    return bars.draw(*rankings(board, metric))
+    return score_figures.draw_bars(*rankings(board, metric))
 
 
 def plot_ranks(table: InMemoryFrame) -> Figure:
@@ -142,9 +140,9 @@ def plot_ranks(table: InMemoryFrame) -> Figure:
     >>> [label.get_text() for label in fb.plot_ranks(fb.rank(scores, "mase", over="data")).axes[0].get_yticklabels()]
     ['mine', 'Naive']
     """
-    from ..report import ranks
+    from ..report import score_figures
 
-    return ranks.draw(table)
+    return score_figures.draw_ranks(table)
 
 
 def _refuse_scores(name: str, given: Any, time_col: Hashable) -> None:

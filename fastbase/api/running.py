@@ -10,25 +10,20 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..backends.base import Backend
-from ..backends.local import LocalBackend
-from ..backtesting.external import Recorded, recorded
-from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import ForecastOrigins
-from ..backtesting.output import results_frame
-from ..backtesting.pooling import pooled
-from ..backtesting.results import check_size, run
-from ..backtesting.schedule import Schedule
-from ..backtesting.season import plain_seasons
+from ..engine.backends.base import Backend, LocalBackend
+from ..engine.external import External, Recorded, recorded
+from ..engine.forecaster import Forecaster
+from ..engine.learning import pooled
+from ..engine.origins import ForecastOrigins
+from ..engine.results import check_size, results_frame, run
+from ..engine.schedule import Schedule
+from ..engine.season import plain_seasons
+from ..frames.panel import Panel
+from ..frames.schema import InMemoryFrame, LazyFrame, as_series
 from ..metrics import MetricName
 from ..models import ETS, Auto, default_models
 from ..models.base import Model, model_list
-from ..models.external import External
-from ..panel.frame_types import InMemoryFrame, LazyFrame
-from ..panel.panel import Panel
-from ..panel.schema import as_series
-from ..runtime.errors import ArgumentTypeError
-from ..runtime.messages import Argument, Text
+from ..runtime.errors import Argument, ArgumentTypeError, Text
 from ..runtime.warning import Warnings, warn
 
 Models = Model | Sequence[Model] | None

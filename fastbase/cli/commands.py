@@ -16,9 +16,8 @@ from ..runtime.files import replacing
 from ..runtime.limits import MAX_THREADS
 from .files import STANDARD
 from .inputs import VOLUME, Inputs
-from .messages import BadInput, listed, options_of, spelled
 from .outputs import Output, check_targets
-from .terminal import say
+from .terminal import BadInput, listed, options_of, say, spelled
 
 Result = TypeVar("Result")
 

@@ -13,9 +13,8 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from .files import STANDARD, File
-from .headers import TITLE_ROWS, count_wanted
-from .messages import BadInput, listed
+from .files import STANDARD, TITLE_ROWS, File, count_wanted
+from .terminal import BadInput, listed
 
 _SEPARATORS = ";\t|,"
 """Of those that fit alike, the first wins, since a comma may be a decimal mark."""

@@ -11,19 +11,18 @@ import pyarrow as pa
 
 import fastbase as fb
 
-from ..calendars import parts
-from ..columns.text import as_text
-from ..forecasts.model_columns import ModelColumns
-from ..panel.schema import Schema
-from ..totals.request import looks_like_forecast
-from .files import File
-from .headers import require
+from ..frames.columns import as_text
+from ..frames.model_columns import ModelColumns
+from ..frames.schema import Schema
+from ..frames.time import parts
+from ..frames.totals.request import looks_like_forecast
+from .files import File, require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
-from .messages import BadInput
 from .model_names import no_such_model
 from .options import SERIAL
 from .shapes import first_as_time, melted, periods_across
 from .tables import Table, TextTable, open_table
+from .terminal import BadInput
 
 CUTOFF, STEP, VOLUME, WEIGHT = "cutoff", "step", "volume", "weight"
 

@@ -10,11 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .files import File
-from .formulas import guarded
-from .headers import tidy
-from .messages import BadInput, listed
+from .files import File, guarded, tidy
 from .options import SERIAL
+from .terminal import BadInput, listed
 
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
 _LIKELY_SERIALS = (25_569, 73_050)

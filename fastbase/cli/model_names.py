@@ -11,7 +11,7 @@ from typing import Any
 import fastbase as fb
 
 from ..runtime.errors import InputError
-from .messages import spelled
+from .terminal import spelled
 
 
 def exported() -> dict[str, type[fb.Model]]:

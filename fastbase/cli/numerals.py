@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .messages import BadInput, listed
 from .sheet import Sheet
+from .terminal import BadInput, listed
 
 POINT, COMMA = ".", ","
 _THOUSANDS = {POINT: "[, '’]", COMMA: "[. '’]"}

@@ -12,7 +12,7 @@ import pandas as pd
 
 import fastbase as fb
 
-from ..calendars import parts
+from ..frames.time import parts
 from ..runtime.errors import InputError
 from . import model_names
 

@@ -15,11 +15,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..runtime.files import replacing
-from .files import STANDARD
-from .formulas import guarded
-from .messages import BadInput
+from .files import STANDARD, guarded
 from .parquet import PARQUET
-from .terminal import printable, say, table, tell
+from .terminal import BadInput, printable, say, table, tell
 
 SHOWN_ROWS = 60
 """The rows shown on a terminal, unless ``--format table`` asks for all."""

@@ -11,12 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
-from ..columns.arrow import chunked
-from .files import File
-from .headers import require, respelled
+from ..frames.arrow import chunked
+from .files import File, require, respelled
 from .keys import read_times, serial_dates
-from .messages import BadInput
 from .options import SERIAL
+from .terminal import BadInput
 
 PARQUET = (".parquet", ".pq", ".parq")
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import fastbase as fb
 
 from . import model_names, options
-from .messages import BadInput
+from .terminal import BadInput
 
 _DATA = "a CSV, Parquet or .xlsx file, a folder of Parquet files, or - for CSV on standard input"
 _EXAMPLES = {

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from ..runtime.errors import DataWarning, InputError
-from .messages import BadInput, missing_extra, options_of, spelled
 from .parser import parse
-from .terminal import discard, tell
+from .terminal import BadInput, discard, missing_extra, options_of, spelled, tell
 
 BAD_INPUT = 2
 CRASH = 70

@@ -11,11 +11,11 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from ..calendars import parts
+from ..frames.time import parts
 from ..runtime.errors import InputError
 from .files import File
-from .messages import BadInput, InputWarning, listed
 from .tables import Table
+from .terminal import BadInput, InputWarning, listed
 
 _TIME_WORDS = {
     *(

@@ -11,15 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns.arrow import buffer
+from ..frames.arrow import buffer
+from ..frames.totals.request import GROUPING
 from ..runtime.caching import cached_property
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges
-from ..totals.request import GROUPING
-from .files import File
-from .formulas import unguarded
-from .headers import TITLE_ROWS, header_row, require, respelled, tidy
-from .messages import BadInput, InputWarning, listed
+from .files import TITLE_ROWS, File, header_row, require, respelled, tidy, unguarded
+from .terminal import BadInput, InputWarning, listed
 
 
 @dataclass(frozen=True)

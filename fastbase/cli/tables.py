@@ -11,10 +11,10 @@ import pandas as pd
 from .delimited import read_csv
 from .files import STANDARD, File
 from .keys import read_labels, read_times
-from .messages import BadInput
 from .numerals import is_text, read_numbers
 from .parquet import PARQUET, ParquetTable
 from .sheet import Sheet
+from .terminal import BadInput
 from .workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm")

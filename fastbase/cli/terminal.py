@@ -1,4 +1,7 @@
-"""Text for people: lines and tables, with control codes escaped so that data cannot act on the terminal."""
+"""Text for people: tables, errors and warnings.
+
+Control codes are escaped, so that data cannot act on the terminal, and arguments are spelled as options.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,14 @@ import os
 import re
 import sys
 import unicodedata
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from typing import TextIO
 
 import numpy as np
 import pandas as pd
+
+from ..runtime.errors import Argument, Code, Text
 
 # Control codes, line and paragraph separators, the marks that reorder text, and bytes that were not text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -75,3 +82,62 @@ def _width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+_NOT_OPTIONS = ("command", "data", "predictions")
+
+
+class BadInput(Exception):
+    """An error that is already worded for the command line."""
+
+
+class InputWarning(UserWarning):
+    """A warning that is already worded for the command line."""
+
+
+def missing_extra(package: str) -> BadInput:
+    return BadInput(f'Reading this file needs {package}. In fastbase\'s source folder, run: pip install ".[cli]"')
+
+
+def options_of(args: Namespace) -> dict[str, str]:
+    """The options that a command has, each under the name of the library's argument."""
+    return {name: "--" + name.replace("_", "-") for name in vars(args) if name not in _NOT_OPTIONS}
+
+
+def spelled(message: str, options: Mapping[str, str]) -> str:
+    """A message for the command line. An ``Argument`` that is among ``options`` becomes one; prose never changes.
+
+    Examples
+    --------
+    >>> advice = Text("Series 'gaps=2' has gaps. Pass ", Argument("gaps", "zero"), Code(", or call .fillna"), ".")
+    >>> spelled(advice, {"gaps": "--gaps"})
+    "Series 'gaps=2' has gaps. Pass --gaps zero."
+    """
+
+    def spell(part: str | Argument | Code) -> str:
+        if isinstance(part, Argument) and part.name in options:
+            return _as_option(part, options[part.name])
+        return part.otherwise if isinstance(part, Code) else str(part)
+
+    return "".join(map(spell, Text(message).parts)).strip()
+
+
+def _as_option(argument: Argument, option: str) -> str:
+    if argument == Argument("id_col", None):
+        return "--no-id"
+    return f"{option} {_as_typed(argument.value)}" if argument.has_value and argument.value is not True else option
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, Code):
+        return value.otherwise
+    if isinstance(value, list | tuple):
+        return " ".join(map(_as_typed, value))
+    is_word = isinstance(value, str) and value and all(each.isalnum() or each in "-_" for each in value)
+    return str(value) if is_word else repr(value)
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    """The first few items, quoted, and cut short where they are long."""
+    texts = [text if len(text := str(item)) <= 60 else text[:57] + "..." for item in items[:most]]
+    return ", ".join(map(repr, texts)) + (", ..." if len(items) > most else "")

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from .delimited import as_lists
 from .files import File
-from .messages import BadInput, listed, missing_extra
 from .sheet import Sheet
+from .terminal import BadInput, listed, missing_extra
 
 _DRIFT = dt.timedelta(milliseconds=50)
 """Times that are filled down by adding fractions of a day stray from the whole minute, by less than this."""

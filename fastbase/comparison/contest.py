@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.base import Backend
+from ..engine.backends.base import Backend
+from ..engine.scoring.groups import WINDOW, GroupBy
+from ..engine.scoring.scorer import FAR, score
+from ..engine.scoring.table import ScoreTable
+from ..frames.keys import Keys
+from ..frames.schema import CUTOFF, STEP
 from ..metrics.base import MetricSpec
-from ..metrics.point import PBIAS
+from ..metrics.point import MAE, PBIAS, WAPE
 from ..models import Auto
-from ..panel.keys import Keys
-from ..panel.schema import CUTOFF, STEP
 from ..runtime.errors import DataError
-from ..scoring.groups import WINDOW, GroupBy
-from ..scoring.scorer import score
-from ..scoring.table import ScoreTable
-from .diebold_mariano import Interval
-from .influence import weight_factors
-from .intervals import choose_test
+from ..runtime.jit import Floats, Ints
+from .design import CutoffAlignment
+from .diebold_mariano import DieboldMariano, Interval, shares_shocks, variance_between
+from .replay import Replay
 from .setup import Setup
 from .verdict import Evidence, SummaryRow
 
@@ -116,3 +118,95 @@ def skill(scores: np.ndarray, baseline: np.ndarray) -> np.ndarray:
 def is_lower(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     """By more than rounding error."""
     return scores < others * (1 - 1e-12)
+
+
+def choose_test(
+    backend: Backend, setup: Setup, by_window: ScoreTable, by_series: ScoreTable, best: int, scores: Floats, n_rows: int
+) -> tuple[DieboldMariano, Callable[[int], Interval]]:
+    """The test over windows, and what gives each model its interval: that test or, if it is too short, a replay."""
+    plan, design, [spec] = setup.make_source, setup.design, setup.evaluation.specs
+    shares, weights = by_window.shares(spec)
+    calendar, by_date = plan.calendar, plan.alignment == CutoffAlignment.DATE
+    ticks: Ints = calendar.time_type.ticks(by_window.labels[CUTOFF]).astype(np.int64)
+    dates = calendar.locate(ticks)[0] / calendar.step
+    over_dates, test = (
+        DieboldMariano.of(periods, weights, design.spacing, design.horizon, design.most_cutoffs)
+        for periods in (dates, dates if by_date else by_window.labels[WINDOW].to_numpy(np.float64))
+    )
+
+    of_series = by_series.shares(spec)[0]
+
+    def smeared(i: int) -> bool:
+        """Whether each window's luck is spread over the others, as it is if ragged series share shocks."""
+        return not by_date and shares_shocks((dates // design.spacing).astype(np.int64), shares[i], shares[best])
+
+    def over_time(i: int) -> Interval:
+        found = test.test(shares[i], shares[best], variance_between(of_series[i], of_series[best]))
+        return found.widened(over_dates.test(shares[i], shares[best])) if smeared(i) else found
+
+    if test.conclusive:
+        return test, over_time
+    replay = None
+    if scores[best] > 0:
+        rows = n_rows / max(test.cutoffs, 1)
+        replay = Replay.of(backend, plan, by_series.evaluation, best, float(scores[best]), design.horizon, rows)
+
+    unseen = _luck_of_bias(by_series, best) if test.cutoffs == 1 and best < len(plan.columns.names) else 0.0
+
+    def replayed(i: int) -> Interval:
+        if replay is None:
+            return Interval()
+        ratio, between_windows = float(scores[i] / scores[best]), test.variance(shares[i], shares[best]) + unseen
+        between_series = variance_between(of_series[i], of_series[best])
+        return replay.test(i, ratio, 1 if smeared(i) else test.windows, between_windows, between_series)
+
+    return test, replayed
+
+
+def _luck_of_bias(by_series: ScoreTable, column: int) -> float:
+    """What stands in for the variance between windows, where a column has only one, and no history to replay.
+
+    The part of its score that its bias makes may be one bad guess for all series, and counts as two standard errors.
+    """
+    overall = by_series.grouped({})
+    bias, size = (overall.scores(MetricSpec(each))[column, 0] for each in (PBIAS, WAPE))
+    return (1 - math.sqrt(max(1 - (bias / size) ** 2, 0))) ** 2 / 4 if size > 0 else 0.0
+
+
+USUAL, MEDIANS = 0.9, 3
+"""Scores are usual up to this quantile of the series', or this many medians if that is less, and always up to 1."""
+SWAY = 0.02
+"""An outlier is reined in if it adds more than this share to the panel's score."""
+TINY = {WAPE: 0.05, MAE: 0.001}
+"""A scale is tiny under this share of the median series': relative to the series' size, or as it is."""
+
+
+def weight_factors(by_series: ScoreTable, spec: MetricSpec, own: int, windows: int) -> Floats:
+    """By series: what its weight is to be multiplied by. The baselines come after the user's ``own`` models.
+
+    An outlier of the best baseline is cut to a usual score, even were it all in one of the ``windows``. One of a user's
+    model is excused only as far as the scale is tiny, so that nonsense on an ordinary series counts in full.
+    """
+    factors = np.ones(len(by_series))
+    if not spec.metric.scale_power:
+        return factors
+    scores, weights = by_series.scores(spec.parts[-1]), by_series.weights(spec)
+    scored = np.flatnonzero(np.isfinite(scores).any(axis=1))
+    if not len(baselines := scored[scored >= own]) or not weights.any():
+        return factors
+    with np.errstate(all="ignore"):
+        usual = np.ones((len(scores), 1))
+        median, high = np.nanquantile(scores[scored], [0.5, USUAL], axis=1, method="lower", keepdims=True)
+        usual[scored] = np.maximum(np.minimum(high, MEDIANS * median), 1)
+        plain, capped = (np.nansum(weights * each, axis=1) for each in (scores, np.minimum(scores, usual)))
+        outliers = (scores > FAR * usual) & (weights * (scores - usual) > SWAY * capped[:, None])
+        needed = np.where(outliers, usual / scores / windows, 1.0)
+        for totals in (plain, capped):
+            factors = np.minimum(factors, needed[baselines[totals[baselines].argmin()]])
+        for metric, tiny in TINY.items():
+            scales = np.fmax.reduce(by_series.scores(MetricSpec(metric)) / scores, axis=0)
+            if np.isfinite(scales).any():
+                relative = scales / np.median(scales[np.isfinite(scales)])
+                excused = np.maximum(needed[:own].min(axis=0), relative)
+                factors = np.minimum(factors, np.where(relative < tiny, excused, 1.0))
+    return factors

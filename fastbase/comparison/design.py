@@ -8,14 +8,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..backtesting.origins import at_dates, at_distances
-from ..backtesting.schedule import Chunk, Cost, Schedule
-from ..forecasts.alignment import Aligned
+from ..engine.origins import at_dates, at_distances
+from ..engine.schedule import Chunk, Cost, Schedule
+from ..engine.scoring.sources import PredictionsSource
+from ..frames.panel import Panel
+from ..frames.predictions import Aligned
 from ..models import history
-from ..panel.panel import Panel
 from ..runtime.jit import Ints
 from ..runtime.sums import Sums, numbered
-from ..scoring.sources import PredictionsSource
 
 
 class CutoffAlignment(IntEnum):

@@ -13,20 +13,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..backends.base import Backend, Partition
-from ..backtesting.forecaster import Forecaster
-from ..backtesting.pooling import pooled
-from ..backtesting.schedule import Chunk, Schedule
-from ..forecasts.forecast import Forecast
+from ..engine.backends.base import Backend, Partition
+from ..engine.forecaster import Forecaster
+from ..engine.learning import pooled
+from ..engine.schedule import Chunk, Schedule
+from ..engine.scoring.evaluation import Evaluation
+from ..engine.scoring.groups import WINDOW, GroupBy
+from ..engine.scoring.scorer import score
+from ..engine.scoring.sources import ForecastSource
 from ..models import Auto, default_models, history
 from ..models.batch import Batch
+from ..models.forecast import Forecast
 from ..runtime.jit import Floats, Ints, Matrix
 from ..runtime.sums import offsets_of, ranges
 from ..runtime.warning import Warnings
-from ..scoring.evaluation import Evaluation
-from ..scoring.groups import WINDOW, GroupBy
-from ..scoring.scorer import score
-from ..scoring.sources import ForecastSource
 from .diebold_mariano import THIN, Interval
 from .source import WithBaselines
 

@@ -9,32 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.base import Backend, Partition
-from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import last_scored
-from ..backtesting.pooling import pooled
-from ..backtesting.schedule import Schedule
-from ..backtesting.season import Seasons, plain_seasons
-from ..calendars.base import Calendar
-from ..forecasts.alignment import no_shared_series
-from ..forecasts.columns import Quantiles
-from ..forecasts.forecast import tails
-from ..forecasts.model_columns import ModelColumns
-from ..metrics.base import METRICS, MetricSpec
+from ..engine.backends.base import Backend, Partition
+from ..engine.forecaster import Forecaster
+from ..engine.learning import pooled
+from ..engine.origins import last_scored
+from ..engine.schedule import Schedule
+from ..engine.scoring.evaluation import Evaluation, interval_levels
+from ..engine.scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
+from ..engine.season import Seasons, plain_seasons
+from ..frames.keys import Keys
+from ..frames.model_columns import ModelColumns
+from ..frames.predictions import Aligned, no_shared_series
+from ..frames.schema import has_column
+from ..frames.time.calendars import Calendar
+from ..metrics.base import METRICS, MetricSpec, Takes
 from ..metrics.point import MAE, PBIAS, WAPE
-from ..metrics.terms import Takes
 from ..models import Auto, Naive, Zero, default_models, history
 from ..models.base import Model, model_list
-from ..panel.keys import Keys
-from ..panel.schema import has_column
+from ..models.forecast import Quantiles, tails
 from ..runtime.arguments import several
-from ..runtime.errors import ArgumentError, ArgumentTypeError, DataError
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, DataError, Text
 from ..runtime.jit import Floats
-from ..runtime.messages import Argument, Code, Text
 from ..runtime.warning import Warnings
-from ..scoring.evaluation import Evaluation, interval_levels
-from ..scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
-from .actuals import check_actuals
 from .audit import Audit, audit
 from .design import BacktestDesign
 from .source import WithBaselines
@@ -149,3 +145,45 @@ def _metric(given: Any, columns: ModelColumns) -> tuple[str, ModelColumns]:
     if labels and len(chosen) != 1:
         raise ArgumentError(Text(Argument("metric"), f" must name one level: {' or '.join(map(repr, labels))}."))
     return metric.name, columns.only(tails(chosen[0]) if chosen else ())
+
+
+OTHER_ACTUALS = (
+    "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
+    "comparison is fair only if both are on the same scale."
+)
+
+
+def check_actuals(aligned: Aligned) -> Warnings:
+    """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
+    read, warnings = aligned.predictions, Warnings()
+    theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
+    if theirs is None or np.array_equal(theirs, ours):
+        return warnings
+    known = np.isfinite(theirs) & np.isfinite(ours)
+    # Loose enough for float32, and for a target that was scaled and scaled back.
+    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
+    odd = known & (np.abs(theirs - ours) > slack)
+    if odd.any():
+        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
+        last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
+        trained_on = known & (stops + aligned.steps <= last_stops[series])
+        if 2 * (odd & trained_on).sum() > trained_on.sum():
+            so_far = np.nancumsum(ours)
+            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
+            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
+                raise DataError(
+                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
+                    Text(
+                        "Compare a backtest made without ",
+                        Argument("cumulative", True),
+                        ", or rank totals with leaderboard.",
+                    ),
+                )
+            row = int(odd.argmax())
+            raise DataError(
+                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
+                "and most rows differ so.",
+                "Give both the same scale, or drop that column from predictions.",
+            )
+        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
+    return warnings

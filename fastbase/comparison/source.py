@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backends.base import Partition
-from ..backtesting.forecaster import Forecaster
-from ..backtesting.origins import of_predictions
-from ..backtesting.schedule import Chunk, Schedule
-from ..calendars.base import Calendar
-from ..forecasts.forecast import Forecast
-from ..forecasts.model_columns import ModelColumns
+from ..engine.backends.base import Partition
+from ..engine.forecaster import Forecaster
+from ..engine.origins import of_predictions
+from ..engine.schedule import Chunk, Schedule
+from ..engine.scoring.sources import PredictionsSource
+from ..frames.model_columns import ModelColumns
+from ..frames.time.calendars import Calendar
+from ..models.forecast import Forecast
 from ..runtime.jit import Ints
-from ..scoring.sources import PredictionsSource
 from .design import CutoffAlignment, window_labels
 
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..runtime.messages import listing
+from ..runtime.errors import listing
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 PASS: Outcome = "pass"

@@ -7,9 +7,8 @@ the actual or the forecast is NaN is left out, and a row with nothing to score g
 from typing import Literal
 
 from .interval import coverage, msis, pinball, winkler
-from .point import bias, mae, mape, mse, pbias, rmse, smape, wape
+from .point import bias, mae, mape, mase, mse, owa, pbias, rmse, rmsse, smape, wape
 from .quantile import calibration, crps, sql, wql
-from .scaled import mase, owa, rmsse
 
 MetricName = Literal[
     "mae", "mse", "rmse", "bias", "pbias", "mape", "smape", "wape", "mase", "rmsse", "owa",

@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..backtesting.arrays import finite_matrix, whole_rows
-from ..forecasts.forecast import Forecast, checked_probabilities, tails
-from ..forecasts.model_columns import quantile_arrays
+from ..models.batch import Batch
+from ..models.forecast import Forecast, checked_probabilities, quantile_arrays, tails
 from ..runtime import threads
-from ..runtime.arguments import levels, several, whole
-from ..runtime.errors import ArgumentError, ArgumentTypeError
+from ..runtime.arguments import levels, matrix, several, whole
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text
 from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
-from ..runtime.messages import Argument, Text
+from ..runtime.scans import refuse_infinite
 from ..runtime.warning import Warnings
-from .base import Metric, MetricSpec, largest_size, scale_factors
-from .terms import Cells
+from .base import Cells, Metric, MetricSpec, largest_size, scale_factors
 
 QuantileForecasts = ArrayLike | Mapping[str, ArrayLike]
 
@@ -28,7 +26,7 @@ QuantileForecasts = ArrayLike | Mapping[str, ArrayLike]
 def score_points(
     metric: Metric, actual: ArrayLike, predicted: ArrayLike, history: ArrayLike | None = None, season_length: int = 1
 ) -> Any:
-    y, single = finite_matrix("actual", actual)
+    y, single = _finite_matrix("actual", actual)
     metric.check_size(largest_size(y))
     forecast = Forecast(_shaped_like(y, "predicted", predicted), (), np.empty((0, *y.shape)))
     return _score(MetricSpec(metric), y, forecast, history, season_length, single)
@@ -40,7 +38,7 @@ def score_intervals(
 ) -> Any:  # fmt: skip
     if len(levels(level)) != 1 or np.ndim(level):
         raise ArgumentError(f"level must be one number, not {level!r}.")
-    y, single = finite_matrix("actual", actual)
+    y, single = _finite_matrix("actual", actual)
     bounds = np.stack([_shaped_like(y, "low", low), _shaped_like(y, "high", high)])
     spec = MetricSpec(metric, tails(float(level)))
     return _score(spec, y, Forecast(bounds[0], spec.probabilities, bounds), history, season_length, single)
@@ -54,7 +52,7 @@ def score_quantiles(
     given = [checked_probabilities([each])[0] for each in several(quantiles)]
     if not given or len(set(given)) < len(given):
         raise ArgumentError(Text(Argument("quantiles"), f" must be one or more distinct probabilities, not {given}."))
-    y, single = finite_matrix("actual", actual)
+    y, single = _finite_matrix("actual", actual)
     layers = _by_probability(predicted, given, y.shape[single:])
 
     def score(probabilities: tuple[float, ...]) -> Any:
@@ -91,8 +89,14 @@ def _by_probability(predicted: Any, probabilities: list[float], shape: tuple[int
     return dict(zip(probabilities, np.moveaxis(values, -1, 0), strict=True))
 
 
+def _finite_matrix(name: str, array: Any) -> tuple[Matrix, bool]:
+    values, single = matrix(name, array)
+    refuse_infinite(name, values)
+    return values, single
+
+
 def _shaped_like(actual: Matrix, name: str, array: ArrayLike) -> Matrix:
-    values = finite_matrix(name, array)[0]
+    values = _finite_matrix(name, array)[0]
     if values.shape != actual.shape:
         raise ArgumentError(f"{name} has shape {values.shape}, but actual has shape {actual.shape}.")
     return values
@@ -104,7 +108,7 @@ def _score(
     metric, width = spec.metric, y.shape[1]
     if metric.scale_power:
         season_length = whole("season_length", season_length, most=MAX_PERIODS)
-        past = finite_matrix("history", history)[0]
+        past = _finite_matrix("history", history)[0]
         if len(past) != len(y):
             raise ArgumentError(f"history has {len(past)} series, but there are {len(y)} to score.")
     forecasts = [forecast]
@@ -119,7 +123,7 @@ def _score(
         for p, part in enumerate(spec.parts):
             factors = np.ones(count)
             if part.metric.scale_power:
-                factors = scale_factors(part.metric, whole_rows(past[rows]), season_length)
+                factors = scale_factors(part.metric, Batch.of_rows(past[rows]), season_length)
             for scores, each in zip(parts, forecasts, strict=True):
                 flat = each[rows].reshape(1, count * width)
                 sums, denominators, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)

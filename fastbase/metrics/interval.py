@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..runtime.jit import inline
 from .arrays import score_intervals
-from .base import Metric
-from .terms import interval_term
+from .base import Metric, interval_term
 
 
 @inline

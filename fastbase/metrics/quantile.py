@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import QuantileForecasts, score_quantiles
-from .base import Metric
-from .terms import quantile_term
+from .base import Metric, quantile_term
 
 
 @quantile_term

@@ -7,11 +7,10 @@ from .base import Model
 from .composite import Combine
 from .ets import ETS, Holt
 from .intermittent import ADIDA, IMAPA, TSB, Croston
-from .median import WindowMedian
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .smoothing import SES, SeasonalSES
 from .trend import LinearTrend, SeasonalTrend
-from .window import SeasonalAverage, WindowAverage
+from .window import SeasonalAverage, WindowAverage, WindowMedian
 
 __all__ = [
     "ADIDA",

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..runtime.arguments import several, whole
-from ..runtime.errors import ArgumentError, ArgumentTypeError
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, Text
 from ..runtime.jit import OutMatrix
 from ..runtime.limits import MAX_COUNT, MAX_PERIODS
-from ..runtime.messages import Argument, Code, Text
 from .batch import Batch
 from .walks import NO_SPREAD, Spread
 
@@ -112,7 +111,7 @@ class Model(ABC):
         ``"lo-80"``, ``"hi-80"``, ``"q-10"`` and so on. The options are those of ``fastbase.forecast``.
         """
         # Running a model takes code that is built on the models, and so can only be imported once they are.
-        from ..backtesting.arrays import forecast_array
+        from ..engine.arrays import forecast_array
 
         return forecast_array(
             self, array, h, level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower

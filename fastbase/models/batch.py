@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..runtime.caching import cached_property
-from ..runtime.jit import Floats, Ints
+from ..runtime.jit import Floats, Ints, Matrix
 from ..runtime.sums import numbered, offsets_of
 
 
@@ -33,6 +33,13 @@ class Batch:
     """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
     fit_once: bool = False
     """Whether a model may fit its parameters at each series' last stop, and use them at the earlier ones too."""
+
+    @classmethod
+    def of_rows(cls, values: Matrix) -> Self:
+        """One origin at the end of each row."""
+        series, length = values.shape
+        starts = np.arange(series) * length
+        return cls(values.ravel(), starts, starts + length, np.arange(series + 1), np.full(series, length), 1)
 
     def __len__(self) -> int:
         return len(self.stops)

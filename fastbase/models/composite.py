@@ -14,7 +14,7 @@ from ..runtime.arguments import choice
 from ..runtime.jit import Matrix, OutFloats, OutMatrix, kernel
 from .base import Model, model_list
 from .batch import Batch
-from .median import median
+from .window import median
 
 
 @dataclass(frozen=True)

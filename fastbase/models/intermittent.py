@@ -11,10 +11,9 @@ import numpy as np
 
 from ..runtime.arguments import choice, fraction
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
-from .alpha import alpha_scratch, best_level
 from .base import Model
 from .batch import Batch
-from .smoothing import smoothed
+from .smoothing import alpha_scratch, best_level, smoothed
 from .walks import fill, pack_observed, walk
 
 CROSTON_ALPHA = 0.1

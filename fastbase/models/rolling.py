@@ -7,9 +7,8 @@ import numpy as np
 
 from ..runtime import threads
 from ..runtime.arguments import matrix, whole
-from ..runtime.errors import ArgumentError
+from ..runtime.errors import Argument, ArgumentError, Text
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
-from ..runtime.messages import Argument, Text
 
 
 def rolling_mean(array: Any, window: int, min_count: int | None = None) -> np.ndarray:

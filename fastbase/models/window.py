@@ -1,4 +1,4 @@
-"""Averages of recent periods, or of recent cycles."""
+"""Averages and medians of recent periods, or of recent cycles."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from .average import mean_error, sum_observed
 from .base import Model, SeasonalModel, TextbookModel, required
 from .batch import Batch
 from .trend import regress
-from .walks import NO_SPREAD, Spread, fill, textbook_walk, walk
+from .walks import NO_SPREAD, Spread, fill, pack_observed, textbook_walk, walk
 
 Moments = tuple[float, float, float]
 """Count, sum, and sum of squares about the mean."""
@@ -167,3 +167,57 @@ def _joined(a: Moments, b: Moments) -> Moments:
         gap = a[1] / a[0] - b[1] / b[0]
         squares += gap * gap * a[0] * b[0] / n
     return n, a[1] + b[1], squares
+
+
+@dataclass(frozen=True)
+class WindowMedian(WindowModel):
+    """The median of what was observed in the last ``window_size`` periods (default: one season).
+
+    Examples
+    --------
+    >>> WindowMedian(3).forecast([[1.0, 2.0, 900.0, 4.0]], h=2)
+    array([[4., 4.]])
+    """
+
+    refits = True
+
+    def predict(self, batch: Batch, out: OutMatrix) -> None:
+        window_median(batch, out, self.w, np.empty(min(self.w, batch.longest)))
+
+
+@walk
+def window_median(y: Floats, stops: Ints, mean: OutMatrix, w: int, work: OutFloats) -> None:
+    for o in range(len(stops)):
+        fill(mean[o], median(work[: pack_observed(y[max(stops[o] - w, 0) : stops[o]], work, 0)]))
+
+
+@inline
+def median(x: OutFloats) -> float:
+    """The median of values without NaN, which it reorders. NaN if there are none."""
+    n = len(x)
+    upper = _select(x, n // 2) if n else math.nan
+    return (upper + _select(x[: n // 2], n // 2 - 1)) / 2 if n and n % 2 == 0 else upper
+
+
+@inline
+def _select(x: OutFloats, k: int) -> float:
+    """The value of rank ``k``. Leaves the smaller values before it (Hoare's selection)."""
+    low, high = 0, len(x) - 1
+    turn = 1
+    while low < high:
+        # A scattered pivot: the middle one takes quadratic time on a window that rises and then falls.
+        turn = turn * 48271 % 2147483647
+        pivot, i, j = x[low + turn % (high - low + 1)], low, high
+        while i <= j:
+            while x[i] < pivot:
+                i += 1
+            while x[j] > pivot:
+                j -= 1
+            if i <= j:
+                x[i], x[j] = x[j], x[i]
+                i, j = i + 1, j - 1
+        if j < k:
+            low = i
+        if k < i:
+            high = j
+    return x[k]

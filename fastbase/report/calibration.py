@@ -7,18 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Backend, Partition
-from ..columns.selection import take_rows
-from ..forecasts.model_columns import ModelColumns
+from ..engine.backends import Backend, Partition
+from ..engine.scoring.evaluation import Evaluation, specs_of
+from ..engine.scoring.groups import GroupBy
+from ..engine.scoring.scorer import score
+from ..engine.scoring.sources import PredictionsSource
+from ..frames.columns import take_rows
+from ..frames.keys import Keys
+from ..frames.model_columns import ModelColumns
 from ..metrics.quantile import CALIBRATION
-from ..panel.keys import Keys
-from ..runtime.errors import DataError
+from ..runtime.errors import Argument, DataError, Text, listing
 from ..runtime.jit import Floats, Matrix
-from ..runtime.messages import Argument, Text, listing
-from ..scoring.evaluation import Evaluation, specs_of
-from ..scoring.groups import GroupBy
-from ..scoring.scorer import score
-from ..scoring.sources import PredictionsSource
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars.time_types import TimeType
+from ..frames.time.time_types import TimeType
 from ..runtime.jit import Floats, Ints
 from .style import INK, MUTED, NEUTRAL, RULE
 

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..calendars import time_types
 from ..comparison.verdict import SummaryRow
+from ..frames.time import time_types
 from ..runtime.jit import Floats
-from .strokes import with_gaps
-from .style import counted, skill_text
+from .style import counted, skill_text, with_gaps
 from .svg import Chart, Scale, round_step, tick_labels
 from .traces import Trace
 

@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..columns.arrow import as_pandas
-from ..columns.numbers import as_floats, is_numeric
-from ..columns.ranking import rank_rows
-from ..columns.selection import take
+from ..engine.scoring.ranks import HIGHER_IS_BETTER
+from ..frames.arrow import as_pandas
+from ..frames.columns import as_floats, is_numeric, take
+from ..frames.ranking import rank_rows
+from ..frames.schema import column, has_column
 from ..metrics.base import MetricSpec
-from ..panel.schema import column, has_column
 from ..runtime.errors import ArgumentError, DataError
 from ..runtime.jit import Floats
-from ..scoring.ranks import HIGHER_IS_BETTER
 
 MOST_GROUPS = 24
 MOST_MODELS = 60

@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..forecasts.columns import paired_levels, percent
-from ..forecasts.forecast import tails
-from ..forecasts.model_columns import ModelColumns
+from ..frames.model_columns import ModelColumns
+from ..models.forecast import paired_levels, percent, tails
 from ..runtime.jit import Floats
 from ..runtime.sums import run_starts
 from . import canvas
-from .strokes import isolated, with_gaps
-from .style import COLOURS, INK, MUTED, SHADE, model_style, series_title, shortened
+from .style import COLOURS, INK, MUTED, SHADE, isolated, model_style, series_title, shortened, with_gaps
 from .traces import Trace
 
 WIDTH = 11.0

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import Floats
-from .strokes import isolated
+from .style import isolated
 
 
 def round_step(least: float) -> float:

@@ -9,22 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..backends import Backend, Partition
-from ..calendars.time_types import TimeType
-from ..columns.arrow import as_pandas
-from ..columns.ranking import rank_rows
-from ..columns.selection import take
-from ..forecasts.alignment import no_shared_series
-from ..forecasts.forecast import Forecast
-from ..panel.keys import Keys
-from ..panel.panel import Panel
-from ..panel.schema import Schema, column
+from ..engine.backends import Backend, Partition
+from ..engine.scoring.sources import PredictionsSource
+from ..frames.arrow import as_pandas
+from ..frames.columns import take
+from ..frames.keys import Keys
+from ..frames.panel import Panel
+from ..frames.predictions import no_shared_series
+from ..frames.ranking import rank_rows
+from ..frames.schema import Schema, column
+from ..frames.time.time_types import TimeType
+from ..models.forecast import Forecast
 from ..runtime.arguments import several
-from ..runtime.errors import ArgumentError, DataError
+from ..runtime.errors import SHOWN, ArgumentError, DataError, listing
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_WINDOWS
-from ..runtime.messages import SHOWN, listing
-from ..scoring.sources import PredictionsSource
 
 MOST_SERIES = 100
 """Most series in one figure."""

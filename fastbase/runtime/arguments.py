@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .errors import ArgumentError, ArgumentTypeError, DataError
+from .errors import Argument, ArgumentError, ArgumentTypeError, Code, DataError, Text
 from .jit import Floats
 from .limits import MAX_COUNT
-from .messages import Argument, Code, Text
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> int:

@@ -1,8 +1,94 @@
-"""What fastbase raises and warns."""
+"""What fastbase raises and warns, and the wording of that.
+
+The arguments that a message names are kept apart from its prose, since the command line spells one as an option
+(``--gaps zero``) where Python spells it ``gaps='zero'``.
+"""
 
 from __future__ import annotations
 
-from .messages import Argument, Text
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+SHOWN = 3
+"""How many ids or dates a message lists."""
+
+_NAME_ONLY = "name only"
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An argument of the call that a message names, with or without a value.
+
+    Examples
+    --------
+    >>> print(Argument("h"), Argument("gaps", "zero"), Argument("freq", ...))
+    h gaps='zero' freq=
+    """
+
+    name: str
+    value: object = _NAME_ONLY
+
+    @property
+    def has_value(self) -> bool:
+        return self.value is not ... and not (isinstance(self.value, str) and self.value == _NAME_ONLY)
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.value!r}" if self.has_value else self.name + "=" * (self.value is ...)
+
+
+@dataclass(frozen=True)
+class Code:
+    """Words that only a Python programmer can act on, and what to say to anyone else in their place."""
+
+    python: str
+    otherwise: str = ""
+
+    def __str__(self) -> str:
+        return self.python
+
+    __repr__ = __str__
+
+
+class Text(str):
+    """A string that remembers which of its ``parts`` are an ``Argument`` or ``Code``.
+
+    Examples
+    --------
+    >>> Text("Pass ", Argument("gaps", "zero"), ".")
+    "Pass gaps='zero'."
+    """
+
+    parts: tuple[str | Argument | Code, ...]
+
+    def __new__(cls, *parts: str | Argument | Code) -> Self:
+        text = super().__new__(cls, "".join(map(str, parts)))
+        text.parts = tuple(each for part in parts for each in (part.parts if isinstance(part, Text) else [part]))
+        return text
+
+    def filled(self, **values: str) -> Text:
+        """As ``str.format``, on the prose alone."""
+        return Text(*(part.format(**values) if isinstance(part, str) else part for part in self.parts))
+
+
+def aggregate_call(**options: str) -> Code:
+    """Advice to aggregate, as a call and as a command.
+
+    Examples
+    --------
+    >>> aggregate_call(to="h"), aggregate_call(to="h").otherwise
+    (fb.aggregate(data, to='h'), "'fastbase aggregate --to h'")
+    """
+    arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+    flags = "".join(f" --{name} {value}" for name, value in options.items())
+    return Code(f"fb.aggregate(data{arguments})", f"'fastbase aggregate{flags}'")
+
+
+def listing(items: Sequence[object], total: int | None = None) -> str:
+    """The first few items, and how many more there are."""
+    total = len(items) if total is None else total
+    shown = ", ".join(str(item) for item in items[:SHOWN])
+    return shown if total <= SHOWN else f"{shown} and {total - SHOWN:,} more"
 
 
 class InputError(Exception):

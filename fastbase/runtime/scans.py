@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from . import threads
-from .jit import Floats, Ints, OutInts, kernel
+from .errors import DataError
+from .jit import Floats, Ints, Matrix, OutInts, kernel
 
 
 class Census(NamedTuple):
@@ -41,6 +42,13 @@ def _count_kinds(values: Floats) -> tuple[int, int, int]:
 def first_infinite(values: Floats) -> int:
     """The position of the first infinite value, or -1."""
     return int(np.isinf(values).argmax()) if Census.of(values).infinite else -1
+
+
+def refuse_infinite(name: str, values: Matrix) -> None:
+    at = first_infinite(values.ravel())
+    if at >= 0:
+        row, column = divmod(at, values.shape[1])
+        raise DataError(f"{name} is infinite in row {row}, column {column}.", "Replace it, or make it NaN.")
 
 
 def observed_span(values: Floats, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

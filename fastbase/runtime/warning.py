@@ -11,8 +11,7 @@ from types import FrameType
 
 import numpy as np
 
-from .errors import DataWarning
-from .messages import SHOWN, Text, listing
+from .errors import SHOWN, DataWarning, Text, listing
 
 
 def warn(message: str) -> None:

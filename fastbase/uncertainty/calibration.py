@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..forecasts.forecast import Forecast
 from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
-from ..models.sampling import LATER_SHARE, sample_origins
+from ..models.forecast import Forecast
+from ..models.trials import LATER_SHARE, sample_origins
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, OutStrided, kernel
 from ..runtime.sums import offsets_of
 from .amounts import IDLE_SHARE, amount_errors, amount_quantiles, random_walk_width

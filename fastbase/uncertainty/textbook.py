@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..forecasts.forecast import Forecast
+from ..models.forecast import Forecast
 from ..models.walks import Spread
 
 

@@ -14,9 +14,9 @@ import pytest
 
 import fastbase as fb
 from fastbase.cli import demo, main
-from fastbase.cli.messages import options_of, spelled
 from fastbase.cli.parser import parse
-from fastbase.runtime.messages import Argument, Code, Text
+from fastbase.cli.terminal import options_of, spelled
+from fastbase.runtime.errors import Argument, Code, Text
 
 ROOT = Path(fb.__file__).parents[1]
 COMMANDS = ["forecast", "backtest", "leaderboard", "compare", "evaluate", "aggregate"]

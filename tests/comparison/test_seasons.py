@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastbase as fb
-from fastbase.backtesting.season import variogram
+from fastbase.engine.season import variogram
 from tests.builders import long, quiet
 from tests.comparison.builders import foreseeing, shops, verdict
 

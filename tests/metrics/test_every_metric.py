@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 import fastbase as fb
 from fastbase.metrics import MetricName
 from fastbase.metrics.base import METRICS as ALL_METRICS
-from fastbase.metrics.terms import Takes
+from fastbase.metrics.base import Takes
 from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.metrics.twins import TWINS, group_score, scale

@@ -6,12 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbase as fb
-from fastbase.backtesting.arrays import whole_rows
 from fastbase.models import auto
 from fastbase.models.batch import Batch
 from fastbase.models.closures import closed_positions
-from fastbase.models.sampling import sample_origins
-from fastbase.models.trials import TRIALS, WORST, Trials
+from fastbase.models.trials import TRIALS, WORST, Trials, sample_origins
 from tests.builders import frame, long, panel, quiet
 from tests.models.twins import TWINS, smooth
 
@@ -22,7 +20,7 @@ def latest_stops(y, h):
 
 
 def sampled_stops(y, h):
-    batch = replace(whole_rows(y[None]), h=h)
+    batch = replace(Batch.of_rows(y[None]), h=h)
     return sample_origins(batch, np.array([float(TRIALS)]))[1]
 
 
@@ -100,7 +98,7 @@ def test_a_falling_series_that_never_was_negative_is_not_forecast_to_be():
 
 def test_a_long_history_shares_one_fit_between_its_trials():
     y, h = 50 + np.random.default_rng(0).normal(size=200).cumsum(), 3
-    batch = replace(whole_rows(y[None]), h=h)
+    batch = replace(Batch.of_rows(y[None]), h=h)
     trials = Trials.latest(batch, 1)
     assert (list(trials.batch.stops), len(trials.batch.starts)) == ([188, 191, 194, 197, 200], 1)
     assert len(Trials.latest(batch, 12).batch.starts) == 5
@@ -153,7 +151,7 @@ def test_closed_positions_equal_a_twin():
 
 def test_sparse_sales_are_not_taken_for_closed_days():
     sales = np.random.default_rng(0).poisson(np.geomspace(0.05, 2, 400)[:, None], (400, 140)) * 1.0
-    assert closed_positions(whole_rows(sales), 7).any(axis=1).mean() <= 0.01
+    assert closed_positions(Batch.of_rows(sales), 7).any(axis=1).mean() <= 0.01
 
 
 @pytest.mark.parametrize(("freq", "long_season", "h"), [("D", 364, 28), ("B", 260, 20), ("h", 168, 48)])

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastbase as fb
-from fastbase.models.spectrum import lagged_products, transform_size
+from fastbase.models.seasonality import lagged_products, transform_size
 from tests.builders import frame, one_of_each, panel, quiet
 
 TEXTBOOK = [

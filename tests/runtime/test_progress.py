@@ -10,7 +10,7 @@ from tests.runtime.processes import finish, run, start
 # Only the calling thread reports, and another might leave it nothing to do.
 CALL = """
     fb.set_num_threads(1)
-    fb.runtime.progress.QUIET_SECONDS = {quiet}
+    fb.runtime.threads.QUIET_SECONDS = {quiet}
     fb.Naive().forecast(np.ones((300, 10_000)), 1)
 """
 

@@ -1,6 +1,6 @@
 """The only package that imports Numba: its options, its types and its cache."""
 
-from .compiler import Kernel, cancellation, compile_all, inline, kernel
+from .compiler import Kernel, cancellation, inline, kernel, warmup
 from .signatures import (
     Bytes,
     Codes,
@@ -34,9 +34,9 @@ __all__ = [
     "OutMatrix",
     "OutStrided",
     "cancellation",
-    "compile_all",
     "inline",
     "kernel",
     "put_word",
+    "warmup",
     "word",
 ]

@@ -113,8 +113,11 @@ def inline(function: Function) -> Function:
     return remember(function)
 
 
-def compile_all() -> int:
-    """Compile, or load, every kernel that has been imported. Returns how many there are."""
+def warmup() -> int:
+    """Compile every kernel now, or load it from the cache, and return how many there are.
+
+    Run it when building an image, so that no job pays for compilation.
+    """
     for each in list(_kernels.values()):
         each.compile()
     return len(_kernels)

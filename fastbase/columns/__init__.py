@@ -1,1 +1,0 @@
-"""Single columns of any frame library: Arrow buffers, taking rows, ranking ids, reading numbers."""

@@ -1,0 +1,1 @@
+"""Every call reads, schedules origins, learns from the panel, predicts chunk by chunk, and writes or scores."""

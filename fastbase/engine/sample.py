@@ -1,0 +1,161 @@
+"""The sample of series from which everything pooled is learned, and the dates as of which it is seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..frames.keys import Keys, lots
+from ..frames.time.calendars import Calendar
+from ..models.batch import Batch
+from ..runtime.jit import Floats, Ints
+from ..runtime.scans import observed_span
+from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
+from .schedule import Chunk, Schedule
+from .views import View, rescaled
+
+SERIES = 1000
+"""About how many series a pool is made from. A smaller panel is used whole."""
+
+_REFRESHES = 16
+"""How often pools are made anew, at the least, while the age of the median series doubles."""
+
+
+@dataclass(frozen=True)
+class PanelTime:
+    """Periods counted from the panel's first observation, on which series of any anchor can be compared."""
+
+    calendar: Calendar
+    position: int
+    anchor: int
+    starts: Ints
+    """The periods in which series begin, ascending."""
+    begun: Ints
+    """How many have begun by each."""
+
+    @classmethod
+    def of(cls, calendar: Calendar, first_ticks: Sums) -> PanelTime:
+        """From the number of series whose first observation is at each tick."""
+        ticks = first_ticks.keys[0]
+        if not len(ticks):
+            return cls(calendar, 0, 0, ticks, ticks)
+        positions, anchors = calendar.locate(ticks)
+        anchors = calendar.anchors(ticks, np.arange(len(ticks)), np.arange(len(ticks)) + 1, anchors)
+        time = cls(calendar, int(positions[0]), int(anchors[0]), ticks, np.cumsum(first_ticks.values))
+        return replace(time, starts=np.maximum.accumulate(time.after(positions, anchors)))
+
+    def before(self, positions: Ints, anchors: Ints) -> Ints:
+        """The last period at or before each time."""
+        return (positions - self.position - (anchors < self.anchor)) // self.calendar.step
+
+    def after(self, positions: Ints, anchors: Ints) -> Ints:
+        """The first period at or after each time."""
+        return -((self.position - positions - (anchors > self.anchor)) // self.calendar.step)
+
+    def cutoffs(self, chunk: Chunk) -> Ints:
+        """The period of each origin's cutoff."""
+        assert chunk.timeline is not None, "models run only where there is a calendar"
+        first = self.before(chunk.timeline.positions[chunk.series], chunk.timeline.anchors[chunk.series])
+        return np.maximum(first[chunk.batch.series] + chunk.batch.stops - 1, -1)
+
+    def series_by(self, periods: Ints) -> Ints:
+        """How many series have begun by each period."""
+        return np.append(0, self.begun)[np.searchsorted(self.starts, periods, side="right")]
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Pool ``p`` sees the periods from ``begins[p]`` to ``dates[p]``, and serves cutoffs at or after that date."""
+
+    time: PanelTime
+    cutoffs: Ints
+    of_cutoff: Ints
+    begins: Ints
+    dates: Ints
+
+    @classmethod
+    def of(cls, time: PanelTime, cutoffs: Ints, input_size: int | None) -> Pools:
+        """A cutoff is rounded down by up to a sixteenth of the series' age, so that many share a few pools.
+
+        The rounding goes by the past alone: a backtest must equal a forecast from the data up to its cutoff.
+        """
+        begins = np.maximum(cutoffs - input_size + 1, 0) if input_size else np.zeros_like(cutoffs)
+        median_start = np.append(time.starts, 0)[np.searchsorted(time.begun, time.series_by(cutoffs) / 2)]
+        ages = cutoffs + 1 - np.maximum(median_start, begins)
+        spacing = 2 ** np.log2(np.maximum(ages // _REFRESHES, 1)).astype(np.int64)
+        dates = cutoffs - (cutoffs + 1 - begins) % spacing
+        of_cutoff, examples = numbered(dates, begins)
+        return cls(time, cutoffs, of_cutoff, begins[examples], dates[examples])
+
+    def __len__(self) -> int:
+        return len(self.dates)
+
+    def of_origins(self, chunk: Chunk) -> Ints:
+        if len(self) == 1:
+            return np.zeros(len(chunk.batch), dtype=np.int64)
+        return self.of_cutoff[np.searchsorted(self.cutoffs, self.time.cutoffs(chunk))]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The series in any pool. Each is ``values[starts[s]:ends[s]]``, from the panel's period ``firsts[s]`` on."""
+
+    values: Floats
+    starts: Ints
+    ends: Ints
+    firsts: Ints
+    lots: Floats
+    """The lowest are drawn."""
+
+    @classmethod
+    def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime) -> Sample:
+        """From the series of one partition."""
+        assert schedule.timeline is not None
+        firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
+        drawn = lots(keys) if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
+        kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
+        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept])
+
+    def packed(self) -> Sample:
+        """Without the values of other series, so that it can travel."""
+        lengths = self.ends - self.starts
+        offsets = offsets_of(lengths)
+        return replace(self, values=self.values[ranges(self.starts, lengths)], starts=offsets[:-1], ends=offsets[1:])
+
+    @classmethod
+    def merge(cls, parts: Sequence[Sample]) -> Sample:
+        if len(parts) == 1:
+            return parts[0]
+        shifts = offsets_of(np.array([len(part.values) for part in parts]))
+        shifted = [
+            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.lots)
+            for part, shift in zip(parts, shifts, strict=False)
+        ]
+        return cls(*map(np.concatenate, zip(*shifted, strict=True)))
+
+    def batch(self, pools: Pools, some: range, h: int, lead: int) -> Batch:
+        """An origin for each of these pools and each series in it, at its last observation by the pool's date."""
+        dates, begins = pools.dates[some], pools.begins[some]
+        drawn = (self.firsts[:, None] <= dates) & (self.lots[:, None] * pools.time.series_by(dates) < SERIES)
+        series, pool = np.nonzero(drawn & ((self.firsts + self.ends - self.starts)[:, None] > begins))
+        zero = (self.starts - self.firsts)[series]
+        starts, ends = observed_span(
+            self.values,
+            np.maximum(zero + begins[pool], self.starts[series]),
+            np.minimum(zero + dates[pool] + 1, self.ends[series]),
+        )
+        kept = np.flatnonzero(ends > starts)
+        starts, ends = starts[kept], ends[kept]
+        # The origins of one series share a walk, unless a sliding window gives them different starts.
+        offsets = np.append(run_starts(starts), len(kept))
+        batch = Batch(
+            self.values, starts[offsets[:-1]], ends[offsets[1:] - 1], offsets, ends - starts, h, lead,
+            pool[kept] + some.start,
+        )  # fmt: skip
+        time = pools.time
+        if time.calendar.follows_clock(time.calendar.time_type.per_day):
+            firsts = time.calendar.ticks(time.position + batch.starts - zero[kept][offsets[:-1]], np.array(time.anchor))
+            batch = View.on_local_clock(batch, time.calendar, firsts).batch
+        return rescaled(batch)[0]

@@ -1,0 +1,173 @@
+"""Which origins of which series to forecast from, cut into chunks that fit the processor's cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from ..frames.time.calendars import Timeline
+from ..models.batch import Batch
+from ..runtime import threads
+from ..runtime.caching import cached_property
+from ..runtime.errors import Argument, ArgumentError, Text
+from ..runtime.jit import Floats, Ints
+from ..runtime.limits import MAX_COUNT, MAX_WORK
+from ..runtime.sums import offsets_of
+from ..runtime.threads import Progress
+
+Result = TypeVar("Result")
+
+Locate = Callable[[Ints, Ints], Ints]
+"""Maps (series, k) to the stop of that series' k-th origin."""
+
+_OUTPUT_COST = 4
+_ORIGIN_COST = 16
+_LONGEST_CHUNK = 400 * threads.PIECE
+_TASKS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The work at one origin, which sets the size of chunks."""
+
+    passes: int = 0
+    """How often the history is read."""
+    rows: int = 1
+    """How many rows of ``h`` values are written."""
+    reads: bool = True
+    """Whether the series' values are read at all."""
+    memory: int = MAX_COUNT
+    """The most periods that one pass reads."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A batch, and its place among the series and the origins of its schedule."""
+
+    batch: Batch
+    series: slice
+    origins: slice
+    timeline: Timeline | None
+    """Of the schedule's series."""
+
+    @property
+    def origin_series(self) -> Ints:
+        """The series of each origin, numbered as in the schedule."""
+        return self.batch.series + self.series.start
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Series ``s`` has ``counts[s]`` origins. They are worked out chunk by chunk, and never held at once."""
+
+    values: Floats
+    starts: Ints
+    ends: Ints
+    counts: Ints
+    locate: Locate
+    h: int
+    lead: int = 0
+    timeline: Timeline | None = None
+    """Where the series lie in time, which pooling needs to know."""
+
+    @classmethod
+    def once(
+        cls, values: Floats, starts: Ints, ends: Ints, stops: Ints, h: int, timeline: Timeline | None = None
+    ) -> Schedule:
+        """One origin for each series."""
+        return cls(values, starts, ends, np.ones_like(stops), lambda series, _: stops[series], h, 0, timeline)
+
+    @classmethod
+    def of(cls, batch: Batch) -> Schedule:
+        def locate(series: Ints, rank: Ints) -> Ints:
+            return batch.stops[batch.offsets[series] + rank]
+
+        return cls(batch.values, batch.starts, batch.ends, np.diff(batch.offsets), locate, batch.h, batch.lead)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each series' origins begin."""
+        return offsets_of(self.counts)
+
+    @property
+    def size(self) -> int:
+        """The number of origins."""
+        return int(self.offsets[-1])
+
+    def all_origins(self) -> Batch:
+        return self.chunk(slice(0, len(self.counts)), 0, self.counts).batch
+
+    def first_origins(self) -> Batch:
+        """The first origin of each series that has one."""
+        return self.chunk(slice(0, len(self.counts)), 0, np.minimum(self.counts, 1)).batch
+
+    def last_origins(self) -> Batch:
+        """The last origin of each series that has one."""
+        first = self.first_origins()
+        return replace(first, stops=self.locate(first.series, self.counts[first.series] - 1))
+
+    def fold(
+        self, work: Callable[[Iterator[Chunk]], Result], merge: Callable[[list[Result]], Result], cost: Cost
+    ) -> Result:
+        """Run ``work`` in parallel, and merge its results in order.
+
+        Each call of ``work`` gets whole series: one chunk of several, or all the chunks of a long one. The cuts
+        do not depend on the number of threads, so no sum does.
+        """
+        lengths = (self.ends - self.starts) * cost.reads
+        per_origin = float(_OUTPUT_COST * self.h * cost.rows + _ORIGIN_COST)
+        # A pass over values already in cache is far cheaper than the first one.
+        reread = np.minimum(lengths, cost.memory) * (cost.passes / 8) if cost.passes else 0.0
+        costs = lengths + self.counts * (per_origin + reread)
+        if (work_in_all := costs.sum()) > MAX_WORK:
+            raise ArgumentError(
+                f"{self.size:,} forecasts of {self.h:,} periods are past the limit on work: they would take at least "
+                f"{work_in_all / 3.6e12:,.1f} hours of one core.",
+                Text(
+                    "Lower ", Argument("h"), " or ", Argument("n_windows"), ", limit what models refit on with ",
+                    Argument("input_size"), ", or pass fewer series at a time.",
+                ),
+            )  # fmt: skip
+        tasks = threads.balanced(costs, threads.PIECE) or [slice(0, 0)]
+        results = []
+        with Progress(len(tasks)) as progress:
+            # A few at a time, so that few results wait to be merged however long the job.
+            for some in threads.slices(len(tasks), _TASKS_AT_ONCE):
+                progress.earlier = some.start
+                done = threads.run(lambda series: work(self._chunks(series, cost)), tasks[some], progress=progress)
+                results.append(merge(done))
+        return merge(results)
+
+    def each(self, work: Callable[[Chunk], None], cost: Cost) -> None:
+        """Run ``work`` on every chunk, in parallel."""
+
+        def task(chunks: Iterator[Chunk]) -> None:
+            for chunk in chunks:
+                work(chunk)
+
+        self.fold(task, lambda _: None, cost)
+
+    def _chunks(self, series: slice, cost: Cost) -> Iterator[Chunk]:
+        counts = self.counts[series]
+        if len(counts) != 1 or counts[0] <= 1:
+            yield self.chunk(series, 0, counts)
+            return
+        # Every chunk walks the series from its start, so each gets enough origins to be worth that. A model
+        # that refits gets few enough that Ctrl-C does not wait.
+        length = max(int(self.ends[series][0] - self.starts[series][0]), 1)
+        size = max(threads.PIECE, length // 8) // (_OUTPUT_COST * self.h * cost.rows or 1)
+        size = min(size, _LONGEST_CHUNK // (min(length, cost.memory) * cost.passes or 1))
+        for origins in threads.slices(int(counts[0]), max(size, 1)):
+            yield self.chunk(series, origins.start, np.array([origins.stop - origins.start]))
+
+    def chunk(self, series: slice, skip: int, counts: Ints) -> Chunk:
+        """``counts`` origins of each of these series. For a single series, ``skip`` passes over its first ones."""
+        offsets = offsets_of(counts)
+        owners = np.repeat(np.arange(series.start, series.stop), counts)
+        stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
+        begin = int(self.offsets[series.start]) + skip
+        batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
+        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline)

@@ -1,0 +1,161 @@
+"""How rows are grouped, and how the scores of series are averaged within a group.
+
+A *cell* is the rows of one series within one group. Unless they are pooled, each cell is scored by itself, and a
+group's score is the weighted mean of its cells' scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...frames.columns import take
+from ...frames.ranking import number_rows
+from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
+from ...frames.time.calendars import Calendar
+from ...metrics.base import Cells, Metric
+from ...runtime.arguments import several
+from ...runtime.errors import Argument, DataError, Text
+from ...runtime.jit import Floats, Ints
+from ...runtime.sums import numbered, run_starts
+from ..backends.base import Backend, Partition
+from ..schedule import Chunk
+from .evaluation import Evaluation
+from .sources import ForecastSource
+from .table import Grouped, GroupKeys
+
+WINDOW = ("fastbase", "window")
+"""Groups by what the cutoffs of one backtest window have in common, which for ragged series is not their date."""
+
+
+@dataclass(frozen=True)
+class GroupBy:
+    columns: tuple[Hashable, ...]
+    """Ids, ``cutoff``, ``step``, ``WINDOW``, the time, or other columns."""
+    shares: bool = False
+    """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
+
+
+class Split(NamedTuple):
+    """How a series' rows are split into cells."""
+
+    by_cutoff: bool
+    by_step: bool
+    by_row: tuple[Hashable, ...]
+
+    def cells(self, source: ForecastSource, chunk: Chunk) -> tuple[GroupKeys, Cells]:
+        series, offsets = chunk.origin_series, source.offsets(chunk)
+        origins = (source.cutoffs(chunk), source.windows(chunk)) if self.by_cutoff else 2 * (np.zeros_like(series),)
+        first = run_starts(series, origins[0])
+        keys, offsets = [each[first] for each in (series, *origins)], np.append(offsets[first], offsets[-1])
+        if not (self.by_step or self.by_row):
+            return GroupKeys._make([*keys, *2 * [np.zeros_like(first)]]), Cells.consecutive(offsets)
+        runs = np.repeat(np.arange(len(first)), np.diff(offsets))
+        steps = source.steps(chunk) if self.by_step else np.zeros_like(runs)
+        own = source.row_keys(chunk, self.by_row) if self.by_row else np.zeros_like(runs)
+        numbers, rows = numbered(runs, steps, own)
+        keys = [*(each[runs[rows]] for each in keys), steps[rows], own[rows]]
+        return GroupKeys._make(keys), Cells.scattered(numbers, len(rows))
+
+
+class GroupAverages:
+    """Averages cells into the groups of one partition."""
+
+    def __init__(self, source: ForecastSource, by: GroupBy) -> None:
+        self.by, self._source, ids = by, source, source.keys.columns
+        others = [name for name in by.columns if name not in (CUTOFF, WINDOW, STEP)]
+        by_row = tuple(name for name in others if name not in ids and source.has_by_row(name))
+        self.split = Split(CUTOFF in by.columns or WINDOW in by.columns, STEP in by.columns, by_row)
+        self._described = {
+            name: ids[name] if name in ids else source.describing(name) for name in others if name not in by_row
+        }
+        self._of_series = self._examples = np.arange(len(source.keys))
+        if not self._described:
+            self._of_series = np.zeros_like(self._examples)
+        elif list(self._described) != list(ids):
+            self._of_series, self._examples = number_rows(list(self._described.values()))
+
+    def average(self, cells: Grouped, evaluation: Evaluation, weights: Floats | None) -> Grouped:
+        """From the sums of terms in each cell, to each group's weighted sum of scores and sum of weights."""
+        series = cells.keys.series
+        numerator, denominator = cells.sums.numerator.copy(), cells.sums.denominator.copy()
+        for spec, sums, counts in zip(evaluation.parts, numerator, denominator, strict=False):
+            if not evaluation.pools(spec.metric):
+                scores, share = (
+                    _shares(spec.metric, sums, counts, series)
+                    if self.by.shares
+                    else (spec.metric.mean(sums, counts), 1.0)
+                )
+                counts[:] = np.where(counts > 0, share if weights is None else share * weights[series], 0.0)
+                sums[:] = np.where(counts > 0, scores * counts, 0.0)
+            elif weights is not None:
+                sums *= weights[series]
+                counts *= weights[series]
+        wanted = self.by.columns
+        keys = GroupKeys(
+            self._of_series[series], cells.keys.cutoff * (CUTOFF in wanted), cells.keys.window * (WINDOW in wanted),
+            cells.keys.step, cells.keys.row,
+        )  # fmt: skip
+        return Grouped(keys, replace(cells.sums, numerator=numerator, denominator=denominator)).added_up()
+
+    def labels(self, keys: GroupKeys) -> dict[Hashable, pd.Series]:
+        """The values of the ``by`` columns for these groups."""
+        found = {name: take(values, self._examples[keys.series]) for name, values in self._described.items()}
+        if CUTOFF in self.by.columns:
+            found[CUTOFF] = self._source.time_type.column(keys.cutoff)
+        if self.split.by_row:
+            found |= self._source.row_labels(keys.row, self.split.by_row)
+        found |= {WINDOW: pd.Series(keys.window), STEP: pd.Series(keys.step)}
+        return {name: found[name] for name in self.by.columns}
+
+
+def _shares(metric: Metric, sums: np.ndarray, counts: np.ndarray, series: Ints) -> tuple[np.ndarray, np.ndarray]:
+    """A value and a weight for each cell, whose products add up to its series' score."""
+    first = run_starts(series)
+    sizes = np.diff(first, append=len(series))
+    all_sums, all_counts = (np.repeat(np.add.reduceat(each, first, axis=1), sizes, axis=1) for each in (sums, counts))
+    values = sums / counts
+    if metric.root:
+        # A square root is not a sum of parts, so its tangent at the series' own mean stands in for it.
+        whole = metric.mean(all_sums, all_counts)
+        values = np.where(whole > 0, (whole + values / whole) / 2, 0.0)
+    return values, counts / all_counts
+
+
+_MEANINGS = {STEP: "the periods after the cutoff", CUTOFF: "the last period of training"}
+
+
+def by_columns(backend: Backend, by: Any, calendar: Calendar | None = None) -> list[Hashable]:
+    """``calendar`` is that of the predictions, if the call has those."""
+    names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
+    known = [*backend.schema.ids, backend.schema.time_col, CUTOFF, STEP, *backend.data_columns]
+    known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
+    for name in names:
+        if name not in known:
+            raise no_such_column(name, "by", list(dict.fromkeys(known)))
+        if name in _MEANINGS and _means_something_else(backend, name, calendar):
+            raise DataError(
+                Text(
+                    Argument("by", name), f" groups by {_MEANINGS[name]}, but your column {name!r} holds other values."
+                ),
+                "Rename that column, and then group by either.",
+            )
+    return names
+
+
+def _means_something_else(backend: Backend, name: str, calendar: Calendar | None) -> bool:
+    """Whether the user has a column of this name that grouping by it would overlook."""
+    sample = backend.predictions_sample
+    if sample is None or not has_column(sample, name):
+        return name in backend.data_columns and name != backend.schema.time_col
+
+    def differs(partition: Partition) -> bool:
+        aligned = partition.aligned(calendar)
+        theirs = pd.to_numeric(column(aligned.predictions.frame, STEP, "by"), errors="coerce")
+        return not np.array_equal(theirs.to_numpy(float, na_value=np.nan)[aligned.predictions.rows], aligned.steps)
+
+    return name == STEP and name != backend.schema.time_col and any(backend.map(differs))

@@ -1,0 +1,96 @@
+"""The table that ``evaluate`` and ``leaderboard`` return."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+
+from ...models import history
+from ...models.forecast import refuse_clashes
+from ...runtime.arguments import choice
+from ...runtime.jit import Floats
+from ..backends.base import Backend
+from ..learning import Plan
+from ..schedule import Chunk, Cost, Schedule
+from .evaluation import Average, Evaluation
+from .groups import GroupBy
+from .scorer import MakeSource, score
+
+UNDEFINED = "{count} scores are NaN, since nothing in their group could be scored or weighted ({models})."
+
+MANY_ZEROS = 0.1
+"""From this share of zeros on, absolute errors favour forecasts that are far too low, so squared ones lead."""
+
+
+def count_zeros(schedule: Schedule) -> Floats:
+    """The numbers of zeros and of observations, up to each series' last origin."""
+
+    def of_chunks(chunks: Iterator[Chunk]) -> Floats:
+        found = [history.totals(chunk.batch) for chunk in chunks]
+        return np.sum([(each.zeros.sum(), each.observed.sum()) for each in found], axis=0)
+
+    return Schedule.of(schedule.last_origins()).fold(of_chunks, partial(np.sum, axis=0), Cost(rows=0))
+
+
+def share_of_zeros(counts: Sequence[Floats]) -> float:
+    """From ``count_zeros`` of each partition."""
+    zeros, observed = np.sum(counts, axis=0)
+    return float(zeros / max(observed, 1))
+
+
+def zeros_before(backend: Backend, plan: Plan, later: float = math.inf) -> float:
+    """The share of zeros up to each series' last origin, or one on the same side of ``MANY_ZEROS``.
+
+    That takes a pass of its own, unless the values after those origins, at most ``later`` a series, cannot tip it.
+    """
+    if backend.census and backend.metadata and backend.schema.gaps != "zero":
+        observed, zeros, _ = backend.census
+        unseen = later * backend.metadata.series
+        if not zeros or zeros < MANY_ZEROS * (observed - unseen) or zeros - unseen >= MANY_ZEROS * observed:
+            return zeros / max(observed, 1)
+    return share_of_zeros(backend.map(lambda part: count_zeros(plan(part))))
+
+
+def default_metrics(zeros: float | None, points: bool = True) -> list[str]:
+    """From the ``share_of_zeros`` of the data, if there is data, and whether any model has a point forecast."""
+    scaled, *others = ["mase", "mae", "rmse", "smape"] if points else ["sql", "crps", "wql"]
+    return others if zeros is None else ["rmsse"] * (points and zeros >= MANY_ZEROS) + [scaled, *others]
+
+
+def ranked(
+    backend: Backend,
+    evaluation: Evaluation,
+    make_source: MakeSource,
+    by: list[Hashable],
+    average: Average,
+    default: bool,
+) -> Any:
+    """``default`` says that the user named no metrics, so that their order is ours to choose."""
+    choice("average", average, get_args(Average))
+    evaluation, specs = replace(evaluation, average=average), evaluation.specs
+    refuse_clashes([*by, "model", "n", *(spec.label for spec in specs)])
+    by_series = backend.schema.ids if average == "median" else ()
+    [table] = score(backend, evaluation, make_source, [GroupBy(tuple(dict.fromkeys([*by, *by_series])))])
+    if average == "median":
+        table = table.medians({name: table.labels[name] for name in by})
+    if not by and not len(table) and backend.metadata is not None and not backend.is_empty:
+        # No series had a window. Each model still gets its row.
+        table = replace(table, sums=table.sums.regrouped(np.empty(0, np.int64), 1))
+
+    rows = table.rows
+    skipped = {f"{spec.label}_skipped": table.skipped(spec) for spec in specs if spec.metric.can_skip}
+    if default:
+        specs = sorted(
+            specs, key=lambda spec: bool(spec.metric.scale_power and 2 * table.skipped(spec).sum() > rows.sum())
+        )
+    scores = {spec.label: table.scores(spec) for spec in specs}
+    for spec in specs:
+        # A score left NaN by skipped rows or absent forecasts has had its own warning.
+        if count := int((np.isnan(scores[spec.label]) & (rows > table.skipped(spec))).sum()):
+            backend.warnings.add(UNDEFINED, count, 0, [], [spec.label])
+    return backend.table(table.frame(specs[0].badness(scores[specs[0].label]), {**scores, "n": rows, **skipped}))

@@ -1,0 +1,1 @@
+"""From a user's frame to a ``Panel`` and back: columns, ids, time, predictions and totals. It knows no model."""

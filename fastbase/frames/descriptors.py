@@ -1,0 +1,101 @@
+"""Values that describe a series: a column that is the same on all its rows, or a weight."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..runtime import threads
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import run_starts
+from .columns import NotNumeric, as_floats, take
+from .grouping import Groups
+from .keys import Keys
+from .ranking import rank_rows
+from .rows import in_series
+from .runs import comparer
+from .schema import column
+
+VOLUME = "volume"
+_WEIGHTS = Argument("weights")
+
+
+def describing(frame: pd.DataFrame, groups: Groups, name: Hashable, nulls: bool = False) -> pd.Series:
+    """Each series' value in a column, which must be the same on all its rows. Only with ``nulls`` do those count."""
+    values = column(frame, name, "by")
+    owners, rows = _candidates(values, groups)
+    found = take(values, rows)
+    ranks = np.where(found.isna() & (not nulls), -1, rank_rows([found], nulls=True)[0])
+    order = np.lexsort((-ranks, owners))
+    chosen = order[run_starts(owners[order])]
+    others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
+    if len(others):
+        series = int(owners[others[0]])
+        both = f"{found.iloc[others[0]]} and {found.iloc[chosen[series]]}{in_series(groups, series)}"
+        raise DataError(
+            Text(Argument("by", name), f" must describe a series, but it is both {both}."),
+            "Only a column of predictions may vary by row, so join it to a backtest and pass that to evaluate.",
+        )
+    return take(found, chosen)
+
+
+def _candidates(values: pd.Series, groups: Groups) -> tuple[Ints, Ints]:
+    """Find a few rows that include every distinct value of every series. Returns their series, and the rows."""
+    if groups.order is None:
+        differs = comparer(values)
+        changes = threads.run(
+            lambda rows: np.flatnonzero(differs(rows.start + 1, rows.stop + 1, 1)) + rows.start + 1,
+            threads.slices(len(values) - 1),
+        )
+        rows = np.concatenate([groups.starts, *changes])
+    else:
+        rows = np.union1d(groups.starts, run_starts(groups.arrange(rank_rows([values], nulls=True)[0])))
+    in_memory = np.argsort(groups.starts)
+    owners = in_memory[np.searchsorted(groups.starts[in_memory], rows, side="right") - 1]
+    return owners, rows if groups.order is None else groups.order[rows]
+
+
+def checked_weights(weights: Any) -> pd.Series | str | None:
+    if weights is None or (isinstance(weights, str) and weights == VOLUME):
+        return weights
+    if not isinstance(weights, pd.Series | Mapping):
+        raise ArgumentTypeError(
+            Text(_WEIGHTS, f" must be 'volume', or a pandas Series or dict by id, not {weights!r}.")
+        )
+    given = pd.Series(weights)
+    try:
+        numbers = as_floats(given)
+    except NotNumeric as odd:
+        raise ArgumentError(Text(_WEIGHTS, f" must be numbers, but one is {odd.value!r}.")) from None
+    odd_ones = ~(np.isfinite(numbers) & (numbers >= 0))
+    if odd_ones.any():
+        at = odd_ones.argmax()
+        raise ArgumentError(
+            Text(_WEIGHTS, f" must be finite and not negative, but {given.index[at]!r} has {numbers[at]}.")
+        )
+    if not given.index.is_unique:
+        raise ArgumentError(Text(_WEIGHTS, f" has {given.index[given.index.duplicated()][0]!r} more than once."))
+    return pd.Series(numbers, index=given.index)
+
+
+def weights_of(keys: Keys, weights: pd.Series, needed: np.ndarray) -> Floats:
+    """The weight of each series. Only those that are ``needed`` must have one."""
+    if not keys.columns:
+        return np.ones(len(keys))
+    index = weights.index
+    if index.nlevels != len(keys.columns):
+        raise ArgumentError(Text(_WEIGHTS, f" must be indexed by {list(keys.columns)}."))
+    if index.nlevels > 1 and set(index.names) == set(keys.columns):
+        index = index.reorder_levels(list(keys.columns))
+    at = index.get_indexer(keys.index()) if len(keys) else np.empty(0, dtype=np.int64)
+    lacking = np.flatnonzero((at < 0) & needed)
+    if len(lacking):
+        raise DataError(
+            Text(_WEIGHTS, f" has nothing for series {keys.label(lacking[0])}."),
+            "Give every series a weight, if only 0.",
+        )
+    return np.append(weights.to_numpy(), 0.0)[at]

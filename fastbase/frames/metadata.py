@@ -1,0 +1,120 @@
+"""What all series of a panel share, such as the calendar. It is found once, from a summary of each partition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..runtime.errors import Argument, DataError, Text
+from ..runtime.sums import Sums
+from .rows import Rows
+from .schema import Schema
+from .time.calendars import Calendar, Fixed
+from .time.differences import Differences
+from .time.frequency import stated
+from .time.inference import Lookup, infer
+from .time.opening import OpeningHours
+from .time.time_types import LARGEST, NULL, TimeType
+
+
+@dataclass(frozen=True)
+class TimeSummary:
+    """The times of some series, reduced to what a calendar needs. The summaries of several partitions merge.
+
+    ``first`` and ``last`` are the ticks of the earliest and latest row, ``last_observed`` of the latest with a value.
+    """
+
+    time_type: TimeType
+    differences: Differences
+    rows: int
+    first: int
+    last: int
+    last_observed: int
+    first_ticks: Sums
+    """How many series have their first observation at each tick."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> TimeSummary:
+        first, last = rows.edges
+        # Only a series that begins or ends with NaN needs another look at its rows.
+        padded = rows.groups.starts[rows.groups.starts < rows.starts]
+        complete = rows.observed_ends == rows.groups.ends
+        cut_short = rows.observed_ends[~complete & (rows.observed_ends > rows.starts)]
+        return cls(
+            rows.time_type,
+            rows.differences,
+            len(rows.ticks),
+            int(rows.tick(padded).min(initial=first.min(initial=LARGEST))),
+            int(last.max(initial=NULL)),
+            int(rows.tick(cut_short - 1).max(initial=last.max(initial=NULL, where=complete))),
+            Sums.counting(first[rows.observed_ends > rows.starts]),
+        )
+
+    @classmethod
+    def merge(cls, summaries: Sequence[TimeSummary]) -> TimeSummary:
+        if len(summaries) == 1:
+            return summaries[0]
+        return cls(
+            max(summaries, key=lambda each: each.rows).time_type,
+            Differences.merge([each.differences for each in summaries]),
+            sum(each.rows for each in summaries),
+            min(each.first for each in summaries),
+            max(each.last for each in summaries),
+            max(each.last_observed for each in summaries),
+            Sums.merge([each.first_ticks for each in summaries]),
+        )
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A whole panel's columns and calendar, its number of rows, and its range of ticks as in ``TimeSummary``."""
+
+    schema: Schema
+    calendar: Calendar
+    rows: int
+    first: int
+    last: int
+    last_observed: int
+    first_ticks: Sums
+    """How many series have their first observation at each tick."""
+
+    @classmethod
+    def of(cls, schema: Schema, summary: TimeSummary, lookup: Lookup) -> Metadata:
+        time_type, differences = summary.time_type, summary.differences
+        calendar: Calendar
+        if not summary.rows:
+            calendar = Fixed(time_type, 1)
+        elif schema.freq is None:
+            calendar = infer(time_type, differences, lookup, schema.gaps != "zero", schema.season_length)
+        else:
+            calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, lookup)
+        last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
+        return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
+
+    @property
+    def series(self) -> int:
+        """How many have an observation."""
+        return int(self.first_ticks.values.sum())
+
+    @property
+    def may_end_in_zeros(self) -> bool:
+        """Whether absent rows may become observations after ``last_observed``."""
+        return self.schema.gaps == "zero" and self.last_observed < self.last
+
+    @property
+    def time_type(self) -> TimeType:
+        return self.calendar.time_type
+
+    def check_season(self, whose: str | Argument, season: int) -> None:
+        """Refuse a season that counts the hours or days which the inferred calendar leaves out."""
+        if self.schema.freq is None and (meant := self.calendar.season_meant(season)) != season:
+            every = self.calendar.freq(self.first) if isinstance(self.calendar, OpeningHours) else "D"
+            raise DataError(
+                Text("The season of ", whose, f" is {season}, but the data skips times that this would count."),
+                Text(f"Use {meant} or, to keep those times as periods, pass ", Argument("freq", every), "."),
+            )
+
+    @property
+    def season_length(self) -> int | None:
+        """The stated season, or else the calendar's. None if there is neither."""
+        return self.schema.season_length or (self.calendar.season_length if self.rows else None)

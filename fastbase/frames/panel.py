@@ -1,0 +1,309 @@
+"""A panel of series, read once, and some periods of it as a panel or as the user's own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, Unpack
+
+import numpy as np
+import pandas as pd
+
+from ..runtime.errors import Argument, ArgumentError, Code, Text
+from ..runtime.jit import Floats, Ints
+from ..runtime.scans import Census, first_infinite, observed_span
+from ..runtime.sums import Sums, offsets_of, ranges
+from ..runtime.warning import Warnings
+from .arrow import Restore, as_pandas, unchanged
+from .columns import as_floats, take_rows
+from .grid import Grid, read_grid
+from .grouping import Groups
+from .keys import Keys
+from .metadata import Metadata, TimeSummary
+from .placement import ABSENT, Placed, place, refuse_coarser_series
+from .rows import Rows, Source, read_rows
+from .schema import Frame, ReadOptions, Schema, Table, column, has_column, series_as_frame
+from .time.calendars import Timeline
+from .time.time_types import LARGEST, NULL
+from .wide import read_wide
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Panel(Generic[Frame]):
+    """Many series on one calendar. Pass it in place of a frame, to read the frame only once for many calls.
+
+    A sorted frame without gaps is not copied, so do not change it while its panel is in use.
+
+    Examples
+    --------
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": ["2025-01", "2025-02", "2025-03"], "y": [3, 1, 4]})
+    >>> Panel.from_frame(sales)
+    <Panel of 1 series, 2025-01-01 to 2025-03-01, freq='MS', season_length=12>
+    """
+
+    metadata: Metadata
+    keys: Keys
+    values: Floats
+    """Series ``s`` is ``values[starts[s]:ends[s]]``, from its first observation on. NaN is missing."""
+    starts: Ints
+    ends: Ints
+    observed: Ints
+    """Each series' length without its trailing NaN."""
+    timeline: Timeline
+    source: Source | None = None
+    restore: Restore = field(default=unchanged)
+    check_finite: Callable[[], object] | None = None
+    """The check for infinite values, if it is still to be made."""
+    census: Census | None = None
+    """Of the rows that were read, once that check is made."""
+
+    @classmethod
+    def from_frame(cls, data: Table | pd.Series, **options: Unpack[ReadOptions]) -> Panel[Table]:
+        """Read a long pandas, Polars or PyArrow frame, or a Series with a time index.
+
+        Parameters
+        ----------
+        id_col
+            A name, a list of names, or ``None`` for one series. Default ``"unique_id"``.
+        time_col, target_col
+            Defaults ``"ds"`` and ``"y"``. Ids and time may also be levels of the index. A list of columns such as
+            ``["year", "month"]`` becomes ``ds``.
+        freq
+            Any pandas offset, a list of dates, or a whole number for integer time. Inferred by default.
+        season_length
+            By default it follows from the step: 24 hourly, 7 daily, 52 weekly, 12 monthly, 4 quarterly.
+        gaps
+            What an absent row means: ``"missing"`` (the default, with a warning), ``"zero"`` or ``"raise"``.
+        date_format
+            A ``strftime`` format for text dates, needed only where they are ambiguous or unusual.
+        whole_series
+            For Dask and Spark frames: no series spans two partitions, so the shuffle can be skipped.
+        """
+        warnings = Warnings()
+        panel = read_panel(data, options, warnings)
+        warnings.emit()
+        return panel
+
+    @classmethod
+    def from_wide(cls, data: Table, **options: Unpack[ReadOptions]) -> Panel[Table]:
+        """Read a frame with a column per series, and time in the index or in the column ``time_col``.
+
+        The options are those of ``from_frame``; ``id_col`` and ``target_col`` name the columns of results.
+        """
+        frame, restore = as_pandas("data", data)
+        schema, rows = read_wide(frame, options)
+        warnings = Warnings()
+        panel = cls.whole(rows, schema, warnings)
+        warnings.emit()
+        return replace(panel, source=None, restore=restore)
+
+    @classmethod
+    def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel:
+        """The panel of these rows, which hold all its series."""
+        return cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings).with_zeros_observed()
+
+    def with_zeros_observed(self) -> Panel:
+        if not self.metadata.may_end_in_zeros:
+            return self
+        return replace(self, metadata=replace(self.metadata, last_observed=self.last_observed()))
+
+    @classmethod
+    def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
+        """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
+        at = place(rows, metadata, warnings)
+        return cls.of(at, rows.groups.keys, metadata, Source(rows.frame, rows.groups), at.values is not rows.values)
+
+    @classmethod
+    def of(cls, at: Placed, keys: Keys, metadata: Metadata, source: Source, has_gaps: bool) -> Panel:
+        refuse_coarser_series(at.values, at.starts, at.observed, at.timeline, keys, metadata, has_gaps)
+        return cls(metadata, keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __repr__(self) -> str:
+        if not len(self):
+            return "<Panel of 0 series>"
+        metadata = self.metadata
+        first, last = metadata.time_type.show(metadata.first), metadata.time_type.show(metadata.last)
+        freq = metadata.calendar.name(metadata.first)
+        return f"<Panel of {len(self):,} series, {first} to {last}, freq={freq}, season_length={self.season_length}>"
+
+    @property
+    def season_length(self) -> int | None:
+        return self.metadata.season_length
+
+    @property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    def last_observed(self) -> int:
+        """The tick of the latest value, or ``NULL``."""
+        series = np.flatnonzero(self.observed)
+        return int(self.timeline.ticks(series, self.observed[series] - 1).max(initial=NULL))
+
+    def to_frame(self) -> Frame:
+        """A long frame with a row for every period of every series."""
+        return self.restore(self.long())
+
+    def long(self) -> pd.DataFrame:
+        """``to_frame``, in pandas."""
+        series, periods = (
+            np.repeat(np.arange(len(self)), self.lengths),
+            ranges(np.zeros_like(self.starts), self.lengths),
+        )
+        schema = self.metadata.schema
+        times = self.metadata.time_type.column(self.timeline.ticks(series, periods))
+        values = self.values[self.starts[series] + periods]
+        return pd.DataFrame({**self.keys.take(series), schema.time_col: times, schema.target_col: values}, copy=False)
+
+
+def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite: bool = True) -> Panel:
+    """A frame, Series or panel as a ``Panel``.
+
+    With ``check_finite=False``, infinite values are not looked for until the panel's own ``check_finite`` is called.
+    """
+    if isinstance(data, Panel):
+        return _with_options(data, options)
+    if isinstance(data, pd.Series):
+        data, options = series_as_frame(data, options)
+    schema = Schema.of(options)
+    frame, restore = as_pandas("data", data)
+    frame = schema.with_time(frame)
+    pending: Callable[[], object]
+    if (grid := read_grid(frame, schema)) is None:
+        rows = read_rows(frame, replace(schema, time_parts=()))
+        values = rows.values
+        pending, make = partial(rows.checked_finite, schema), partial(Panel.whole, rows, schema)
+    else:
+        values = grid.placed.values
+        pending, make = partial(_check_finite, values, frame, schema), partial(_of_grid, grid, frame)
+    census = Census.of(values) if check_finite else None
+    if census and census.infinite:
+        pending()
+    return replace(make(warnings), restore=restore, check_finite=None if check_finite else pending, census=census)
+
+
+def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel:
+    schema = grid.metadata.schema
+    if schema.gaps == "missing":
+        warnings.count(ABSENT, grid.absent, grid.keys.labeller)
+    return Panel.of(
+        grid.placed, grid.keys, grid.metadata, Source(frame, schema), bool(grid.absent.any())
+    ).with_zeros_observed()
+
+
+def _check_finite(values: Floats, frame: pd.DataFrame, schema: Schema) -> None:
+    if first_infinite(values) >= 0:
+        read_rows(frame, schema).checked_finite(schema)
+
+
+def _with_options(panel: Panel, options: ReadOptions) -> Panel:
+    own, given = panel.metadata.schema, Schema.of(options)
+    for option in options.keys() - {"season_length"}:
+        names = {"id_col": ["ids"], "time_col": ["time_col", "time_parts"]}.get(option, [option])
+        if any(getattr(given, name) != getattr(own, name) for name in names):
+            raise ArgumentError(
+                Text(Argument(option), " was settled when the Panel was read."),
+                Text(Code("Pass it to Panel.from_frame instead.")),
+            )
+    schema = replace(own, season_length=given.season_length or own.season_length)
+    if given.season_length is not None:
+        panel.metadata.check_season(Argument("season_length"), given.season_length)
+    return replace(panel, metadata=replace(panel.metadata, schema=schema))
+
+
+def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
+    """Periods ``begin[s]:end[s]`` of each series that has any. The values are shared, not copied."""
+    kept = np.flatnonzero(end > begin)
+    old, ends = panel.timeline, (panel.starts + end)[kept]
+    starts, observed_ends = observed_span(panel.values, (panel.starts + begin)[kept], ends)
+    positions = old.positions[kept] + (starts - panel.starts[kept]) * old.calendar.step
+    timeline = Timeline(old.calendar, positions, old.anchors[kept], old.stamps and (old.stamps[0], starts, ends))
+    series, observed = np.arange(len(kept)), observed_ends - starts
+    firsts = timeline.ticks(series, np.zeros_like(series))
+    last = int(timeline.ticks(series, ends - starts - 1).max(initial=NULL))
+    keys, source = Keys(panel.keys.take(kept), len(kept)), None
+    if panel.source is not None:
+        frame, groups = panel.source.frame, panel.source.groups
+        sizes = (groups.ends - groups.starts)[kept]
+        rows = replace(groups, starts=groups.starts[kept], ends=groups.ends[kept]).rows()
+        source = Source(frame, Groups(keys, offsets_of(sizes)[:-1], offsets_of(sizes)[1:], rows))
+    part = Panel(panel.metadata, keys, panel.values, starts, ends, observed, timeline, source, panel.restore)
+    metadata = replace(
+        panel.metadata,
+        rows=int((ends - starts).sum()),
+        first=int(firsts.min(initial=LARGEST)),
+        last=last,
+        first_ticks=Sums.counting(firsts[observed > 0]),
+        last_observed=part.last_observed() if observed.any() else last,
+    )
+    return replace(part, metadata=metadata)
+
+
+def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> tuple[pd.DataFrame, Ints]:
+    """The source frame's rows in periods ``begin[s]:end[s]``, sorted, and the period after each series' last, or 0.
+
+    ``padding`` adds the rows before period 0.
+    """
+    assert panel.source is not None
+    frame, groups = panel.source.frame, panel.source.groups
+    schema, time_type = panel.metadata.schema, panel.metadata.time_type
+    rows = groups.rows()
+    series = np.repeat(np.arange(len(panel)), groups.ends - groups.starts)
+    ticks = time_type.ticks(column(frame, schema.time_col, "time_col"))[rows].astype(np.int64)
+    periods = panel.timeline.find(series, ticks)[0]
+    inside = (periods < end[series]) & (periods >= begin[series])
+    chosen = inside | ((periods < 0) & (end > 0)[series] & padding)
+    result = take_rows(frame, rows[chosen])
+    if schema.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
+        after = np.zeros_like(end)
+        after[series[inside]] = periods[inside] + 1
+        return _with_times(result, time_type.column(ticks[chosen])) if time_type.date_format else result, after
+
+    padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
+    counts = padded + end - begin
+    places = np.empty(len(rows), dtype=np.int64)
+    places[chosen & ~inside] = ranges(offsets_of(counts)[:-1], padded)
+    places[inside] = (offsets_of(counts)[1:] - end)[series[inside]] + periods[inside]
+    times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
+    times[places[chosen]] = ticks[chosen]
+    keys = {**panel.keys.repeat(counts), schema.time_col: time_type.column(times)}
+    return _with_zero_rows(result, places[chosen], keys, schema), np.where(end > begin, end, 0)
+
+
+def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], schema: Schema) -> pd.DataFrame:
+    """Move the rows to the row numbers ``places``. New rows between get an id, a time, a target of 0, and nulls."""
+    everywhere = pd.RangeIndex(len(keys[schema.time_col]))
+
+    def spread(values: pd.Series) -> pd.Series:
+        if values.name in keys:
+            return keys[values.name]
+        if values.name != schema.target_col:
+            return values.set_axis(places).reindex(everywhere)
+        values = values if values.dtype.kind in "iuf" else pd.Series(as_floats(values))
+        return values.set_axis(places).reindex(everywhere, fill_value=0)
+
+    result = pd.DataFrame({i: spread(frame.iloc[:, i]) for i in range(frame.shape[1])}, copy=False)
+    result.columns, index = frame.columns, frame.index
+    if not has_column(frame, schema.time_col):
+        result.index = pd.Index(keys[schema.time_col].array)
+    elif any(name is not None for name in index.names):
+        levels = [spread(pd.Series(index.get_level_values(i))) for i in range(index.nlevels)]
+        result.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
+        result.index.names = index.names
+    return result
+
+
+def _with_times(frame: pd.DataFrame, times: pd.Series) -> pd.DataFrame:
+    """Replace text dates with the datetimes that they were read as: a training or test set alone may be ambiguous."""
+    index = frame.index
+    if times.name in frame.columns:
+        frame[times.name] = times.array
+    elif index.nlevels == 1:
+        frame.index = pd.Index(times)
+    else:
+        levels = [times if name == times.name else index.get_level_values(i) for i, name in enumerate(index.names)]
+        frame.index = pd.MultiIndex.from_arrays(levels, names=index.names)
+    return frame

@@ -1,0 +1,303 @@
+"""A user's frame of forecasts: checked, put in order, and matched to the series and periods of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..runtime import threads
+from ..runtime.caching import cached_property
+from ..runtime.errors import Argument, DataError, Text
+from ..runtime.jit import Floats, Ints
+from ..runtime.limits import MAX_PERIODS
+from ..runtime.sums import Sums, offsets_of, run_starts
+from .columns import NotNumeric, as_floats, distinct_numbers
+from .grouping import Groups, group
+from .metadata import TimeSummary
+from .panel import Panel
+from .ranking import NullKey
+from .rows import in_series, read_times, without_empty_rows
+from .schema import CUTOFF, Schema, column, has_column
+from .time import differences
+from .time.calendars import Calendar, Timeline
+from .time.time_types import LARGEST, NULL, TimeType
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Origin ``o`` is the rows ``offsets[o]:offsets[o + 1]`` of series ``series[o]``, made at ``cutoffs[o]``."""
+
+    frame: pd.DataFrame
+    schema: Schema
+    groups: Groups
+    time_type: TimeType
+    rows: Ints | slice
+    """Positions in the frame."""
+    ticks: Ints
+    series: Ints
+    cutoffs: Ints | None
+    offsets: Ints
+
+    @property
+    def made_on(self) -> bool:
+        """Whether ``cutoffs`` are the days on which the forecasts were made, not the last periods that they saw."""
+        return self.schema.made_on is not None
+
+    @cached_property
+    def actuals(self) -> Floats | None:
+        """By row: the frame's own target column, if it has one."""
+        target = self.schema.target_col
+        return self.numbers(target)[self.rows] if has_column(self.frame, target) else None
+
+    def numbers(self, name: Hashable) -> Floats:
+        """A column, in the order of the frame."""
+        try:
+            return as_floats(column(self.frame, name, "models"))
+        except NotNumeric as odd:
+            raise DataError(
+                f"Column {name!r} of predictions must be numeric, but holds {odd.value!r} in row {odd.row}."
+            ) from None
+
+    def rows_of(self, origins: slice) -> slice:
+        return slice(int(self.offsets[origins.start]), int(self.offsets[origins.stop]))
+
+    def positions(self, rows: slice) -> Ints | slice:
+        """Where these rows are in the frame."""
+        return rows if isinstance(self.rows, slice) else self.rows[rows]
+
+    def place(self, row: int) -> str:
+        """A row's time and series, for a message."""
+        origin = np.searchsorted(self.offsets, row, side="right") - 1
+        return f"{self.time_type.show(self.ticks[row])}{in_series(self.groups, self.series[origin])}"
+
+    def times(self) -> Ints:
+        """The distinct ticks of rows and cutoffs."""
+        return distinct_numbers(
+            self.ticks if self.cutoffs is None or self.made_on else np.append(self.ticks, self.cutoffs)
+        )
+
+    def time_summary(self) -> TimeSummary:
+        """The steps between each series' dates and cutoffs, from which a calendar is inferred if there is no data."""
+        series, ticks = np.repeat(self.series, np.diff(self.offsets)), self.ticks
+        if self.cutoffs is not None and not self.made_on:
+            series, ticks = np.append(series, self.series), np.append(ticks, self.cutoffs)
+        order = np.lexsort((ticks, series))
+        order = order[run_starts(series[order], ticks[order])]
+        found = differences.count_differences(ticks[order], run_starts(series[order]), self.time_type)
+        assert found is not None
+        last = int(ticks.max(initial=NULL))
+        return TimeSummary(
+            self.time_type, found, len(order), int(ticks.min(initial=LARGEST)), last, last, Sums.counting(ticks[:0])
+        )
+
+
+def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
+    frame = schema.with_time(frame)
+    times = [column(frame, schema.time_col, "time_col")]
+    times += [column(frame, schema.origin_col, CUTOFF)] if has_column(frame, schema.origin_col) else []
+    return without_empty_rows(frame, schema.id_columns(frame), times, lambda clean: _read(clean, schema, time_type))
+
+
+def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
+    time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type, spelled=False)
+    has_cutoffs = has_column(frame, schema.origin_col)
+    cutoffs = (
+        time_type.ticks(column(frame, schema.origin_col, CUTOFF), schema.date_format, floor=schema.made_on is not None)
+        if has_cutoffs
+        else np.zeros_like(ticks)
+    )
+    if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
+        raise NullKey
+    groups = group(schema.id_columns(frame), ticks)
+    sizes = groups.ends - groups.starts
+    first = offsets_of(sizes)[:-1]
+    in_place = groups.order is None and np.array_equal(first, groups.starts)
+    rows: Ints | slice = slice(None) if in_place else groups.rows()
+    heads, backward = _origins(cutoffs[rows], ticks[rows], first)
+    if backward.any():
+        order = np.lexsort((ticks[rows], cutoffs[rows], np.repeat(np.arange(len(sizes)), sizes)))
+        rows = order if isinstance(rows, slice) else rows[order]
+        heads, backward = _origins(cutoffs[rows], ticks[rows], first)
+    read = Predictions(
+        frame, schema, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
+        np.searchsorted(first, heads, side="right") - 1,
+        cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
+        np.append(heads, len(ticks)),
+    )  # fmt: skip
+    if backward.any():
+        cause, remedy = (
+            ("for one cutoff", "Drop the repeats") if has_cutoffs else (f"but no {CUTOFF!r} column", "Add one")
+        )
+        raise DataError(
+            f"predictions has several rows for {read.place(int(backward.argmax()))}, {cause}.",
+            Text(f"{remedy}, or name every id column in ", Argument("id_col", ...), "."),
+        )
+    if (
+        read.cutoffs is not None
+        and not read.made_on
+        and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size
+    ):
+        raise DataError(
+            f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
+            f"{time_type.show(read.cutoffs[early[0]])}.",
+            Text(
+                "A cutoff is the last period of training. If it is the day on which the forecast was made, pass ",
+                Argument("made_on", CUTOFF),
+                ".",
+            ),
+        )
+    return read
+
+
+def _origins(cutoffs: np.ndarray, ticks: np.ndarray, first: Ints) -> tuple[Ints, np.ndarray]:
+    """The first row of each origin, and which rows fail to come after the one before."""
+    fresh, backward = np.zeros((2, len(ticks)), dtype=bool)
+    fresh[1:] = cutoffs[1:] != cutoffs[:-1]
+    backward[1:] = (cutoffs[1:] < cutoffs[:-1]) | (~fresh[1:] & (ticks[1:] <= ticks[:-1]))
+    fresh[first], backward[first] = True, False
+    return np.flatnonzero(fresh), backward
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Predictions, with the history of each of their series. One that the data lacks has an empty history."""
+
+    predictions: Predictions
+    values: Floats
+    starts: Ints
+    ends: Ints
+    in_data: Ints
+    """Each series' position in the panel, or -1."""
+    timeline: Timeline | None
+    stops: Ints
+    """By origin: the periods before it. Zero or less if it lies before the series' first observation."""
+    steps: Ints
+    """By row, from 1. Without a calendar they are unknown, and all 1."""
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each series' origins begin."""
+        return offsets_of(np.bincount(self.predictions.series, minlength=len(self.starts)))
+
+    @cached_property
+    def cutoffs(self) -> Ints | None:
+        """By origin. Without a column of them, the last period that it may see."""
+        if self.timeline is None or not (self.predictions.cutoffs is None or self.predictions.made_on):
+            return self.predictions.cutoffs
+        return self.timeline.ticks(self.predictions.series, self.stops - 1)
+
+    def cutoffs_inside_periods(self) -> Ints:
+        """By series: how many cutoffs are neither the time of a period nor the last day of one."""
+        read, timeline = self.predictions, self.timeline
+        if timeline is None or read.cutoffs is None or read.made_on:
+            return read.series[:0]
+        odd = np.flatnonzero(timeline.ticks(read.series, self.stops - 1) < read.cutoffs)
+        series, next_day = read.series[odd], read.cutoffs[odd] + read.time_type.per_day
+        return np.bincount(series[timeline.last_ended(series, next_day) + 1 < self.stops[odd]])
+
+    @property
+    def last_step(self) -> int:
+        """The furthest step forecast. Without a calendar, the most rows of any origin."""
+        return int((np.diff(self.predictions.offsets) if self.timeline is None else self.steps).max(initial=1))
+
+    @cached_property
+    def actuals(self) -> Floats:
+        """By row: what the data holds there, or NaN."""
+        read = self.predictions
+        actuals, sizes = np.full(len(self.steps), np.nan), np.diff(read.offsets)
+
+        def look_up(origins: slice) -> None:
+            rows, series = read.rows_of(origins), read.series[origins]
+            periods = np.repeat(self.stops[origins] - 1, sizes[origins]) + self.steps[rows]
+            at = np.repeat(self.starts[series], sizes[origins]) + periods
+            inside = (periods >= 0) & (at < np.repeat(self.ends[series], sizes[origins]))
+            np.copyto(actuals[rows], self.values.take(at, mode="clip"), where=inside)
+
+        if len(self.values):
+            threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
+        return actuals
+
+    @cached_property
+    def best_actuals(self) -> Floats:
+        """By row: the predictions' own or else the data's, so that blanking an actual hides no row."""
+        if (stated := self.predictions.actuals) is None:
+            return self.actuals
+        return np.where(np.isnan(stated), self.actuals, stated) if np.isnan(stated).any() else stated
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """By origin: whether any of its rows has an actual."""
+        return np.logical_or.reduceat(np.isfinite(self.best_actuals), self.predictions.offsets[:-1])
+
+    @cached_property
+    def before_history(self) -> np.ndarray:
+        """By origin: whether it lies before the first observation of a series that the data has."""
+        return (self.stops <= 0) & (self.in_data[self.predictions.series] >= 0)
+
+
+def no_shared_series(schema: Schema) -> DataError:
+    return DataError(
+        "None of the series in predictions is in data: it has no row for any series of data.",
+        f"Check that {list(schema.ids)} match, in type too.",
+    )
+
+
+def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | None) -> Aligned:
+    count, origins = len(predictions.groups.keys), len(predictions.series)
+    starts, ends = np.zeros((2, count), dtype=np.int64)
+    in_data = np.full(count, -1) if panel is None else panel.keys.find(predictions.groups.keys)
+    values = np.empty(0) if panel is None else panel.values
+    if calendar is None:
+        steps = np.ones_like(predictions.ticks)
+        return Aligned(predictions, values, starts, ends, in_data, None, np.zeros(origins, np.int64), steps)
+
+    heads = predictions.ticks[predictions.offsets[:-1]]
+    positions, anchors = calendar.locate(heads[np.searchsorted(predictions.series, np.arange(count))])
+    stamps = None
+    if panel is not None:
+        known, own = in_data >= 0, in_data[in_data >= 0]
+        starts[known], ends[known] = panel.starts[own], panel.ends[own]
+        positions[known], anchors[known] = panel.timeline.positions[own], panel.timeline.anchors[own]
+        stamps = None if panel.timeline.stamps is None else (panel.timeline.stamps[0], starts, ends)
+    timeline = Timeline(calendar, positions, anchors, stamps)
+    if predictions.cutoffs is None:
+        stops = timeline.find(predictions.series, heads)[0]
+    elif predictions.made_on:
+        stops = timeline.last_ended(predictions.series, predictions.cutoffs) + 1
+    else:
+        stops = timeline.floor(predictions.series, predictions.cutoffs) + 1
+    return Aligned(predictions, values, starts, ends, in_data, timeline, stops, _steps(predictions, timeline, stops))
+
+
+def _steps(predictions: Predictions, timeline: Timeline, stops: Ints) -> Ints:
+    steps, sizes = np.empty_like(predictions.ticks), np.diff(predictions.offsets)
+
+    def count(origins: slice) -> None:
+        rows = predictions.rows_of(origins)
+        periods, fit = timeline.find(np.repeat(predictions.series[origins], sizes[origins]), predictions.ticks[rows])
+        steps[rows] = periods - np.repeat(stops[origins] - 1, sizes[origins])
+        if not fit.all():
+            raise DataError(
+                f"predictions has a row for {predictions.place(rows.start + int(fit.argmin()))}, which is not "
+                f"one of that series' periods in column {predictions.time_type.name!r}.",
+                "Give both the same dates.",
+            )
+        if predictions.made_on and (past := steps[rows] < 1).any():
+            raise DataError(
+                f"predictions has a row for {predictions.place(rows.start + int(past.argmax()))}, a period that had "
+                "ended before the day on which it was made.",
+                "Drop such rows. A week is taken to end on its date, unless that is a Monday.",
+            )
+        odd = (steps[rows] < 1) | (steps[rows] > MAX_PERIODS)
+        if odd.any():
+            raise DataError(
+                f"predictions has a row for {predictions.place(rows.start + int(odd.argmax()))}, which is not "
+                f"between 1 and {MAX_PERIODS:,} periods after its cutoff.",
+                "Look for a mistyped date.",
+            )
+
+    threads.run(count, threads.balanced(sizes, threads.PIECE // 8))
+    return steps

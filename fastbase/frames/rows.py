@@ -1,0 +1,224 @@
+"""A long frame, checked and put in order of series and time. Its calendar is not yet known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..runtime.caching import cached_property
+from ..runtime.errors import Argument, Code, DataError, Text, aggregate_call
+from ..runtime.jit import Floats, Ints
+from ..runtime.scans import first_infinite, observed_span
+from ..runtime.sums import offsets_of, ranges
+from .columns import NotNumeric, as_floats, as_text, distinct_numbers, take, take_rows
+from .grouping import Groups, group
+from .ranking import NullKey
+from .schema import Schema, column
+from .time import time_types
+from .time.differences import Differences, count_differences
+from .time.inference import Lookup
+from .time.months import month_and_day
+from .time.time_types import NULL, TimeType
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A frame's times and target. Series ``s`` is ``groups.starts[s]:groups.ends[s]`` of ``ticks`` and ``values``."""
+
+    frame: pd.DataFrame
+    """Without its wholly empty rows."""
+    groups: Groups
+    time_type: TimeType
+    ticks: np.ndarray
+    values: Floats
+    differences: Differences
+    starts: Ints
+    """The index of each series' first observation. The NaN before it are padding, and are ignored."""
+    observed_ends: Ints
+    """The index after each series' last observation."""
+
+    def tick(self, rows: Ints) -> Ints:
+        return self.ticks[rows].astype(np.int64, copy=False)
+
+    def checked_finite(self, schema: Schema) -> Self:
+        """Refuse an infinite value."""
+        if (row := first_infinite(self.values)) >= 0:
+            place = _place(self.groups, self.time_type, self.ticks, row)
+            raise DataError(f"Column {schema.target_col!r} is infinite {place}.", "Replace it, or make it NaN.")
+        return self
+
+    @cached_property
+    def edges(self) -> tuple[Ints, Ints]:
+        """Each series' tick at its first observation, and at its last row."""
+        # In one go, since one series' last row and the next one's first mostly share a cache line.
+        first, last = self.tick(np.column_stack([self.starts, self.groups.ends - 1])).T.copy()
+        return first, last
+
+    def times(self) -> Ints:
+        """The distinct ticks, without those of padding."""
+        padded = (self.starts > self.groups.starts).any()
+        return distinct_numbers(
+            self.ticks[ranges(self.starts, self.groups.ends - self.starts)] if padded else self.ticks
+        )
+
+    @property
+    def lookup(self) -> Lookup:
+        return Lookup(self.owner, self.times)
+
+    def owner(self, sought: int | tuple[int, int]) -> str:
+        """Words that name a series with this tick, or with these two in a row. Empty if there is none."""
+        ticks = np.atleast_1d(sought)
+        rows = np.flatnonzero(self.ticks == ticks[-1])
+        if len(ticks) > 1:
+            rows = rows[(self.ticks[rows - 1] == ticks[0]) & ~np.isin(rows, self.groups.starts)]
+        return in_series(self.groups, self.groups.owner(rows[0])) if len(rows) else ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The long frame behind a panel, for its other columns."""
+
+    frame: pd.DataFrame
+    known: Groups | Schema
+    """Its groups or, until they are needed, how to find them."""
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self.known if isinstance(self.known, Groups) else read_rows(self.frame, self.known).groups
+
+
+def in_series(groups: Groups, series: int) -> str:
+    return f" in series {groups.keys.label(series)}" if groups.keys.columns else ""
+
+
+def read_rows(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None = None) -> Rows:
+    """Group and sort a long frame. Infinite values are left for ``Rows.checked_finite`` to find.
+
+    Pass ``time_type`` if the frame is one partition of a panel whose time type is known already.
+    """
+    frame = schema.with_time(frame)
+    keys = schema.id_columns(frame), [column(frame, schema.time_col, "time_col")]
+    column(frame, schema.target_col, "target_col")
+    return without_empty_rows(frame, *keys, lambda clean: _read(clean, schema, time_type))
+
+
+def without_empty_rows(
+    frame: pd.DataFrame, ids: Sequence[pd.Series], times: Sequence[pd.Series], read: Callable[[pd.DataFrame], Result]
+) -> Result:
+    """``read(frame)``; if that meets a null key, once more without the wholly empty rows."""
+    keys = [*ids, *times]
+    try:
+        return read(frame)
+    except NullKey:
+        nulls = [*[without_id(ids)] * len(ids), *map(is_blank, times)] if ids else [*map(is_blank, times)]
+    suspects = np.flatnonzero(np.logical_or.reduce(nulls))
+    columns = [*keys, *(frame.iloc[:, i] for i in range(frame.shape[1]))]
+    empty = np.logical_and.reduce([is_blank(take(values, suspects)) for values in columns])
+    for values, null in zip(keys, nulls, strict=True):
+        rows = suspects[~empty & null[suspects]]
+        if len(rows):
+            known = [f"{each.name}={take(each, rows[:1]).iloc[0]}" for each in keys if each is not values]
+            raise DataError(
+                f"Column {values.name!r} is empty in {len(rows):,} row(s), first in row {rows[0]}"
+                f"{' (' + ', '.join(known) + ')' if known else ''}.",
+                "Fill them in, or drop those rows.",
+            )
+    return read(take_rows(frame, np.delete(np.arange(len(frame)), suspects)))
+
+
+def without_id(ids: Sequence[pd.Series]) -> np.ndarray:
+    """Marks the rows whose id is empty in every part. One empty part of several is a value like any other."""
+    return np.logical_and.reduce([is_blank(values) for values in ids])
+
+
+def is_blank(values: pd.Series) -> np.ndarray:
+    values = take(values, np.arange(len(values)))
+    if values.dtype.kind == "f":
+        return np.isnan(as_floats(values))
+    blank = values.isna().to_numpy()
+    if values.dtype == np.int64:  # What NaT becomes when dates are cast to integers.
+        return values.to_numpy() == NULL
+    if values.dtype.kind in "OU":
+        blank = blank | (as_text(values).str.strip() == "").to_numpy(dtype=bool, na_value=True)
+    return blank
+
+
+def read_times(
+    times: pd.Series, schema: Schema, time_type: TimeType | None, spelled: bool = True
+) -> tuple[TimeType, np.ndarray]:
+    if time_type is None:
+        return time_types.read(times, schema.date_format, spelled=spelled and schema.spelled_dates)
+    return time_type, time_type.ticks(times, schema.date_format)
+
+
+def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Rows:
+    time_type, raw = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
+    groups = group(schema.id_columns(frame), raw)
+    ticks = groups.arrange(raw)
+    differences = count_differences(ticks, groups.starts, time_type)
+    if differences is None:
+        if ticks.min() == NULL:
+            raise NullKey
+        groups = groups.by_time(ticks.astype(np.int64, copy=False))
+        ticks = groups.arrange(raw)
+        differences = count_differences(ticks, groups.starts, time_type)
+    if differences is None:
+        raise _repeated(groups, time_type, ticks)
+
+    try:
+        values = groups.arrange(as_floats(column(frame, schema.target_col, "target_col")))
+    except NotNumeric as odd:
+        row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
+        place, how = _place(groups, time_type, ticks, row), Code(", as with pd.to_numeric")
+        raise DataError(
+            f"Column {schema.target_col!r} must be numeric, but holds {odd.value!r} {place}.",
+            Text("Convert it", how, ", or name another with ", Argument("target_col", ...), "."),
+        ) from None
+    starts, observed_ends = observed_span(values, groups.starts, groups.ends)
+    if (starts > groups.starts).any():
+        # Padding has no say in the calendar, unless it is all that there is to go by.
+        sizes = groups.ends - starts
+        differences = count_differences(ticks[ranges(starts, sizes)], offsets_of(sizes)[:-1], time_type) or differences
+    return Rows(frame, groups, time_type, ticks, values, differences, starts, observed_ends)
+
+
+def _place(groups: Groups, time_type: TimeType, ticks: np.ndarray, row: int) -> str:
+    return f"at {time_type.show(ticks[row])}{in_series(groups, groups.owner(row))}"
+
+
+def _repeated(groups: Groups, time_type: TimeType, ticks: np.ndarray) -> DataError:
+    again = np.append(False, ticks[1:] == ticks[:-1])
+    again[groups.starts] = False
+    row = int(again.argmax())
+    remedy = Text(
+        "Add up the repeats with ", aggregate_call(), ", or drop them. If they belong to different series, name every "
+        "id column in ", Argument("id_col", ...), ".",
+    )  # fmt: skip
+    if _in_autumn_hour(time_type, np.unique(ticks[again]).astype(np.int64), ticks):
+        zone = Code(", or give each series' times their zone with .dt.tz_localize(zone, ambiguous='infer')")
+        remedy = Text(
+            "That hour comes twice when daylight saving ends. Take the mean of the two with ",
+            aggregate_call(how="mean"), zone, ".",
+        )  # fmt: skip
+    return DataError(
+        f"{time_type.show(ticks[row])} is repeated in column {time_type.name!r}{in_series(groups, groups.owner(row))} "
+        f"({np.count_nonzero(again):,} repeats in all).",
+        remedy,
+    )
+
+
+def _in_autumn_hour(time_type: TimeType, repeated: Ints, ticks: np.ndarray) -> bool:
+    """Whether times repeat only within one hour of a night in autumn, in either hemisphere."""
+    hour = time_type.per_day // 24
+    if not hour or not (ticks % time_type.per_day).any():
+        return False
+    nights, times = np.divmod(time_type.wall(repeated) + hour, time_type.per_day)
+    months = month_and_day(np.unique(nights))[0]
+    in_autumn = np.isin(months % 12 + 1, (2, 3, 4, 5, 9, 10, 11)).all() and (np.diff(months) > 1).all()
+    return bool(in_autumn and times.max() < 5 * hour and np.ptp(times) <= hour)

@@ -1,0 +1,179 @@
+"""From a frame to its totals, in two stages. Between them, cells may be merged across partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...runtime.errors import Argument, DataError, Text
+from ...runtime.jit import Floats, Ints
+from ...runtime.scans import first_infinite
+from ...runtime.sums import numbered, run_starts
+from ...runtime.warning import Warnings
+from ..columns import NotNumeric, as_floats, distinct_numbers, take
+from ..grouping import Groups, group
+from ..ranking import NullKey, rank_rows
+from ..rows import read_times, without_empty_rows
+from ..schema import CUTOFF, column
+from ..time.time_types import NULL, TimeType
+from .cells import Cells
+from .plan import KEEP, Plan
+from .request import GROUPING, Request
+
+LACKING = "{count} totals of {models} lack some values, which were NaN, and are taken over the rest."
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A frame's rows, which may repeat and be irregular."""
+
+    frame: pd.DataFrame
+    groups: Groups
+    time_type: TimeType
+    ticks: np.ndarray
+    times: Ints
+    cutoffs: Ints
+    """These two are distinct."""
+
+    @classmethod
+    def read(cls, frame: pd.DataFrame, request: Request, time_type: TimeType | None = None) -> Lines:
+        schema = request.schema
+        frame = schema.with_time(frame)
+        # A column that is kept beside the ids may be null, and is then a group of its own.
+        ids = list(schema.ids) if set(schema.ids) <= set(request.keys) else []
+
+        def read(frame: pd.DataFrame) -> Lines:
+            found, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
+            keys = [column(frame, name, "by") for name in request.keys]
+            cutoffs = ticks[:0]
+            if request.has_cutoffs:
+                cutoffs = found.ticks(column(frame, CUTOFF, CUTOFF), schema.date_format).astype(np.int64)
+                keys.append(pd.Series(cutoffs, name=CUTOFF))
+            lines = cls(frame, group(keys, ticks, nulls=True), found, ticks, *map(distinct_numbers, (ticks, cutoffs)))
+            nameless = ids and np.logical_and.reduce([lines.groups.keys.columns[name].isna() for name in ids]).any()
+            if nameless or NULL in lines.times[:1] or NULL in lines.cutoffs[:1]:
+                raise NullKey
+            return lines
+
+        times = [column(frame, name, "time_col") for name in (schema.time_col, *request.cutoff)]
+        return without_empty_rows(frame, [column(frame, name, "id_col") for name in ids], times, read)
+
+    def numbers(self, name: Hashable) -> Floats:
+        try:
+            values = as_floats(column(self.frame, name, "target_col"))
+        except NotNumeric as odd:
+            raise DataError(f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}.") from None
+        if (row := first_infinite(values)) >= 0:
+            raise DataError(f"Column {name!r} is infinite in row {row}.", "Replace it, or make it NaN.")
+        return values
+
+
+def cells_of(lines: Lines, plan: Plan, warnings: Warnings) -> Cells:
+    """The first stage. The keys are the grouping's number, the columns of all groupings, and the cutoff."""
+    request = plan.request
+    rows = Cells.of(lines.groups, lines.ticks, [lines.numbers(name) for name in request.values])
+    cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
+    if request.is_forecast:
+        cells = whole_windows(rows, cells, plan, warnings)
+    parts = []
+    for number, names in enumerate(request.groupings):
+        done = names == request.keys and not request.has_cutoffs
+        part = cells if done else cells.added_up([*names, *request.cutoff], plan.edges)
+        columns, size = part.keys.columns, len(part.keys)
+        keys: dict[Hashable, pd.Series] = {None: pd.Series(np.full(size, number))}
+        for name in request.kept:
+            keys[name] = columns.get(name, take(cells.keys.columns[name], rows.starts[:0]))
+            if not all(name in each for each in request.groupings):
+                keys[name] = _nullable(keys[name]).reindex(range(size))
+        parts.append(part.with_keys(keys | {name: columns[name] for name in request.cutoff}))
+    return Cells.stacked(parts)
+
+
+def _nullable(values: pd.Series) -> pd.Series:
+    plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub"
+    return pd.Series(pd.array(values.to_numpy())) if plain else values
+
+
+def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
+    """The second stage."""
+    request, time_type, keys = plan.request, plan.time_type, dict(cells.keys.columns)
+    assert cells.counts is not None
+    numbers, cutoffs = keys.pop(None).to_numpy(np.int64), keys.pop(CUTOFF) if request.has_cutoffs else None
+    if request.stacked:
+        keys = {GROUPING: take(pd.Series(request.names, dtype="string"), numbers), **keys}
+    columns = cells.with_keys(keys).keys.repeat(cells.sizes)
+    columns[request.schema.time_col] = time_type.array(plan.labels(cells.ticks))
+    if cutoffs is not None:
+        columns[CUTOFF] = time_type.array(np.repeat(cutoffs.to_numpy(np.int64), cells.sizes))
+    for name, sums, seen in zip(request.values, cells.sums, cells.counts, strict=False):
+        if len(short := np.flatnonzero(seen < cells.counts[-1])):
+            warnings.count(LACKING, np.array([[np.count_nonzero(seen[short])]]), None, [repr(name)])
+            sums[short[seen[short] == 0]] = np.nan
+        columns[name] = sums / np.maximum(seen, 1) if request.how == "mean" else sums
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(cells.ticks)), copy=False)
+
+
+def in_memory(frame: pd.DataFrame, request: Request, warnings: Warnings) -> pd.DataFrame:
+    lines = Lines.read(frame, request)
+    plan = Plan.of(request, lines.time_type, lines.times, lines.cutoffs, warnings)
+    return totals_of(cells_of(lines, plan, warnings), plan, warnings)
+
+
+UNFINISHED = Text("{count} periods are left out, since a window forecasts only part of each. ", KEEP)
+SAME_CUTOFF = "{count} rows are left out, since their cutoff moves back to the same period as an earlier one."
+RAGGED = Text(
+    "The forecasts of {series} end before the others, so the totals are not all of the same series. Forecast with ",
+    Argument("origin", "panel"), " to give them the same dates.",
+)  # fmt: skip
+
+
+def whole_windows(rows: Cells, cells: Cells, plan: Plan, warnings: Warnings) -> Cells:
+    """``cells`` are the ``rows`` added up by series, cutoff and bucket. Their cutoffs move back to whole buckets."""
+    request, (first, last) = plan.request, rows.spans()
+    if not len(first):
+        return cells
+    ids = [cells.keys.columns[name] for name in request.keys]
+    series = rank_rows(ids, nulls=True)[0] if ids else np.zeros_like(first)
+    if not all(set(request.schema.ids) <= set(each) for each in request.groupings):
+        warnings.count(RAGGED, np.maximum.reduceat(last, run_starts(series)) < plan.edges[-1] - 1, None)
+    assert cells.counts is not None
+    surplus = cells.counts[-1] - plan.sizes[np.searchsorted(plan.edges, cells.ticks)]
+    if request.schema.ids and surplus.max() > 0:
+        near = plan.source.show(cells.ticks[surplus.argmax()])
+        raise DataError(
+            f"The forecasts of one series and cutoff repeat a time, near {near}.",
+            Text(
+                "Name every id in ",
+                Argument("id_col", ...),
+                ", and keep what tells windows apart with ",
+                Argument("by", ...),
+                ".",
+            ),
+        )
+    if plan.buckets is None:
+        return cells
+    windows, buckets = np.repeat(np.arange(len(first)), cells.sizes), plan.numbers(cells.ticks)
+    kept = np.ones(len(windows), dtype=bool)
+    if not request.keeps_partial:
+        kept = (buckets > plan.numbers(first, -1)[windows]) & (buckets < plan.numbers(last, 1)[windows])
+        kept &= (surplus >= 0) | (request.how == "last")
+        _count(warnings, UNFINISHED, ~kept)
+    if request.has_cutoffs:
+        cutoffs = plan.buckets.labels(plan.numbers(cells.keys.columns[CUTOFF].to_numpy(), 1) - 1)
+        cells = cells.with_keys(cells.keys.columns | {CUTOFF: pd.Series(cutoffs)})
+        # Of windows that now share a cutoff, the earliest knew least beyond it.
+        latest_first = np.flatnonzero(kept)[::-1]
+        earliest = np.zeros_like(kept)
+        earliest[
+            latest_first[numbered(*(each[latest_first] for each in (series[windows], cutoffs[windows], buckets)))[1]]
+        ] = True
+        _count(warnings, SAME_CUTOFF, kept & ~earliest)
+        kept = earliest
+    return cells.only(kept)
+
+
+def _count(warnings: Warnings, cause: str, flags: np.ndarray) -> None:
+    warnings.count(cause, flags.sum(keepdims=True), None)

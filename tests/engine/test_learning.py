@@ -1,0 +1,81 @@
+"""What is pooled over the panel is as of each cutoff, and the same however the panel is split."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import fastbase as fb
+from fastbase.engine import sample
+from fastbase.models.batch import Batch
+from fastbase.models.trials import sample_origins
+from fastbase.uncertainty import calibration
+from tests.builders import long, panel, quiet
+
+pytestmark = quiet
+OPTIONS = {"models": [fb.Auto(), fb.Drift()], "level": 80, "quantiles": 0.5}
+
+
+@pytest.fixture(params=["whole", "sampled"])
+def ragged(request, monkeypatch):
+    """Series that begin and end on many dates, some of them counts."""
+    if request.param == "sampled":
+        monkeypatch.setattr(sample, "SERIES", 9)
+        monkeypatch.setattr(calibration, "ERRORS", 100)
+    data = panel(series=30, length=150, ragged=True)
+    counts = np.random.default_rng(0).poisson(1, len(data))
+    return data.assign(y=data["y"].where(data["unique_id"] < "s20", counts))
+
+
+@pytest.mark.parametrize("input_size", [None, 45])
+def test_a_backtest_equals_forecasts_from_the_data_up_to_each_series_own_cutoff(ragged, input_size):
+    rows = fb.backtest(ragged, 4, n_windows=2, step_size=31, input_size=input_size, **OPTIONS)
+    for (name, cutoff), own in list(rows.groupby(["unique_id", "cutoff"]))[::7]:
+        seen = ragged[ragged["ds"].between(cutoff - pd.Timedelta(days=(input_size or 999) - 1), cutoff)]
+        if input_size and len(seen["unique_id"].unique()) > sample.SERIES:
+            # Which series are drawn goes by how many have ever begun, which cutting the data would change.
+            seen = ragged[ragged["ds"] <= cutoff]
+            expected = fb.backtest(seen, 4, cutoffs=[cutoff], input_size=input_size, **OPTIONS).drop(columns="y")
+        else:
+            expected = fb.forecast(seen, 4, **OPTIONS)
+        expected = expected[expected["unique_id"] == name].reset_index(drop=True)
+        assert_frame_equal(own[expected.columns].reset_index(drop=True), expected, rtol=1e-9)
+
+
+def test_a_series_that_ends_early_sees_nothing_later(ragged):
+    ends = ragged.groupby("unique_id")["ds"].max()
+    own = f"unique_id == '{ends.idxmin()}'"
+    early = fb.forecast(ragged[ragged["ds"] <= ends.min()], 5, **OPTIONS)
+    assert_frame_equal(*(each.query(own).reset_index(drop=True) for each in (fb.forecast(ragged, 5, **OPTIONS), early)))
+
+
+def test_a_later_day_of_the_same_month_is_not_seen():
+    values = 50 + np.random.default_rng(0).normal(size=(6, 30))
+    data = long(values, "MS")
+    data["ds"] += pd.to_timedelta(np.where(data["unique_id"] > 0, 14, 0), "D")
+    changed = data.assign(y=data["y"].mask(data["ds"] == data["ds"].max(), 1e4))
+    assert_frame_equal(*(fb.forecast(each, 2, **OPTIONS).head(2) for each in (data, changed)))
+
+
+def test_partitions_and_groups_of_pools_change_nothing(ragged, monkeypatch):
+    expected = fb.backtest(ragged, 4, **OPTIONS)
+    monkeypatch.setattr("fastbase.engine.learning.MOST_VALUES", 1)
+    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
+        got = fb.backtest(dd.from_pandas(ragged, npartitions=4), 4, **OPTIONS).compute()
+    got = got.sort_values(["unique_id", "cutoff", "ds"], ignore_index=True)
+    assert_allclose(got.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("length", "count"), [(9, 50), (400, 30), (5000, 200)])
+def test_earlier_origins_equal_a_twin_and_cover_every_weekday(length, count):
+    y, h, lead = np.random.default_rng(length).normal(size=length), 3, 1
+    batch = Batch(y, np.array([0]), np.array([length]), np.array([0, 1]), np.array([length]), h, lead)
+    stops = sample_origins(batch, np.array([float(count)]))[1]
+    candidates = np.arange(max(length // 2 - lead - h + 1, 3), length - lead)
+    ups = sum(t for t in range(1, min(length, 48)) if y[t] > y[t - 1])
+    assert list(stops) == list(candidates[(candidates * (5**0.5 - 1) / 2 + ups * 2**0.5) % 1 < count / len(candidates)])
+    assert len(stops) == pytest.approx(min(count, len(candidates)), abs=3)
+    assert len(set(stops % 7)) == min(len(stops), 7)

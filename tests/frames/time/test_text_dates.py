@@ -1,0 +1,86 @@
+import pandas as pd
+import pytest
+from pandas import date_range
+
+import fastbase as fb
+from tests.frames.calls import dates, future, series
+
+
+@pytest.mark.parametrize(
+    ("freq", "written"),
+    [
+        *(("D", each) for each in ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", " %Y-%m-%d ", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")),
+        *(("D", each) for each in ("%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%b %d, %Y", "%d %B %Y", "%a, %d %b %Y")),
+        *(("MS", each) for each in ("%Y-%m", "%Y%m", "%b %Y", "%B %Y", "%b-%y", "%Y %b", "%m/%Y", "%YM%m")),
+        *(("5h", each) for each in ("%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p")),
+        ("YS", "%Y"),
+        ("W-MON", "%G-W%V"),
+    ],
+)
+def test_usual_formats(freq, written):
+    times = date_range("2020-11-25", periods=14, freq=freq)
+    assert future(times[:12].strftime(written)) == list(times[12:])
+
+
+@pytest.mark.parametrize("written", ["{y}Q{q}", "{y}-Q{q}", "{y} q{q}", "Q{q} {y}"])
+def test_quarters(written):
+    assert future([written.format(y=2024, q=q) for q in (3, 4)]) == list(dates("2025-01 2025-04"))
+
+
+def test_dates_beyond_nanoseconds():
+    assert [time.year for time in future(["1500-01-01", "1501-01-01"])] == [1502, 1503]
+    assert [time.year for time in future(["Jan 3000", "Jan 3001"])] == [3002, 3003]
+
+
+@pytest.mark.parametrize("suffix", ["Z", " UTC", "+00:00", "+05:45"])
+def test_one_offset_is_kept(suffix):
+    got = future([f"2024-01-01 0{hour}:00:00{suffix}" for hour in (1, 2)], h=1)
+    assert got == [pd.Timestamp(f"2024-01-01 03:00:00{suffix}")]
+
+
+def test_zoned_times_saved_as_text_cross_daylight_saving():
+    hours = date_range("2024-10-27", periods=8, freq="h", tz="Europe/Berlin")
+    assert future(hours[:6].astype(str)) == list(hours[6:])
+    days = date_range("2024-10-25", periods=8, tz="Europe/Berlin")
+    assert future(days[:6].astype(str)) == list(days[6:].tz_localize(None))
+
+
+@pytest.mark.parametrize("texts", [["01/02/2025", "01/03/2025"], ["24/01/30", "24/01/31"]])
+def test_ambiguous_dates_are_never_guessed(texts):
+    with pytest.raises(fb.DataError, match=r"ambiguous.*day-first.*date_format"):
+        future(texts)
+
+
+def test_date_format_settles_it_for_cutoffs_too():
+    data = series([f"01/0{month}/2025" for month in range(1, 6)])
+    rows = fb.backtest(data, 1, [fb.Naive()], cutoffs="01/03/2025", date_format="%d/%m/%Y")
+    assert rows["ds"].item() == pd.Timestamp("2025-04-01")
+
+
+def test_one_series_settles_the_format_for_all():
+    assert future(["01/02/2025", "02/02/2025"], ["12/02/2025", "13/02/2025"], h=1) == list(
+        dates("2025-02-03 2025-02-14")
+    )
+
+
+@pytest.mark.parametrize(
+    ("texts", "words"),
+    [
+        (["2024-01-01", "2024-01-02", "Total"], "'Total'"),
+        (["2024-02-28", "2024-02-29", "2024-02-30"], "'2024-02-30'"),
+        (["2024-01-01", "2024-01-02", "03/01/2024"], "'03/01/2024'"),
+        (["2024-W52", "2024-W53"], "'2024-W53'"),
+        (["now", "today"], "'now'"),
+        (["2024-01-01", " "], "empty"),
+        (["Dec-68", "Jan-69"], "two-digit years"),
+    ],
+)
+def test_text_that_is_no_date_is_named(texts, words):
+    with pytest.raises(fb.DataError, match=words):
+        future(texts)
+
+
+@pytest.mark.parametrize("written", ["%d/%m/%Y", "%Q"])
+def test_a_wrong_date_format_is_named(written):
+    with pytest.raises(ValueError, match="date_format"):
+        future(["2024-01-01", "2024-01-02"], date_format=written)

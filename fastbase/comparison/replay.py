@@ -62,7 +62,7 @@ class Replay:
         opener = _Opener(plan, replace(baselines, models=tuple(models)), best, horizon)
         opener = replace(opener, rivals=pooled(backend, opener.rivals, lambda part: opener(part).schedule))
         own = len(evaluation.names)
-        longer = replace(evaluation, names=[*evaluation.names, *opener.rivals.names], asides=())
+        longer = replace(evaluation, names=[*evaluation.names, *opener.rivals.names], extra_specs=())
         [table] = score(backend, longer, opener, [GroupBy((WINDOW,))], warn=False)
         scores = table.scores(evaluation.specs[0])[:, table.sums.rows > THIN * rows]
         if scores.shape[1] < LEAST_REPLAYS or not scores[own].mean() > 0:

@@ -78,8 +78,8 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     for column, takes_part in zip(columns.names[own:], evaluation.included(spec.probabilities)[own:], strict=False):
         if not takes_part:
             raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
-    asides = (MetricSpec(PBIAS), MetricSpec(WAPE), *[MetricSpec(MAE)] * bool(spec.metric.scale_power))
-    evaluation = replace(evaluation, asides=asides, last_resort=float(np.exp(logs / max(series, 1))))
+    extra_specs = (MetricSpec(PBIAS), MetricSpec(WAPE), *[MetricSpec(MAE)] * bool(spec.metric.scale_power))
+    evaluation = replace(evaluation, extra_specs=extra_specs, last_resort=float(np.exp(logs / max(series, 1))))
 
     expected, asked = design.expected_rows(holdout), evaluation.quantiles
     forecaster = Forecaster.checked(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..frames.keys import Keys, lots
+from ..frames.keys import Keys, random_numbers
 from ..frames.time.calendars import Calendar
 from ..models.batch import Batch
 from ..runtime.jit import Floats, Ints
@@ -106,7 +106,7 @@ class Sample:
     starts: Ints
     ends: Ints
     firsts: Ints
-    lots: Floats
+    random_numbers: Floats
     """The lowest are drawn."""
 
     @classmethod
@@ -114,7 +114,7 @@ class Sample:
         """From the series of one partition."""
         assert schedule.timeline is not None
         firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
-        drawn = lots(keys) if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
+        drawn = random_numbers(keys) if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
         kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
         return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept])
 
@@ -130,7 +130,7 @@ class Sample:
             return parts[0]
         shifts = offsets_of(np.array([len(part.values) for part in parts]))
         shifted = [
-            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.lots)
+            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.random_numbers)
             for part, shift in zip(parts, shifts, strict=False)
         ]
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
@@ -138,7 +138,7 @@ class Sample:
     def batch(self, pools: Pools, some: range, h: int, lead: int) -> Batch:
         """An origin for each of these pools and each series in it, at its last observation by the pool's date."""
         dates, begins = pools.dates[some], pools.begins[some]
-        drawn = (self.firsts[:, None] <= dates) & (self.lots[:, None] * pools.time.series_by(dates) < SERIES)
+        drawn = (self.firsts[:, None] <= dates) & (self.random_numbers[:, None] * pools.time.series_by(dates) < SERIES)
         series, pool = np.nonzero(drawn & ((self.firsts + self.ends - self.starts)[:, None] > begins))
         zero = (self.starts - self.firsts)[series]
         starts, ends = observed_span(

@@ -67,14 +67,14 @@ def id_hashes(keys: Keys) -> np.ndarray:
     return pd.util.hash_pandas_object(hashes, index=False).to_numpy()
 
 
-def lots(keys: Keys) -> Floats:
+def random_numbers(keys: Keys) -> Floats:
     """A number from 0 to 1 for each series, by which every partition draws the same ones for a sample."""
     return id_hashes(keys) / 2.0**64
 
 
 def drawn_series(keys: Keys, share: float) -> np.ndarray:
     """Marks about this share of the series."""
-    return lots(keys) < share if share < 1 else np.ones(len(keys), dtype=bool)
+    return random_numbers(keys) < share if share < 1 else np.ones(len(keys), dtype=bool)
 
 
 def _hashes(values: pd.Series) -> np.ndarray:

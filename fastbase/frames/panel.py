@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..runtime.errors import Argument, ArgumentError, Code, Text
 from ..runtime.jit import Floats, Ints
-from ..runtime.scans import Census, first_infinite, observed_span
+from ..runtime.scans import ValueCounts, first_infinite, observed_span
 from ..runtime.sums import Sums, offsets_of, ranges
 from ..runtime.warning import Warnings
 from .arrow import Restore, as_pandas, unchanged
@@ -55,7 +55,7 @@ class Panel(Generic[Frame]):
     restore: Restore = field(default=unchanged)
     check_finite: Callable[[], object] | None = None
     """The check for infinite values, if it is still to be made."""
-    census: Census | None = None
+    value_counts: ValueCounts | None = None
     """Of the rows that were read, once that check is made."""
 
     @classmethod
@@ -179,10 +179,12 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     else:
         values = grid.placed.values
         pending, make = partial(_check_finite, values, frame, schema), partial(_of_grid, grid, frame)
-    census = Census.of(values) if check_finite else None
-    if census and census.infinite:
+    value_counts = ValueCounts.of(values) if check_finite else None
+    if value_counts and value_counts.infinite:
         pending()
-    return replace(make(warnings), restore=restore, check_finite=None if check_finite else pending, census=census)
+    return replace(
+        make(warnings), restore=restore, check_finite=None if check_finite else pending, value_counts=value_counts
+    )
 
 
 def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel:

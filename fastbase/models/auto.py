@@ -122,12 +122,12 @@ class Auto(Model):
 
     def collect(self, batch: Batch) -> Sums:
         """This batch's share of the panel's mean scores, by pool and kind of series."""
-        habits = self._habits(batch)
+        traits = self._traits(batch)
         trials = Trials.sampled(self._remembered(batch))
-        scores, counts = trials.scores(self._candidates(trials, habits))
+        scores, counts = trials.scores(self._candidates(trials, traits))
         # Whole numbers add up exactly, so the result is the same however the panel is split.
         rows = np.rint(np.vstack([scores * counts, counts]) * _FIXED_POINT).astype(np.int64)
-        return Sums.of(np.stack([batch.pools, habits.intermittent]), rows)
+        return Sums.of(np.stack([batch.pools, traits.intermittent]), rows)
 
     def with_pools(self, sums: Sums, pools: int) -> Self:
         """This model, knowing what ``collect`` found."""
@@ -139,24 +139,24 @@ class Auto(Model):
         return model
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        habits = self._habits(batch)
-        points, rows, weights = self._weighed(batch, habits)
+        traits = self._traits(batch)
+        points, rows, weights = self._weighed(batch, traits)
         Naive().predict(batch, out)
-        _combine(points, rows, weights, habits.floor, out)
+        _combine(points, rows, weights, traits.floor, out)
 
     def weights(self, batch: Batch) -> Matrix:
         """The weight of each candidate (rows) at each origin (columns)."""
-        return self._weighed(batch, self._habits(batch))[2]
+        return self._weighed(batch, self._traits(batch))[2]
 
-    def _weighed(self, batch: Batch, habits: _Habits) -> tuple[Cube, Ints, Matrix]:
+    def _weighed(self, batch: Batch, traits: _Traits) -> tuple[Cube, Ints, Matrix]:
         """The candidates' forecasts, which of their rows is each origin's own, and their weights there."""
         assert self.panel_scores is not None, "pooling comes before any forecast"
         longest = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
         seen = self._remembered(batch)
         trials = Trials.none(seen) if batch.replay else Trials.latest(seen, longest)
-        points = self._candidates(trials, habits)
+        points = self._candidates(trials, traits)
         own, counts = trials.scores(points)
-        scores = self.panel_scores[:, batch.pools, habits.intermittent]
+        scores = self.panel_scores[:, batch.pools, traits.intermittent]
         scores += TRUST * counts / TRIALS * (own - scores)
         # Rounded, so that candidates which differ by rounding error alone tie.
         scores = np.where(np.isfinite(points[:, trials.final, : batch.h]).all(axis=2), scores.round(9), np.inf)
@@ -165,7 +165,7 @@ class Auto(Model):
         weights = shares * np.nan_to_num(np.clip(1 - (scores - scores.min(axis=0)) / MARGIN, 0, 1))
         return points, trials.final, np.ascontiguousarray(np.nan_to_num(weights / weights.sum(axis=0)))
 
-    def _habits(self, batch: Batch) -> _Habits:
+    def _traits(self, batch: Batch) -> _Traits:
         totals, m = history.totals(batch), self.stated_season or 1
         closed = np.empty((len(batch), 0))
         if m > 1 and totals.zeros.max(initial=0) >= LEAST_CYCLES and batch.longest > m:
@@ -173,13 +173,13 @@ class Auto(Model):
             if self.long_season == 7 * m:  # The days of the week, in hourly data.
                 closed = np.maximum(closed_positions(batch, 7 * m, stride=m), np.tile(closed, 7))
         intermittent = (totals.zeros > INTERMITTENT * totals.observed).astype(np.int64)
-        return _Habits(
+        return _Traits(
             intermittent, np.where(totals.negatives, -np.inf, 0.0), closed if closed.any() else closed[:, :0]
         )
 
-    def _candidates(self, trials: Trials, habits: _Habits) -> Cube:
+    def _candidates(self, trials: Trials, traits: _Traits) -> Cube:
         """By candidate, row of the trials, and step. There may be more steps than were asked for."""
-        batch = replace(trials.batch, h=max(trials.batch.h, habits.closed.shape[1]))
+        batch = replace(trials.batch, h=max(trials.batch.h, traits.closed.shape[1]))
         points = np.empty((len(self.members), len(batch), batch.h))
         adjustments: dict[int, Adjustment] = {}
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
@@ -188,19 +188,19 @@ class Auto(Model):
                     adjustments[model.m] = Adjustment.of(batch, model.m)
                 adjustments[model.m].predict(model.model, out)
             elif i in self._for_zeros:
-                rows = trials.rows_for(habits.intermittent)
+                rows = trials.rows_for(traits.intermittent)
                 out[rows] = model.points(batch.only(rows)) if len(rows) else 0.0
             else:
                 model.predict(batch, out)
         if trials.places is not None:
             points = points.take(trials.places, axis=1)
-        points[np.ix_(self._for_zeros, habits.intermittent[trials.origins] == 0)] = np.nan
-        for out in points if habits.closed.size else ():
-            keep_closed(habits.closed, trials.origins, trials.earlier, out)
+        points[np.ix_(self._for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
+        for out in points if traits.closed.size else ():
+            keep_closed(traits.closed, trials.origins, trials.earlier, out)
         return points
 
 
-class _Habits(NamedTuple):
+class _Traits(NamedTuple):
     """What is plain from the history at each origin."""
 
     intermittent: Ints

@@ -13,7 +13,7 @@ from .errors import DataError
 from .jit import Floats, Ints, Matrix, OutInts, kernel
 
 
-class Census(NamedTuple):
+class ValueCounts(NamedTuple):
     """How many values are of each kind."""
 
     observed: int
@@ -21,12 +21,12 @@ class Census(NamedTuple):
     infinite: int
 
     @classmethod
-    def of(cls, values: Floats) -> Census:
+    def of(cls, values: Floats) -> ValueCounts:
         pieces = threads.slices(len(values), 2 * threads.PIECE)
         return cls.merge(threads.run(lambda rows: _count_kinds(values[rows]), pieces))
 
     @classmethod
-    def merge(cls, parts: Iterable[tuple[int, int, int]]) -> Census:
+    def merge(cls, parts: Iterable[tuple[int, int, int]]) -> ValueCounts:
         return cls(*map(sum, zip((0, 0, 0), *parts, strict=True)))
 
 
@@ -41,7 +41,7 @@ def _count_kinds(values: Floats) -> tuple[int, int, int]:
 
 def first_infinite(values: Floats) -> int:
     """The position of the first infinite value, or -1."""
-    return int(np.isinf(values).argmax()) if Census.of(values).infinite else -1
+    return int(np.isinf(values).argmax()) if ValueCounts.of(values).infinite else -1
 
 
 def refuse_infinite(name: str, values: Matrix) -> None:

@@ -21,7 +21,7 @@ from ...frames.time.opening import OpeningHours
 from ...frames.time.time_types import TimeType
 from ...models.base import Model
 from ...runtime.caching import cached_property
-from ...runtime.scans import Census
+from ...runtime.scans import ValueCounts
 from ...runtime.warning import Warnings
 
 Result = TypeVar("Result")
@@ -71,7 +71,7 @@ class Backend(ABC):
     predictions_sample: Any = None
     """A pandas frame with the columns and dtypes of the predictions, if the call has those."""
     warnings: Warnings
-    census: Census | None = None
+    value_counts: ValueCounts | None = None
     """Of the data's rows, if reading has counted them."""
 
     @abstractmethod
@@ -138,7 +138,7 @@ class LocalBackend(Backend):
         self.metadata = None if panel is None else panel.metadata
         self.schema = replace(Schema.of(options) if panel is None else panel.metadata.schema, made_on=made_on)
         self.data_columns = [] if panel is None or panel.source is None else list(panel.source.frame.columns)
-        self.census = None if panel is None else panel.census
+        self.value_counts = None if panel is None else panel.value_counts
         self._restore = unchanged if panel is None else panel.restore
         if predictions is not None:
             frame, self._restore = as_pandas("predictions", predictions)

@@ -1,6 +1,6 @@
 """Bring each series of a Dask frame into one partition.
 
-Dask would hash, sort and send every row with its id. Here each partition packs one parcel for each
+Dask would hash, sort and send every row with its id. Here each partition packs one packet for each
 destination, with every id in it once, and Dask moves only those. On a cluster that takes under half the time and
 the memory.
 """
@@ -48,21 +48,21 @@ def as_frame(parts: Parts, sample: pd.DataFrame) -> Any:
 def shuffled(parts: Parts, sample: pd.DataFrame, schema: Schema, count: int, keep: bool = False) -> Parts:
     """``count`` partitions of whole series. Two frames with the same ids end up side by side.
 
-    With ``keep``, the shuffle is done now and not again: a cluster holds the parcels, and otherwise the disk does.
+    With ``keep``, the shuffle is done now and not again: a cluster holds the packets, and otherwise the disk does.
     """
     if count == 1:
         return parts
     addresses = dask.delayed(_addresses(count))
     packed = [dask.delayed(_pack)(part, schema, addresses, i) for i, part in enumerate(parts)]
-    moved = as_frame(packed, _parcels([], [])).shuffle("address", npartitions=count, ignore_index=True)
-    parcels = [dask.delayed(_repack)(part, schema) for part in moved.to_delayed()]
+    moved = as_frame(packed, _packets([], [])).shuffle("address", npartitions=count, ignore_index=True)
+    packets = [dask.delayed(_repack)(part, schema) for part in moved.to_delayed()]
     if keep:
         distributed = sys.modules.get("distributed")
         on_cluster = distributed is not None and isinstance(
             getattr(get_scheduler(), "__self__", None), distributed.Client
         )
-        parcels = list(dask.persist(*parcels)) if on_cluster else _on_disk(parcels)
-    return [dask.delayed(partial(_unpack, sample=sample))(each) for each in parcels]
+        packets = list(dask.persist(*packets)) if on_cluster else _on_disk(packets)
+    return [dask.delayed(partial(_unpack, sample=sample))(each) for each in packets]
 
 
 def cut_to_match(part: Any, schema: Schema, hashes: list[np.ndarray]) -> Parts:
@@ -85,17 +85,17 @@ class _Folder:
         self.path = Path(tempfile.mkdtemp(prefix="fastbase-", dir=dask.config.get("temporary-directory", None)))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
-    def write(self, parcels: pd.DataFrame, number: int) -> None:
-        parcels.to_pickle(self.path / str(number))
+    def write(self, packets: pd.DataFrame, number: int) -> None:
+        packets.to_pickle(self.path / str(number))
 
     def read(self, number: int) -> pd.DataFrame:
         return pd.read_pickle(self.path / str(number))
 
 
-def _on_disk(parcels: Parts) -> Parts:
+def _on_disk(packets: Parts) -> Parts:
     folder = _Folder()
-    dask.compute(*(dask.delayed(folder.write)(part, i) for i, part in enumerate(parcels)))
-    return [dask.delayed(folder.read)(i) for i in range(len(parcels))]
+    dask.compute(*(dask.delayed(folder.write)(part, i) for i, part in enumerate(packets)))
+    return [dask.delayed(folder.read)(i) for i in range(len(packets))]
 
 
 def _addresses(count: int) -> np.ndarray:
@@ -105,7 +105,7 @@ def _addresses(count: int) -> np.ndarray:
     return candidates[np.unique(hashes % np.uint64(count), return_index=True)[1]]
 
 
-def _parcels(addresses: Any, contents: list[bytes]) -> pd.DataFrame:
+def _packets(addresses: Any, contents: list[bytes]) -> pd.DataFrame:
     return pd.DataFrame({"address": np.asarray(addresses, np.float64), "contents": pd.Series(contents, dtype=object)})
 
 
@@ -151,7 +151,7 @@ def _pack(frame: pd.DataFrame, schema: Schema, addresses: np.ndarray, sender: in
         _sealed(sender, _Runs(ids[a:b], sizes[a:b], rest[offsets[a] : offsets[b]]))
         for a, b in pairwise([*heads, len(order)])
     ]
-    return _parcels(addresses[destinations[order[heads]]], contents)
+    return _packets(addresses[destinations[order[heads]]], contents)
 
 
 def _sealed(sender: int, runs: _Runs) -> bytes:
@@ -162,25 +162,25 @@ def _sealed(sender: int, runs: _Runs) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _opened(parcel: bytes) -> tuple[int, _Runs]:
-    return pickle.load(pa.input_stream(pa.py_buffer(parcel), "lz4"))
+def _opened(packet: bytes) -> tuple[int, _Runs]:
+    return pickle.load(pa.input_stream(pa.py_buffer(packet), "lz4"))
 
 
-def _repack(parcels: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    """One parcel, with each series' rows together and in their old order, so that no pass has to sort them again."""
-    if parcels.empty:
-        return parcels
-    received = sorted(map(_opened, parcels["contents"]), key=itemgetter(0))
+def _repack(packets: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """One packet, with each series' rows together and in their old order, so that no pass has to sort them again."""
+    if packets.empty:
+        return packets
+    received = sorted(map(_opened, packets["contents"]), key=itemgetter(0))
     ids, sizes, rest = zip(*(runs for _, runs in received), strict=True)
     joined = partial(concat, ignore_index=True, ignore_order=True)
     runs = _Runs(joined(list(ids)), np.concatenate(sizes), joined(list(rest)))
-    return _parcels([0], [_sealed(0, runs.take(_series_of(runs.ids, schema)[0]))])
+    return _packets([0], [_sealed(0, runs.take(_series_of(runs.ids, schema)[0]))])
 
 
-def _unpack(parcels: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
-    if parcels.empty:
+def _unpack(packets: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
+    if packets.empty:
         return sample
-    ids, sizes, rest = _opened(parcels["contents"].item())[1]
+    ids, sizes, rest = _opened(packets["contents"].item())[1]
     with threads.confined():
         columns = {**dict(rest.items()), **Keys(dict(ids.items()), len(ids)).repeat(sizes)}
     return pd.DataFrame({name: columns[name] for name in sample.columns}, copy=False)

@@ -23,7 +23,7 @@ from ...frames.time.time_types import TimeType
 from ...runtime import threads, warning
 from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Ints
-from ...runtime.scans import Census
+from ...runtime.scans import ValueCounts
 from ...runtime.warning import Warnings
 from .base import Backend, Partition, Result
 
@@ -167,7 +167,7 @@ class _Summary(NamedTuple):
 
     hashes: np.ndarray
     """Of the ids in the data or the predictions, if they were asked for."""
-    data: tuple[TimeSummary, Census] | None
+    data: tuple[TimeSummary, ValueCounts] | None
 
 
 def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, predictions: Any) -> _Summary:
@@ -175,10 +175,10 @@ def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, pre
     with threads.confined():
         if data is not None:
             rows = read_rows(data, schema, time_type)
-            if (census := Census.of(rows.values)).infinite:
+            if (value_counts := ValueCounts.of(rows.values)).infinite:
                 rows.checked_finite(schema)
             found += [id_hashes(rows.groups.keys)] if hashes else []
-            of_data = TimeSummary.of(rows), census
+            of_data = TimeSummary.of(rows), value_counts
         if predictions is not None:
             found.append(id_hashes(group(schema.id_columns(predictions), np.arange(len(predictions)), nulls=True).keys))
     return _Summary(pd.unique(np.concatenate(found)), of_data)
@@ -248,7 +248,7 @@ class ClusterBackend(Backend):
         found = found or [summarize(self.frames.data_sample, None)]
         _refuse_split_series([each.hashes for each in found])
         summaries, counts = zip(*(each.data for each in found if each.data), strict=True)
-        self.census = Census.merge(counts)
+        self.value_counts = ValueCounts.merge(counts)
         summary = TimeSummary.merge(summaries)
         if (spelled := spelled_type(self.frames, time_type, np.array([summary.first, summary.last]))) != time_type:
             return self._metadata(spelled)

@@ -42,7 +42,7 @@ class Evaluation:
     """Pairs of a required forecast and a model that has it on under half of the rows, and so takes no part."""
     without_point: frozenset[int] = frozenset()
     """Models that have quantiles alone. They still take part in the metrics of those."""
-    asides: tuple[MetricSpec, ...] = ()
+    extra_specs: tuple[MetricSpec, ...] = ()
     """Point metrics that the first grouping adds up too. They decide nothing about which rows and models count."""
     last_resort: float | None = None
     """If given, every row gets a scale, as ``scale_factors`` explains."""
@@ -98,7 +98,7 @@ class Evaluation:
 
     @cached_property
     def parts(self) -> list[MetricSpec]:
-        return list(dict.fromkeys([*self.main_parts, *self.asides]))
+        return list(dict.fromkeys([*self.main_parts, *self.extra_specs]))
 
     @cached_property
     def required(self) -> list[tuple[float, ...]]:

@@ -48,8 +48,8 @@ def zeros_before(backend: Backend, plan: Plan, later: float = math.inf) -> float
 
     That takes a pass of its own, unless the values after those origins, at most ``later`` a series, cannot tip it.
     """
-    if backend.census and backend.metadata and backend.schema.gaps != "zero":
-        observed, zeros, _ = backend.census
+    if backend.value_counts and backend.metadata and backend.schema.gaps != "zero":
+        observed, zeros, _ = backend.value_counts
         unseen = later * backend.metadata.series
         if not zeros or zeros < MANY_ZEROS * (observed - unseen) or zeros - unseen >= MANY_ZEROS * observed:
             return zeros / max(observed, 1)

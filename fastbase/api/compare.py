@@ -20,13 +20,14 @@ from ..comparison.verdict import PASS, Verdict
 from ..engine.backends import open_predictions
 from ..engine.backends.base import Backend, Partition
 from ..engine.scoring.evaluation import Weights
-from ..engine.scoring.groups import GroupBy, by_columns
+from ..engine.scoring.groups import GroupBy, by_columns, series_values
 from ..engine.scoring.scorer import score
 from ..engine.scoring.table import ScoreTable, joined
 from ..frames.columns import take
 from ..frames.keys import Keys
 from ..frames.schema import CUTOFF, STEP, LazyFrame, ReadOptions, Table
 from ..metrics import MetricName
+from ..metrics.base import Metric
 from ..models import Model
 from ..report.page import write_page
 from ..report.traces import fetch
@@ -40,7 +41,7 @@ def compare(
     data: Data,
     *,
     baselines: Model | str | Sequence[Model | str] | None = None,
-    metric: MetricName | str | None = None,
+    metric: MetricName | str | Metric | None = None,
     weights: Weights = None,
     holdout: bool = False,
     models: Columns | None = None,
@@ -62,7 +63,7 @@ def compare(
     metric
         Default ``"mase"``, or ``"rmsse"`` where a tenth of the data is zero, or ``"sql"`` if no model has a
         point forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric, the
-        baselines forecast your quantiles.
+        baselines forecast your quantiles. A loss of your own comes from ``fastbase.metric``.
     holdout
         Says that predictions without a ``cutoff`` column were all made just before each series' first one.
 
@@ -183,7 +184,7 @@ class Comparison(Generic[Table]):
 
         def look_up(partition: Partition) -> dict[Hashable, pd.Series]:
             source = make_source(partition)
-            return source.keys.columns | {name: source.describing(name) for name in names}
+            return source.keys.columns | {name: series_values(source, name) for name in names}
 
         found = [each for each in self._backend.map(look_up, names) if len(each[names[0]])]
         columns = {name: joined([each[name] for each in found]) for name in found[0]}

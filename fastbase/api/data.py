@@ -152,6 +152,7 @@ def aggregate(
         frame, reading = series_as_frame(data, reading)
     schema, engine = Schema.of(reading), engine_of(frame)
     sample = as_pandas("data", frame)[0] if engine is None else engine.of(frame, schema).data_sample
+    assert sample is not None
     request = Request.checked(sample, schema, to, by, how, partial, models)
 
     def totals(frame: Any, request: Request) -> Any:

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Partition, open_panel
-from ..engine.learning import pooled
-from ..engine.origins import BacktestOrigins, ForecastOrigins, Origin, every_period
-from ..engine.results import NO_ANSWER, TRAILING, check_names, results_frame, run
+from ..engine.forecaster import Points
+from ..engine.origins import BacktestOrigins, EveryPeriod, ForecastOrigins, Origin
 from ..engine.schedule import Chunk
-from ..engine.views import rescaled
 from ..frames.panel import Panel
 from ..frames.schema import Frame, ReadOptions
 from ..models import Auto, Model
@@ -20,7 +18,7 @@ from ..models.base import Intervals, Levels, Probabilities
 from ..models.forecast import refuse_clashes
 from ..runtime.errors import ArgumentTypeError
 from ..runtime.warning import Warnings
-from .running import Cutoffs, Models, forecast_rows, forecaster_for, pooled_for_rows, with_externals
+from .running import Cutoffs, Models, forecast_rows, prepared
 
 
 def forecast(
@@ -79,30 +77,10 @@ def forecast(
     0         a 2025-04-01    5.0    6.0
     1         a 2025-05-01    5.0    7.0
     """
-    origins = ForecastOrigins(h, origin)
-    with open_panel(data, reading, check_finite=False) as backend:
-        forecaster = forecaster_for(
-            backend,
-            models,
-            level=level,
-            quantiles=quantiles,
-            cumulative=cumulative,
-            intervals=intervals,
-            lower=lower,
-            fallback=fallback,
-        )
-        check_names(backend.schema, forecaster, cutoffs=False)
-        forecaster = with_externals(backend, forecaster, origins.schedule, data)
-        forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
-
-        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
-            panel = partition.panel
-            warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
-            schedule = origins.schedule(panel)
-            origins.warn_of_ended_series(panel, warnings)
-            return forecast_rows(panel, schedule, forecaster, warnings)
-
-        return backend.frame(rows)
+    return forecast_rows(
+        data, reading, ForecastOrigins(h, origin), models, level=level, quantiles=quantiles, cumulative=cumulative,
+        intervals=intervals, lower=lower, fallback=fallback,
+    )  # fmt: skip
 
 
 def backtest(
@@ -154,29 +132,11 @@ def backtest(
     0         a   3       2  6.0    4.0
     1         a   4       3  9.0    6.0
     """
-    origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
-    with open_panel(data, reading) as backend:
-        forecaster = forecaster_for(
-            backend,
-            models,
-            level=level,
-            quantiles=quantiles,
-            cumulative=cumulative,
-            intervals=intervals,
-            lower=lower,
-            fallback=fallback,
-            input_size=input_size,
-        )
-        check_names(backend.schema, forecaster, cutoffs=True)
-        forecaster = with_externals(backend, forecaster, origins.schedule, data)
-        forecaster = pooled_for_rows(backend, forecaster, origins.schedule)
-
-        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
-            schedule = origins.schedule(partition.panel)
-            origins.warn_of_short_series(partition.panel, schedule, warnings)
-            return forecast_rows(partition.panel, schedule, forecaster, warnings, backtest=True)
-
-        return backend.frame(rows)
+    return forecast_rows(
+        data, reading, BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs), models, level=level,
+        quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, fallback=fallback,
+        input_size=input_size,
+    )  # fmt: skip
 
 
 def fitted(
@@ -202,19 +162,7 @@ def fitted(
     1         a   2  4.0              2.0
     2         a   3  9.0              3.0
     """
-    with open_panel(data, reading) as backend:
-        forecaster = forecaster_for(backend, models, lower=lower, fallback=fallback)
-        check_names(backend.schema, forecaster, cutoffs=False)
-        forecaster = pooled_for_rows(backend, forecaster, every_period)
-
-        def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
-            panel, schedule = partition.panel, every_period(partition.panel)
-            results = run(schedule, forecaster, actuals=True)
-            to_the_end = np.isnan(results.forecast.point[:, schedule.offsets[1:] - 1, 0])
-            warnings.count(NO_ANSWER, results.no_answer * to_the_end, panel.keys.labeller, forecaster.names)
-            return results_frame(panel, schedule, forecaster, results)
-
-        return backend.frame(rows)
+    return forecast_rows(data, reading, EveryPeriod(), models, lower=lower, fallback=fallback)
 
 
 def choices(
@@ -241,10 +189,8 @@ def choices(
         raise ArgumentTypeError(f"model must be an Auto, not {model!r}.")
     origins = ForecastOrigins(h, origin)
     with open_panel(data, reading) as backend:
-        forecaster = pooled(
-            backend, forecaster_for(backend, model or Auto()), lambda each: origins.schedule(each.panel)
-        )
-        auto = forecaster.models[0]
+        models, past = prepared(backend, origins, model or Auto())
+        points = Points(auto := past.taught(models.models[0]), pools=past.pools)
         assert isinstance(auto, Auto)
         names = [member.name for member in auto.members]
         refuse_clashes([*backend.schema.ids, *names])
@@ -253,11 +199,9 @@ def choices(
             weights = np.empty((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
-                weights[:, chunk.origins] = auto.weights(
-                    rescaled(forecaster.view(chunk, auto.stated_season or 1).batch)[0]
-                )
+                weights[:, chunk.origins] = auto.weights(points.view(chunk).batch)
 
-            origins.schedule(partition.panel).each(weigh, forecaster.cost)
+            origins.schedule(partition.panel).each(weigh, models.cost)
             return pd.DataFrame(
                 {**partition.panel.keys.take(np.arange(len(partition.panel))), **dict(zip(names, weights, strict=True))}
             )

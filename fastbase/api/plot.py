@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from ..engine.backends import Backend, open_panel, open_predictions
 from ..engine.backends.base import Partition
-from ..engine.scoring.sources import PredictionsSource
+from ..engine.scoring.sources import Source
 from ..frames.model_columns import ModelColumns
 from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions, Schema
 from ..models.base import Levels, Probabilities
@@ -93,8 +93,8 @@ def plot(
         assert backend.metadata is not None
         calendar = backend.metadata.calendar
 
-        def make_source(partition: Partition) -> PredictionsSource:
-            return PredictionsSource(partition.aligned(calendar), partition, columns)
+        def make_source(partition: Partition) -> Source:
+            return Source.of_predictions(partition, calendar, columns)
 
         if kind == "calibration":
             return score_figures.draw_calibration(curves(backend, make_source, columns, named))

@@ -3,49 +3,70 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..engine.backends.base import Backend, LocalBackend
-from ..engine.external import External, Recorded, recorded
-from ..engine.forecaster import Forecaster
-from ..engine.learning import pooled
-from ..engine.origins import ForecastOrigins
-from ..engine.results import check_size, results_frame, run
+from ..engine.backends import Partition, open_panel
+from ..engine.backends.base import Backend
+from ..engine.learning import Past
+from ..engine.model_set import ModelSet
+from ..engine.origins import EveryPeriod, ForecastOrigins, Origins
+from ..engine.results import check_names, check_size, results_frame
 from ..engine.schedule import Schedule
 from ..engine.season import plain_seasons
 from ..frames.panel import Panel
-from ..frames.schema import InMemoryFrame, LazyFrame, as_series
+from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions
 from ..metrics import MetricName
+from ..metrics.base import Metric
 from ..models import ETS, Auto, default_models
 from ..models.base import Model, model_list
-from ..runtime.errors import Argument, ArgumentTypeError, Text
-from ..runtime.warning import Warnings, warn
+from ..runtime.errors import Argument, Text
+from ..runtime.warning import warn
 
 Models = Model | Sequence[Model] | None
 Data = InMemoryFrame | LazyFrame | Panel[Any] | pd.Series
 Columns = Hashable | Sequence[Hashable]
 Time: TypeAlias = str | int | dt.date | np.datetime64 | pd.Period | pd.Timedelta
 Cutoffs = Time | Iterable[Time] | None
-Metrics = MetricName | Sequence[MetricName] | None
+Metrics = MetricName | Metric | Sequence[MetricName | Metric] | None
 
 OWN_QUANTILES = "{models} has only the quantiles that it returns, and none of running totals, so it lacks some."
 
 
-def forecaster_for(backend: Backend, models: Models, **options: Any) -> Forecaster:
+def prepared(
+    backend: Backend, origins: Origins, models: Models, data: Any = None, keeps_rows: bool = False, **options: Any
+) -> tuple[ModelSet, Past]:
+    """The models with their options, and what they may learn from. With the caller's ``data``, they may see frames."""
     season_length = backend.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
     backend.check_seasons(chosen)
     if season_length is None:
         _warn_of_season(backend, chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
-    return Forecaster.checked(
-        chosen, season_length or (1 if backend.is_empty else None), backend.long_season, **options
-    )
+    season_length = season_length or (1 if backend.is_empty else None)
+    model_set = ModelSet.checked(chosen, season_length, backend.long_season, **options)
+
+    def plan(partition: Partition) -> Schedule:
+        """Rows that would not fit are refused before anything is learned for them."""
+        schedule = origins.schedule(partition.panel)
+        return check_size(schedule, model_set) if keeps_rows else schedule
+
+    return model_set, Past.of(backend, plan, model_set.input_size, None if isinstance(origins, EveryPeriod) else data)
+
+
+def forecast_rows(data: Any, reading: ReadOptions, origins: Origins, models: Models, **options: Any) -> Any:
+    """A row for each origin and step, as the caller's kind of frame."""
+    # A plain forecast reads every value, and looks for infinite ones as it goes.
+    with open_panel(data, reading, check_finite=origins.has_actuals) as backend:
+        model_set, past = prepared(backend, origins, models, data, keeps_rows=True, **options)
+        check_names(backend.schema, model_set, origins.has_cutoffs)
+        forecasters, asked = model_set.forecasters(past), set(model_set.quantiles.probabilities)
+        lacking = np.array([not asked <= set(each.quantiles.probabilities) for each in forecasters])
+        backend.warnings.about(OWN_QUANTILES, model_set.names, lacking)
+        return backend.frame(lambda part, found: results_frame(part.panel, origins, model_set, forecasters, found))
 
 
 def _warn_of_season(backend: Backend, models: Sequence[Model]) -> None:
@@ -61,46 +82,3 @@ def _warn_of_season(backend: Backend, models: Sequence[Model]) -> None:
 def _would_fit_season(model: Model) -> bool:
     automatic = isinstance(model, ETS) or (isinstance(model, Auto) and model.candidates is None)
     return model.stated_season is None and (automatic or any(map(_would_fit_season, model.members)))
-
-
-def with_externals(
-    backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule], data: Any
-) -> Forecaster:
-    """Call each ``External`` at the origins of ``plan``. ``data`` is what the caller passed."""
-    if not any(isinstance(model, External) for model in forecaster.models):
-        return forecaster
-    if not isinstance(backend, LocalBackend):
-        raise ArgumentTypeError(
-            "An External runs on one machine, not on Dask or Spark.",
-            "Collect the data, or backtest the model there yourself and pass its rows to evaluate or compare.",
-        )
-    panel = backend.partition.panel
-    if panel.check_finite is not None:
-        panel.check_finite()
-    schedule = check_size(plan(panel), forecaster)
-
-    def as_given(rows: pd.DataFrame) -> Any:
-        return as_series(rows, data, backend.schema) if isinstance(data, pd.Series) else panel.restore(rows)
-
-    def run_through(model: External) -> Recorded:
-        found = recorded(model, panel, schedule, forecaster.input_size, as_given, backend.warnings)
-        return found.without_quantiles() if forecaster.cumulative else found
-
-    models = [run_through(model) if isinstance(model, External) else model for model in forecaster.models]
-    return replace(forecaster, models=tuple(models))
-
-
-def pooled_for_rows(backend: Backend, forecaster: Forecaster, plan: Callable[[Panel], Schedule]) -> Forecaster:
-    """Prepare ``Auto`` and calibration from the whole panel, after checking that the result will fit."""
-    asked, found = set(forecaster.probabilities), forecaster.by_model
-    lacking = np.array([not asked <= set(own.probabilities) for own in found.values()])
-    backend.warnings.about(OWN_QUANTILES, forecaster.names, lacking)
-    return pooled(backend, forecaster, lambda partition: check_size(plan(partition.panel), forecaster))
-
-
-def forecast_rows(
-    panel: Panel, schedule: Schedule, forecaster: Forecaster, warnings: Warnings, backtest: bool = False
-) -> pd.DataFrame:
-    results = run(schedule, forecaster, actuals=backtest, check_finite=panel.check_finite)
-    results.warn(warnings, forecaster.names, panel.keys.labeller)
-    return results_frame(panel, schedule, forecaster, results, cutoffs=backtest)

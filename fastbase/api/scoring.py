@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Backend, Partition, open_panel, open_predictions
-from ..engine.learning import pooled
 from ..engine.origins import BacktestOrigins, Origin, last_scored, last_with_actuals
 from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Average, Evaluation, Weights, checked_metrics
 from ..engine.scoring.groups import by_columns
 from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..engine.scoring.ranks import Losses
-from ..engine.scoring.sources import BacktestSource, PredictionsSource
+from ..engine.scoring.sources import Source
 from ..frames.arrow import as_pandas
 from ..frames.metadata import Metadata, TimeSummary
 from ..frames.model_columns import ModelColumns
@@ -34,7 +33,7 @@ from ..runtime.arguments import several
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from ..runtime.jit import Ints
 from ..runtime.warning import Warnings
-from .running import Columns, Cutoffs, Data, Metrics, Models, forecaster_for, with_externals
+from .running import Columns, Cutoffs, Data, Metrics, Models, prepared
 
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -78,39 +77,30 @@ def leaderboard(
     2  HistoricAverage  4.5  2
     """
     origins = BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs)
+    asked, wanted = Quantiles.checked(level, quantiles), None if metrics is None else checked_metrics(metrics)
+    if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted or ()):
+        asked = Quantiles(named=DECILES)
     with open_panel(data, reading, columns=several(by)) as backend:
-
-        def plan(partition: Partition) -> Schedule:
-            return origins.schedule(partition.panel)
-
-        wanted = checked_metrics(_default_metrics(backend, origins) if metrics is None else metrics)
-        asked = Quantiles.checked(level, quantiles)
-        needs_quantiles = not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted)
-        asked = Quantiles(named=DECILES) if needs_quantiles else asked
-        unpooled = forecaster_for(
-            backend,
-            models,
-            level=asked.levels,
-            quantiles=asked.named,
-            cumulative=cumulative,
-            intervals=intervals,
-            lower=lower,
-            fallback=fallback,
-            input_size=input_size,
-        )
-        groups = by_columns(backend, by)
-        unpooled = with_externals(backend, unpooled, origins.schedule, data)
-        if level is None and quantiles is None:  # The baselines are asked for what an External gives, if it gives any.
-            given = (own for own in unpooled.by_model.values() if own.probabilities and own != asked)
-            unpooled = replace(unpooled, quantiles=next(given, asked))
-        names = [each.name for each in wanted]
-        evaluation = Evaluation.checked(backend, unpooled.by_model, names, weights, unpooled.members)
+        model_set, past = prepared(
+            backend, origins, models, data, level=asked.levels, quantiles=asked.named, cumulative=cumulative,
+            intervals=intervals, lower=lower, fallback=fallback, input_size=input_size,
+        )  # fmt: skip
+        groups, members = by_columns(backend, by), model_set.learned(past)
+        own = {
+            model.name: each.quantiles for model, each in zip(model_set.models, members, strict=False)
+            if model.has_own_quantiles
+        }  # fmt: skip
+        if level is None and quantiles is None:  # The baselines are asked for what such a model gives, if it gives any.
+            asked = next((each for each in own.values() if each.probabilities and each != asked), asked)
+        offered: dict[Hashable, Quantiles] = {name: own.get(name, asked) for name in model_set.names}
+        scored = wanted or _default_metrics(backend, origins)
+        evaluation = Evaluation.checked(backend, offered, scored, weights, model_set.members)
         # Quantiles that no metric takes are not worked out.
-        unpooled = replace(unpooled, quantiles=evaluation.quantiles)
-        forecaster = pooled(backend, unpooled, plan)
+        model_set = replace(model_set, quantiles=evaluation.quantiles)
+        forecasters = model_set.wrapped(model_set.with_quantiles(members, past))
 
-        def make_source(partition: Partition) -> BacktestSource:
-            return BacktestSource(partition.panel, origins, forecaster)
+        def make_source(partition: Partition) -> Source:
+            return Source.of_backtest(partition.panel, origins, model_set, forecasters)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 
@@ -147,8 +137,8 @@ def evaluate(
         The series themselves. They give the actuals if ``predictions`` has none, and the history that
         scaled metrics need.
     metrics
-        Names from ``fastbase.metrics``. Default: ``mae``, ``rmse``, ``smape`` and, with ``data``, ``mase``, and
-        ``rmsse`` before it if a tenth of the history is zero.
+        Names from ``fastbase.metrics``, or what ``fastbase.metric`` returns. Default: ``mae``, ``rmse``, ``smape`` and,
+        with ``data``, ``mase``, and ``rmsse`` before it if a tenth of the history is zero.
         If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
         Id columns, ``"cutoff"``, ``"step"``, the time, any column of ``predictions``, or one of ``data`` that
@@ -198,8 +188,8 @@ def evaluate(
         evaluation = Evaluation.checked(backend, columns.by_model, wanted, weights, without_point=columns.without_point)
         columns = columns.only(evaluation.probabilities)
 
-        def make_source(partition: Partition) -> PredictionsSource:
-            return PredictionsSource(partition.aligned(calendar), partition, columns)
+        def make_source(partition: Partition) -> Source:
+            return Source.of_predictions(partition, calendar, columns)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 

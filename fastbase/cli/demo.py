@@ -25,7 +25,7 @@ def synthetic_panel(series: int) -> pd.DataFrame:
     names = [f"item_{i:05}" for i in range(series)]
     return pd.DataFrame(
         {
-            "unique_id": pd.Categorical.from_codes(np.repeat(np.arange(series, dtype=np.int32), DAYS), names),
+            "unique_id": pd.Categorical.from_codes(np.repeat(np.arange(series, dtype=np.int32), DAYS), pd.Index(names)),
             "ds": np.tile(pd.date_range("2023-01-01", periods=DAYS).to_numpy(), series),
             "y": np.exp(logs, out=logs).round(1).ravel(),
         },

@@ -230,7 +230,7 @@ class Inputs:
         if not self._args.wide:
             return self._data
         series = self._data.columns.drop(self._times)
-        return melted(self._data, series, pd.Series(series, name=self._ids[0]), self._target)
+        return melted(self._data, list(series), pd.Series(series, name=self._ids[0]), self._target)
 
     def panel(self) -> fb.Panel:
         return (fb.Panel.from_wide if self._args.wide else fb.Panel.from_frame)(self._data, **self.reading())

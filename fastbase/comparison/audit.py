@@ -79,20 +79,20 @@ def _forecasts(plan: WithBaselines) -> list[tuple[Hashable, Hashable]]:
 
 
 def _examine(plan: WithBaselines, expected: ExpectedRows, share: float, partition: Partition) -> _Examined:
-    source, warnings, columns = plan(partition), Warnings(), plan.columns
-    read, scored = source.read, np.isfinite(source.row_actuals)
-    answers = [source.answers(name, source.probabilities) & scored for name in columns.names]
+    aligned, warnings = partition.aligned(plan.calendar), Warnings()
+    read, scored = aligned.predictions, np.isfinite(aligned.best_actuals)
+    answers = [plan.answers(partition, name) & scored for name in plan.columns.names]
     for name, answered in zip(plan.baseline_columns, answers[plan.own :], strict=True):
         origins = np.searchsorted(read.offsets, np.flatnonzero(scored & ~answered), side="right") - 1
-        warnings.count(FILLED, np.bincount(read.series[origins])[None], source.keys.labeller, [str(name)])
-    forecasts = [source.numbers[name][read.rows] for _, name in _forecasts(plan)]
+        warnings.count(FILLED, np.bincount(read.series[origins])[None], read.groups.keys.labeller, [str(name)])
+    forecasts = [read.numbers(name)[read.rows] for _, name in _forecasts(plan)]
     return _Examined(
-        *expected.count(source, partition.panel, answers[: plan.own]),
+        *expected.count(aligned, partition.panel, answers[: plan.own]),
         [zlib.crc32(np.packbits(each).tobytes()) for each in answers[: plan.own]],
-        count_copies(source.aligned, source.row_actuals, forecasts, plan.baselines.season_length, share),
+        count_copies(aligned, aligned.best_actuals, forecasts, plan.baselines.season_length, share),
         int(scored.sum()),
         [int(each.sum()) for each in answers],
-        bool((source.aligned.before_history & source.aligned.scored).any()),
+        bool((aligned.before_history & aligned.scored).any()),
         warnings,
     )
 

@@ -63,6 +63,11 @@ class Contest:
                 f"No row could be scored on {spec.label}. A row needs a forecast, an actual, and history in data up "
                 "to its cutoff."
             )
+        if (scores < 0).any():
+            raise DataError(
+                f"The {spec.label} of {names[int(np.nanargmin(scores))]} is negative, so skill, a ratio, is undefined.",
+                "Use a loss that is zero for a perfect forecast.",
+            )
         ranks = np.argsort(scores, kind="stable").tolist()
         best = next(i for i in ranks if i >= plan.own)
         run = dict(enumerate(plan.baselines.models, len(plan.columns.names)))

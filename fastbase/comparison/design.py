@@ -10,7 +10,6 @@ import numpy as np
 
 from ..engine.origins import at_dates, at_distances
 from ..engine.schedule import Chunk, Cost, Schedule
-from ..engine.scoring.sources import PredictionsSource
 from ..frames.panel import Panel
 from ..frames.predictions import Aligned
 from ..models import history
@@ -121,9 +120,9 @@ class ExpectedRows:
         ends = panel.observed if self.alignment == CutoffAlignment.FROM_LAST_OBSERVATION else panel.lengths
         return at_distances(panel, ends, self.labels, h, lead)
 
-    def count(self, source: PredictionsSource, panel: Panel, answers: list[np.ndarray]) -> tuple[int, Ints]:
+    def count(self, aligned: Aligned, panel: Panel, answers: list[np.ndarray]) -> tuple[int, Ints]:
         """The number of rows expected and, by model, how many of them are not among the rows that it answers."""
-        schedule, aligned, read = self._schedule(panel), source.aligned, source.read
+        schedule, read = self._schedule(panel), aligned.predictions
 
         def with_actuals(chunk: Chunk) -> int:
             batch = chunk.batch

@@ -7,24 +7,25 @@ gain varies there shows what luck alone can do.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from ..engine.backends.base import Backend, Partition
 from ..engine.forecaster import Forecaster
-from ..engine.learning import pooled
-from ..engine.schedule import Chunk, Schedule
+from ..engine.learning import Past
+from ..engine.schedule import Chunk, Cost, ListedRows, Schedule
 from ..engine.scoring.evaluation import Evaluation
 from ..engine.scoring.groups import WINDOW, GroupBy
 from ..engine.scoring.scorer import score
-from ..engine.scoring.sources import ForecastSource
+from ..engine.scoring.sources import Source, by_row
+from ..engine.wrappers import ByRow, Wrapper, predicted
 from ..models import Auto, default_models, history
-from ..models.batch import Batch
 from ..models.forecast import Forecast
-from ..runtime.jit import Floats, Ints, Matrix
+from ..runtime.caching import shared
+from ..runtime.jit import Ints, Matrix
 from ..runtime.sums import offsets_of, ranges
 from ..runtime.warning import Warnings
 from .diebold_mariano import THIN, Interval
@@ -59,10 +60,11 @@ class Replay:
             each.for_season(baselines.season_length, backend.long_season)
             for each in (stand_in, *default_models(baselines.season_length))
         ]
-        opener = _Opener(plan, replace(baselines, models=tuple(models)), best, horizon)
-        opener = replace(opener, rivals=pooled(backend, opener.rivals, lambda part: opener(part).schedule))
+        rivals = replace(baselines, models=tuple(models))
+        forecasters = rivals.forecasters(Past.of(backend, lambda part: _earlier_windows(plan, horizon, part)[0]))
+        opener = partial(_replayed, plan, horizon, best, [ByRow(each) for each in forecasters], rivals.cost)
         own = len(evaluation.names)
-        longer = replace(evaluation, names=[*evaluation.names, *opener.rivals.names], extra_specs=())
+        longer = replace(evaluation, names=[*evaluation.names, *rivals.names], extra_specs=())
         [table] = score(backend, longer, opener, [GroupBy((WINDOW,))], warn=False)
         scores = table.scores(evaluation.specs[0])[:, table.sums.rows > THIN * rows]
         if scores.shape[1] < LEAST_REPLAYS or not scores[own].mean() > 0:
@@ -81,80 +83,86 @@ class Replay:
         return Interval.around(ratio, math.sqrt(of_one / windows + between_series), self.gains.shape[1] - 1)
 
 
-@dataclass(frozen=True)
-class _Opener:
-    plan: WithBaselines
-    rivals: Forecaster
-    """The best baseline, and then the simple ones."""
-    best: int
-    horizon: int
+def _earlier_windows(plan: WithBaselines, horizon: int, partition: Partition) -> tuple[Schedule, Ints, Ints, Ints]:
+    """Their schedule; by series, where they end; by origin, its window; and by row, that of the predictions it repeats.
 
-    def __call__(self, partition: Partition) -> _ReplaySource:
-        return _ReplaySource(self, partition)
-
-
-class _ReplaySource(ForecastSource):
-    """The models of the comparison, and then the rivals. Each earlier window repeats one of the series' own.
-
-    They end at its first cutoff or, on a short history, as late as its last. One that overlaps a window of its own
-    then repeats a later one, so that the model's skill does not count as variance.
+    They end at a series' first cutoff or, on a short history, as late as its last. Each repeats one of the series' own
+    windows, and one that overlaps such a window repeats a later one, so that the model's skill is no variance.
     """
+    aligned = partition.aligned(plan.calendar)
+    read, scored = aligned.predictions, np.flatnonzero(aligned.scored & (aligned.stops > 0))
+    available = np.bincount(read.series[scored], minlength=len(aligned.starts))
+    begins = offsets_of(available)[:-1]
+    stops = np.append(aligned.stops[scored], 0)
+    first, last = (stops[at] * (available > 0) for at in (begins, begins + available - 1))
+    ends = np.clip(math.ceil(LEAST_REPLAYS * horizon * _KEPT / (_KEPT - 1)), first, last)
+    counts = np.clip((ends - np.maximum(ends // _KEPT, 2)) // horizon, 0, REPLAYS)
 
-    def __init__(self, opener: _Opener, partition: Partition) -> None:
-        inner = self._inner = opener.plan(partition)
-        self._opener, self.keys, self.time_type, self.cost = opener, inner.keys, inner.time_type, opener.rivals.cost
-        aligned = inner.aligned
-        scored = np.flatnonzero(aligned.scored & (aligned.stops > 0))
-        available = np.bincount(inner.read.series[scored], minlength=len(self.keys))
-        begins = offsets_of(available)[:-1]
-        stops = np.append(aligned.stops[scored], 0)
-        first, last = (stops[at] * (available > 0) for at in (begins, begins + available - 1))
-        enough = math.ceil(LEAST_REPLAYS * opener.horizon * _KEPT / (_KEPT - 1))
-        self._ends = ends = np.clip(enough, first, last)
-        counts = np.clip((ends - np.maximum(ends // _KEPT, 2)) // opener.horizon, 0, REPLAYS)
+    def locate(series: Ints, rank: Ints) -> Ints:
+        return ends[series] - (counts[series] - rank) * horizon
 
-        def locate(series: Ints, rank: Ints) -> Ints:
-            return ends[series] - (counts[series] - rank) * opener.horizon
+    series, windows = np.repeat(np.arange(len(counts)), counts), ranges(-counts, counts)
+    repeated = scored[begins[series] + windows % available[series]]
+    sizes = np.diff(read.offsets)[repeated]
+    rows = ranges(read.offsets[repeated], sizes)
+    listed = ListedRows(offsets_of(sizes), aligned.steps[rows])
+    return replace(plan.schedule(partition), counts=counts, locate=locate, listed=listed), ends, windows, rows
 
-        self.schedule: Schedule = replace(inner.schedule, counts=counts, locate=locate)
-        series = np.repeat(np.arange(len(counts)), counts)
-        self._windows = ranges(-counts, counts)
-        self._repeated = scored[begins[series] + self._windows % available[series]]
 
-    def _rows(self, chunk: Chunk) -> Ints:
-        """Those of the predictions that the chunk repeats."""
-        return ranges(self._inner.read.offsets[self._repeated[chunk.origins]], np.diff(self.offsets(chunk)))
+def _replayed(
+    plan: WithBaselines, horizon: int, best: int, rivals: Sequence[Forecaster], cost: Cost, partition: Partition
+) -> Source:
+    """The models of the comparison in earlier windows, and then the rivals: the best baseline and the simple ones."""
+    source, (schedule, ends, windows, rows) = plan(partition), _earlier_windows(plan, horizon, partition)
+    assert source.actuals is not None
+    scored, actuals = np.isfinite(source.actuals), np.empty(len(rows))
 
-    def offsets(self, chunk: Chunk) -> Ints:
-        offsets, origins = self._inner.read.offsets, self._repeated[chunk.origins]
-        return offsets_of(offsets[origins + 1] - offsets[origins])
+    def look_up(chunk: Chunk) -> None:
+        found = history.actuals(chunk.batch)
+        found = found.ravel() if chunk.places is None else found[chunk.places]
+        actuals[chunk.rows] = np.where(scored[rows[chunk.rows]], found, np.nan)
 
-    def cutoffs(self, chunk: Chunk) -> Ints:
-        return self._windows[chunk.origins]
+    schedule.each(look_up, Cost(reads=False))
+    repeats = _Repeats(source, rows)
+    models = [_Difference(repeats, i, best, rivals[0]) for i in range(len(source.forecasters))]
+    return Source(
+        source.keys, source.time_type, schedule, [*models, _Shared(rivals[0]), *rivals[1:]], cost, source.panel,
+        Warnings(), actuals=actuals, cutoffs=windows, scale_stops=ends,
+    )  # fmt: skip
 
-    def scaled_by(self, chunk: Chunk) -> Batch:
-        return replace(chunk.batch, stops=self._ends[chunk.origin_series])
 
-    def steps(self, chunk: Chunk) -> Ints:
-        return self._inner.aligned.steps[self._rows(chunk)]
+@dataclass(frozen=True, eq=False)
+class _Repeats:
+    source: Source
+    rows: Ints
 
-    def actuals(self, chunk: Chunk) -> Floats:
-        scored = np.isfinite(self._inner.row_actuals[self._rows(chunk)])
-        return np.where(scored, history.actuals(chunk.batch)[self.places(chunk)], np.nan)
 
-    def forecast(self, chunk: Chunk, out: Forecast) -> None:
-        inner, own, best = self._inner, self._inner.n_models, self._opener.best
-        whole = inner.schedule.chunk(chunk.series, 0, inner.schedule.counts[chunk.series])
-        rows = inner.read.rows_of(whole.origins)
-        made = Forecast.empty((own, rows.stop - rows.start), out.probabilities)
-        inner.forecast(whole, made)
-        made = made[:, self._rows(chunk) - rows.start]
-        self.run(self._opener.rivals, chunk, out[own:])
-        out.point[:own] = out.point[own] + made.point - np.nan_to_num(made.point[best])
-        out.quantiles[:, :own] = out.quantiles[:, [own]] + made.quantiles - made.quantiles[:, [best]]
+@shared
+def _repeated(chunk: Chunk, repeats: _Repeats, probabilities: tuple[float, ...]) -> Forecast:
+    """By model and row of the chunk: the forecast in the comparison's own windows that it repeats."""
+    schedule = repeats.source.schedule
+    whole = schedule.chunk(chunk.series, 0, schedule.counts[chunk.series])
+    return by_row(repeats.source.forecasters, whole, probabilities)[:, repeats.rows[chunk.rows] - whole.rows.start]
 
-    def check(self, warnings: Warnings) -> None:
-        """The comparison itself has done so."""
 
-    def describing(self, name: Hashable) -> pd.Series:
-        return self._inner.describing(name)
+class _Shared(Wrapper):
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        out[:] = predicted(chunk, self.inner, out.point.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class _Difference(Forecaster):
+    """A model's difference from the best baseline, added to that baseline's earlier forecast."""
+
+    repeats: _Repeats
+    model: int
+    best: int
+    baseline: Forecaster
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        made, earlier = (
+            _repeated(chunk, self.repeats, out.probabilities),
+            predicted(chunk, self.baseline, out.point.shape),
+        )
+        out.point[:] = earlier.point + made.point[self.model] - np.nan_to_num(made.point[self.best])
+        out.quantiles[:] = earlier.quantiles + made.quantiles[:, self.model] - made.quantiles[:, self.best]

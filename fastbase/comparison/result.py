@@ -43,7 +43,7 @@ def checks_of(backend: Backend, setup: Setup, models: list[int]) -> Iterator[Che
     of_columns = replace(setup.evaluation, names=names)
     for column in (name for name, gaps in setup.audit.filled.items() if gaps):
         alone = of_columns.without([i for i in range(plan.own, len(names)) if names[i] != column])
-        none_run = replace(plan.baselines, models=(), calibrations=plan.baselines.calibrations[-1:])
+        none_run = replace(plan.baselines, models=())
         own_rows = replace(setup, evaluation=alone, make_source=replace(plan, baselines=none_run, rows_of=column))
         contest = Contest.run(backend, own_rows, models, first=False)
         evidence = replace(contest.evidence, columns=[column], filled=0, expected=0)

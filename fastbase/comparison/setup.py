@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
-from ..engine.forecaster import Forecaster
-from ..engine.learning import pooled
+from ..engine.model_set import ModelSet
 from ..engine.origins import last_scored
 from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Evaluation, interval_levels
@@ -22,7 +21,7 @@ from ..frames.model_columns import ModelColumns
 from ..frames.predictions import Aligned, no_shared_series
 from ..frames.schema import has_column
 from ..frames.time.calendars import Calendar
-from ..metrics.base import METRICS, MetricSpec, Takes
+from ..metrics.base import METRICS, Metric, MetricSpec, Takes
 from ..metrics.point import MAE, PBIAS, WAPE
 from ..models import Auto, Naive, Zero, default_models, history
 from ..models.base import Model, model_list
@@ -82,11 +81,11 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     evaluation = replace(evaluation, extra_specs=extra_specs, last_resort=float(np.exp(logs / max(series, 1))))
 
     expected, asked = design.expected_rows(holdout), evaluation.quantiles
-    forecaster = Forecaster.checked(
+    model_set = ModelSet.checked(
         to_run, season, backend.long_season or found.long, level=asked.levels, quantiles=asked.named, fallback=Naive()
     )
-    unpooled = WithBaselines(calendar, columns, own, forecaster, design.step_range, expected.alignment)
-    make_source = replace(unpooled, baselines=pooled(backend, forecaster, unpooled.schedule))
+    unpooled = WithBaselines(calendar, columns, own, model_set, design.step_range, expected.alignment)
+    make_source = unpooled.learned(backend)
     return Setup(evaluation, make_source, design, found.length, audit(backend, unpooled, expected, design.known_series))
 
 
@@ -126,8 +125,10 @@ def _renamed(model: Model, taken: list[Hashable]) -> Model:
     return model
 
 
-def _metric(given: Any, columns: ModelColumns) -> tuple[str, ModelColumns]:
+def _metric(given: Any, columns: ModelColumns) -> tuple[str | Metric, ModelColumns]:
     """The metric's name, and the columns that it may take: for an interval metric, those of its one level."""
+    if isinstance(given, Metric):
+        return given, columns.only(())
     if not isinstance(given, str):
         raise ArgumentTypeError(Text(Argument("metric"), f" must be one name, such as 'mase', not {given!r}."))
     metric = METRICS.get(given.partition("-")[0])

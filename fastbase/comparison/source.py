@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..engine.backends.base import Partition
+from ..engine.backends.base import Backend, Partition
 from ..engine.forecaster import Forecaster
+from ..engine.learning import Past
+from ..engine.model_set import ModelSet
 from ..engine.origins import of_predictions
 from ..engine.schedule import Chunk, Schedule
-from ..engine.scoring.sources import PredictionsSource
+from ..engine.scoring.sources import Source, UserColumns
+from ..engine.wrappers import ByRow, Wrapper, predicted
 from ..frames.model_columns import ModelColumns
 from ..frames.time.calendars import Calendar
 from ..models.forecast import Forecast
-from ..runtime.jit import Ints
 from .design import CutoffAlignment, window_labels
 
 
@@ -27,10 +29,12 @@ class WithBaselines:
     columns: ModelColumns
     own: int
     """How many of the columns are the user's own models."""
-    baselines: Forecaster
+    baselines: ModelSet
     """Its fallback fills the gaps of every baseline."""
     step_range: tuple[int, int]
     alignment: CutoffAlignment
+    members: Sequence[Forecaster] = ()
+    """Those of ``baselines``, once they have learned."""
     rows_of: Hashable | None = None
     """A baseline's column, if only the rows that it has are to count."""
     without_history: bool = False
@@ -43,43 +47,59 @@ class WithBaselines:
     def schedule(self, partition: Partition) -> Schedule:
         return of_predictions(partition.aligned(self.calendar), self.step_range)
 
-    def __call__(self, partition: Partition) -> ComparedSource:
-        return ComparedSource(self, partition)
+    def learned(self, backend: Backend) -> WithBaselines:
+        past = Past.of(backend, self.schedule)
+        return replace(self, members=self.baselines.with_quantiles(self.baselines.learned(past), past))
+
+    def answers(self, partition: Partition, model: Hashable) -> np.ndarray:
+        """The rows on which one of the columns' models has all that is scored."""
+        return UserColumns.of(partition.predictions, self.columns, model).answers(
+            self.baselines.quantiles.probabilities
+        )
+
+    def __call__(self, partition: Partition) -> Source:
+        source, aligned = (
+            Source.of_predictions(partition, self.calendar, self.columns),
+            partition.aligned(self.calendar),
+        )
+        spare, actuals = ByRow(self.members[-1]), aligned.best_actuals
+        if self.rows_of is not None:
+            actuals = np.where(self.answers(partition, self.rows_of), actuals, np.nan)
+        baselines: list[Forecaster] = [
+            _Completed(each, spare, name in self.columns.points)
+            for name, each in zip(self.baseline_columns, source.forecasters[self.own :], strict=True)
+        ]
+        baselines += map(ByRow, self.baselines.wrapped(list(self.members)))
+        if self.without_history:
+            baselines = [_ZeroWithoutHistory(each, aligned.before_history) for each in baselines]
+        return replace(
+            source, schedule=self.schedule(partition), forecasters=[*source.forecasters[: self.own], *baselines],
+            cost=self.baselines.cost, actuals=actuals, windows=window_labels(aligned, partition.panel, self.alignment),
+            probabilities=self.baselines.quantiles.probabilities,
+        )  # fmt: skip
 
 
-class ComparedSource(PredictionsSource):
-    def __init__(self, plan: WithBaselines, partition: Partition) -> None:
-        super().__init__(partition.aligned(plan.calendar), partition, plan.columns)
-        self.plan, self.schedule, self.cost = plan, plan.schedule(partition), plan.baselines.cost
-        self.row_actuals = self.aligned.best_actuals
-        if plan.rows_of is not None:
-            self.row_actuals = np.where(self.answers(plan.rows_of, self.probabilities), self.row_actuals, np.nan)
-        self._windows = window_labels(self.aligned, partition.panel, plan.alignment)
+@dataclass(frozen=True, eq=False)
+class _Completed(Wrapper):
+    """A baseline's columns. A row that lacks any of them is taken whole from the fallback."""
 
-    @property
-    def n_models(self) -> int:
-        return len(self.columns.names) + len(self.plan.baselines.models)
+    fallback: Forecaster
+    has_point: bool
 
-    @property
-    def probabilities(self) -> tuple[float, ...]:
-        return self.plan.baselines.probabilities
-
-    def windows(self, chunk: Chunk) -> Ints:
-        return self._windows[chunk.origins]
-
-    def forecast(self, chunk: Chunk, out: Forecast) -> None:
-        super().forecast(chunk, out)
-        baselines, columns = self.plan.baselines, len(self.columns.names)
-        self.run(baselines, chunk, out[columns:])
-        given = out[self.plan.own : columns]
-        has_point = np.array([name in self.columns.points for name in self.plan.baseline_columns], dtype=bool)
-        gaps = (~np.isfinite(given.point) & has_point[:, None]) | ~np.isfinite(given.quantiles).all(axis=0)
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        gaps = (~np.isfinite(out.point) & self.has_point) | ~np.isfinite(out.quantiles).all(axis=0)
         if gaps.any():
-            spare, (models, rows) = Forecast.empty((1, gaps.shape[1]), out.probabilities), np.nonzero(gaps)
-            last = replace(baselines, models=baselines.members[-1:], calibrations=baselines.calibrations[-1:])
-            self.run(replace(last, fallback=None), chunk, spare)
-            given[models, rows] = spare[0, rows]
-        if self.plan.without_history:
-            new = np.repeat(self.aligned.before_history[chunk.origins], np.diff(self.offsets(chunk)))
-            for values in (out.point[self.plan.own :], out.quantiles[:, self.plan.own :]):
-                values[np.isnan(values) & new] = 0.0
+            out[gaps] = predicted(chunk, self.fallback, gaps.shape)[gaps]
+
+
+@dataclass(frozen=True, eq=False)
+class _ZeroWithoutHistory(Wrapper):
+    before_history: np.ndarray
+    """By origin."""
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        new = np.repeat(self.before_history[chunk.origins], np.diff(chunk.offsets))
+        for values in (out.point, out.quantiles):
+            values[np.isnan(values) & new] = 0.0

@@ -16,9 +16,10 @@ from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import observed_span, refuse_infinite
 from ..runtime.sums import Sums
 from ..runtime.warning import Warnings
-from .forecaster import Forecaster
-from .learning import apply, collect
-from .results import TRAILING, check_size, run
+from .learning import Drawn, Past
+from .model_set import ModelSet
+from .origins import TRAILING
+from .results import check_size, run
 from .sample import PanelTime, Sample
 from .schedule import Schedule
 
@@ -27,7 +28,7 @@ _PERIODS = Fixed(TimeType("column", "integer", np.dtype(np.int64)), 1)
 
 def forecast_array(model: Model, array: Any, h: int, **options: Any) -> Any:
     h = whole("h", h, most=MAX_PERIODS)
-    forecaster = Forecaster.checked([model], None, **options)
+    models = ModelSet.checked([model], None, **options)
     values, single = matrix("array", array)
     if not values.shape[1]:
         values = np.full((len(values), 1), np.nan)
@@ -36,16 +37,19 @@ def forecast_array(model: Model, array: Any, h: int, **options: Any) -> Any:
     # Columns are periods, and a row's number is its id.
     firsts = starts - (ends - values.shape[1])
     timeline = Timeline(_PERIODS, firsts, np.zeros_like(firsts))
-    schedule = check_size(Schedule.once(values.ravel(), starts, ends, ends - starts, h, timeline), forecaster)
-    if forecaster.needs_pools:
+    schedule = check_size(Schedule.once(values.ravel(), starts, ends, ends - starts, h, timeline), models)
+
+    def draw() -> list[Drawn]:
         time = PanelTime.of(_PERIODS, Sums.counting(firsts[observed_ends > starts]))
         sample = Sample.drawn(schedule, Keys({"row": pd.Series(np.arange(len(values)))}, len(values)), time)
-        forecaster = apply(forecaster, [collect(sample, schedule, time)], time)
-    results = run(schedule, forecaster, check_finite=lambda: refuse_infinite("array", values))
+        return [Drawn.of(time, sample, schedule)]
+
+    forecasters = models.forecasters(Past(draw))
+    results = run(schedule, models, forecasters, check_finite=lambda: refuse_infinite("array", values))
 
     warnings = Warnings()
     warnings.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))
-    results.warn(warnings, forecaster.names, "row {}".format)
+    results.warn(warnings, models.names, "row {}".format)
     warnings.emit()
-    forecast = results.forecast[0, 0] if single else results.forecast[0]
-    return forecaster.quantiles.as_arrays(forecast) if forecaster.probabilities else forecast.point
+    forecast = results.forecasts[0][0] if single else results.forecasts[0]
+    return models.quantiles.as_arrays(forecast) if forecast.probabilities else forecast.point

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,24 @@ from ..frames.arrow import as_pandas
 from ..frames.model_columns import ModelColumns
 from ..frames.panel import Panel, own_rows, sub_panel
 from ..frames.predictions import align, read_predictions
-from ..frames.schema import CUTOFF, STEP, column, has_column, series_as_frame
+from ..frames.schema import CUTOFF, STEP, as_series, column, has_column, series_as_frame
 from ..models.base import Model
 from ..models.batch import Batch
 from ..models.forecast import Forecast, QuantileName, Quantiles, tails
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, InputError, Text
 from ..runtime.jit import Ints, OutMatrix
 from ..runtime.threads import Progress
-from ..runtime.warning import Warnings
-from .schedule import Chunk, Schedule
+from .backends.base import LocalBackend
+from .forecaster import Forecaster
+from .learning import Past
+from .model_set import ModelSet, forecaster_of
+from .results import check_size
+from .schedule import Chunk
+
+STAGGERED = Text(
+    "Series end at different times, so {models} is given rows of some series from after the cutoffs of others. If "
+    "they share one clock and it learns across series, pass ", Argument("origin", "panel"), ".",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, init=False)
@@ -46,6 +55,8 @@ class External(Model):
 
     function: Callable[[Any, int], Any]
 
+    has_own_quantiles = True
+
     def __init__(self, function: Callable[[Any, int], Any], alias: str | None = None) -> None:
         if not callable(function):
             raise ArgumentTypeError(f"External takes a function of (train, h), not {function!r}.")
@@ -59,41 +70,51 @@ class External(Model):
         return self.alias or (name if name.isidentifier() else "External")
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        raise ArgumentError(
+        raise self.misplaced()
+
+    def misplaced(self) -> ArgumentError:
+        return ArgumentError(
             f"{self.name} is an External, which runs only as one of the models of forecast, backtest or leaderboard.",
             "To compare with it, backtest it and name its column in baselines.",
         )
 
 
-STAGGERED = Text(
-    "Series end at different times, so {models} is given rows of some series from after the cutoffs of others. If "
-    "they share one clock and it learns across series, pass ", Argument("origin", "panel"), ".",
-)  # fmt: skip
+@dataclass(frozen=True, eq=False)
+class _Recorded(Forecaster):
+    """What an ``External`` returned, by origin and step."""
 
+    forecast: Forecast
+    given: Quantiles
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Recorded(External):
-    """An ``External`` with its forecasts, by origin and step."""
+    @property
+    def quantiles(self) -> Quantiles:
+        return self.given
 
-    forecast_made: Forecast
-    quantiles: Quantiles
-
-    def without_quantiles(self) -> Recorded:
-        made = self.forecast_made
-        return replace(self, forecast_made=Forecast(made.point, (), made.quantiles[:0]), quantiles=Quantiles())
-
-    def fill(self, chunk: Chunk, out: Forecast) -> None:
-        made = self.forecast_made[chunk.origins]
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        made = self.forecast[chunk.origins]
         out.point[:] = made.point
         for p in out.probabilities:
-            out.quantile(p)[:] = made.quantile(p) if p in made.probabilities else np.nan
+            out.quantile(p)[:] = made.quantile(p) if p in self.given.probabilities else np.nan
 
 
-def recorded(
-    model: External, panel: Panel, schedule: Schedule, input_size: int | None, as_given: Callable[[pd.DataFrame], Any],
-    warnings: Warnings,
-) -> Recorded:  # fmt: skip
-    """``as_given`` turns rows into the caller's kind of frame."""
+@forecaster_of.register
+def _called_for_each_window(model: External, models: ModelSet, past: Past) -> Forecaster:
+    if past.windows is None:
+        raise model.misplaced()
+    backend, plan, data = past.windows
+    if not isinstance(backend, LocalBackend):
+        raise ArgumentTypeError(
+            "An External runs on one machine, not on Dask or Spark.",
+            "Collect the data, or backtest the model there yourself and pass its rows to evaluate or compare.",
+        )
+    panel, warnings, input_size = backend.partition.panel, backend.warnings, models.input_size
+    if panel.check_finite is not None:
+        panel.check_finite()
+    schedule = check_size(plan(backend.partition), models)
+
+    def as_given(rows: pd.DataFrame) -> Any:
+        return as_series(rows, data, backend.schema) if isinstance(data, pd.Series) else panel.restore(rows)
+
     origins, windows = schedule.all_origins(), int(schedule.counts.max(initial=0))
     made, quantiles = None, Quantiles()
     with Progress(windows) as progress:
@@ -115,9 +136,8 @@ def recorded(
     is_backtest = (last.stops < panel.lengths[last.series]).any()
     if is_backtest and np.ptp(periods) >= panel.timeline.calendar.step:
         warnings.add(STAGGERED, 0, 0, [], [model.name])
-    return Recorded(
-        model.function, alias=model.name, forecast_made=made or Forecast.empty((0, schedule.h)), quantiles=quantiles
-    )
+    # Quantiles of single periods say nothing of their total.
+    return _Recorded(made or Forecast.empty((0, schedule.h)), Quantiles() if models.cumulative else quantiles)
 
 
 @dataclass(frozen=True)

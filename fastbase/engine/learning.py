@@ -1,138 +1,144 @@
-"""The one stage in which anything is learned from the whole panel: collect, merge, apply.
+"""The one stage in which anything is learned from the whole panel.
 
-Each partition gives its cutoffs and its share of a sample of series, in one pass for all models. The merged sample
-is then seen as of each cutoff, so that nothing later reaches a forecast. ``Auto`` learns first, since its errors,
-from which its quantiles come, depend on what it has learned.
+Each partition gives its cutoffs and its share of a sample of series, in one pass for all learners. The merged sample
+is then seen as of each cutoff, so that nothing later reaches a forecast.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial, reduce
-from typing import NamedTuple, TypeVar
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..models.auto import Auto
-from ..models.base import Model
+from ..models.base import Learner, Model
 from ..models.batch import Batch
-from ..models.composite import Composite, points_once
+from ..models.composite import Composite
 from ..runtime import threads
-from ..runtime.jit import Ints, Matrix
-from ..runtime.sums import Sums, numbered
-from ..uncertainty.calibration import (
-    ERRORS,
-    MOST_PER_SERIES,
-    MOST_VALUES,
-    Calibration,
-    PastErrors,
-    Profiles,
-    earlier_origins,
-    scale_of,
-)
+from ..runtime.caching import cached_property
+from ..runtime.jit import Ints
+from ..runtime.sums import numbered
+from ..uncertainty.calibration import pools_at_once
 from .backends.base import Backend, LocalBackend, Partition
-from .external import Recorded
-from .forecaster import Forecaster, cost_of
 from .origins import ForecastOrigins
 from .sample import PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
 
 Plan = Callable[[Partition], Schedule]
 Result = TypeVar("Result")
+AnyLearner = TypeVar("AnyLearner", bound=Learner)
+
+_WORTH_THREADS = 20_000
+"""Values in a sample."""
 
 
-def pooled(backend: Backend, forecaster: Forecaster, plan: Plan) -> Forecaster:
-    """The forecaster, ready to predict at the origins of ``plan``."""
-    if not forecaster.needs_pools:
-        return forecaster
-    assert backend.metadata is not None
-    time = PanelTime.of(backend.metadata.calendar, backend.metadata.first_ticks)
-    travels = not isinstance(backend, LocalBackend)
+class Drawn(NamedTuple):
+    """What one partition gives."""
 
-    def of_partition(partition: Partition) -> Collected:
-        sample = Sample.drawn(ForecastOrigins(1).schedule(partition.panel), partition.panel.keys, time)
-        return collect(sample.packed() if travels else sample, plan(partition), time)
-
-    return apply(forecaster, backend.map(of_partition), time)
-
-
-class Collected(NamedTuple):
+    time: PanelTime
     sample: Sample
     cutoffs: Ints
     h: int
     lead: int
 
+    @classmethod
+    def of(cls, time: PanelTime, sample: Sample, schedule: Schedule) -> Drawn:
+        def distinct(parts: Iterable[Ints]) -> Ints:
+            cutoffs = np.concatenate(list(parts))
+            return cutoffs[numbered(cutoffs)[1]]
 
-def collect(sample: Sample, schedule: Schedule, time: PanelTime) -> Collected:
-    def distinct(parts: Iterable[Ints]) -> Ints:
-        cutoffs = np.concatenate(list(parts))
-        return cutoffs[numbered(cutoffs)[1]]
-
-    cutoffs = schedule.fold(lambda chunks: distinct(map(time.cutoffs, chunks)), distinct, Cost(rows=0, reads=False))
-    return Collected(sample, cutoffs, schedule.h, schedule.lead)
+        cutoffs = schedule.fold(lambda chunks: distinct(map(time.cutoffs, chunks)), distinct, Cost(rows=0, reads=False))
+        return cls(time, sample, cutoffs, schedule.h, schedule.lead)
 
 
-def apply(forecaster: Forecaster, parts: Sequence[Collected], time: PanelTime) -> Forecaster:
-    sample, h, lead = Sample.merge([part.sample for part in parts]), parts[0].h, parts[0].lead
-    pools = Pools.of(time, np.unique(np.concatenate([part.cutoffs for part in parts])), forecaster.input_size)
-    steps = max(min(h, int((sample.ends - sample.starts).max(initial=0)) - lead), 1)
-    # Neighbouring pools share most of their origins, so as many as fit are worked out together.
-    origins = min(ERRORS, MOST_PER_SERIES * max(len(sample.starts), 1))
-    groups = threads.slices(len(pools), max(MOST_VALUES // (2 * origins * steps), 1)) or [slice(0, 0)]
-    batches = [partial(sample.batch, pools, range(len(pools))[group], h, lead) for group in groups]
+class Windows(NamedTuple):
+    """The user's own frames, and the origins in them."""
 
-    def learned(model: Model, inside: tuple[Composite, ...] = ()) -> Model:
-        """``inside`` are the models around this one, each of which may change the series that it sees."""
-        if isinstance(model, Composite) and model.learns_from_panel:
-            return model.with_members([learned(member, (*inside, model)) for member in model.members])
-        if not isinstance(model, Auto):
+    backend: Backend
+    plan: Plan
+    data: Any
+    """What the caller passed."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """The panel as of each cutoff of a call. The sample is drawn when a learner first needs it."""
+
+    draw: Callable[[], Sequence[Drawn]]
+    input_size: int | None = None
+    windows: Windows | None = None
+    """If the call lets a model see frames."""
+
+    @classmethod
+    def of(cls, backend: Backend, plan: Plan, input_size: int | None = None, data: Any = None) -> Past:
+        metadata, travels = backend.metadata, not isinstance(backend, LocalBackend)
+
+        def draw() -> list[Drawn]:
+            assert metadata is not None
+            time = PanelTime.of(metadata.calendar, metadata.first_ticks)
+
+            def of_partition(partition: Partition) -> Drawn:
+                sample = Sample.drawn(ForecastOrigins(1).schedule(partition.panel), partition.panel.keys, time)
+                return Drawn.of(time, sample.packed() if travels else sample, plan(partition))
+
+            return backend.map(of_partition)
+
+        return cls(draw, input_size, None if data is None else Windows(backend, plan, data))
+
+    @cached_property
+    def _drawn(self) -> Drawn:
+        parts = self.draw()
+        cutoffs = np.unique(np.concatenate([part.cutoffs for part in parts]))
+        return parts[0]._replace(sample=Sample.merge([part.sample for part in parts]), cutoffs=cutoffs)
+
+    @cached_property
+    def pools(self) -> Pools:
+        return Pools.of(self._drawn.time, self._drawn.cutoffs, self.input_size)
+
+    @property
+    def steps(self) -> int:
+        """How many of the steps to forecast the longest history can show errors of."""
+        _, sample, _, h, lead = self._drawn
+        return max(min(h, int((sample.ends - sample.starts).max(initial=0)) - lead), 1)
+
+    def _batches(self) -> Iterator[tuple[Batch, range]]:
+        """Neighbouring pools share most of their earlier origins, so as many as fit come together."""
+        _, sample, _, h, lead = self._drawn
+        every = range(len(self.pools))
+        for some in threads.slices(len(every), pools_at_once(len(sample.starts), self.steps)) or [slice(0, 0)]:
+            yield sample.batch(self.pools, every[some], h, lead), every[some]
+
+    def teach(self, learners: list[AnyLearner]) -> list[AnyLearner]:
+        """Let each collect from batches of whole pools, and learn. They take turns on a batch, to share work on it."""
+        found: dict[AnyLearner, list[Any]] = {each: [] for each in learners if each.collects}
+        for batch, pools in self._batches() if found else ():
+
+            def collect(learner: AnyLearner, batch: Batch = batch, pools: range = pools) -> None:
+                found[learner].append(learner.collect(batch, pools))
+
+            with threads.confined() if batch.stops.sum() < _WORTH_THREADS else nullcontext():
+                threads.run(collect, list(found), large=True)
+        return [each.learn(found[each]) if each in found else each for each in learners]
+
+    def taught(self, model: Model, seen: Callable[[Batch], Batch] = lambda batch: batch) -> Model:
+        """The same for a model: its members first, and chunk by chunk. ``seen`` gives the series as they reach it."""
+        if isinstance(model, Composite) and any(member.learns_from_panel for member in model.members):
+            outer = model
+            members = [self.taught(each, lambda batch: outer.members_batch(seen(batch))) for each in model.members]
+            model = model.with_members(members)
+        if not model.collects:
             return model
-
-        def scores(batch: Batch) -> Sums:
-            return model.collect(reduce(lambda seen, outer: outer.members_batch(seen), inside, batch))
-
-        found = [each for batch in batches for each in _in_chunks(scores, batch(), cost_of([model]))]
-        return model.with_pools(Sums.merge(found), len(pools))
-
-    members = [learned(model) for model in forecaster.members]
-    forecaster = replace(forecaster.with_members(members), pools=pools)
-    if not forecaster.is_calibrated:
-        return forecaster
-    by_group = [
-        _calibrate(forecaster, batch(), range(len(pools))[group], steps)
-        for batch, group in zip(batches, groups, strict=True)
-    ]
-    fitted = (Calibration.joined(each) for each in zip(*by_group, strict=True))
-    return replace(forecaster, calibrations=[None if isinstance(each, Recorded) else next(fitted) for each in members])
+        every, cost = range(len(self.pools)), Cost.of([model])
+        return model.learn([
+            part
+            for batch, _ in self._batches()
+            for part in in_chunks(lambda some: model.collect(seen(some), every), batch, cost)
+        ])  # fmt: skip
 
 
-def _calibrate(forecaster: Forecaster, batch: Batch, pools: range, steps: int) -> list[Calibration]:
-    models, target = [each for each in forecaster.members if not isinstance(each, Recorded)], forecaster.target
-    earlier, actual, totals = earlier_origins(batch, steps, target.cumulative)
-
-    def forecasts(batch: Batch) -> list[tuple[Matrix, Matrix]]:
-        profiles = Profiles(batch, target)
-        return [(profiles.of(model), points_once(model, batch)) for model in models]
-
-    found = _in_chunks(forecasts, earlier, cost_of(models))
-
-    def fit(i: int) -> Calibration:
-        rows, points = map(np.concatenate, zip(*(each[i] for each in found), strict=True))
-        past = PastErrors(earlier.pools, earlier.series, earlier.stops, rows, points, actual, totals)
-        return Calibration.fitted(past, scale_of(models[i]), pools, batch.lead, target)
-
-    return (
-        threads.run(fit, range(len(models)), large=True)
-        if actual.size > _WORTH_THREADS
-        else [*map(fit, range(len(models)))]
-    )
-
-
-_WORTH_THREADS = 20_000
-
-
-def _in_chunks(work: Callable[[Batch], Result], batch: Batch, cost: Cost) -> list[Result]:
+def in_chunks(work: Callable[[Batch], Result], batch: Batch, cost: Cost) -> list[Result]:
     """``work`` on each chunk of a batch, in parallel."""
 
     def of_chunks(chunks: Iterator[Chunk]) -> list[Result]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,17 @@ from ..runtime.errors import Argument, ArgumentError, DataError, Text
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_PERIODS, MAX_UNSCORED, MAX_WINDOWS, absent_in_series
 from ..runtime.warning import Warnings
-from .schedule import Chunk, Cost, Locate, Schedule
+from .schedule import Chunk, Cost, ListedRows, Locate, Schedule
 
 Origin = Literal["series", "panel"]
 
 DEFAULT_WINDOWS = 3
 _CUTOFFS = Argument("cutoffs")
 TOO_SHORT = "{count} backtest windows of {series} are left out, since they start before any history."
+TRAILING = (
+    "The last {count} values of {series} are missing. The forecasts start after the last row, not after the "
+    "last observation; drop those rows to start there."
+)
 ENDED = Text(
     "{series} ended so early that all their forecasts lie in the panel's past. To forecast every series from the "
     "panel's last period, pass ", Argument("origin", "panel"), ".",
@@ -57,8 +62,31 @@ def _shared_ends(panel: Panel, tick: int) -> Ints:
     return ends
 
 
+class Origins(ABC):
+    """Where a call forecasts from."""
+
+    has_actuals: ClassVar[bool] = False
+    has_cutoffs: ClassVar[bool] = False
+    """Which columns its rows get."""
+
+    @abstractmethod
+    def schedule(self, panel: Panel) -> Schedule: ...
+
+    def warn(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:  # noqa: B027
+        """Of origins that are not where the user may expect them."""
+
+
+class EveryPeriod(Origins):
+    """An origin before each period, for fitted values."""
+
+    has_actuals = True
+
+    def schedule(self, panel: Panel) -> Schedule:
+        return _schedule(panel, panel.lengths, lambda _, rank: rank, 1)
+
+
 @dataclass(frozen=True)
-class ForecastOrigins:
+class ForecastOrigins(Origins):
     """The origins of a forecast: one for each series, at its end or at the panel's."""
 
     h: int
@@ -76,8 +104,9 @@ class ForecastOrigins:
             stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
         return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, panel.timeline)
 
-    def warn_of_ended_series(self, panel: Panel, warnings: Warnings) -> None:
-        """Numbers may count each series' own periods, so only dates show that one has ended."""
+    def warn(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
+        warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
+        # Numbers may count each series' own periods, so only dates show that one has ended.
         ends = panel.timeline.positions + panel.lengths * panel.timeline.calendar.step
         if self.origin == "series" and panel.metadata.time_type.kind in ("date", "period") and len(panel):
             last = panel.timeline.calendar.locate(np.array([panel.metadata.last]))[0]
@@ -91,6 +120,8 @@ class BacktestOrigins(ForecastOrigins):
     n_windows: int | None = None
     step_size: int | None = None
     cutoffs: Any = None
+
+    has_actuals = has_cutoffs = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,7 +161,7 @@ class BacktestOrigins(ForecastOrigins):
 
         return _schedule(panel, counts, locate, self.h, self.lead)
 
-    def warn_of_short_series(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
+    def warn(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
         wanted = (
             self.n_windows or DEFAULT_WINDOWS if self.cutoffs is None or not len(panel) else len(self._dates(panel))
         )
@@ -205,9 +236,8 @@ def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:
         return np.maximum(aligned.stops[aligned.offsets[series] + rank], 0)
 
     h, lead = steps[1] - steps[0] + 1, steps[0] - 1
-    return Schedule(
-        aligned.values, aligned.starts, aligned.ends, np.diff(aligned.offsets), locate, h, lead, aligned.timeline
-    )
+    counts, listed = np.diff(aligned.offsets), ListedRows(aligned.predictions.offsets, aligned.steps)
+    return Schedule(aligned.values, aligned.starts, aligned.ends, counts, locate, h, lead, aligned.timeline, listed)
 
 
 def last_scored(aligned: Aligned) -> Schedule:
@@ -225,8 +255,3 @@ def last_with_actuals(schedule: Schedule) -> Schedule:
 
     schedule.each(note, Cost(reads=False))
     return Schedule.once(schedule.values, schedule.starts, schedule.ends, stops, 1)
-
-
-def every_period(panel: Panel) -> Schedule:
-    """An origin before each period."""
-    return _schedule(panel, panel.lengths, lambda _, rank: rank, 1)

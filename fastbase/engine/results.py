@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from ..frames.panel import Panel
 from ..frames.schema import CUTOFF, Schema
 from ..models import history
+from ..models.average import means
 from ..models.batch import Batch
 from ..models.forecast import Forecast, refuse_clashes
 from ..runtime import threads
@@ -21,8 +23,9 @@ from ..runtime.errors import Argument, ArgumentError, Code, Text
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_CELLS
 from ..runtime.warning import Warnings
-from .external import External, Recorded
 from .forecaster import Forecaster
+from .model_set import ModelSet
+from .origins import EveryPeriod, Origins
 from .schedule import Chunk, Schedule
 
 NO_ANSWER = Text(
@@ -31,20 +34,14 @@ NO_ANSWER = Text(
     " fills those that have any history.",
 )
 NO_BOUNDS = "{models} had too few errors for an interval on {count} values of {series}; those bounds are NaN."
-TRAILING = (
-    "The last {count} values of {series} are missing. The forecasts start after the last row, not after the "
-    "last observation; drop those rows to start there."
-)
 
 
 @dataclass(frozen=True)
 class Results:
     """Everything that a schedule's origins gave."""
 
-    forecast: Forecast
-    """By model, origin and step."""
-    filled: np.ndarray | None
-    """By model, origin and step: whether the fallback answered."""
+    forecasts: list[Forecast]
+    """For each model: by origin and step."""
     actual: np.ndarray | None
     """By origin and step."""
     stops: Ints
@@ -58,9 +55,9 @@ class Results:
         warnings.count(NO_BOUNDS, self.no_bounds, label, names)
 
 
-def check_size(schedule: Schedule, forecaster: Forecaster) -> Schedule:
+def check_size(schedule: Schedule, models: ModelSet) -> Schedule:
     """Refuse a result too large to hold, before any work is done on it."""
-    rows, columns = schedule.size * schedule.h, len(forecaster.models) * (1 + len(forecaster.probabilities)) + 3
+    rows, columns = schedule.size * schedule.h, len(models.models) * (1 + len(models.quantiles.probabilities)) + 3
     if rows * columns > MAX_CELLS:
         h = Argument("h", Code(f"{schedule.h:,}", str(schedule.h)))
         raise ArgumentError(
@@ -75,66 +72,84 @@ def check_size(schedule: Schedule, forecaster: Forecaster) -> Schedule:
 
 def run(
     schedule: Schedule,
-    forecaster: Forecaster,
+    models: ModelSet,
+    forecasters: Sequence[Forecaster],
     *,
     actuals: bool = False,
     check_finite: Callable[[], object] | None = None,
 ) -> Results:
-    """``check_finite`` refuses infinite data. It is skipped if ``HistoricAverage`` ran and its means are finite."""
-    check_size(schedule, forecaster)
-    models, shape = len(forecaster.models), (schedule.size, schedule.h)
+    """``check_finite`` refuses infinite data. It is called if the mean of some history is not finite."""
+    shape, counts = (check_size(schedule, models).size, schedule.h), (len(forecasters), len(schedule.counts))
     results = Results(
-        Forecast.empty((models, *shape), forecaster.probabilities),
-        None if forecaster.fallback is None else np.zeros((models, *shape), dtype=bool),
+        _empty(shape, forecasters, models.fallback is not None),
         np.empty(shape) if actuals else None,
         np.empty(schedule.size, dtype=np.int64),
-        np.zeros((models, len(schedule.counts)), dtype=np.int64),
-        np.zeros((models, len(schedule.counts)), dtype=np.int64),
+        np.zeros(counts, dtype=np.int64),
+        np.zeros(counts, dtype=np.int64),
     )
+    finite = []
 
     def fill(chunk: Chunk) -> None:
-        batch, out = chunk.batch, results.forecast[:, chunk.origins]
-        forecaster.predict(chunk, out, None if results.filled is None else results.filled[:, chunk.origins])
+        batch = chunk.batch
         results.stops[chunk.origins] = batch.stops
+        if check_finite is not None:
+            finite.append(np.isfinite(means(batch)).all())
         if results.actual is not None:
-            results.actual[chunk.origins] = history.actuals(batch, forecaster.cumulative)
-        answered, bounded = np.isfinite(out.point), np.isfinite(out.quantiles)
-        if not (answered.all() and bounded.all()):
-            out.point[~answered] = out.quantiles[~bounded] = np.nan
-            _count(results.no_answer[:, chunk.series], batch, ~answered)
-            _count(results.no_bounds[:, chunk.series], batch, answered & ~bounded.all(axis=0))
+            results.actual[chunk.origins] = history.actuals(batch, models.cumulative)
+        for i, forecaster in enumerate(forecasters):
+            forecaster.predict(chunk, out := results.forecasts[i][chunk.origins])
+            if not (answered := np.isfinite(out.point)).all():
+                out.point[~answered] = np.nan
+                results.no_answer[i, chunk.series] += _by_series(batch, ~answered)
+            if out.probabilities and not (bounded := np.isfinite(out.quantiles)).all():
+                out.quantiles[~bounded] = np.nan
+                results.no_bounds[i, chunk.series] += _by_series(batch, answered & ~bounded.all(axis=0))
 
-    schedule.each(fill, forecaster.cost)
-    results.no_bounds[[isinstance(model, External) for model in forecaster.models]] = 0
-    if check_finite is not None and (not forecaster.reveals_infinity or results.no_answer.any()):
+    schedule.each(fill, models.cost)
+    results.no_bounds[[model.has_own_quantiles for model in models.models]] = 0
+    if check_finite is not None and not all(finite):
         check_finite()
     return results
 
 
-def _count(totals: Ints, batch: Batch, flags: np.ndarray) -> None:
-    for row, each in zip(totals, flags, strict=True):
-        if each.any():
-            row += np.bincount(batch.series[np.flatnonzero(each) // batch.h], minlength=len(row))
+def _empty(shape: tuple[int, int], forecasters: Sequence[Forecaster], filled: bool) -> list[Forecast]:
+    """In one block of memory, which the system hands out faster than several."""
+    probabilities = [each.quantiles.probabilities for each in forecasters]
+    layers = np.empty((sum(1 + len(each) for each in probabilities), *shape))
+    begins = accumulate((1 + len(each) for each in probabilities), initial=0)
+    return [
+        Forecast(layers[at], own, layers[at + 1 :][: len(own)], np.zeros(shape, dtype=bool) if filled else None)
+        for at, own in zip(begins, probabilities, strict=False)
+    ]
 
 
-def check_names(schema: Schema, forecaster: Forecaster, cutoffs: bool) -> None:
+def _by_series(batch: Batch, flags: np.ndarray) -> Ints:
+    return np.bincount(batch.series[np.flatnonzero(flags) // batch.h], minlength=len(batch.starts))
+
+
+def check_names(schema: Schema, models: ModelSet, cutoffs: bool) -> None:
     """Refuse, before any work, a model whose column would take the name of another."""
     keys = [*schema.ids, schema.time_col, schema.target_col, *([CUTOFF] if cutoffs else [])]
-    nothing = Forecast.empty((0,), forecaster.probabilities)
-    filled = None if forecaster.fallback is None else nothing.point
-    names = [name for model in forecaster.names for name in forecaster.quantiles.as_columns(model, nothing, filled)]
-    refuse_clashes([*keys, *names])
+    nothing = Forecast.empty((0,), models.quantiles.probabilities)
+    nothing = replace(nothing, filled=None if models.fallback is None else nothing.point)
+    refuse_clashes([*keys, *(name for model in models.names for name in models.quantiles.as_columns(model, nothing))])
 
 
 def results_frame(
-    panel: Panel, schedule: Schedule, forecaster: Forecaster, results: Results, cutoffs: bool = False
+    panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster], warnings: Warnings
 ) -> pd.DataFrame:
-    schema, time_type, h = panel.metadata.schema, panel.metadata.time_type, schedule.h
+    schedule, schema, time_type = origins.schedule(panel), panel.metadata.schema, panel.metadata.time_type
+    origins.warn(panel, schedule, warnings)
+    h = schedule.h
+    results = run(schedule, models, forecasters, actuals=origins.has_actuals, check_finite=panel.check_finite)
+    if isinstance(origins, EveryPeriod):  # Every series starts without an answer. Only one that never gets any counts.
+        results.no_answer[:] *= [np.isnan(each.point[schedule.offsets[1:] - 1, 0]) for each in results.forecasts]
+    results.warn(warnings, models.names, panel.keys.labeller)
 
     def times() -> dict[Any, Any]:
         series = np.repeat(np.arange(len(panel)), schedule.counts)
         found = {schema.time_col: time_type.array(panel.timeline.ticks(series, results.stops + schedule.lead, h))}
-        if cutoffs:
+        if origins.has_cutoffs:
             found[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, results.stops - 1), h))
         return found
 
@@ -143,13 +158,6 @@ def results_frame(
     columns |= dates
     if results.actual is not None:
         columns[schema.target_col] = results.actual.ravel()
-    rows = results.forecast.reshape(len(forecaster.models), schedule.size * h)
-    for i, model in enumerate(forecaster.models):
-        filled = None if results.filled is None else results.filled[i].ravel()
-        own = rows[i]
-        if isinstance(model, Recorded):
-            made = model.forecast_made.reshape(len(own.point))
-            quantiles = np.maximum(made.quantiles, -np.inf if forecaster.lower is None else forecaster.lower)
-            own = replace(made, point=own.point, quantiles=quantiles)
-        columns |= forecaster.by_model[model.name].as_columns(model.name, own, filled)
+    for name, forecaster, forecast in zip(models.names, forecasters, results.forecasts, strict=True):
+        columns |= forecaster.quantiles.as_columns(name, forecast.reshape(schedule.size * h))
     return pd.DataFrame(columns, index=pd.RangeIndex(schedule.size * h), copy=False)

@@ -65,7 +65,7 @@ class PanelTime:
         return np.append(0, self.begun)[np.searchsorted(self.starts, periods, side="right")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pools:
     """Pool ``p`` sees the periods from ``begins[p]`` to ``dates[p]``, and serves cutoffs at or after that date."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..frames.time.calendars import Timeline
+from ..models.base import Model
 from ..models.batch import Batch
 from ..runtime import threads
 from ..runtime.caching import cached_property
@@ -42,6 +43,21 @@ class Cost:
     memory: int = MAX_COUNT
     """The most periods that one pass reads."""
 
+    @classmethod
+    def of(cls, models: Sequence[Model]) -> Cost:
+        members = max((len(model.members) for model in models), default=0)
+        memories = [model.memory for model in models if model.refits]
+        return cls(sum(model.passes for model in models), 1 + members, memory=max(memories, default=0))
+
+
+class ListedRows(NamedTuple):
+    """The rows of a schedule whose origins do not each have every step, as a user's predictions need not."""
+
+    offsets: Ints
+    """Where each origin's rows begin."""
+    steps: Ints
+    """By row: periods after the cutoff."""
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -52,11 +68,47 @@ class Chunk:
     origins: slice
     timeline: Timeline | None
     """Of the schedule's series."""
+    listed: ListedRows | None = None
+    """Of the schedule's origins."""
 
     @property
     def origin_series(self) -> Ints:
         """The series of each origin, numbered as in the schedule."""
         return self.batch.series + self.series.start
+
+    def follows_clock(self, season_length: int) -> bool:
+        return self.timeline is not None and self.timeline.calendar.follows_clock(season_length)
+
+    @property
+    def rows(self) -> slice:
+        """Its place among the rows that the schedule lists."""
+        assert self.listed is not None
+        return slice(*self.listed.offsets[[self.origins.start, self.origins.stop]].tolist())
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each origin's rows begin."""
+        if self.listed is None:
+            return np.arange(len(self.batch) + 1) * self.batch.h
+        return self.listed.offsets[self.origins.start : self.origins.stop + 1] - self.rows.start
+
+    @property
+    def steps(self) -> Ints:
+        """By row: periods after the cutoff."""
+        if self.listed is None:
+            return np.tile(np.arange(self.batch.h) + self.batch.lead + 1, len(self.batch))
+        return self.listed.steps[self.rows]
+
+    @cached_property
+    def places(self) -> tuple[Ints, Ints] | None:
+        """By row: its origin, and its place among the batch's steps or else -1. None if the rows are just those."""
+        if self.listed is None:
+            return None
+        batch, steps = self.batch, self.steps - self.batch.lead - 1
+        inside = (steps >= 0) & (steps < batch.h)
+        if len(steps) == len(batch) * batch.h and inside.all():
+            return None
+        return np.repeat(np.arange(len(batch)), np.diff(self.offsets)), np.where(inside, steps, -1)
 
 
 @dataclass(frozen=True)
@@ -72,6 +124,7 @@ class Schedule:
     lead: int = 0
     timeline: Timeline | None = None
     """Where the series lie in time, which pooling needs to know."""
+    listed: ListedRows | None = None
 
     @classmethod
     def once(
@@ -170,4 +223,4 @@ class Schedule:
         stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
         begin = int(self.offsets[series.start]) + skip
         batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
-        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline)
+        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline, self.listed)

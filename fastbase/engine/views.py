@@ -1,4 +1,4 @@
-"""Series as a model with a season of whole days must see them: by the local clock, not by elapsed time.
+"""Series as a model must see them: by the local clock if its season is whole days, and at a size that can be squared.
 
 On that clock the hour that is skipped in spring is missing, and the hour that comes twice in autumn has its first
 value. Forecasts are made for the clock's hours, and then handed to each real one.
@@ -29,12 +29,14 @@ class View:
     batch: Batch
     ahead: np.ndarray | None = None
     """By origin and real step: how many periods after its stop that is, if the clock changes in between."""
+    powers: np.ndarray | None = None
+    """By origin, if the batch was ``rescaled``: the power of two that undoes it."""
 
     @classmethod
-    def of(cls, chunk: Chunk, batch: Batch, season: int) -> View:
-        """Of a batch of the chunk's series, for a model or a scale with this season."""
+    def of(cls, chunk: Chunk, batch: Batch, clock: bool) -> View:
+        """Of a batch of the chunk's series. ``clock`` is what ``chunk.follows_clock`` says of the season."""
         timeline = chunk.timeline
-        if timeline is None or not timeline.calendar.follows_clock(season):
+        if timeline is None or not clock:
             return cls(batch)
         firsts = timeline.calendar.ticks(timeline.positions[chunk.series], timeline.anchors[chunk.series])
         return cls.on_local_clock(batch, timeline.calendar, firsts)
@@ -72,6 +74,11 @@ class View:
         _shift(batch.values, batch.starts, batch.ends, begins.ravel(), shifts.ravel(), room, values)
         return cls(replace(batch, values=values, starts=room[:-1], ends=room[1:], stops=seen.ravel()), ahead)
 
+    def restore(self, *outs: np.ndarray) -> None:
+        """Bring arrays that end in origin and step back to the size of the data."""
+        for out in outs if self.powers is not None else ():
+            np.ldexp(out, np.asarray(self.powers)[:, None], out=out)
+
     def fill(self, write: Callable[[Batch, list[OutMatrix]], None], outs: list[OutMatrix]) -> None:
         """Have ``write`` fill arrays by origin and step of a batch, and put what it writes at the real steps."""
         batch, ahead = self.batch, self.ahead
@@ -82,9 +89,8 @@ class View:
         kinds, examples = numbered(leads, lasts)
         for kind, (lead, last) in enumerate(zip(leads[examples].tolist(), lasts[examples].tolist(), strict=True)):
             origins = np.flatnonzero(kinds == kind)
-            pools = batch.pools[origins] if len(batch.pools) else batch.pools
             made = [np.empty((len(origins), last - lead + 1)[: out.ndim]) for out in outs]
-            write(replace(batch.only(origins), pools=pools, lead=lead, h=last - lead + 1), made)
+            write(replace(batch.only(origins), lead=lead, h=last - lead + 1), made)
             for each, out in zip(made, outs, strict=True):
                 out[origins] = np.take_along_axis(each, ahead[origins] - lead, axis=1) if out.ndim > 1 else each
 
@@ -116,7 +122,10 @@ def _shift(values: Floats, starts: Ints, ends: Ints, begins: Ints, shifts: Ints,
 
 
 def rescaled(batch: Batch) -> tuple[Batch, np.ndarray | None]:
-    """The batch and, if it had to change, the power of two by which each origin's forecasts must be multiplied."""
+    """Bring huge and tiny series to a size whose squares neither overflow nor vanish. Powers of two lose nothing.
+
+    Returns the batch and, if it had to change, the power by which each origin's forecasts must be multiplied.
+    """
     powers = history.excess_powers(batch)
     if not powers.any():
         return batch, None

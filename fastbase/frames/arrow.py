@@ -110,7 +110,7 @@ def unwrap(frame: pd.DataFrame) -> Any:
     return pa.table({str(name): column(values) for name, values in frame.items()})
 
 
-def _taken_from(schema: Any, result: pd.DataFrame) -> list[str]:
+def _taken_from(schema: Any, result: pd.DataFrame) -> list[Any]:
     """The columns of a result that hold the caller's own values, as opposed to sharing a name with them."""
     types = {each.name: _without_views(each.type) for each in schema}
     return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -19,6 +20,7 @@ from .runs import repeat_strings
 def take(values: pd.Series, rows: Ints) -> pd.Series:
     """These rows, with the same dtype and a fresh index."""
     array = arrow.chunked(values)
+    taken: Any
     if array is not None and (isinstance(values.dtype, pd.ArrowDtype) or array.num_chunks > 1):
         taken = pd.arrays.ArrowExtensionArray(arrow.take(array, rows))
         taken = taken if isinstance(values.dtype, pd.ArrowDtype) else taken.astype(values.dtype)
@@ -29,19 +31,27 @@ def take(values: pd.Series, rows: Ints) -> pd.Series:
     return pd.Series(taken, dtype=taken.dtype, name=values.name, copy=False)
 
 
+def renamed(values: pd.Series, name: Hashable) -> pd.Series:
+    """``Series.rename`` would take some names, such as a function, for a mapping of the index."""
+    values = values.copy(deep=False)
+    values.name = name
+    return values
+
+
 def repeat(values: pd.Series, counts: Ints) -> pd.Series:
     """``np.repeat`` for a column: row ``i`` appears ``counts[i]`` times."""
     array = arrow.chunked(values)
-    if isinstance(values.dtype, np.dtype):
+    dtype: Any = values.dtype
+    if isinstance(dtype, np.dtype):
         plain = values.to_numpy()
         # A broadcast copies objects nearly twice as fast as a repeat does.
         even = plain.dtype == object and all_equal(counts)
         repeated = np.broadcast_to(plain[:, None], (len(plain), counts[0])).flatten() if even else plain.repeat(counts)
     elif array is not None and str(array.type) == "large_string" and len(array) and not array.null_count:
-        repeated = values.dtype.__from_arrow__(repeat_strings(array, counts))
+        repeated = dtype.__from_arrow__(repeat_strings(array, counts))
     else:
         return take(values, np.repeat(np.arange(len(counts)), counts))
-    return pd.Series(repeated, dtype=values.dtype, name=values.name, copy=False)
+    return pd.Series(repeated, dtype=dtype, name=values.name, copy=False)
 
 
 def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:

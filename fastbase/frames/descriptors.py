@@ -75,7 +75,7 @@ def checked_weights(weights: Any) -> pd.Series | str | None:
     if odd_ones.any():
         at = odd_ones.argmax()
         raise ArgumentError(
-            Text(_WEIGHTS, f" must be finite and not negative, but {given.index[at]!r} has {numbers[at]}.")
+            Text(_WEIGHTS, f" must be finite and not negative, but {given.index[int(at)]!r} has {numbers[at]}.")
         )
     if not given.index.is_unique:
         raise ArgumentError(Text(_WEIGHTS, f" has {given.index[given.index.duplicated()][0]!r} more than once."))
@@ -89,7 +89,7 @@ def weights_of(keys: Keys, weights: pd.Series, needed: np.ndarray) -> Floats:
     index = weights.index
     if index.nlevels != len(keys.columns):
         raise ArgumentError(Text(_WEIGHTS, f" must be indexed by {list(keys.columns)}."))
-    if index.nlevels > 1 and set(index.names) == set(keys.columns):
+    if isinstance(index, pd.MultiIndex) and set(index.names) == set(keys.columns):
         index = index.reorder_levels(list(keys.columns))
     at = index.get_indexer(keys.index()) if len(keys) else np.empty(0, dtype=np.int64)
     lacking = np.flatnonzero((at < 0) & needed)

@@ -56,7 +56,8 @@ class Keys:
 
 def _plain(values: pd.Series) -> np.ndarray:
     """A null among integers must not make floats of them."""
-    return values.to_numpy(dtype=object, na_value=None) if values.hasnans else np.asarray(values)
+    missing: Any = None
+    return values.to_numpy(dtype=object, na_value=missing) if values.hasnans else np.asarray(values)
 
 
 def id_hashes(keys: Keys) -> np.ndarray:

@@ -99,23 +99,23 @@ class Panel(Generic[Frame]):
         return replace(panel, source=None, restore=restore)
 
     @classmethod
-    def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel:
+    def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel[Any]:
         """The panel of these rows, which hold all its series."""
         return cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings).with_zeros_observed()
 
-    def with_zeros_observed(self) -> Panel:
+    def with_zeros_observed(self) -> Panel[Any]:
         if not self.metadata.may_end_in_zeros:
             return self
         return replace(self, metadata=replace(self.metadata, last_observed=self.last_observed()))
 
     @classmethod
-    def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel:
+    def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel[Any]:
         """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
         at = place(rows, metadata, warnings)
         return cls.of(at, rows.groups.keys, metadata, Source(rows.frame, rows.groups), at.values is not rows.values)
 
     @classmethod
-    def of(cls, at: Placed, keys: Keys, metadata: Metadata, source: Source, has_gaps: bool) -> Panel:
+    def of(cls, at: Placed, keys: Keys, metadata: Metadata, source: Source, has_gaps: bool) -> Panel[Any]:
         refuse_coarser_series(at.values, at.starts, at.observed, at.timeline, keys, metadata, has_gaps)
         return cls(metadata, keys, at.values, at.starts, at.ends, at.observed, at.timeline, source)
 
@@ -159,7 +159,7 @@ class Panel(Generic[Frame]):
         return pd.DataFrame({**self.keys.take(series), schema.time_col: times, schema.target_col: values}, copy=False)
 
 
-def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite: bool = True) -> Panel:
+def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite: bool = True) -> Panel[Any]:
     """A frame, Series or panel as a ``Panel``.
 
     With ``check_finite=False``, infinite values are not looked for until the panel's own ``check_finite`` is called.
@@ -187,7 +187,7 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     )
 
 
-def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel:
+def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel[Any]:
     schema = grid.metadata.schema
     if schema.gaps == "missing":
         warnings.count(ABSENT, grid.absent, grid.keys.labeller)
@@ -201,7 +201,7 @@ def _check_finite(values: Floats, frame: pd.DataFrame, schema: Schema) -> None:
         read_rows(frame, schema).checked_finite(schema)
 
 
-def _with_options(panel: Panel, options: ReadOptions) -> Panel:
+def _with_options(panel: Panel, options: ReadOptions) -> Panel[Any]:
     own, given = panel.metadata.schema, Schema.of(options)
     for option in options.keys() - {"season_length"}:
         names = {"id_col": ["ids"], "time_col": ["time_col", "time_parts"]}.get(option, [option])
@@ -216,7 +216,7 @@ def _with_options(panel: Panel, options: ReadOptions) -> Panel:
     return replace(panel, metadata=replace(panel.metadata, schema=schema))
 
 
-def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel:
+def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel[Any]:
     """Periods ``begin[s]:end[s]`` of each series that has any. The values are shared, not copied."""
     kept = np.flatnonzero(end > begin)
     old, ends = panel.timeline, (panel.starts + end)[kept]

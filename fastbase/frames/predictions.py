@@ -13,6 +13,7 @@ from ..runtime.caching import cached_property
 from ..runtime.errors import Argument, DataError, Text
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_PERIODS
+from ..runtime.scans import first_infinite
 from ..runtime.sums import Sums, offsets_of, run_starts
 from .columns import NotNumeric, as_floats, distinct_numbers
 from .grouping import Groups, group
@@ -60,6 +61,11 @@ class Predictions:
             raise DataError(
                 f"Column {name!r} of predictions must be numeric, but holds {odd.value!r} in row {odd.row}."
             ) from None
+
+    def check_finite(self) -> None:
+        if self.actuals is not None and (row := first_infinite(self.actuals)) >= 0:
+            cause = f"Column {self.schema.target_col!r} is infinite at {self.place(row)}."
+            raise DataError(cause, "Replace it, or make it NaN.")
 
     def rows_of(self, origins: slice) -> slice:
         return slice(int(self.offsets[origins.start]), int(self.offsets[origins.stop]))

@@ -13,6 +13,7 @@ import pandas as pd
 from ..runtime.arguments import choice, flag, several, whole
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, DataError, Text
 from ..runtime.limits import MAX_PERIODS
+from .columns import renamed
 from .time import parts
 
 CUTOFF = "cutoff"
@@ -121,9 +122,9 @@ def column(frame: pd.DataFrame, name: Hashable, option: str) -> pd.Series:
             raise DataError(f"Several columns are called {name!r}.", "Rename or drop all but one.")
         return found
     if has_column(frame, name):
-        return _from_index(frame.index.get_level_values(name))
+        return _from_index(frame.index.get_level_values(frame.index.names.index(name)))
     if option == "time_col" and frame.index.name is None and isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        return _from_index(frame.index).rename(name)
+        return _from_index(frame.index.set_names([name]))
     raise no_such_column(name, option, [*frame.columns, *filter(None, frame.index.names)])
 
 
@@ -147,7 +148,7 @@ def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFra
         frame = series.to_frame(target := options.get("target_col", "y" if series.name is None else series.name))
         return frame, {"id_col": [name for name in names if name not in times], **options, "target_col": target}
     at = _time_level(series.index, options.get("time_col", "ds"))
-    time_col = names[at] = options.get("time_col", "ds" if names[at] is None else names[at])
+    time_col = names[at] = times if "time_col" in options else "ds" if names[at] is None else names[at]
     names = [
         ("unique_id" if len(names) == 2 else f"level_{i}") if each is None else each for i, each in enumerate(names)
     ]
@@ -159,7 +160,7 @@ def series_as_frame(series: pd.Series, options: ReadOptions) -> tuple[pd.DataFra
 
 def as_series(frame: pd.DataFrame, like: pd.Series, schema: Schema) -> pd.Series:
     """The reverse of ``series_as_frame``."""
-    return frame[schema.target_col].rename(like.name).rename_axis(like.index.names)
+    return renamed(frame[schema.target_col], like.name).rename_axis(like.index.names)
 
 
 def _time_level(index: pd.Index, name: Any) -> int:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..models.batch import Batch
 from ..models.forecast import Forecast, checked_probabilities, quantile_arrays, tails
@@ -20,12 +20,15 @@ from ..runtime.scans import refuse_infinite
 from ..runtime.warning import Warnings
 from .base import Cells, Metric, MetricSpec, largest_size, scale_factors
 
+Scores = float | NDArray[np.float64]
+"""One number for one series, and otherwise one for each."""
+
 QuantileForecasts = ArrayLike | Mapping[str, ArrayLike]
 
 
 def score_points(
     metric: Metric, actual: ArrayLike, predicted: ArrayLike, history: ArrayLike | None = None, season_length: int = 1
-) -> Any:
+) -> Scores:
     y, single = _finite_matrix("actual", actual)
     metric.check_size(largest_size(y))
     forecast = Forecast(_shaped_like(y, "predicted", predicted), (), np.empty((0, *y.shape)))
@@ -35,7 +38,7 @@ def score_points(
 def score_intervals(
     metric: Metric, actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float = 50,
     history: ArrayLike | None = None, season_length: int = 1,
-) -> Any:  # fmt: skip
+) -> Scores:  # fmt: skip
     if len(levels(level)) != 1 or np.ndim(level):
         raise ArgumentError(f"level must be one number, not {level!r}.")
     y, single = _finite_matrix("actual", actual)
@@ -47,7 +50,7 @@ def score_intervals(
 def score_quantiles(
     metric: Metric, actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike,
     history: ArrayLike | None = None, season_length: int = 1,
-) -> list[Any]:  # fmt: skip
+) -> list[Scores]:  # fmt: skip
     """The scores of each quantile, in the order given, if the metric has those. Otherwise a list of one."""
     given = [checked_probabilities([each])[0] for each in several(quantiles)]
     if not given or len(set(given)) < len(given):
@@ -55,7 +58,7 @@ def score_quantiles(
     y, single = _finite_matrix("actual", actual)
     layers = _by_probability(predicted, given, y.shape[single:])
 
-    def score(probabilities: tuple[float, ...]) -> Any:
+    def score(probabilities: tuple[float, ...]) -> Scores:
         values = np.stack([_shaped_like(y, "predicted", layers[p]) for p in probabilities])
         np.copyto(values, np.nan, where=np.isnan(values).any(axis=0))  # A position needs all its quantiles.
         forecast = Forecast(values[0], probabilities, values)
@@ -104,7 +107,7 @@ def _shaped_like(actual: Matrix, name: str, array: ArrayLike) -> Matrix:
 
 def _score(
     spec: MetricSpec, y: Matrix, forecast: Forecast, history: ArrayLike | None, season_length: int, single: bool
-) -> Any:
+) -> Scores:
     metric, width = spec.metric, y.shape[1]
     if metric.scale_power:
         season_length = whole("season_length", season_length, most=MAX_PERIODS)

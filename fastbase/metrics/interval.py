@@ -1,12 +1,11 @@
 """Metrics of prediction intervals. Alpha is the share that an interval may miss: ``1 − level / 100``."""
 
 import math
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ..runtime.jit import inline
-from .arrays import score_intervals
+from .arrays import Scores, score_intervals
 from .base import Metric, interval_term
 
 
@@ -53,7 +52,7 @@ PINBALL = Metric(
 )
 
 
-def coverage(actual: ArrayLike, low: ArrayLike, high: ArrayLike) -> Any:
+def coverage(actual: ArrayLike, low: ArrayLike, high: ArrayLike) -> Scores:
     """The percentage of actuals with ``low ≤ actual ≤ high``. It should be close to the level.
 
     >>> coverage([1, 5], low=[0, 0], high=[2, 2])
@@ -62,7 +61,7 @@ def coverage(actual: ArrayLike, low: ArrayLike, high: ArrayLike) -> Any:
     return score_intervals(COVERAGE, actual, low, high)
 
 
-def winkler(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> Any:
+def winkler(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> Scores:
     """The interval score (Winkler, 1972): the mean of ``high − low + 2 / alpha × miss``.
 
     ``miss`` is how far the actual lies outside the interval.
@@ -75,7 +74,7 @@ def winkler(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) ->
 
 def msis(
     actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float, history: ArrayLike, season_length: int = 1
-) -> Any:
+) -> Scores:
     """Mean scaled interval score, as in the M4 competition: ``winkler`` over the scale of ``mase``.
 
     >>> msis([5], low=[0], high=[2], level=80, history=[0, 4, 0])
@@ -84,7 +83,7 @@ def msis(
     return score_intervals(MSIS, actual, low, high, level, history, season_length)
 
 
-def pinball(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> Any:
+def pinball(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> Scores:
     """The mean pinball loss of the two bounds as quantiles, which equals ``winkler × alpha / 4``.
 
     >>> pinball([5], low=[0], high=[2], level=80)

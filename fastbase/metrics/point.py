@@ -1,12 +1,11 @@
 """Metrics of point forecasts: in the units of the data, in percent, or scaled. The error e is forecast − actual."""
 
 import math
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ..models.adjusted import Naive2
-from .arrays import score_points
+from .arrays import Scores, score_points
 from .base import Metric, RelativeMetric, point_term
 
 
@@ -79,7 +78,7 @@ PBIAS = Metric(
 )
 
 
-def mae(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def mae(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Mean absolute error: the mean of ``|e|``.
 
     >>> mae([[1, 2], [5, 5]], [[2, 4], [5, 5]])
@@ -88,7 +87,7 @@ def mae(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(MAE, actual, predicted)
 
 
-def mse(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def mse(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Mean squared error: the mean of ``e²``.
 
     >>> mse([1, 2], [2, 4])
@@ -97,7 +96,7 @@ def mse(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(MSE, actual, predicted)
 
 
-def rmse(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def rmse(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Root mean squared error: ``√mean(e²)``.
 
     >>> rmse([1, 2], [2, 9])
@@ -106,7 +105,7 @@ def rmse(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(RMSE, actual, predicted)
 
 
-def bias(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def bias(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Mean error: the mean of ``predicted − actual``. Positive is over-forecasting.
 
     >>> bias([10, 20], [11, 17])
@@ -115,7 +114,7 @@ def bias(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(BIAS, actual, predicted)
 
 
-def pbias(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def pbias(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Percentage bias: ``100 Σe / Σ|actual|``. Positive is over-forecasting.
 
     >>> pbias([25, 75], [20, 60])
@@ -124,7 +123,7 @@ def pbias(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(PBIAS, actual, predicted)
 
 
-def mape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def mape(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Mean absolute percentage error: the mean of ``100 |e| / |actual|``. Zero actuals are left out, with a warning.
 
     >>> mape([10, 20], [11, 17])
@@ -133,7 +132,7 @@ def mape(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(MAPE, actual, predicted)
 
 
-def smape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def smape(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Symmetric MAPE: the mean of ``200 |e| / (|actual| + |predicted|)``, in which 0/0 counts as 0.
 
     It runs from 0 to 200, as in the M4 competition (Makridakis, Spiliotis and Assimakopoulos, 2020).
@@ -144,7 +143,7 @@ def smape(actual: ArrayLike, predicted: ArrayLike) -> Any:
     return score_points(SMAPE, actual, predicted)
 
 
-def wape(actual: ArrayLike, predicted: ArrayLike) -> Any:
+def wape(actual: ArrayLike, predicted: ArrayLike) -> Scores:
     """Weighted absolute percentage error: ``100 Σ|e| / Σ|actual|``.
 
     >>> wape([25, 75], [35, 70])
@@ -176,7 +175,7 @@ OWA = RelativeMetric(
 )
 
 
-def mase(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Any:
+def mase(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:
     """Mean absolute scaled error (Hyndman and Koehler, 2006): ``mae / mean(|y[t] − y[t−m]|)`` over ``history``.
 
     Below 1, the forecast errs less than seasonal naive did one step ahead in the history.
@@ -187,7 +186,7 @@ def mase(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_len
     return score_points(MASE, actual, predicted, history, season_length)
 
 
-def rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Any:
+def rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:
     """Root mean squared scaled error: ``√(mse / mean((y[t] − y[t−m])²))`` over ``history``.
 
     As in the M5 competition, the history starts at its first value that is not zero. ``season_length=1`` is M5's lag.
@@ -198,7 +197,7 @@ def rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_le
     return score_points(RMSSE, actual, predicted, history, season_length)
 
 
-def owa(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Any:
+def owa(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:
     """The M4 competition's overall weighted average: ``(smape / Naive2's + mase / Naive2's) / 2``.
 
     >>> owa([5.0], [3.0], history=[1.0, 2.0, 3.0])

@@ -5,12 +5,11 @@ with one more axis, last, in the order of ``quantiles``.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import QuantileForecasts, score_quantiles
+from .arrays import QuantileForecasts, Scores, score_quantiles
 from .base import Metric, quantile_term
 
 
@@ -56,7 +55,7 @@ CALIBRATION = Metric(
 )
 
 
-def crps(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Any:
+def crps(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Scores:
     """The continuous ranked probability score, from quantiles: the mean of ``2 |(y − q̂)(1[y ≤ q̂] − p)|``.
 
     It nears the exact score as evenly spaced quantiles are added. For the median alone it is ``mae``.
@@ -70,7 +69,7 @@ def crps(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) 
     return score_quantiles(CRPS, actual, predicted, quantiles)[0]
 
 
-def wql(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Any:
+def wql(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Scores:
     """Weighted quantile loss: ``ΣQL / Σ|actual|``, where QL is the loss of ``crps``. A fraction, not a percentage.
 
     >>> wql([10, 30], [[8, 14], [22, 38]], quantiles=[0.25, 0.75])
@@ -81,7 +80,7 @@ def wql(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -
 
 def sql(
     actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike, history: ArrayLike, season_length: int = 1
-) -> Any:
+) -> Scores:
     """Scaled quantile loss: ``crps / mean(|y[t] − y[t−m]|)`` over ``history``, which is the scale of ``mase``.
 
     >>> sql([10, 20], [[8, 14], [22, 30]], quantiles=[0.25, 0.75], history=[4, 6, 8])
@@ -90,7 +89,7 @@ def sql(
     return score_quantiles(SQL, actual, predicted, quantiles, history, season_length)[0]
 
 
-def calibration(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Any:
+def calibration(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Scores:
     """The percentage of actuals with ``actual ≤ q̂``, which should be close to ``100 p``.
 
     The result has a last axis in the order of ``quantiles``, unless that is one number.

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..runtime.caching import shared
 from ..runtime.errors import ArgumentTypeError
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutInts, OutMatrix, inline, kernel
 from ..runtime.sums import offsets_of
@@ -109,11 +110,18 @@ class Adjusted(Composite):
         m = required(self, "season_length", self.season_length or season_length)
         return replace(self, season_length=m).with_members([self.model.for_season(m, long_season)])
 
+    def _applies_to(self, batch: Batch) -> bool:
+        return self.m > 1 and batch.longest >= 3 * self.m
+
     def members_batch(self, batch: Batch) -> Batch:
-        return Adjustment.of(batch, self.m).batch
+        return _adjusted(batch, self.m).batch if self._applies_to(batch) else batch
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        Adjustment.of(batch, self.m).predict(self.model, out)
+        if not self._applies_to(batch):
+            return self.model.predict(batch, out)
+        batch, kinds, indices = _adjusted(batch, self.m)
+        self.model.predict(batch, out)
+        _put_back(kinds, indices, batch.series, batch.stops + batch.lead, out)
 
 
 @dataclass(frozen=True)
@@ -145,9 +153,8 @@ class Theta(Adjusted):
     model: Model = field(default=ThetaLines(), init=False, repr=False)
 
 
-@dataclass(frozen=True)
-class Adjustment:
-    """A batch with its season taken out. Several models can share it."""
+class _Adjustment(NamedTuple):
+    """A batch with its season taken out."""
 
     batch: Batch
     kinds: Ints
@@ -155,22 +162,17 @@ class Adjustment:
     indices: Matrix
     """By series and position in the season."""
 
-    @classmethod
-    def of(cls, batch: Batch, m: int) -> Adjustment:
-        if m == 1 or batch.longest < 3 * m:
-            return cls(batch, np.zeros(len(batch.starts), dtype=np.int64), np.empty((len(batch.starts), 0)))
-        # Each origin has its own indices, and so its own adjusted series.
-        batch = batch if batch.fit_once else batch.apart()
-        offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
-        count = len(batch.starts)
-        values, kinds, indices = np.empty(offsets[-1]), np.empty(count, dtype=np.int64), np.empty((count, m))
-        work = np.empty(scratch_size_with_test(batch.longest, m))
-        _adjust(batch.values, batch.starts, offsets, work, values, kinds, indices)
-        return cls(replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:]), kinds, indices)
 
-    def predict(self, model: Model, out: OutMatrix) -> None:
-        model.predict(self.batch, out)
-        _put_back(self.kinds, self.indices, self.batch.series, self.batch.stops + self.batch.lead, out)
+@shared
+def _adjusted(batch: Batch, m: int) -> _Adjustment:
+    # Each origin has its own indices, and so its own adjusted series.
+    batch = batch if batch.fit_once else batch.apart()
+    offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
+    count = len(batch.starts)
+    values, kinds, indices = np.empty(offsets[-1]), np.empty(count, dtype=np.int64), np.empty((count, m))
+    work = np.empty(scratch_size_with_test(batch.longest, m))
+    _adjust(batch.values, batch.starts, offsets, work, values, kinds, indices)
+    return _Adjustment(replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:]), kinds, indices)
 
 
 @kernel

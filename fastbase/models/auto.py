@@ -15,11 +15,12 @@ from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, kernel
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.sums import Sums
 from . import history
-from .adjusted import Adjusted, Adjustment, Naive2, Theta
+from .adjusted import Naive2, Theta
 from .average import HistoricAverage
 from .base import Model, model_list
 from .batch import Batch
 from .closures import LEAST_CYCLES, closed_positions, keep_closed
+from .composite import Composite
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .smoothing import SES, SeasonalSES
@@ -45,7 +46,7 @@ _FIXED_POINT = 2.0**24
 
 
 @dataclass(frozen=True)
-class Auto(Model):
+class Auto(Composite):
     """Average the few candidates that did best in backtests inside the training data.
 
     Each series' scores are shrunk toward the panel's, since picking its own winner overfits. Any series
@@ -66,7 +67,7 @@ class Auto(Model):
     panel_scores: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
     """By candidate, pool and kind of series: the mean score over the panel."""
 
-    refits = learns_from_panel = True
+    refits = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +76,7 @@ class Auto(Model):
                 whole(name, getattr(self, name), most=MAX_PERIODS)
         if self.candidates is not None:
             object.__setattr__(self, "candidates", tuple(model_list("candidates", self.candidates)))
-            if any(model.learns_from_panel for model in self.candidates):
+            if any(map(_has_auto, self.candidates)):
                 raise ArgumentError("candidates cannot include another Auto.")
 
     @cached_property
@@ -105,7 +106,14 @@ class Auto(Model):
             return super().memory
         return max(MEMORY, MEMORY_SEASONS * (self.season_length or 1), MEMORY_LONG_SEASONS * (self.long_season or 1))
 
-    def _remembered(self, batch: Batch) -> Batch:
+    def with_members(self, members: Sequence[Model]) -> Self:
+        return replace(self, candidates=members)
+
+    @cached_property
+    def _by_pool(self) -> bool:
+        return any(member.learns_from_panel for member in self.members)
+
+    def members_batch(self, batch: Batch) -> Batch:
         return batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
 
     @property
@@ -120,17 +128,17 @@ class Auto(Model):
         bound = self.candidates and [model.for_season(m) for model in self.candidates]
         return replace(self, candidates=bound, season_length=m, long_season=long)
 
-    def collect(self, batch: Batch) -> Sums:
+    def collect(self, batch: Batch, pools: range) -> tuple[Sums, range]:
         """This batch's share of the panel's mean scores, by pool and kind of series."""
         traits = self._traits(batch)
-        trials = Trials.sampled(self._remembered(batch))
+        trials = Trials.sampled(self.members_batch(batch), self._by_pool)
         scores, counts = trials.scores(self._candidates(trials, traits))
         # Whole numbers add up exactly, so the result is the same however the panel is split.
         rows = np.rint(np.vstack([scores * counts, counts]) * _FIXED_POINT).astype(np.int64)
-        return Sums.of(np.stack([batch.pools, traits.intermittent]), rows)
+        return Sums.of(np.stack([batch.pools, traits.intermittent]), rows), pools
 
-    def with_pools(self, sums: Sums, pools: int) -> Self:
-        """This model, knowing what ``collect`` found."""
+    def learn(self, collected: Sequence[tuple[Sums, range]]) -> Self:
+        sums, pools = Sums.merge([each for each, _ in collected]), collected[-1][1].stop
         *scores, trials = sums.values
         means = np.zeros((len(scores), pools, 2))
         means[:, *sums.keys] = scores / np.maximum(trials, 1)
@@ -152,8 +160,8 @@ class Auto(Model):
         """The candidates' forecasts, which of their rows is each origin's own, and their weights there."""
         assert self.panel_scores is not None, "pooling comes before any forecast"
         longest = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
-        seen = self._remembered(batch)
-        trials = Trials.none(seen) if batch.replay else Trials.latest(seen, longest)
+        seen = self.members_batch(batch)
+        trials = Trials.none(seen, self._by_pool) if batch.replay else Trials.latest(seen, longest)
         points = self._candidates(trials, traits)
         own, counts = trials.scores(points)
         scores = self.panel_scores[:, batch.pools, traits.intermittent]
@@ -181,13 +189,8 @@ class Auto(Model):
         """By candidate, row of the trials, and step. There may be more steps than were asked for."""
         batch = replace(trials.batch, h=max(trials.batch.h, traits.closed.shape[1]))
         points = np.empty((len(self.members), len(batch), batch.h))
-        adjustments: dict[int, Adjustment] = {}
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
-            if isinstance(model, Adjusted):
-                if model.m not in adjustments:
-                    adjustments[model.m] = Adjustment.of(batch, model.m)
-                adjustments[model.m].predict(model.model, out)
-            elif i in self._for_zeros:
+            if i in self._for_zeros:
                 rows = trials.rows_for(traits.intermittent)
                 out[rows] = model.points(batch.only(rows)) if len(rows) else 0.0
             else:
@@ -198,6 +201,10 @@ class Auto(Model):
         for out in points if traits.closed.size else ():
             keep_closed(traits.closed, trials.origins, trials.earlier, out)
         return points
+
+
+def _has_auto(model: Model) -> bool:
+    return isinstance(model, Auto) or any(map(_has_auto, model.members))
 
 
 class _Traits(NamedTuple):

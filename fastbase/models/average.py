@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model, TextbookModel
 from .batch import Batch
@@ -20,7 +23,10 @@ class HistoricAverage(TextbookModel):
     """
 
     def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
-        running_mean(batch, out, spread)
+        if len(spread.se):
+            running_mean(batch, out, spread)
+        else:
+            out[:] = means(batch)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ class Zero(Model):
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
         out[:] = 0.0
+
+
+@shared
+def means(batch: Batch) -> OutMatrix:
+    """A column with the mean of the history at each origin. It is not finite if any value is infinite."""
+    running_mean(batch, out := np.empty((len(batch), 1)), NO_SPREAD)
+    return out
 
 
 @textbook_walk

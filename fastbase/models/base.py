@@ -6,7 +6,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +25,32 @@ Intervals = Literal["calibrated", "textbook"]
 _REFIT_PASSES = 16
 
 
+class Learner:
+    """Anything that forecasts may first learn from the whole panel: it overrides ``collect`` and ``learn``.
+
+    What it learns is kept by *pool*, which is the panel as of one date, and an origin uses ``batch.pools[origin]``.
+    """
+
+    def collect(self, batch: Batch, pools: range) -> Any:
+        """What some sampled series say. Each has an origin in each of ``pools`` that it is in, at that pool's date."""
+
+    def learn(self, collected: Sequence[Any]) -> Self:
+        """A copy that knows what ``collect`` found in all the batches."""
+        return self
+
+    @property
+    def collects(self) -> bool:
+        return type(self).collect is not Learner.collect
+
+
 @dataclass(frozen=True)
-class Model(ABC):
+class Model(Learner, ABC):
     """A baseline. ``alias`` names its column, which otherwise takes the name of the class."""
 
     alias: str | None = field(default=None, kw_only=True)
+
+    has_own_quantiles: ClassVar[bool] = False
+    """Whether it gives what quantiles it will, and none are made for it."""
 
     def __post_init__(self) -> None:
         if self.alias is not None and not (isinstance(self.alias, str) and self.alias):
@@ -62,7 +83,7 @@ class Model(ABC):
     @property
     def learns_from_panel(self) -> bool:
         """Whether a series' forecast depends on the other series, as ``Auto``'s does."""
-        return any(member.learns_from_panel for member in self.members)
+        return self.collects or any(member.learns_from_panel for member in self.members)
 
     @property
     def stated_season(self) -> int | None:
@@ -174,7 +195,11 @@ def model_list(name: str, given: Any, distinct: bool = True) -> list[Model]:
     seen: set[str] = set()
     for model in models:
         if not isinstance(model, Model):
-            remedy = "Wrap a function in fb.External." if inspect.isfunction(model) else ""
+            remedy = (
+                "Wrap a function of (y, h) in fb.model, or one of (train, h) in fb.External."
+                if inspect.isfunction(model)
+                else ""
+            )
             raise ArgumentTypeError(
                 Text(Argument(name), f" takes fastbase models such as fb.Naive(), not {model!r}."), remedy
             )

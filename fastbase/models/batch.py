@@ -31,6 +31,8 @@ class Batch:
     """By origin, if a model needs it: which statistics of the panel it may use, namely those as of its cutoff."""
     replay: bool = False
     """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
+    trials: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=bool))
+    """By origin, if only some of them are there to measure errors: which."""
     fit_once: bool = False
     """Whether a model may fit its parameters at each series' last stop, and use them at the earlier ones too."""
 
@@ -72,11 +74,17 @@ class Batch:
 
     def only(self, origins: Ints) -> Self:
         """Some of the origins, in ascending order."""
-        offsets = offsets_of(np.bincount(self.series[origins], minlength=len(self.starts)))
-        return replace(self, offsets=offsets, stops=self.stops[origins], pools=self.pools[:0])
+        return self._for(origins, self.stops[origins])
 
-    def at(self, series: Ints, stops: Ints) -> tuple[Self, Ints]:
-        """A batch of other origins of these series, without repeats, and the place of each given one in it."""
-        places, kept = numbered(series, stops)
-        offsets = offsets_of(np.bincount(series[kept], minlength=len(self.starts)))
-        return replace(self, offsets=offsets, stops=stops[kept], pools=self.pools[:0]), places
+    def at(self, origins: Ints, stops: Ints, by_pool: bool = False) -> tuple[Self, Ints]:
+        """Other stops on behalf of these origins, without repeats, and the place of each given one among them.
+
+        With ``by_pool``, a stop is kept once for each pool that asks for it.
+        """
+        places, kept = numbered(self.series[origins], stops, *([self.pools[origins]] if by_pool else []))
+        return self._for(origins[kept], stops[kept]), places
+
+    def _for(self, origins: Ints, stops: Ints) -> Self:
+        offsets = offsets_of(np.bincount(self.series[origins], minlength=len(self.starts)))
+        pools, trials = (each[origins] if len(each) else each for each in (self.pools, self.trials))
+        return replace(self, offsets=offsets, stops=stops, pools=pools, trials=trials)

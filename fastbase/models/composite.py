@@ -85,5 +85,5 @@ def points_once(model: Model, batch: Batch) -> OutMatrix:
     """A model's points. An origin that a replay has in several pools is worked out once, unless the pool matters."""
     if not batch.replay or model.learns_from_panel:
         return model.points(batch)
-    distinct, places = batch.at(batch.series, batch.stops)
+    distinct, places = batch.at(np.arange(len(batch)), batch.stops)
     return model.points(distinct)[places] if len(distinct) < len(batch) else model.points(batch)

@@ -67,6 +67,8 @@ class Forecast:
     """Ascending."""
     quantiles: np.ndarray
     """For each probability, an array shaped like ``point``."""
+    filled: np.ndarray | None = None
+    """Marks the points that a fallback gave, if that is to be kept."""
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], probabilities: tuple[float, ...] = ()) -> Forecast:
@@ -75,7 +77,8 @@ class Forecast:
 
     def __getitem__(self, index: Any) -> Forecast:
         index = index if isinstance(index, tuple) else (index,)
-        return Forecast(self.point[index], self.probabilities, self.quantiles[:, *index])
+        filled = None if self.filled is None else self.filled[index]
+        return Forecast(self.point[index], self.probabilities, self.quantiles[:, *index], filled)
 
     def __setitem__(self, index: Any, other: Forecast) -> None:
         index = index if isinstance(index, tuple) else (index,)
@@ -83,7 +86,8 @@ class Forecast:
 
     def reshape(self, *shape: int) -> Forecast:
         quantiles = self.quantiles.reshape(len(self.probabilities), *shape)
-        return Forecast(self.point.reshape(shape), self.probabilities, quantiles)
+        filled = None if self.filled is None else self.filled.reshape(shape)
+        return Forecast(self.point.reshape(shape), self.probabilities, quantiles, filled)
 
     def quantile(self, probability: float) -> np.ndarray:
         return self.quantiles[self.probabilities.index(probability)]
@@ -128,11 +132,11 @@ class Quantiles:
         singles |= {name: singles[name].copy() for name, p in self._singles.items() if p in self._bounds.values()}
         return {"mean": forecast.point, **bounds, **singles}
 
-    def as_columns(self, model: str, forecast: Forecast, filled: np.ndarray | None) -> dict[str, np.ndarray]:
-        """One model's columns, in statsforecast's order. ``filled`` marks what its fallback answered."""
+    def as_columns(self, model: str, forecast: Forecast) -> dict[str, np.ndarray]:
+        """One model's columns, in statsforecast's order."""
         arrays, order = self.as_arrays(forecast), [*sorted(self._bounds, key=self._bounds.__getitem__), *self._singles]
         columns = {model: forecast.point, **{f"{model}-{name}": arrays[name] for name in order}}
-        return columns if filled is None else {**columns, f"{model}-fallback": filled}
+        return columns if forecast.filled is None else {**columns, f"{model}-fallback": forecast.filled}
 
 
 def percent(probability: float) -> str:

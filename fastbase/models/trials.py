@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,22 +51,27 @@ class Trials:
         last = np.flatnonzero((earlier == 0) | ~shared[origins])
         stops, series = batch.stops[origins] - earlier, batch.series[origins[last]]
         starts, ends = batch.starts[series], batch.ends[series]
-        rows = Batch(batch.values, starts, ends, np.append(0, last + 1), stops, batch.h, batch.lead, fit_once=True)
+        rows = replace(
+            batch, starts=starts, ends=ends, offsets=np.append(0, last + 1), stops=stops, trials=earlier > 0,
+            pools=batch.pools[origins] if len(batch.pools) else batch.pools, fit_once=True,
+        )  # fmt: skip
         return cls(batch, origins, earlier, rows)
 
     @classmethod
-    def sampled(cls, batch: Batch) -> Trials:
+    def sampled(cls, batch: Batch, by_pool: bool) -> Trials:
         """About ``TRIALS`` earlier stops for each origin, spread over the later half of its history."""
-        return cls._shared(batch, *sample_origins(batch, np.full(len(batch), float(TRIALS))))
+        return cls._shared(
+            replace(batch, replay=True), *sample_origins(batch, np.full(len(batch), float(TRIALS))), by_pool
+        )
 
     @classmethod
-    def none(cls, batch: Batch) -> Trials:
+    def none(cls, batch: Batch, by_pool: bool) -> Trials:
         """Just the origins themselves."""
-        return cls._shared(batch, np.arange(len(batch)), batch.stops)
+        return cls._shared(batch, np.arange(len(batch)), batch.stops, by_pool)
 
     @classmethod
-    def _shared(cls, batch: Batch, origins: Ints, stops: Ints) -> Trials:
-        return cls(batch, origins, batch.stops[origins] - stops, *batch.at(batch.series[origins], stops))
+    def _shared(cls, batch: Batch, origins: Ints, stops: Ints, by_pool: bool) -> Trials:
+        return cls(batch, origins, batch.stops[origins] - stops, *batch.at(origins, stops, by_pool))
 
     @cached_property
     def final(self) -> Ints:

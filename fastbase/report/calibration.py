@@ -11,7 +11,7 @@ from ..engine.backends import Backend, Partition
 from ..engine.scoring.evaluation import Evaluation, specs_of
 from ..engine.scoring.groups import GroupBy
 from ..engine.scoring.scorer import score
-from ..engine.scoring.sources import PredictionsSource
+from ..engine.scoring.sources import Source
 from ..frames.columns import take_rows
 from ..frames.keys import Keys
 from ..frames.model_columns import ModelColumns
@@ -30,7 +30,7 @@ class Curves:
 
 
 def curves(
-    backend: Backend, make_source: Callable[[Partition], PredictionsSource], columns: ModelColumns, wanted: Keys | None
+    backend: Backend, make_source: Callable[[Partition], Source], columns: ModelColumns, wanted: Keys | None
 ) -> Curves:
     """Over the ``wanted`` series, or all."""
     specs = specs_of(CALIBRATION, columns.by_model, backend.warnings)

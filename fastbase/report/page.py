@@ -285,7 +285,7 @@ def _glossary(comparison: ComparisonResult, min_skill: float) -> str:
     terms = {
         "Baseline": "A simple rule that costs next to nothing to run, such as repeating the last season"
         + (", or another forecast that was named as one." if evidence.columns else "."),
-        _metric(comparison): f"{comparison.spec.metric.meaning} Lower is better.",
+        _metric(comparison): f"{escape(comparison.spec.metric.meaning, quote=False)} Lower is better.",
         "Skill": "One minus the ratio of a model's error to the best baseline's. +10% is a tenth less error, "
         "and −100% is twice the error.",
         "Bias": PBIAS.meaning,

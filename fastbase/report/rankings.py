@@ -102,7 +102,7 @@ def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking
             raise DataError(
                 "board has several rows for one model.", "Put the columns that tell them apart before 'model'."
             )
-        group = {name: take(frame[name], rows[:1]).tolist()[0] for name in by}
+        group: dict[Hashable, Any] = {name: take(frame[name], rows[:1]).tolist()[0] for name in by}
         return Ranking(group, ranked, scores[rows], np.isclose(badness, badness[0], rtol=1e-9, atol=0))
 
     return measure, [ranking(np.flatnonzero(groups == each)) for each in range(count)]

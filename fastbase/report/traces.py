@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Backend, Partition
-from ..engine.scoring.sources import PredictionsSource
+from ..engine.scoring.sources import Source, by_row
 from ..frames.arrow import as_pandas
 from ..frames.columns import take
 from ..frames.keys import Keys
@@ -108,7 +108,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
 
 
 def fetch(
-    backend: Backend, make_source: Callable[[Partition], PredictionsSource] | None, wanted: Keys,
+    backend: Backend, make_source: Callable[[Partition], Source] | None, wanted: Keys,
     history: int | None, last_windows: int = MAX_WINDOWS,
 ) -> list[Trace]:  # fmt: skip
     """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions."""
@@ -134,16 +134,17 @@ def _positions(keys: Keys, wanted: Keys) -> dict[int, int]:
     return {i: series for i, series in enumerate(keys.find(wanted).tolist()) if series >= 0}
 
 
-def _rows(source: PredictionsSource, series: int, last_windows: int) -> _Rows:
+def _rows(source: Source, series: int, last_windows: int) -> _Rows:
     count = int(source.schedule.counts[series])
     shown = min(count, last_windows)
     chunk = source.schedule.chunk(slice(series, series + 1), count - shown, np.array([shown]))
-    windows = np.repeat(np.arange(shown), np.diff(source.offsets(chunk)))
-    forecast = Forecast.empty((source.n_models, len(windows)), source.probabilities)
+    windows = np.repeat(np.arange(shown), np.diff(chunk.offsets))
     with np.errstate(all="ignore"):
-        source.forecast(chunk, forecast)
-    periods = source.aligned.stops[chunk.origins][windows] + source.steps(chunk) - 1
-    return _Rows(periods, windows, source.actuals(chunk), forecast)
+        forecast = by_row(source.forecasters, chunk, source.probabilities)
+    assert source.aligned is not None
+    assert source.actuals is not None
+    periods = source.aligned.stops[chunk.origins][windows] + chunk.steps - 1
+    return _Rows(periods, windows, source.actuals[chunk.rows], forecast)
 
 
 def _trace(panel: Panel, series: int, rows: _Rows, history: int | None) -> Trace:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, Generic, TypeVar, cast
 
 Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class cached_property(Generic[Value]):
@@ -22,3 +24,19 @@ class cached_property(Generic[Value]):
             return self  # type: ignore[return-value]
         value = vars(instance)[self.function.__name__] = self.function(instance)
         return value
+
+
+def shared(function: Function) -> Function:
+    """Keep a function's result on its first argument, for as long as that lives. Callers must not change it.
+
+    So the models of one batch share what they derive from it, without knowing of each other.
+    """
+
+    @wraps(function)
+    def once(owner: Any, *arguments: Hashable) -> Any:
+        results, key = vars(owner).setdefault("_shared", {}), (function, *arguments)
+        if key not in results:
+            results[key] = function(owner, *arguments)
+        return results[key]
+
+    return cast(Function, once)

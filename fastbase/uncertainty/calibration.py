@@ -11,8 +11,9 @@ import numpy as np
 from ..models import history
 from ..models.base import Model
 from ..models.batch import Batch
-from ..models.forecast import Forecast
+from ..models.forecast import Forecast, Quantiles
 from ..models.trials import LATER_SHARE, sample_origins
+from ..runtime.caching import shared
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, OutStrided, kernel
 from ..runtime.sums import offsets_of
 from .amounts import IDLE_SHARE, amount_errors, amount_quantiles, random_walk_width
@@ -30,7 +31,6 @@ from .profile import (
     PLAIN_SCALE,
     SEASONAL_SCALE,
     SIGNED,
-    profile,
 )
 
 ERRORS = 4000
@@ -46,26 +46,18 @@ _FIRST_WIDTH = 1.25
 
 @dataclass(frozen=True)
 class Target:
-    """What is to be calibrated."""
+    """The quantiles that a call asks for, and what they are of."""
 
-    probabilities: tuple[float, ...]
+    quantiles: Quantiles
     season_length: int
     cumulative: bool
     lower: float | None
+    textbook: bool
 
 
-class Profiles:
-    """The profiles of one batch, each worked out once for all the models that have the same season."""
-
-    def __init__(self, batch: Batch, target: Target) -> None:
-        self.batch, self._target = batch, target
-        self._by_season: dict[int, Matrix] = {}
-
-    def of(self, model: Model) -> Matrix:
-        m = model.stated_season or self._target.season_length
-        if m not in self._by_season:
-            self._by_season[m] = profile(self.batch, m, self._target.lower)
-        return self._by_season[m]
+def pools_at_once(series: int, steps: int) -> int:
+    """For how many pools the errors fit in memory."""
+    return max(MOST_VALUES // (2 * min(ERRORS, MOST_PER_SERIES * max(series, 1)) * steps), 1)
 
 
 def scale_of(model: Model) -> int:
@@ -95,6 +87,7 @@ class PastErrors(NamedTuple):
         return out
 
 
+@shared
 def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> tuple[Batch, Matrix, Matrix]:
     """Origins before those of a batch of whole pools, and their ``actual`` and ``totals`` as in ``PastErrors``."""
     series, longest = np.bincount(batch.pools), np.zeros(batch.pools.max(initial=0) + 1, dtype=np.int64)
@@ -123,7 +116,7 @@ class Calibration:
     @classmethod
     def fitted(cls, past: PastErrors, scale: int, pools: range, lead: int, target: Target) -> Calibration:
         steps, kinds = past.points.shape[1], past.rows[:, KIND]
-        logits = np.array([logit(p) for p in target.probabilities])
+        logits = np.array([logit(p) for p in target.quantiles.probabilities])
         widths = random_walk_width(np.arange(steps), lead, target.cumulative)
         # A count's distribution widens by itself, so its standardised errors do not.
         growth, level = np.append(_FIRST_WIDTH * widths[0], widths[1:] / widths[:-1]), np.ones(steps)
@@ -150,11 +143,11 @@ class Calibration:
         """Those of consecutive pools, as one."""
         return cls(np.concatenate([part.errors for part in parts]), np.concatenate([part.counts for part in parts]))
 
-    def fill_quantiles(self, forecast: Forecast, model: Model, profiles: Profiles, cumulative: bool) -> None:
+    def fill_quantiles(self, forecast: Forecast, batch: Batch, rows: Matrix, scale: int, cumulative: bool) -> None:
         """Write the quantiles around the points of single steps, which are by origin and step."""
-        batch, errors = profiles.batch, self.errors.reshape(-1, *self.errors.shape[2:])
+        errors = self.errors.reshape(-1, *self.errors.shape[2:])
         _fill(
-            profiles.of(model), scale_of(model), batch.pools, errors, self.counts, forecast.point, batch.lead,
+            rows, scale, batch.pools, errors, self.counts, forecast.point, batch.lead,
             cumulative, np.empty((2, batch.h)), forecast.quantiles,
         )  # fmt: skip
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..models.batch import Batch
 from ..models.history import sum_changes
 from ..models.walks import end_of_observations, walk
+from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
 
 AMOUNT, IDLE, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(6)
@@ -43,6 +44,7 @@ _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
 
 
+@shared
 def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
     """A row of ``FIELDS`` for each origin. A stated ``lower`` decides whether a series may be negative."""
     rows = _changes(batch, np.zeros((len(batch), len(FIELDS))), season_length)

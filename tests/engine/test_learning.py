@@ -1,5 +1,7 @@
 """What is pooled over the panel is as of each cutoff, and the same however the panel is split."""
 
+from dataclasses import dataclass, replace
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -62,11 +64,39 @@ def test_a_later_day_of_the_same_month_is_not_seen():
 
 def test_partitions_and_groups_of_pools_change_nothing(ragged, monkeypatch):
     expected = fb.backtest(ragged, 4, **OPTIONS)
-    monkeypatch.setattr("fastbase.engine.learning.MOST_VALUES", 1)
+    monkeypatch.setattr("fastbase.engine.learning.pools_at_once", lambda *_: 1)
     with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
         got = fb.backtest(dd.from_pandas(ragged, npartitions=4), 4, **OPTIONS).compute()
     got = got.sort_values(["unique_id", "cutoff", "ds"], ignore_index=True)
     assert_allclose(got.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-9)
+
+
+@dataclass(frozen=True)
+class PanelLevel(fb.Model):
+    """The mean of the last value of every series."""
+
+    levels: tuple = ()
+
+    def collect(self, batch, pools):
+        last = fb.Naive().points(batch)[:, 0]
+        return np.array([np.bincount(batch.pools, each, pools.stop) for each in (last, np.ones_like(last))])
+
+    def learn(self, collected):
+        total, count = sum(collected)
+        return replace(self, levels=tuple(total / np.maximum(count, 1)))
+
+    def predict(self, batch, out):
+        out[:] = np.array(self.levels)[batch.pools, None]
+
+
+@pytest.mark.parametrize(
+    "model", [PanelLevel(), fb.Combine([PanelLevel()]), fb.Auto([PanelLevel()]), fb.Adjusted(PanelLevel(), 1)], ids=repr
+)
+def test_any_model_that_collects_learns_as_of_each_cutoff(model):
+    data = panel(length=24)
+    rows = fb.backtest(data, 2, model, level=80)
+    assert_allclose(rows[model.name], data.groupby("ds")["y"].mean()[rows["cutoff"]])
+    assert rows.notna().all(axis=None)
 
 
 @pytest.mark.parametrize(("length", "count"), [(9, 50), (400, 30), (5000, 200)])

@@ -44,6 +44,7 @@ class Partition:
 
     @cached_property
     def predictions(self) -> Predictions:
+        assert self.predictions_frame is not None
         read = read_predictions(self.predictions_frame, self.schema, self.time_type)
         calendar = None if self.data is None else self.data.metadata.calendar
         if isinstance(calendar, BusinessDays | OpeningHours):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...frames.columns import as_floats
+from ...frames.columns import as_floats, renamed
 from ...frames.grouping import group
 from ...frames.schema import Schema
 from ...frames.time.time_types import TimeType
@@ -30,7 +30,7 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
     used = {*request.schema.own_columns, *request.keys, *request.cutoff, *request.values}
     columns, sample = [name for name in frames.data_sample.columns if name in used], frames.data_sample
     in_place = frames.of(frames.data, replace(request.schema, whole_series=True, gaps="missing"))
-    in_place.select(columns)
+    in_place.select([*columns])
     schema, time_type = settled(in_place)
     request = replace(request, schema=replace(request.schema, date_format=schema.date_format))
     times, cutoffs = _distinct_times(in_place, request, time_type)
@@ -49,7 +49,9 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
 
     def second_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
         ticks, arrays = frame[_TICKS].to_numpy(np.int64), [as_floats(frame[name]) for name in values]
-        groups = group([frame[key].rename(name) for key, name in zip(keys, key_names, strict=True)], ticks, nulls=True)
+        groups = group(
+            [renamed(frame[key], name) for key, name in zip(keys, key_names, strict=True)], ticks, nulls=True
+        )
         cells = Cells.of(groups, ticks, arrays[: len(request.values)], arrays[len(request.values) :])
         return totals_of(cells.added_up(key_names, plan.edges), plan, warnings)
 
@@ -75,6 +77,7 @@ def _distinct_times(frames: Frames, request: Request, time_type: TimeType) -> tu
                 lines.numbers(name)
         return lines.times, lines.cutoffs
 
+    assert frames.data_sample is not None
     found = frames.gather(task, False) or [task(frames.data_sample, None)]
     times, cutoffs = (np.unique(np.concatenate(each)) for each in zip(*found, strict=True))
     return times, cutoffs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -139,10 +140,15 @@ class Evaluation:
 
 
 def checked_metrics(given: Any) -> list[Metric]:
-    names = [choice("metrics", name, METRICS) for name in several(given)]
-    if not names:
+    if any(map(inspect.isfunction, given := several(given))):
+        raise ArgumentError(
+            Text(Argument("metrics"), " takes names such as 'mae', not functions."),
+            "Wrap a loss of (actual, forecast) in fb.metric.",
+        )
+    metrics = [each if isinstance(each, Metric) else METRICS[choice("metrics", each, METRICS)] for each in given]
+    if not metrics:
         raise ArgumentError(Text(Argument("metrics"), " is empty."), "Leave it out for the default set.")
-    return [METRICS[name] for name in dict.fromkeys(names)]
+    return list(dict.fromkeys(metrics))
 
 
 def interval_levels(quantiles: Mapping[Hashable, Quantiles]) -> list[float]:

@@ -8,24 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...frames.columns import take
+from ...frames.descriptors import describing
+from ...frames.predictions import Predictions
 from ...frames.ranking import number_rows
 from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
 from ...frames.time.calendars import Calendar
 from ...metrics.base import Cells, Metric
 from ...runtime.arguments import several
+from ...runtime.caching import shared
 from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.sums import numbered, run_starts
 from ..backends.base import Backend, Partition
 from ..schedule import Chunk
 from .evaluation import Evaluation
-from .sources import ForecastSource
+from .sources import Source
 from .table import Grouped, GroupKeys
 
 WINDOW = ("fastbase", "window")
@@ -40,38 +43,100 @@ class GroupBy:
     """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
 
 
-class Split(NamedTuple):
+@dataclass(frozen=True)
+class Split:
     """How a series' rows are split into cells."""
 
     by_cutoff: bool
     by_step: bool
     by_row: tuple[Hashable, ...]
+    """The time, and other columns that may vary within a series."""
 
-    def cells(self, source: ForecastSource, chunk: Chunk) -> tuple[GroupKeys, Cells]:
-        series, offsets = chunk.origin_series, source.offsets(chunk)
-        origins = (source.cutoffs(chunk), source.windows(chunk)) if self.by_cutoff else 2 * (np.zeros_like(series),)
+    def cells(self, source: Source, chunk: Chunk) -> tuple[GroupKeys, Cells]:
+        series, offsets = chunk.origin_series, chunk.offsets
+        origins = _cutoffs_and_windows(source, chunk) if self.by_cutoff else 2 * (np.zeros_like(series),)
         first = run_starts(series, origins[0])
         keys, offsets = [each[first] for each in (series, *origins)], np.append(offsets[first], offsets[-1])
         if not (self.by_step or self.by_row):
             return GroupKeys._make([*keys, *2 * [np.zeros_like(first)]]), Cells.consecutive(offsets)
         runs = np.repeat(np.arange(len(first)), np.diff(offsets))
-        steps = source.steps(chunk) if self.by_step else np.zeros_like(runs)
-        own = source.row_keys(chunk, self.by_row) if self.by_row else np.zeros_like(runs)
+        steps = chunk.steps if self.by_step else np.zeros_like(runs)
+        own = self._row_keys(source, chunk) if self.by_row else np.zeros_like(runs)
         numbers, rows = numbered(runs, steps, own)
         keys = [*(each[runs[rows]] for each in keys), steps[rows], own[rows]]
         return GroupKeys._make(keys), Cells.scattered(numbers, len(rows))
+
+    def _row_keys(self, source: Source, chunk: Chunk) -> Ints:
+        """By row: a number that stands for its values in ``by_row``. In a backtest that is the time's tick."""
+        if source.aligned is not None:
+            return _distinct_rows(source.aligned.predictions, self.by_row)[1][chunk.rows]
+        assert chunk.timeline is not None
+        return chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops + chunk.batch.lead, chunk.batch.h)
+
+    def row_labels(self, source: Source, keys: Ints) -> dict[Hashable, pd.Series]:
+        """The reverse of ``_row_keys``."""
+        if source.aligned is None:
+            return {source.time_type.name: source.time_type.column(keys)}
+        distinct = _distinct_rows(source.aligned.predictions, self.by_row)[0]
+        return {name: take(values, keys) for name, values in distinct.items()}
+
+
+def _cutoffs_and_windows(source: Source, chunk: Chunk) -> tuple[Ints, Ints]:
+    if source.cutoffs is not None:
+        cutoffs = source.cutoffs[chunk.origins]
+    else:
+        assert chunk.timeline is not None
+        cutoffs = chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
+    return cutoffs, cutoffs if source.windows is None else source.windows[chunk.origins]
+
+
+@shared
+def _distinct_rows(read: Predictions, names: tuple[Hashable, ...]) -> tuple[dict[Hashable, pd.Series], Ints]:
+    """The distinct rows of some columns, and the place of each row among them."""
+    rows = np.arange(len(read.frame))[read.rows]
+    columns = {
+        name: read.time_type.column(read.ticks) if name == read.schema.time_col
+        else take(column(read.frame, name, "by"), rows)
+        for name in names
+    }  # fmt: skip
+    numbers, examples = number_rows(list(columns.values()))
+    return {name: take(values, examples) for name, values in columns.items()}, numbers
+
+
+def _in_predictions(source: Source, name: Hashable) -> bool:
+    return source.aligned is not None and has_column(source.aligned.predictions.frame, name)
+
+
+def series_values(source: Source, name: Hashable) -> pd.Series:
+    """A column's one value for each series: from the predictions, or else from the data."""
+    aligned = source.aligned
+    if aligned is not None and _in_predictions(source, name):
+        return describing(aligned.predictions.frame, aligned.predictions.groups, name, nulls=True)
+    assert source.panel is not None
+    assert source.panel.source is not None, "the column was checked to be there"
+    values = describing(source.panel.source.frame, source.panel.source.groups, name)
+    if aligned is None:
+        return values
+    in_data = aligned.in_data
+    return take(values, in_data) if (in_data >= 0).all() else values.reindex(in_data).reset_index(drop=True)
 
 
 class GroupAverages:
     """Averages cells into the groups of one partition."""
 
-    def __init__(self, source: ForecastSource, by: GroupBy) -> None:
+    def __init__(self, source: Source, by: GroupBy) -> None:
         self.by, self._source, ids = by, source, source.keys.columns
         others = [name for name in by.columns if name not in (CUTOFF, WINDOW, STEP)]
-        by_row = tuple(name for name in others if name not in ids and source.has_by_row(name))
+        by_row = tuple(
+            name
+            for name in others
+            if name not in ids and (name == source.time_type.name or _in_predictions(source, name))
+        )
         self.split = Split(CUTOFF in by.columns or WINDOW in by.columns, STEP in by.columns, by_row)
+        if by_row and source.aligned is not None:  # Once, before the threads need them.
+            _distinct_rows(source.aligned.predictions, by_row)
         self._described = {
-            name: ids[name] if name in ids else source.describing(name) for name in others if name not in by_row
+            name: ids[name] if name in ids else series_values(source, name) for name in others if name not in by_row
         }
         self._of_series = self._examples = np.arange(len(source.keys))
         if not self._described:
@@ -108,7 +173,7 @@ class GroupAverages:
         if CUTOFF in self.by.columns:
             found[CUTOFF] = self._source.time_type.column(keys.cutoff)
         if self.split.by_row:
-            found |= self._source.row_labels(keys.row, self.split.by_row)
+            found |= self.split.row_labels(self._source, keys.row)
         found |= {WINDOW: pd.Series(keys.window), STEP: pd.Series(keys.step)}
         return {name: found[name] for name in self.by.columns}
 

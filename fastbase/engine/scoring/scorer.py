@@ -20,12 +20,13 @@ from ...runtime.jit import Floats, Ints
 from ...runtime.sums import merged
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
-from ..forecaster import Forecaster
+from ..forecaster import Points
 from ..schedule import Chunk
 from ..views import View
+from ..wrappers import ByRow, RunningTotals
 from .evaluation import Evaluation
 from .groups import GroupAverages, GroupBy
-from .sources import NOT_IN_DATA, ForecastSource
+from .sources import NOT_IN_DATA, Source, by_row
 from .table import Grouped, ScoreSums, ScoreTable
 
 DROPPED = "{count} rows of {series} are scored for no model, because {models} had no forecast for them."
@@ -35,7 +36,7 @@ NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must c
 _PASSES_OVER_ROWS = 3
 """Scoring reads each row several more times. Chunks that allow for it keep the rows in cache, and memory flat."""
 
-MakeSource = Callable[[Partition], ForecastSource]
+MakeSource = Callable[[Partition], Source]
 
 
 def score(
@@ -93,8 +94,10 @@ class _PartitionScores(NamedTuple):
 def _score_partition(
     evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy], partition: Partition
 ) -> _PartitionScores:
-    source, warnings = make_source(partition), Warnings()
-    source.check(warnings)
+    source = make_source(partition)
+    warnings = source.warnings
+    if source.aligned is not None:
+        source.aligned.predictions.check_finite()
     scorer = Scorer(evaluation, source, groupings)
     cost = replace(source.cost, rows=source.cost.rows + _PASSES_OVER_ROWS * (1 + len(evaluation.probabilities)))
     sums = source.schedule.fold(scorer.score, _merge, cost)
@@ -114,11 +117,14 @@ def _merge(parts: Sequence[list[Grouped]]) -> list[Grouped]:
 class Scorer:
     """Turns the rows of one partition into sums, and counts what it leaves out."""
 
-    def __init__(self, evaluation: Evaluation, source: ForecastSource, groupings: Sequence[GroupBy]) -> None:
+    def __init__(self, evaluation: Evaluation, source: Source, groupings: Sequence[GroupBy]) -> None:
         self.evaluation, self.source = evaluation, source
         self.averages = [GroupAverages(source, by) for by in groupings]
         self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
-        self.size = 0.0
+        self.size, self._forecasters = 0.0, list(source.forecasters)
+        if evaluation.reference is not None:
+            reference = Points(evaluation.reference)
+            self._forecasters.append(ByRow(RunningTotals(reference) if source.cumulative else reference))
         self._splits = list(dict.fromkeys(each.split for each in self.averages))
         self._weights = self._weights_by_series()
         self.parts = (
@@ -146,11 +152,17 @@ class Scorer:
 
     def _cells(self, chunk: Chunk) -> list[Grouped]:
         evaluation, source = self.evaluation, self.source
-        actual, offsets = source.actuals(chunk), source.offsets(chunk)
-        forecast = self._forecast(chunk, len(actual))
+        offsets, batch, stops = chunk.offsets, chunk.batch, source.scale_stops
+        actual = (
+            history.actuals(batch, source.cumulative).ravel() if source.actuals is None else source.actuals[chunk.rows]
+        )
+        forecast = by_row(self._forecasters, chunk, evaluation.probabilities)
+        # A reference model is given quantiles, so that it lacks none and drops no row.
+        forecast.quantiles[:, len(source.forecasters) :] = forecast.point[len(source.forecasters) :]
         shared = self._shared_rows(chunk, actual, forecast, offsets)
         scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
-        past = View.of(chunk, source.scaled_by(chunk), evaluation.season_length if scaled else 1).batch
+        past = batch if stops is None else replace(batch, stops=stops[chunk.origin_series])
+        past = View.of(chunk, past, bool(scaled) and chunk.follows_clock(evaluation.season_length)).batch
         scales = {
             kind: np.repeat(
                 scale_factors(metric, past, evaluation.season_length, evaluation.last_resort), np.diff(offsets)
@@ -172,15 +184,6 @@ class Scorer:
                 sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
             found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1))))
         return found
-
-    def _forecast(self, chunk: Chunk, rows: int) -> Forecast:
-        evaluation, own = self.evaluation, len(self.evaluation.names)
-        forecast = Forecast.empty((evaluation.n_models, rows), evaluation.probabilities)
-        self.source.forecast(chunk, forecast[:own])
-        if evaluation.reference is not None:
-            self.source.run(Forecaster((evaluation.reference,), evaluation.season_length), chunk, forecast[own:])
-            forecast.quantiles[:, own] = forecast.point[own]  # So that it lacks none, and drops no row.
-        return forecast
 
     def _shared_rows(
         self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints

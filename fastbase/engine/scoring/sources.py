@@ -2,34 +2,28 @@
 
 from __future__ import annotations
 
-import threading
-from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from ...frames.columns import take
-from ...frames.descriptors import describing
 from ...frames.keys import Keys
 from ...frames.model_columns import ModelColumns
 from ...frames.panel import Panel
-from ...frames.predictions import Aligned
-from ...frames.ranking import number_rows
-from ...frames.schema import CUTOFF, column, has_column
+from ...frames.predictions import Aligned, Predictions
+from ...frames.schema import CUTOFF
+from ...frames.time.calendars import Calendar
 from ...frames.time.time_types import TimeType
-from ...models import history
-from ...models.batch import Batch
-from ...models.forecast import Forecast
-from ...runtime.errors import Argument, DataError, Text
+from ...models.forecast import Forecast, Quantiles
+from ...runtime.errors import Argument, Text
 from ...runtime.jit import Floats, Ints
-from ...runtime.scans import first_infinite
 from ...runtime.warning import Warnings
 from ..backends.base import Partition
 from ..forecaster import Forecaster
-from ..origins import BacktestOrigins, of_predictions
+from ..model_set import ModelSet
+from ..origins import Origins, of_predictions
 from ..schedule import Chunk, Cost, Schedule
+from ..wrappers import ByRow
 
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."
 INSIDE_PERIODS = Text(
@@ -40,208 +34,89 @@ INSIDE_PERIODS = Text(
 )
 
 
-class ForecastSource(ABC):
-    """One partition's forecasts, chunk by chunk. Rows are in order of series, cutoff and step."""
+@dataclass(frozen=True)
+class Source:
+    """One partition's rows to score, in order of series, cutoff and step."""
 
     keys: Keys
     time_type: TimeType
     schedule: Schedule
+    forecasters: Sequence[Forecaster]
+    """One for each model. They write by row."""
     cost: Cost
+    panel: Panel | None
+    warnings: Warnings
+    aligned: Aligned | None = None
+    """If the rows are those of a user's predictions."""
+    actuals: Floats | None = None
+    """By row. By default they are the data's."""
+    probabilities: tuple[float, ...] = ()
+    """Those of the quantiles that a picture of it shows."""
+    cumulative: bool = False
+    cutoffs: Ints | None = None
+    """By origin, as ticks. By default that is the period before it."""
+    windows: Ints | None = None
+    """By origin: a number that grows with time, and is shared within a window. By default that is the cutoff."""
+    scale_stops: Ints | None = None
+    """By series: the periods that give it its scale. By default each origin has its own."""
 
-    @abstractmethod
-    def offsets(self, chunk: Chunk) -> Ints:
-        """Where each origin's rows begin."""
+    @classmethod
+    def of_backtest(cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster]) -> Source:
+        schedule, warnings, by_row = origins.schedule(panel), Warnings(), [ByRow(each) for each in forecasters]
+        origins.warn(panel, schedule, warnings)
+        time_type = panel.metadata.time_type
+        return cls(panel.keys, time_type, schedule, by_row, models.cost, panel, warnings, cumulative=models.cumulative)
 
-    @abstractmethod
-    def cutoffs(self, chunk: Chunk) -> Ints:
-        """Each origin's cutoff, as an integer timestamp (a tick)."""
-
-    def windows(self, chunk: Chunk) -> Ints:
-        """Each origin's window, as a number that grows with time."""
-        return self.cutoffs(chunk)
-
-    def scaled_by(self, chunk: Chunk) -> Batch:
-        """The histories that give each origin its scale."""
-        return chunk.batch
-
-    @abstractmethod
-    def steps(self, chunk: Chunk) -> Ints:
-        """By row: periods after the cutoff."""
-
-    @abstractmethod
-    def actuals(self, chunk: Chunk) -> Floats: ...
-
-    @abstractmethod
-    def forecast(self, chunk: Chunk, out: Forecast) -> None:
-        """Write ``out[model, row]``."""
-
-    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        """Write what some other models forecast for the same rows."""
-        batch, models, (origins, steps) = chunk.batch, len(forecaster.models), self.places(chunk)
-        if len(steps) == len(batch) * batch.h and (steps >= 0).all():  # Every origin has every step.
-            forecaster.predict(chunk, out.reshape(models, len(batch), batch.h))
-            return
-        every_step = Forecast.empty((models, len(batch), batch.h), out.probabilities)
-        forecaster.predict(chunk, every_step)
-        out[:] = every_step[:, origins, steps]
-        out.point[:, steps < 0] = out.quantiles[:, :, steps < 0] = np.nan
-
-    def places(self, chunk: Chunk) -> tuple[Ints, Ints]:
-        """By row: its origin in the chunk's batch, and its place among the batch's steps, or -1."""
-        origins = np.repeat(np.arange(len(chunk.batch)), np.diff(self.offsets(chunk)))
-        steps = self.steps(chunk) - chunk.batch.lead - 1
-        return origins, np.where((steps >= 0) & (steps < chunk.batch.h), steps, -1)
-
-    @abstractmethod
-    def describing(self, name: Hashable) -> pd.Series:
-        """A column's one value for each series."""
-
-    def has_by_row(self, name: Hashable) -> bool:
-        """Whether a column may vary within a series."""
-        return name == self.time_type.name
-
-    def row_keys(self, chunk: Chunk, names: tuple[Hashable, ...]) -> Ints:
-        """By row: a number that stands for its values in such columns. Here that is the time's tick."""
-        assert chunk.timeline is not None
-        batch = chunk.batch
-        return chunk.timeline.ticks(chunk.origin_series, batch.stops + batch.lead, batch.h)
-
-    def row_labels(self, keys: Ints, names: tuple[Hashable, ...]) -> dict[Hashable, pd.Series]:
-        """The reverse of ``row_keys``."""
-        return {self.time_type.name: self.time_type.column(keys)}
-
-    @abstractmethod
-    def check(self, warnings: Warnings) -> None:
-        """Refuse what cannot be scored, and record what is left out."""
+    @classmethod
+    def of_predictions(cls, partition: Partition, calendar: Calendar | None, columns: ModelColumns) -> Source:
+        aligned, warnings = partition.aligned(calendar), Warnings()
+        read, keys = aligned.predictions, aligned.predictions.groups.keys
+        if partition.data is not None:
+            warnings.count(NOT_IN_DATA, (read.groups.ends - read.groups.starts) * (aligned.in_data < 0), keys.labeller)
+        warnings.count(INSIDE_PERIODS, aligned.cutoffs_inside_periods(), keys.labeller)
+        return cls(
+            keys, read.time_type, of_predictions(aligned, (1, aligned.last_step)),
+            [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
+            aligned.actuals if read.actuals is None else read.actuals, columns.probabilities, cutoffs=aligned.cutoffs,
+        )  # fmt: skip
 
 
-def _from_data(panel: Panel | None, name: Hashable) -> pd.Series:
-    source = None if panel is None else panel.source
-    assert source is not None, "the column was checked to be there"
-    return describing(source.frame, source.groups, name)
+def by_row(forecasters: Sequence[Forecaster], chunk: Chunk, probabilities: tuple[float, ...]) -> Forecast:
+    """What some forecasters write, by model and row."""
+    forecast = Forecast.empty((len(forecasters), int(chunk.offsets[-1])), probabilities)
+    for i, forecaster in enumerate(forecasters):
+        forecaster.predict(chunk, forecast[i])
+    return forecast
 
 
-class BacktestSource(ForecastSource):
-    def __init__(self, panel: Panel, origins: BacktestOrigins, forecaster: Forecaster) -> None:
-        self.panel, self.origins, self.forecaster = panel, origins, forecaster
-        self.keys, self.time_type = panel.keys, panel.metadata.time_type
-        self.schedule, self.cost = origins.schedule(panel), forecaster.cost
+@dataclass(frozen=True, eq=False)
+class UserColumns(Forecaster):
+    """One model's columns in a user's predictions."""
 
-    def offsets(self, chunk: Chunk) -> Ints:
-        return np.arange(len(chunk.batch) + 1) * chunk.batch.h
+    read: Predictions
+    point: Floats | None
+    by_probability: dict[float, Floats]
 
-    def cutoffs(self, chunk: Chunk) -> Ints:
-        return self.panel.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
-
-    def steps(self, chunk: Chunk) -> Ints:
-        return np.tile(np.arange(chunk.batch.h) + chunk.batch.lead + 1, len(chunk.batch))
-
-    def actuals(self, chunk: Chunk) -> Floats:
-        return history.actuals(chunk.batch, self.forecaster.cumulative).ravel()
-
-    def forecast(self, chunk: Chunk, out: Forecast) -> None:
-        self.run(self.forecaster, chunk, out)
-
-    def run(self, forecaster: Forecaster, chunk: Chunk, out: Forecast) -> None:
-        every_step = out.reshape(len(forecaster.models), len(chunk.batch), chunk.batch.h)
-        replace(forecaster, cumulative=self.forecaster.cumulative).predict(chunk, every_step)
-
-    def describing(self, name: Hashable) -> pd.Series:
-        return _from_data(self.panel, name)
-
-    def check(self, warnings: Warnings) -> None:
-        self.origins.warn_of_short_series(self.panel, self.schedule, warnings)
-
-
-class PredictionsSource(ForecastSource):
-    """The models in ``columns``."""
-
-    def __init__(self, aligned: Aligned, partition: Partition, columns: ModelColumns) -> None:
-        self.aligned, self.panel, self.columns = aligned, partition.data, columns
-        read = self.read = aligned.predictions
-        self.keys, self.time_type = read.groups.keys, read.time_type
-        self.schedule = of_predictions(aligned, (1, aligned.last_step))
-        self.cost = Cost()
-        self.row_actuals = aligned.actuals if read.actuals is None else read.actuals
-        self.numbers = {name: read.numbers(name) for name in columns.columns}
-        self._by_row: dict[tuple[Hashable, ...], tuple[dict[Hashable, pd.Series], Ints]] = {}
-        self._lock = threading.Lock()
+    @classmethod
+    def of(cls, read: Predictions, columns: ModelColumns, model: Hashable) -> UserColumns:
+        quantiles = {p: read.numbers(name) for (owner, p), name in columns.quantiles.items() if owner == model}
+        return cls(read, read.numbers(columns.points[model]) if model in columns.points else None, quantiles)
 
     @property
-    def n_models(self) -> int:
-        return len(self.columns.names)
+    def quantiles(self) -> Quantiles:
+        return Quantiles(named=tuple(sorted(self.by_probability)))
 
-    @property
-    def probabilities(self) -> tuple[float, ...]:
-        """Those of the quantiles that it can give."""
-        return self.columns.probabilities
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        at = self.read.positions(chunk.rows)
+        out.point[:] = np.nan if self.point is None else self.point[at]
+        for p in out.probabilities:
+            out.quantile(p)[:] = self.by_probability[p][at] if p in self.by_probability else np.nan
 
-    def offsets(self, chunk: Chunk) -> Ints:
-        offsets = self.read.offsets[chunk.origins.start : chunk.origins.stop + 1]
-        return offsets - offsets[0]
-
-    def cutoffs(self, chunk: Chunk) -> Ints:
-        assert self.aligned.cutoffs is not None, "the column was checked to be there"
-        return self.aligned.cutoffs[chunk.origins]
-
-    def steps(self, chunk: Chunk) -> Ints:
-        return self.aligned.steps[self.read.rows_of(chunk.origins)]
-
-    def actuals(self, chunk: Chunk) -> Floats:
-        return self.row_actuals[self.read.rows_of(chunk.origins)]
-
-    def forecast(self, chunk: Chunk, out: Forecast) -> None:
-        at = self.read.positions(self.read.rows_of(chunk.origins))
-        for i, model in enumerate(self.columns.names):
-            name = self.columns.points.get(model)
-            out.point[i] = np.nan if name is None else self.numbers[name][at]
-            for p in out.probabilities:
-                name = self.columns.quantiles.get((model, p))
-                out.quantile(p)[i] = np.nan if name is None else self.numbers[name][at]
-
-    def answers(self, model: Hashable, probabilities: tuple[float, ...]) -> np.ndarray:
-        """Which rows have these quantiles of the model, and its point forecast unless it is scored without one."""
-        names = [self.columns.quantiles.get((model, p)) for p in probabilities]
-        if model in self.columns.points or not probabilities:
-            names.append(self.columns.points.get(model))
-        if None in names:
-            return np.zeros(len(self.read.ticks), dtype=bool)
-        return np.logical_and.reduce([np.isfinite(self.numbers[name][self.read.rows]) for name in names])
-
-    def has_by_row(self, name: Hashable) -> bool:
-        return super().has_by_row(name) or has_column(self.read.frame, name)
-
-    def _numbered(self, names: tuple[Hashable, ...]) -> tuple[dict[Hashable, pd.Series], Ints]:
-        """The distinct rows of some columns, and the place of each row among them."""
-        with self._lock:
-            if names not in self._by_row:
-                read, rows = self.read, np.arange(len(self.read.frame))[self.read.rows]
-                columns = {
-                    name: read.time_type.column(read.ticks) if name == read.schema.time_col
-                    else take(column(read.frame, name, "by"), rows)
-                    for name in names
-                }  # fmt: skip
-                numbers, examples = number_rows(list(columns.values()))
-                self._by_row[names] = {name: take(values, examples) for name, values in columns.items()}, numbers
-            return self._by_row[names]
-
-    def row_keys(self, chunk: Chunk, names: tuple[Hashable, ...]) -> Ints:
-        return self._numbered(names)[1][self.read.rows_of(chunk.origins)]
-
-    def row_labels(self, keys: Ints, names: tuple[Hashable, ...]) -> dict[Hashable, pd.Series]:
-        return {name: take(values, keys) for name, values in self._numbered(names)[0].items()}
-
-    def describing(self, name: Hashable) -> pd.Series:
-        if has_column(self.read.frame, name):
-            return describing(self.read.frame, self.read.groups, name, nulls=True)
-        values, in_data = _from_data(self.panel, name), self.aligned.in_data
-        return take(values, in_data) if (in_data >= 0).all() else values.reindex(in_data).reset_index(drop=True)
-
-    def check(self, warnings: Warnings) -> None:
-        if self.read.actuals is not None and (row := first_infinite(self.read.actuals)) >= 0:
-            cause = f"Column {self.read.schema.target_col!r} is infinite at {self.read.place(row)}."
-            raise DataError(cause, "Replace it, or make it NaN.")
-        if self.panel is not None:
-            groups = self.read.groups
-            warnings.count(NOT_IN_DATA, (groups.ends - groups.starts) * (self.aligned.in_data < 0), self.keys.labeller)
-        warnings.count(INSIDE_PERIODS, self.aligned.cutoffs_inside_periods(), self.keys.labeller)
+    def answers(self, probabilities: tuple[float, ...]) -> np.ndarray:
+        """Which rows have these quantiles, and a point forecast unless the model is scored without one."""
+        needed = [self.by_probability.get(p) for p in probabilities]
+        needed += [self.point] if self.point is not None or not probabilities else []
+        found = np.ones(len(self.read.ticks), dtype=bool)
+        for values in needed:
+            found &= False if values is None else np.isfinite(values[self.read.rows])
+        return found

@@ -190,5 +190,5 @@ def joined(parts: Sequence[pd.Series]) -> pd.Series:
     """One column from those of several partitions, whose categories may differ."""
     if len(parts) > 1 and all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
         alike = all(part.dtype == parts[0].dtype for part in parts)
-        return pd.Series(pd.api.types.union_categoricals(parts, sort_categories=not alike, ignore_order=not alike))
+        return pd.Series(pd.api.types.union_categoricals([*parts], sort_categories=not alike, ignore_order=not alike))
     return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)

@@ -131,7 +131,7 @@ class Fixed(Calendar):
         if self.time_type.unit is None:
             return multiple(self.size, str(self.time_type.dtype).removeprefix("period[").strip("0123456789]"))
         for unit, label in (("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"), ("us", "us"), ("ns", "ns")):
-            ticks = self.time_type.ticks_in(pd.Timedelta(1, unit))
+            ticks = self.time_type.ticks_in(pd.Timedelta(f"1{unit}"))
             if ticks >= 1 and self.size % ticks == 0:
                 return multiple(self.size // int(ticks), label)
         return multiple(self.size, "D")

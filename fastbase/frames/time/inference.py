@@ -180,12 +180,12 @@ def _by_offset(daily: Days, differences: Differences) -> tuple[Calendar, Ints] |
         return None
     months, day = month_and_day(days)
     left, on = month_length(months) - day, np.unique(weekday(days))
-    offset = None
+    offset: pd.offsets.BaseOffset | None = None
     for kind, inner in ((pd.offsets.SemiMonthBegin, day[day > 1]), (pd.offsets.SemiMonthEnd, day[left > 0])):
         if 1 < len(inner) < len(day) - 1 and not np.ptp(inner) and 10 <= inner[0] <= 20:
             offset = kind(day_of_month=int(inner[0]))
     if len(on) == 1 and left.max() < 7:
-        offset = pd.offsets.LastWeekOfMonth(weekday=int(on[0]))
+        offset = pd.offsets.LastWeekOfMonth(weekday=on[0].item())
     elif len(on) == 1 and not np.ptp((day - 1) // 7):
         offset = pd.offsets.WeekOfMonth(week=int(day[0] - 1) // 7, weekday=int(on[0]))
     found = offset and _fitted(OffsetCalendar(daily.time_type, 1, offset, int(dates[0])), differences)

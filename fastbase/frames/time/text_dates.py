@@ -152,11 +152,13 @@ def read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
     if "%V" in date_format and not re.search("%[uwaA]", date_format):
         mondays = read([f"{text} 1" for text in texts], f"{date_format} %u")
         # Week 53 of a year that has none would come out as week 1.
-        return mondays.where(
-            [
-                day is pd.NaT or day.week > 1 or str(day.isocalendar().year) in text
-                for text, day in zip(texts, mondays, strict=True)
-            ]
+        return pd.DatetimeIndex(
+            mondays.where(
+                [
+                    day is pd.NaT or day.week > 1 or str(day.isocalendar().year) in text
+                    for text, day in zip(texts, mondays, strict=True)
+                ]
+            )
         )
     if date_format == WEEKS:
         return read([_week_start(text) for text in texts], ISO)

@@ -210,7 +210,11 @@ def _known(ticks: np.ndarray) -> Ints:
 
 
 def _read(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray]:
-    values = values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
+    values = (
+        pd.Series(np.asarray(values), values.index, name=values.name)
+        if isinstance(values.dtype, pd.SparseDtype)
+        else values
+    )
     name, dtype = values.name, values.dtype
     array = arrow.chunked(values)
     if array is not None and dtype.kind in "Mm":
@@ -266,7 +270,8 @@ def _whole_numbers(values: pd.Series) -> np.ndarray:
         numbers = values.to_numpy()
         return _plain(numbers if numbers.dtype == np.int32 else numbers.astype(np.int64, copy=False))
     null = values.isna().to_numpy()
-    numbers = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", values.dtype), na_value=0)
+    dtype: Any = values.dtype
+    numbers = values.to_numpy(dtype=getattr(dtype, "numpy_dtype", dtype), na_value=0)
     null = null | (numbers != numbers)
     numbers = np.where(null, 0, numbers)
     odd = ~(np.abs(numbers.astype(np.float64)) < 2.0**63) | (

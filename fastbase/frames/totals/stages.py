@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -104,7 +105,7 @@ def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
     numbers, cutoffs = keys.pop(None).to_numpy(np.int64), keys.pop(CUTOFF) if request.has_cutoffs else None
     if request.stacked:
         keys = {GROUPING: take(pd.Series(request.names, dtype="string"), numbers), **keys}
-    columns = cells.with_keys(keys).keys.repeat(cells.sizes)
+    columns: dict[Any, Any] = cells.with_keys(keys).keys.repeat(cells.sizes)
     columns[request.schema.time_col] = time_type.array(plan.labels(cells.ticks))
     if cutoffs is not None:
         columns[CUTOFF] = time_type.array(np.repeat(cutoffs.to_numpy(np.int64), cells.sizes))

@@ -1,0 +1,120 @@
+"""The models of a call with its options, and the forecasters that are built from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import singledispatch
+from typing import Any, get_args
+
+from ..models.base import Intervals, Model, TextbookModel
+from ..models.forecast import Quantiles
+from ..runtime import arguments
+from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text
+from ..uncertainty.calibration import Target
+from .forecaster import Forecaster, Points
+from .learning import Past
+from .schedule import Cost
+from .wrappers import Limited, RunningTotals, WithFallback
+
+
+@singledispatch
+def forecaster_of(model: Model, models: ModelSet, past: Past) -> Forecaster:
+    """A model that has learned from the panel, as a forecaster. One that needs more than arrays registers its own."""
+    return Points(past.taught(model), models.input_size, past.pools if model.learns_from_panel else None)
+
+
+@dataclass(frozen=True)
+class ModelSet:
+    models: tuple[Model, ...]
+    season_length: int
+    quantiles: Quantiles = field(default_factory=Quantiles)
+    intervals: Intervals = "calibrated"
+    cumulative: bool = False
+    lower: float | None = None
+    fallback: Model | None = None
+    input_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.intervals == "textbook" and self.quantiles.probabilities:
+            lacking = [
+                model.name
+                for model in self.members
+                if not (isinstance(model, TextbookModel) or model.has_own_quantiles)
+            ]
+            if lacking or self.cumulative:
+                raise ArgumentError(
+                    f"{lacking[0] if lacking else 'A cumulative total'} has no textbook interval.",
+                    Text("Leave ", Argument("intervals"), " out, or pass 'calibrated'."),
+                )
+
+    @classmethod
+    def checked(
+        cls,
+        models: Sequence[Model],
+        season_length: int | None,
+        long_season: int | None = None,
+        *,
+        level: Any = None,
+        quantiles: Any = None,
+        cumulative: Any = False,
+        intervals: Any = None,
+        lower: Any = None,
+        fallback: Any = None,
+        input_size: Any = None,
+    ) -> ModelSet:
+        """From a user's arguments."""
+        if fallback is not None and (not isinstance(fallback, Model) or fallback.has_own_quantiles):
+            raise ArgumentTypeError(
+                Text(Argument("fallback"), f" must be a fastbase model such as fb.Naive(), not {fallback!r}.")
+            )
+        intervals = "calibrated" if intervals is None else arguments.choice("intervals", intervals, get_args(Intervals))
+        return cls(
+            tuple(model.for_season(season_length, long_season) for model in models),
+            season_length or 1,
+            Quantiles.checked(level, quantiles),
+            intervals,
+            arguments.flag("cumulative", cumulative),
+            None if lower is None else arguments.number("lower", lower),
+            None if fallback is None else fallback.for_season(season_length, long_season),
+            None if input_size is None else arguments.whole("input_size", input_size),
+        )
+
+    @property
+    def members(self) -> tuple[Model, ...]:
+        """The models, and then the fallback."""
+        return self.models if self.fallback is None else (*self.models, self.fallback)
+
+    @property
+    def names(self) -> list[str]:
+        return [model.name for model in self.models]
+
+    @property
+    def cost(self) -> Cost:
+        cost = Cost.of(self.members)
+        if self.input_size is not None:
+            cost = replace(cost, passes=cost.passes + 1, memory=self.input_size)
+        return replace(cost, rows=cost.rows + len(self.quantiles.probabilities))
+
+    def forecasters(self, past: Past) -> list[Forecaster]:
+        """One for each model, ready to predict. The three steps follow."""
+        return self.wrapped(self.with_quantiles(self.learned(past), past))
+
+    def learned(self, past: Past) -> list[Forecaster]:
+        """One for each of the ``members``."""
+        return [forecaster_of(model, self, past) for model in self.members]
+
+    def with_quantiles(self, members: list[Forecaster], past: Past) -> list[Forecaster]:
+        """This comes after the models have learned, since their errors depend on that."""
+        if not self.quantiles.probabilities:
+            return members
+        target = Target(self.quantiles, self.season_length, self.cumulative, self.lower, self.intervals == "textbook")
+        return past.teach([each.with_quantiles(target, past) for each in members])
+
+    def wrapped(self, members: list[Forecaster]) -> list[Forecaster]:
+        found = members[: len(self.models)]
+        if self.fallback is not None:
+            found = [WithFallback(each, members[-1], self.cumulative) for each in found]
+        if self.lower is not None:
+            found = [Limited(each, self.lower, self.cumulative) for each in found]
+        return [RunningTotals(each) for each in found] if self.cumulative else found

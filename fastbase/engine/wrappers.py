@@ -1,0 +1,85 @@
+"""Forecasters that change what another one writes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.forecast import Forecast, Quantiles
+from ..runtime.caching import shared
+from .forecaster import Forecaster
+from .schedule import Chunk
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper(Forecaster):
+    inner: Forecaster
+
+    @property
+    def quantiles(self) -> Quantiles:
+        return self.inner.quantiles
+
+
+@dataclass(frozen=True, eq=False)
+class WithFallback(Wrapper):
+    """Another forecaster fills in where this one has no answer."""
+
+    fallback: Forecaster
+    cumulative: bool
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        if np.isfinite(out.point).all():
+            return
+        spare = predicted(chunk, self.fallback, out.point.shape)
+        gaps = ~np.isfinite(out.point) & np.isfinite(spare.point)
+        out.point[gaps] = spare.point[gaps]
+        gaps = np.logical_or.accumulate(gaps, axis=1) if self.cumulative else gaps
+        for p in set(out.probabilities) & set(spare.probabilities):
+            out.quantile(p)[gaps] = spare.quantile(p)[gaps]
+        if out.filled is not None:
+            out.filled[:] = gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Limited(Wrapper):
+    """No period is forecast below ``lower``."""
+
+    lower: float
+    cumulative: bool
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        periods = np.arange(1, chunk.batch.h + 1) if self.cumulative else 1
+        np.maximum(out.point, self.lower, out=out.point)
+        np.maximum(out.quantiles, self.lower * periods, out=out.quantiles)
+
+
+class RunningTotals(Wrapper):
+    """Adds the points up. It comes last, since the other wrappers work on single periods."""
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        out.point.cumsum(axis=-1, out=out.point)
+
+
+class ByRow(Wrapper):
+    """Writes ``out[row]``, for the rows that the schedule lists or else for every step of every origin."""
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        shape = len(chunk.batch), chunk.batch.h
+        if chunk.places is None:
+            return self.inner.predict(chunk, out.reshape(*shape))
+        (origins, steps), every_step = chunk.places, Forecast.empty(shape, out.probabilities)
+        self.inner.predict(chunk, every_step)
+        out[:] = every_step[origins, steps]
+        out.point[steps < 0] = out.quantiles[:, steps < 0] = np.nan
+
+
+@shared
+def predicted(chunk: Chunk, forecaster: Forecaster, shape: tuple[int, ...]) -> Forecast:
+    """What a forecaster writes, worked out once for all that need it."""
+    out = Forecast.empty(shape, forecaster.quantiles.probabilities)
+    forecaster.predict(chunk, out)
+    return out

@@ -8,6 +8,7 @@ from .api.plot import plot, plot_leaderboard, plot_ranks
 from .api.scoring import evaluate, leaderboard, rank
 from .engine.external import External
 from .frames.panel import Panel
+from .metrics.custom import metric
 from .models import (
     ADIDA,
     ETS,
@@ -35,6 +36,7 @@ from .models import (
     WindowMedian,
     Zero,
 )
+from .models.custom import model
 from .models.rolling import rolling_mean
 from .runtime.errors import DataError, DataWarning
 from .runtime.jit import warmup
@@ -83,7 +85,9 @@ __all__ = [
     "forecast",
     "get_num_threads",
     "leaderboard",
+    "metric",
     "metrics",
+    "model",
     "plot",
     "plot_leaderboard",
     "plot_ranks",

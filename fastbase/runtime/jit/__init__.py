@@ -16,6 +16,7 @@ from .signatures import (
     OutMatrix,
     OutStrided,
 )
+from .user import UserFunction, borrowed, user_loop
 from .words import put_word, word
 
 __all__ = [
@@ -33,10 +34,13 @@ __all__ = [
     "OutInts",
     "OutMatrix",
     "OutStrided",
+    "UserFunction",
+    "borrowed",
     "cancellation",
     "inline",
     "kernel",
     "put_word",
+    "user_loop",
     "warmup",
     "word",
 ]

@@ -112,6 +112,20 @@ def compared(predictions, data, **options):
     return found.summary, found.by(["region", "step"]), found.by("region"), losses, repr(found), page
 
 
+def with_own_functions(data):
+    """They cannot be imported on a worker, as those of a script cannot."""
+
+    @fb.model
+    def cycle(y, h, m):
+        return np.full(h, np.nanmedian(y[-m:]))
+
+    @fb.metric
+    def cost(actual, forecast):
+        return max(3 * (actual - forecast), forecast - actual)
+
+    return fb.forecast(data, 2, cycle, level=80), fb.leaderboard(data, 2, [cycle, fb.Naive()], metrics=cost)
+
+
 def _cases():
     """Each case takes ``to``, which turns a pandas frame into the kind under test."""
     weights = {f"s{i}": i for i in range(9)}
@@ -125,6 +139,7 @@ def _cases():
         "choices": lambda to: fb.choices(to(sales()), 3, AUTO),
         "pooled": lambda to: fb.forecast(to(sales()), 3, [AUTO], level=[80], intervals="calibrated", origin="panel"),
         "combined": lambda to: fb.backtest(to(sales()), 3, fb.Adjusted(fb.Combine([AUTO, fb.ETS()])), level=80),
+        "own functions": lambda to: with_own_functions(to(sales())),
         "lead time": lambda to: fb.backtest(to(sales().round({"y": -1})), 3, MODELS, quantiles=[0.9], cumulative=True),
         "leaderboard": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by=["region", "cutoff"], weights="volume"),
         "leaderboard by id": lambda to: fb.leaderboard(to(with_two_ids()), 3, MODELS, by="store", **TWO_IDS),

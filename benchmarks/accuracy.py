@@ -7,7 +7,7 @@ import pandas as pd
 
 import fastbase as fb
 
-from . import peers
+from . import disturbed, peers
 from .competitions import holdout_scores
 from .pages import markdown, rewrite
 from .panels import HELD_OUT, TUNING, load
@@ -57,6 +57,21 @@ def misses(name: str, model: fb.Model, **options: object) -> str:
     return ", ".join(f"{low:.1f} / {high:.1f}" for low, high in zip(below, above, strict=True))
 
 
+def worst_series(name: str) -> float:
+    """The most by which ``Auto`` trails the better of ``Naive`` and ``SeasonalNaive`` on one series, in MASE."""
+    real = load(name)
+    rows = real.backtest([fb.Auto(), fb.Naive(), fb.SeasonalNaive()], fallback=fb.Naive(alias="last"))
+    scores = fb.evaluate(rows, real.panel, metrics="mase", by="unique_id").pivot(index="unique_id", columns="model")[
+        "mase"
+    ]
+    return (scores["Auto"] - scores[["Naive", "SeasonalNaive"]].min(axis=1)).max()
+
+
+def odd_series() -> pd.DataFrame:
+    rows = {f"`{kind.__name__}`": disturbed.summary(disturbed.cases(kind)) for kind in (fb.Auto, fb.ETS, fb.Theta)}
+    return pd.DataFrame(rows).T.map("{:.2f}".format).rename_axis("Model").reset_index()
+
+
 def quantiles(names: list[str], released: dict[str, pd.DataFrame]) -> pd.DataFrame:
     rows, ratios = [], []
     for name in names:
@@ -68,10 +83,13 @@ def quantiles(names: list[str], released: dict[str, pd.DataFrame]) -> pd.DataFra
         ratios.append([now["sql"] / before["sql"], now["mase"] / before["mase"]])
         rows.append([
             name, misses(name, fb.Auto()), misses(name, fb.SeasonalNaive()),
-            misses(name, fb.SeasonalNaive(), intervals="textbook"), now["sql"], now["wql"], *ratios[-1],
+            misses(name, fb.SeasonalNaive(), intervals="textbook"), now["sql"], now["wql"], now["mase"],
+            worst_series(name), *ratios[-1],
         ])  # fmt: skip
-    rows.append(["**Geometric mean**", *[""] * 5, *np.exp(np.log(ratios).mean(axis=0))])
-    columns = ["Panel", "`Auto`", "`SeasonalNaive`", "The same, textbook", "SQL", "WQL", "SQL / 0.1.0", "MASE / 0.1.0"]
+    rows.append(["**Geometric mean**", *[""] * 7, *np.exp(np.log(ratios).mean(axis=0))])
+    rows.append(["**Worst panel**", *[""] * 7, *np.max(ratios, axis=0)])
+    columns = ["Panel", "`Auto`", "`SeasonalNaive`", "The same, textbook", "SQL", "WQL", "MASE", "Worst series"]
+    columns += ["SQL / 0.1.0", "MASE / 0.1.0"]
     return pd.DataFrame(rows, columns=columns).map(lambda each: each if isinstance(each, str) else f"{each:.3f}")
 
 
@@ -80,6 +98,7 @@ def main() -> None:
     released = released_auto()
     tables = {
         "errors": errors(),
+        "disturbed": odd_series(),
         "ets": against_auto_ets(),
         "tuning": quantiles(list(TUNING), released),
         "held-out": quantiles(list(HELD_OUT), released),

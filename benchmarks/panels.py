@@ -64,12 +64,20 @@ def _online_retail(freq: str, season_length: int, h: int) -> RealPanel:
     return RealPanel(fb.Panel.from_frame(totals, freq=freq, gaps="zero", season_length=season_length), h, 4)
 
 
+def _undated(name: str, season_length: int, h: int, n_windows: int) -> RealPanel:
+    rows = np.load(DATA / "more_panels.npz")[name].astype(float)
+    return RealPanel(ragged_panel(list(rows), season_length), h, n_windows)
+
+
 TUNING: dict[str, Callable[[], RealPanel]] = {
     **{f"M3 {kind}": partial(_competition, "M3", kind) for kind in ("yearly", "quarterly", "monthly", "other")},
     **{f"Tourism {kind}": partial(_competition, "Tourism", kind) for kind in ("yearly", "quarterly", "monthly")},
     "M4 hourly": _m4_hourly,
     "Online retail daily": partial(_online_retail, "D", 7, 14),
     "Online retail weekly": partial(_online_retail, "W", 1, 4),
+    "Favorita daily": partial(_undated, "favorita", 7, 14, 6),
+    "Ausgrid weekly": partial(_undated, "ausgrid", 52, 8, 4),
+    "Hourly load": partial(_undated, "load", 24, 24, 20),
 }
 HELD_OUT: dict[str, Callable[[], RealPanel]] = {
     **{f"M1 {kind}": partial(_competition, "M1", kind) for kind in ("yearly", "quarterly", "monthly")},
@@ -78,6 +86,7 @@ HELD_OUT: dict[str, Callable[[], RealPanel]] = {
     "Chicago rides": partial(_wide, "chicago_rides.csv", 28, 13),
     "Hospital": partial(_wide, "hospital.csv", 12),
     "Car parts": partial(_wide, "carparts.csv", 12, 1, "panel"),
+    "Wikipedia daily": partial(_undated, "wiki", 7, 14, 6),
 }
 
 

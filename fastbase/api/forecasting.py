@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -190,16 +190,20 @@ def choices(
     origins = ForecastOrigins(h, origin)
     with open_panel(data, reading) as backend:
         models, past = prepared(backend, origins, model or Auto())
-        points = Points(auto := past.taught(models.models[0]), pools=past.pools)
-        assert isinstance(auto, Auto)
-        names = [member.name for member in auto.members]
+        variants, of_pool = past.with_seasons(models.models[0])
+        autos = [cast(Auto, past.taught(each)) for each in variants]
+        names, pools = list(dict.fromkeys(member.name for auto in autos for member in auto.members)), past.pools
         refuse_clashes([*backend.schema.ids, *names])
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
-            weights = np.empty((len(names), len(partition.panel)))
+            weights = np.zeros((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
-                weights[:, chunk.origins] = auto.weights(points.view(chunk).batch)
+                for i, auto in enumerate(autos):
+                    batch = Points(auto, pools=pools).view(chunk).batch
+                    own = of_pool[batch.pools] == i if len(autos) > 1 else True
+                    places = [names.index(member.name) for member in auto.members]
+                    weights[places, chunk.origins] += auto.weights(batch) * own
 
             origins.schedule(partition.panel).each(weigh, models.cost)
             return pd.DataFrame(

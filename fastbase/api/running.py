@@ -13,18 +13,15 @@ from ..engine.backends import Partition, open_panel
 from ..engine.backends.base import Backend
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
-from ..engine.origins import EveryPeriod, ForecastOrigins, Origins
+from ..engine.origins import EveryPeriod, Origins
 from ..engine.results import check_names, check_size, results_frame
 from ..engine.schedule import Schedule
-from ..engine.season import plain_seasons
 from ..frames.panel import Panel
 from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions
 from ..metrics import MetricName
 from ..metrics.base import Metric
-from ..models import ETS, Auto, default_models
+from ..models import default_models
 from ..models.base import Model, model_list
-from ..runtime.errors import Argument, Text
-from ..runtime.warning import warn
 
 Models = Model | Sequence[Model] | None
 Data = InMemoryFrame | LazyFrame | Panel[Any] | pd.Series
@@ -43,8 +40,6 @@ def prepared(
     season_length = backend.season_length
     chosen = default_models(season_length) if models is None else model_list("models", models)
     backend.check_seasons(chosen)
-    if season_length is None:
-        _warn_of_season(backend, chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
     season_length = season_length or (1 if backend.is_empty else None)
     model_set = ModelSet.checked(chosen, season_length, backend.long_season, **options)
@@ -67,18 +62,3 @@ def forecast_rows(data: Any, reading: ReadOptions, origins: Origins, models: Mod
         lacking = np.array([not asked <= set(each.quantiles.probabilities) for each in forecasters])
         backend.warnings.about(OWN_QUANTILES, model_set.names, lacking)
         return backend.frame(lambda part, found: results_frame(part.panel, origins, model_set, forecasters, found))
-
-
-def _warn_of_season(backend: Backend, models: Sequence[Model]) -> None:
-    """It is not put to use, since what the whole panel shows would reach the forecasts from earlier cutoffs."""
-    assert backend.metadata is not None
-    if blind := [model.name for model in models if _would_fit_season(model)]:
-        series, origins = backend.metadata.series, ForecastOrigins(1)
-        if m := plain_seasons(backend, lambda part: (part.panel.keys, origins.schedule(part.panel)), series).length:
-            cause = f"Integer time implies no season, so {', '.join(blind)} overlooks one that the data plainly has."
-            warn(Text(cause, " Pass ", Argument("season_length", m), "."))
-
-
-def _would_fit_season(model: Model) -> bool:
-    automatic = isinstance(model, ETS) or (isinstance(model, Auto) and model.candidates is None)
-    return model.stated_season is None and (automatic or any(map(_would_fit_season, model.members)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -19,9 +20,9 @@ from ..models.composite import points_once
 from ..models.forecast import Forecast, Quantiles
 from ..models.walks import Spread
 from ..runtime.caching import shared
-from ..runtime.jit import Matrix
+from ..runtime.jit import Ints, Matrix
 from ..uncertainty import textbook
-from ..uncertainty.calibration import Calibration, PastErrors, Target, earlier_origins, scale_of
+from ..uncertainty.calibration import Calibration, Target, earlier_origins
 from ..uncertainty.profile import profile
 from .learning import Past, in_chunks
 from .sample import Pools
@@ -52,17 +53,20 @@ class Points(Forecaster):
     input_size: int | None = None
     pools: Pools | None = None
     """If it, or its quantiles, have learned from the panel."""
+    signed: bool = False
+    """As in a ``Batch``."""
     squares: bool = False
     """Whether its quantiles square values, which huge and tiny series do not survive as they are."""
 
     def with_quantiles(self, target: Target, past: Past) -> Forecaster:
         if target.textbook:
             return Textbook(replace(self, squares=True), target)
-        return Calibrated(replace(self, squares=True, pools=past.pools), target, past.steps)
+        points = replace(self, squares=True, pools=past.pools)
+        return Calibrated(points, target.for_model(self.model.stated_season), past.steps)
 
     def view(self, chunk: Chunk) -> View:
         clock = chunk.follows_clock(self.model.stated_season or 1)
-        return _view(chunk, clock, self.input_size, self.pools, self.squares or self.model.refits)
+        return _view(chunk, clock, self.input_size, self.pools, self.signed, self.squares or self.model.refits)
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         view = self.view(chunk)
@@ -71,12 +75,34 @@ class Points(Forecaster):
 
 
 @shared
-def _view(chunk: Chunk, clock: bool, input_size: int | None, pools: Pools | None, squares: bool) -> View:
-    batch = chunk.batch if pools is None else replace(chunk.batch, pools=pools.of_origins(chunk))
-    view = View.of(chunk, batch, clock)
+def _view(chunk: Chunk, clock: bool, input_size: int | None, pools: Pools | None, signed: bool, squares: bool) -> View:
+    batch = chunk.batch if pools is None else pools.placed(chunk)
+    view = View.of(chunk, replace(batch, signed=True) if signed else batch, clock)
     batch = view.batch if input_size is None else view.batch.sliding(input_size)
     batch, powers = rescaled(batch) if squares else (batch, None)
     return View(batch, view.ahead, powers)
+
+
+@dataclass(frozen=True, eq=False)
+class BySeason(Forecaster):
+    """Where the times imply no season: a forecaster for each one that the data showed, used at the cutoffs that did."""
+
+    variants: Sequence[Forecaster]
+    of_pool: Ints
+    pools: Pools
+
+    @property
+    def quantiles(self) -> Quantiles:
+        return self.variants[0].quantiles
+
+    def with_quantiles(self, target: Target, past: Past) -> Forecaster:
+        return replace(self, variants=past.teach([each.with_quantiles(target, past) for each in self.variants]))
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        chosen = self.of_pool[self.pools.placed(chunk).pools]
+        for i in np.flatnonzero(np.bincount(chosen)).tolist():
+            self.variants[i].predict(chunk, made := Forecast.empty(out.point.shape, out.probabilities))
+            out[chosen == i] = made[chosen == i]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,17 +139,13 @@ class Calibrated(Forecaster):
     def quantiles(self) -> Quantiles:
         return self.target.quantiles
 
-    @property
-    def _season(self) -> int:
-        return self.points.model.stated_season or self.target.season_length
-
     def collect(self, batch: Batch, pools: range) -> Calibration:
         model, target = self.points.model, self.target
-        earlier, actual, totals = earlier_origins(batch, self.steps, target.cumulative)
-        points = np.concatenate(in_chunks(lambda some: points_once(model, some), earlier, Cost.of([model])))
-        rows = _profiles(earlier, self._season, target.lower)
-        past = PastErrors(earlier.pools, earlier.series, earlier.stops, rows, points, actual, totals)
-        return Calibration.fitted(past, scale_of(model), pools, batch.lead, target)
+        earlier = earlier_origins(batch, self.steps, target.cumulative)
+        replayed = replace(earlier.batch, signed=self.points.signed)
+        points = np.concatenate(in_chunks(partial(points_once, model), replayed, Cost.of([model], replay=True)))
+        then, today = (_profiles(each, target.season_length, target.lower) for each in (earlier.batch, batch))
+        return Calibration.fitted(earlier, points, then, today[earlier.origins], pools, target)
 
     def learn(self, collected: Sequence[Calibration]) -> Self:
         return replace(self, calibration=Calibration.joined(collected))
@@ -132,8 +154,7 @@ class Calibrated(Forecaster):
         assert self.calibration is not None, "it learns before it predicts"
         view, model = self.points.view(chunk), self.points.model
         view.fill(lambda batch, outs: model.predict(batch, *outs), [out.point])
-        rows = profile(view.batch, self._season, self.target.lower)
-        self.calibration.fill_quantiles(out, view.batch, rows, scale_of(model), self.target.cumulative)
+        self.calibration.fill_quantiles(out, view.batch, self.target)
         view.restore(out.point, out.quantiles)
 
 

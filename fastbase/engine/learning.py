@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,8 +23,9 @@ from ..runtime.sums import numbered
 from ..uncertainty.calibration import pools_at_once
 from .backends.base import Backend, LocalBackend, Partition
 from .origins import ForecastOrigins
-from .sample import PanelTime, Pools, Sample
+from .sample import FEW_SERIES, PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
+from .season import Seasons, seasons_in
 
 Plan = Callable[[Partition], Schedule]
 Result = TypeVar("Result")
@@ -110,6 +111,21 @@ class Past:
         for some in threads.slices(len(every), pools_at_once(len(sample.starts), self.steps)) or [slice(0, 0)]:
             yield sample.batch(self.pools, every[some], h, lead), every[some]
 
+    @cached_property
+    def _seasons(self) -> list[Seasons]:
+        pools, sample = self.pools, self._drawn.sample
+        return threads.run(
+            lambda p: seasons_in(sample.batch(pools, range(p, p + 1), 1, 0, FEW_SERIES)), range(len(pools))
+        )
+
+    def with_seasons(self, model: Model) -> tuple[list[Model], Ints]:
+        """The model with each season that some pool plainly shows, if it would use one, and by pool which applies."""
+        if not model.finds_season or not len(self.pools):
+            return [model], np.zeros(0, dtype=np.int64)
+        distinct = list(dict.fromkeys(self._seasons))
+        of_pool = np.array([distinct.index(each) for each in self._seasons])
+        return [model.for_season(each.length, each.long) for each in distinct], of_pool
+
     def teach(self, learners: list[AnyLearner]) -> list[AnyLearner]:
         """Let each collect from batches of whole pools, and learn. They take turns on a batch, to share work on it."""
         found: dict[AnyLearner, list[Any]] = {each: [] for each in learners if each.collects}
@@ -142,6 +158,6 @@ def in_chunks(work: Callable[[Batch], Result], batch: Batch, cost: Cost) -> list
     """``work`` on each chunk of a batch, in parallel."""
 
     def of_chunks(chunks: Iterator[Chunk]) -> list[Result]:
-        return [work(replace(each.batch, pools=batch.pools[each.origins], replay=batch.replay)) for each in chunks]
+        return [work(batch.part(each.series, each.origins, each.batch.offsets)) for each in chunks]
 
     return Schedule.of(batch).fold(of_chunks, lambda parts: [each for part in parts for each in part], cost)

@@ -12,7 +12,7 @@ from ..models.forecast import Quantiles
 from ..runtime import arguments
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text
 from ..uncertainty.calibration import Target
-from .forecaster import Forecaster, Points
+from .forecaster import BySeason, Forecaster, Points
 from .learning import Past
 from .schedule import Cost
 from .wrappers import Limited, RunningTotals, WithFallback
@@ -21,7 +21,10 @@ from .wrappers import Limited, RunningTotals, WithFallback
 @singledispatch
 def forecaster_of(model: Model, models: ModelSet, past: Past) -> Forecaster:
     """A model that has learned from the panel, as a forecaster. One that needs more than arrays registers its own."""
-    return Points(past.taught(model), models.input_size, past.pools if model.learns_from_panel else None)
+    variants, of_pool = past.with_seasons(model)
+    pools, signed = past.pools if model.learns_from_panel else None, models.lower is not None and models.lower < 0
+    found = [Points(past.taught(each), models.input_size, pools, signed) for each in variants]
+    return found[0] if len(found) == 1 else BySeason(found, of_pool, past.pools)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class ModelSet:
     lower: float | None = None
     fallback: Model | None = None
     input_size: int | None = None
+    long_season: int | None = None
 
     def __post_init__(self) -> None:
         if self.intervals == "textbook" and self.quantiles.probabilities:
@@ -78,6 +82,7 @@ class ModelSet:
             None if lower is None else arguments.number("lower", lower),
             None if fallback is None else fallback.for_season(season_length, long_season),
             None if input_size is None else arguments.whole("input_size", input_size),
+            long_season,
         )
 
     @property
@@ -108,7 +113,8 @@ class ModelSet:
         """This comes after the models have learned, since their errors depend on that."""
         if not self.quantiles.probabilities:
             return members
-        target = Target(self.quantiles, self.season_length, self.cumulative, self.lower, self.intervals == "textbook")
+        textbook = self.intervals == "textbook"
+        target = Target(self.quantiles, self.season_length, self.long_season, self.cumulative, self.lower, textbook)
         return past.teach([each.with_quantiles(target, past) for each in members])
 
     def wrapped(self, members: list[Forecaster]) -> list[Forecaster]:

@@ -19,6 +19,9 @@ from .views import View, rescaled
 SERIES = 1000
 """About how many series a pool is made from. A smaller panel is used whole."""
 
+FEW_SERIES = 200
+"""Enough to find a season."""
+
 _REFRESHES = 16
 """How often pools are made anew, at the least, while the age of the median series doubles."""
 
@@ -92,10 +95,10 @@ class Pools:
     def __len__(self) -> int:
         return len(self.dates)
 
-    def of_origins(self, chunk: Chunk) -> Ints:
-        if len(self) == 1:
-            return np.zeros(len(chunk.batch), dtype=np.int64)
-        return self.of_cutoff[np.searchsorted(self.cutoffs, self.time.cutoffs(chunk))]
+    def placed(self, chunk: Chunk) -> Batch:
+        """The chunk's batch, with the pool and the cutoff of each origin."""
+        cutoffs = self.time.cutoffs(chunk)
+        return replace(chunk.batch, pools=self.of_cutoff[np.searchsorted(self.cutoffs, cutoffs)], cutoffs=cutoffs)
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Sample:
         """From the series of one partition."""
         assert schedule.timeline is not None
         firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
-        drawn = random_numbers(keys) if time.begun.max(initial=0) > SERIES else np.zeros(len(keys))
+        drawn = random_numbers(keys) if time.begun.max(initial=0) > min(SERIES, FEW_SERIES) else np.zeros(len(keys))
         kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
         return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept])
 
@@ -135,10 +138,15 @@ class Sample:
         ]
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
-    def batch(self, pools: Pools, some: range, h: int, lead: int) -> Batch:
-        """An origin for each of these pools and each series in it, at its last observation by the pool's date."""
+    def batch(self, pools: Pools, some: range, h: int, lead: int, most: int | None = None) -> Batch:
+        """An origin for each of these pools and each series in it, at its last observation by the pool's date.
+
+        ``most`` makes the pools smaller.
+        """
         dates, begins = pools.dates[some], pools.begins[some]
-        drawn = (self.firsts[:, None] <= dates) & (self.random_numbers[:, None] * pools.time.series_by(dates) < SERIES)
+        drawn = (self.firsts[:, None] <= dates) & (
+            self.random_numbers[:, None] * pools.time.series_by(dates) < min(most or SERIES, SERIES)
+        )
         series, pool = np.nonzero(drawn & ((self.firsts + self.ends - self.starts)[:, None] > begins))
         zero = (self.starts - self.firsts)[series]
         starts, ends = observed_span(
@@ -152,7 +160,7 @@ class Sample:
         offsets = np.append(run_starts(starts), len(kept))
         batch = Batch(
             self.values, starts[offsets[:-1]], ends[offsets[1:] - 1], offsets, ends - starts, h, lead,
-            pool[kept] + some.start,
+            pool[kept] + some.start, ends - zero[kept] - 1,
         )  # fmt: skip
         time = pools.time
         if time.calendar.follows_clock(time.calendar.time_type.per_day):

@@ -44,9 +44,9 @@ class Cost:
     """The most periods that one pass reads."""
 
     @classmethod
-    def of(cls, models: Sequence[Model]) -> Cost:
+    def of(cls, models: Sequence[Model], replay: bool = False) -> Cost:
         members = max((len(model.members) for model in models), default=0)
-        memories = [model.memory for model in models if model.refits]
+        memories = [model.replay_memory if replay else model.memory for model in models if model.refits]
         return cls(sum(model.passes for model in models), 1 + members, memory=max(memories, default=0))
 
 

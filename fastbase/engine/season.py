@@ -1,16 +1,20 @@
-"""A plain season in data whose times imply none, so that the baselines do not overlook it."""
+"""A plain season in data whose times imply none, so that the models that choose for themselves can use it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..frames.keys import Keys, drawn_series
-from ..runtime.jit import Floats, Matrix
+from ..models.adjusted import line
+from ..models.batch import Batch
+from ..models.history import sum_changes
+from ..models.walks import walk
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix
 from .backends.base import Backend, Partition
+from .sample import FEW_SERIES
 from .schedule import Schedule
 
 LONGEST = 366
@@ -18,8 +22,6 @@ LONGEST = 366
 _LAGS = (LONGEST + 1) * 3 // 2 + 1
 _CYCLES = 2
 """A series says something about the lags that fit into its history this often."""
-_SERIES = 200
-"""About how many are looked at."""
 _DIP = 0.95
 _AS_GOOD = 0.7
 """A lag is a season of its own, and no part of a longer one, if its dip is this share of the deepest, in logs."""
@@ -31,12 +33,28 @@ class Seasons(NamedTuple):
     """A multiple at which values differ less still."""
 
 
+def seasons_in(batch: Batch) -> Seasons:
+    """Those of the histories at a batch's origins."""
+    return _seasons(_dips(batch))
+
+
 def plain_seasons(backend: Backend, plan: Callable[[Partition], tuple[Keys, Schedule]], series: int) -> Seasons:
+    """Those of the histories at each series' last origin. ``series`` is the number in the plan."""
+
+    def of_partition(partition: Partition) -> Matrix:
+        keys, schedule = plan(partition)
+        last = schedule.last_origins()
+        return _dips(last.only(np.flatnonzero(drawn_series(keys, FEW_SERIES / max(series, 1))[last.series])))
+
+    return _seasons(np.sum(backend.map(of_partition), axis=0))
+
+
+def _seasons(dips: Matrix) -> Seasons:
     """The shortest lag at which values differ clearly less than at the lags around it, and about as much so as at any.
 
-    Without a season, values differ more the further apart they are. ``series`` is the number in the plan.
+    Without a season, values differ more the further apart they are.
     """
-    own, around, pairs, count = np.sum(backend.map(partial(_of_partition, plan, _SERIES / max(series, 1))), axis=0)
+    own, around, pairs, count = dips
     with np.errstate(all="ignore"):
         ratios = np.maximum(own / around, 1e-6)
         # Luck makes deeper dips in few series, in few pairs and, as series may all wander alike, in few cycles.
@@ -51,54 +69,40 @@ def plain_seasons(backend: Backend, plan: Callable[[Partition], tuple[Keys, Sche
     return Seasons(length, deepest if deepest > length else None)
 
 
-def _of_partition(plan: Callable[[Partition], tuple[Keys, Schedule]], share: float, partition: Partition) -> Matrix:
-    keys, schedule = plan(partition)
-    last = schedule.last_origins()
-    drawn = drawn_series(keys, share)[last.series]
-    starts, ends = last.starts[last.series[drawn]], last.ends[last.series[drawn]]
-    ends = np.minimum(starts + last.stops[drawn], ends)
-    at = ends[:, None] - np.arange(min((ends - starts).max(initial=1), (_CYCLES + 1) * LONGEST))
-    inside = at > starts[:, None]
-    values = np.full(at.shape, np.nan)
-    values[inside] = last.values[at[inside] - 1]
-    with np.errstate(all="ignore"):
-        return _dips(values)
+def _dips(batch: Batch) -> Matrix:
+    """By lag, summed over origins: the squared changes, what the lags within half of it suggest, the pairs, and one.
 
-
-def _dips(values: Matrix) -> Matrix:
-    """By lag, summed over rows: the squared changes, what the lags within half of it suggest, the pairs and the rows.
-
-    Each row is set against itself, since the shorter ones drop out at long lags.
+    Each series is set against itself, since the shorter ones drop out at long lags.
     """
-    squares, pairs = variogram(values)
-    lags, known = np.arange(LONGEST + 2), pairs > 0
+    batch = batch.sliding((_CYCLES + 1) * LONGEST)
+    squares, pairs = variogram(batch, lags := min(_LAGS, batch.longest * 3 // (2 * _CYCLES) + 4))
+    at, known = np.arange(min((2 * lags - 1) // 3, LONGEST + 2)), pairs > 0
     gaps = np.where(known, squares / np.maximum(pairs, 1), 0.0)
     totals, counts = (np.cumsum(np.pad(each, ((0, 0), (1, 0))), axis=1) for each in (gaps, known))
-    low, high = lags - lags // 2, lags + lags // 2 + 1
+    low, high = at - at // 2, at + at // 2 + 1
     around = (totals[:, high] - totals[:, low]) / np.maximum(counts[:, high] - counts[:, low], 1)
-    weights = pairs[:, lags] * (_CYCLES * (lags - 1) <= pairs[:, :1]) * (lags > 1)
-    return np.sum([weights * gaps[:, lags], weights * around, weights, weights > 0], axis=1)
+    weights = pairs[:, at] * (_CYCLES * (at - 1) <= pairs[:, :1]) * (at > 1)
+    sums = np.sum([weights * gaps[:, at], weights * around, weights, weights > 0], axis=1)
+    return np.pad(sums, ((0, 0), (0, LONGEST + 2 - sums.shape[1])))
 
 
-def variogram(values: Matrix) -> tuple[Matrix, Matrix]:
-    """By row and lag: the sum of squared changes, without the row's trend and in its own units, and their number."""
-    known = np.isfinite(values)
-    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+def variogram(batch: Batch, lags: int) -> tuple[Matrix, Matrix]:
+    """By origin and lag: the sum of squared changes of the standardised detrended series, and their number."""
+    found = _variogram(batch, np.zeros((len(batch), 2 * lags)), np.empty(batch.longest))
+    return found[:, :lags], found[:, lags:]
 
-    def centred(x: Matrix) -> Matrix:
-        return np.where(known, x - np.sum(x, axis=1, keepdims=True, where=known) / counts, 0.0)
 
-    def products(a: Matrix, b: Matrix) -> Floats:
-        return (a * b).sum(axis=1, keepdims=True)
-
-    def lagged(a: Matrix, b: Matrix) -> Matrix:
-        width = values.shape[1]
-        found = np.fft.irfft(np.fft.rfft(a, 2 * width) * np.fft.rfft(b, 2 * width).conj())[:, : min(width, _LAGS)]
-        return np.pad(found, ((0, 0), (0, _LAGS - found.shape[1])))
-
-    y, t = centred(values), centred(np.arange(values.shape[1]) + 0 * values)
-    rest = y - t * products(t, y) / products(t, t)
-    varies = products(rest, rest) > 1e-20 * products(*2 * [np.nan_to_num(values)])
-    y = np.where(varies, rest / np.sqrt(products(rest, rest) / counts), 0.0)
-    squares = lagged(y * y, known) + lagged(known, y * y) - 2 * lagged(y, y)
-    return squares, np.rint(lagged(known, known)) * varies
+@walk
+def _variogram(y: Floats, stops: Ints, out: OutMatrix, work: OutFloats) -> None:
+    lags = out.shape[1] // 2
+    for o in range(len(stops)):
+        past = y[: stops[o]]
+        rest, (middle, centre, slope) = work[: len(past)], line(past)
+        n, squares, size = 0, 0.0, 0.0
+        for t in range(len(past)):
+            rest[t] = past[t] - centre - slope * (t - middle)
+            if rest[t] == rest[t]:
+                n, squares, size = n + 1, squares + rest[t] * rest[t], size + past[t] * past[t]
+        for lag in range(min(lags, len(past)) if squares > 1e-20 * size else 0):
+            pairs, total = sum_changes(rest, 0, len(past), lag, True)
+            out[o, lag], out[o, lags + lag] = total / squares * n, pairs

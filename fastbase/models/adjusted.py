@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def theta_lines(
     for first in range(0, len(stops), size):
         own, rows = stops[first : first + size], mean[first : first + size]
         past = y[: own[size - 1]]
-        middle, centre, slope = _line(past)
+        middle, centre, slope = line(past)
         for t in range(len(past)):
             doubled[t] = 2 * past[t] - (centre + slope * (t - middle))
         levels_of_one_fit(doubled[: len(past)], own, rows, doubled, work)
@@ -50,7 +50,7 @@ def theta_lines(
 
 
 @inline
-def _line(y: Floats) -> tuple[float, float, float]:
+def line(y: Floats) -> tuple[float, float, float]:
     """Mean time, mean value and slope of the least-squares line. One observation has no slope."""
     n, times, values = 0, 0.0, 0.0
     for t in range(len(y)):
@@ -83,6 +83,7 @@ class Adjusted(Composite):
     season_length: int | None = None
 
     refits = True
+    LEAST_CYCLES: ClassVar[int] = 3
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,6 +94,10 @@ class Adjusted(Composite):
     @property
     def m(self) -> int:
         return required(self, "season_length", self.season_length)
+
+    @property
+    def replay_memory(self) -> int:
+        return self.memory
 
     @property
     def members(self) -> Sequence[Model]:
@@ -111,15 +116,18 @@ class Adjusted(Composite):
         return replace(self, season_length=m).with_members([self.model.for_season(m, long_season)])
 
     def _applies_to(self, batch: Batch) -> bool:
-        return self.m > 1 and batch.longest >= 3 * self.m
+        return self.m > 1 and batch.longest >= self.LEAST_CYCLES * self.m
+
+    def adjustment(self, batch: Batch) -> Adjustment:
+        return _adjusted(batch, self.m)
 
     def members_batch(self, batch: Batch) -> Batch:
-        return _adjusted(batch, self.m).batch if self._applies_to(batch) else batch
+        return self.adjustment(batch).batch if self._applies_to(batch) else batch
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
         if not self._applies_to(batch):
             return self.model.predict(batch, out)
-        batch, kinds, indices = _adjusted(batch, self.m)
+        batch, kinds, indices = self.adjustment(batch)
         self.model.predict(batch, out)
         _put_back(kinds, indices, batch.series, batch.stops + batch.lead, out)
 
@@ -153,7 +161,7 @@ class Theta(Adjusted):
     model: Model = field(default=ThetaLines(), init=False, repr=False)
 
 
-class _Adjustment(NamedTuple):
+class Adjustment(NamedTuple):
     """A batch with its season taken out."""
 
     batch: Batch
@@ -162,27 +170,35 @@ class _Adjustment(NamedTuple):
     indices: Matrix
     """By series and position in the season."""
 
+    @classmethod
+    def empty(cls, batch: Batch, m: int) -> Adjustment:
+        """With room for each series up to its last origin."""
+        offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
+        count, room = (
+            len(batch.starts),
+            replace(batch, values=np.empty(offsets[-1]), starts=offsets[:-1], ends=offsets[1:]),
+        )
+        return cls(room, np.empty(count, dtype=np.int64), np.empty((count, m)))
+
 
 @shared
-def _adjusted(batch: Batch, m: int) -> _Adjustment:
+def _adjusted(batch: Batch, m: int) -> Adjustment:
     # Each origin has its own indices, and so its own adjusted series.
-    batch = batch if batch.fit_once else batch.apart()
-    offsets = offsets_of(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts))
-    count = len(batch.starts)
-    values, kinds, indices = np.empty(offsets[-1]), np.empty(count, dtype=np.int64), np.empty((count, m))
-    work = np.empty(scratch_size_with_test(batch.longest, m))
-    _adjust(batch.values, batch.starts, offsets, work, values, kinds, indices)
-    return _Adjustment(replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:]), kinds, indices)
+    found = Adjustment.empty(batch := batch if batch.fit_once else batch.apart(), m)
+    room, work = found.batch, np.empty(scratch_size_with_test(batch.longest, m))
+    _adjust(batch.values, batch.starts, room.starts, room.ends, work, room.values, found.kinds, found.indices)
+    return found
 
 
 @kernel
 def _adjust(
-    values: Floats, starts: Ints, offsets: Ints, work: OutFloats, out: OutFloats, kinds: OutInts, indices: OutMatrix
-) -> None:
+    values: Floats, sources: Ints, starts: Ints, ends: Ints, work: OutFloats, out: OutFloats, kinds: OutInts,
+    indices: OutMatrix,
+) -> None:  # fmt: skip
     m = indices.shape[1]
     for s in range(len(starts)):
-        adjusted = out[offsets[s] : offsets[s + 1]]
-        y = values[starts[s] :][: len(adjusted)]
+        adjusted = out[starts[s] : ends[s]]
+        y = values[sources[s] :][: len(adjusted)]
         kind = kinds[s] = seasonal_indices(y, m, work)
         for j in range(m if kind else 0):
             indices[s, j] = work[j]

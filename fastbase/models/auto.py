@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -11,24 +12,29 @@ import numpy as np
 from ..runtime.arguments import whole
 from ..runtime.caching import cached_property
 from ..runtime.errors import ArgumentError
-from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, kernel
+from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, inline, kernel
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.sums import Sums
-from . import history
-from .adjusted import Naive2, Theta
+from . import history, peaks
+from .adjusted import ThetaLines
 from .average import HistoricAverage
 from .base import Model, model_list
 from .batch import Batch
-from .closures import LEAST_CYCLES, closed_positions, keep_closed
+from .closures import closed_steps, keep_closed
 from .composite import Composite
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
+from .outliers import without_outliers
+from .profiles import Profiled
 from .smoothing import SES, SeasonalSES
-from .trials import TRIALS, Trials
+from .trials import FRESH, TRIALS, Errors, Trials
 from .window import WindowAverage
 
-TRUST = 0.35
-"""The share of a series' own scores in its ranking, once it has all its trials. The panel has the rest."""
+TRUST = 0.55
+"""The share of a series' own scores in its ranking, once its trials span many periods. The panel has the rest."""
+
+VETO, TOLERATED = 0.25, 2.0
+"""A candidate that errs over ``TOLERATED`` times the best in the fresh trial has this share of the log excess added."""
 
 SHARES = (0.4, 0.3, 0.2, 0.1)
 """Weights of the best candidates, in order."""
@@ -43,6 +49,21 @@ MEMORY, MEMORY_SEASONS, MEMORY_LONG_SEASONS = 2048, 20, 6
 """The default candidates see this many periods or seasons, whichever is most, so a backtest takes linear time."""
 
 _FIXED_POINT = 2.0**24
+
+
+class _Collected(NamedTuple):
+    scores: Sums
+    pools: range
+    ratios: Matrix
+    """As from ``peaks.last_cycle``."""
+    ratio_pools: Ints
+
+
+class _Learned(NamedTuple):
+    scores: np.ndarray
+    """By candidate, pool and kind of series: the mean over the panel."""
+    peaks: np.ndarray
+    """By pool and position in the season."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +85,7 @@ class Auto(Composite):
     candidates: Sequence[Model] | None = None
     season_length: int | None = None
     long_season: int | None = field(default=None, kw_only=True)
-    panel_scores: np.ndarray | None = field(default=None, init=False, repr=False, compare=False)
-    """By candidate, pool and kind of series: the mean score over the panel."""
+    learned: _Learned | None = field(default=None, init=False, repr=False, compare=False)
 
     refits = True
 
@@ -85,9 +105,10 @@ class Auto(Composite):
         if self.candidates is not None:
             return self.candidates
         m, long = self.season_length or 1, self.long_season or 1
-        models = [Theta(m), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
+        models = [Profiled(ThetaLines(), m, alias="Theta"), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
         if m > 1:
-            models += [SeasonalNaive(m), Naive2(m), SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
+            naive2 = Profiled(Naive(), m, alias="Naive2")
+            models += [SeasonalNaive(m), naive2, SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
         if long > m:
             models += [
                 SeasonalSES(long, 0.5, alias=f"SeasonalSES{long}"),
@@ -95,10 +116,13 @@ class Auto(Composite):
             ]
         return models
 
-    @cached_property
-    def _for_zeros(self) -> list[int]:
-        """The default candidates that are tried on intermittent series alone."""
-        return [i for i, model in enumerate(self.members) if self.candidates is None and isinstance(model, ADIDA | TSB)]
+    def _defaults(self, *names: str) -> Ints:
+        """The places of some default candidates."""
+        return np.flatnonzero([self.candidates is None and model.name in names for model in self.members])
+
+    @property
+    def finds_season(self) -> bool:
+        return self.season_length is None if self.candidates is None else super().finds_season
 
     @property
     def memory(self) -> int:
@@ -114,7 +138,7 @@ class Auto(Composite):
         return any(member.learns_from_panel for member in self.members)
 
     def members_batch(self, batch: Batch) -> Batch:
-        return batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
+        return without_outliers(batch.sliding(self.memory), self.stated_season or 1)
 
     @property
     def stated_season(self) -> int | None:
@@ -128,29 +152,41 @@ class Auto(Composite):
         bound = self.candidates and [model.for_season(m) for model in self.candidates]
         return replace(self, candidates=bound, season_length=m, long_season=long)
 
-    def collect(self, batch: Batch, pools: range) -> tuple[Sums, range]:
-        """This batch's share of the panel's mean scores, by pool and kind of series."""
-        traits = self._traits(batch)
+    def collect(self, batch: Batch, pools: range) -> _Collected:
+        """This batch's share of the panel's mean scores, by pool and kind of series, and of its peaks."""
+        m, traits = self.stated_season or 1, self._traits(batch)
         trials = Trials.sampled(self.members_batch(batch), self._by_pool)
-        scores, counts = trials.scores(self._candidates(trials, traits))
+        errors = trials.errors(self._candidates(trials, traits))
+        scores, known = errors.scores()
+        counts = errors.trials * known
         # Whole numbers add up exactly, so the result is the same however the panel is split.
         rows = np.rint(np.vstack([scores * counts, counts]) * _FIXED_POINT).astype(np.int64)
-        return Sums.of(np.stack([batch.pools, traits.intermittent]), rows), pools
+        young = batch.only(np.flatnonzero(peaks.is_young(batch, m)))
+        sums = Sums.of(np.stack([batch.pools, traits.intermittent]), rows)
+        return _Collected(sums, pools, peaks.last_cycle(young, m)[0], young.pools)
 
-    def learn(self, collected: Sequence[tuple[Sums, range]]) -> Self:
-        sums, pools = Sums.merge([each for each, _ in collected]), collected[-1][1].stop
+    def learn(self, collected: Sequence[_Collected]) -> Self:
+        sums, pools = Sums.merge([each.scores for each in collected]), collected[-1].pools.stop
         *scores, trials = sums.values
         means = np.zeros((len(scores), pools, 2))
         means[:, *sums.keys] = scores / np.maximum(trials, 1)
+        ratios, owners = (np.concatenate(each) for each in zip(*(part[2:] for part in collected), strict=True))
+        shared = np.zeros((pools, ratios.shape[1]), dtype=bool)
+        for pool in np.flatnonzero(np.bincount(owners)):
+            shared[pool] = peaks.shared_peaks(ratios[owners == pool])
         model = replace(self)
-        object.__setattr__(model, "panel_scores", means)
+        object.__setattr__(model, "learned", _Learned(means, shared))
         return model
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
+        assert self.learned is not None, "it learns before it predicts"
         traits = self._traits(batch)
         points, rows, weights = self._weighed(batch, traits)
         Naive().predict(batch, out)
-        _combine(points, rows, weights, traits.floor, out)
+        _combine(points, rows, weights, out)
+        if not batch.replay:  # The peaks were found in the very periods that a replay forecasts.
+            peaks.repeat_peaks(batch, self.learned.peaks, out)
+        np.maximum(out, traits.floor[:, None], out=out)
 
     def weights(self, batch: Batch) -> Matrix:
         """The weight of each candidate (rows) at each origin (columns)."""
@@ -158,49 +194,58 @@ class Auto(Composite):
 
     def _weighed(self, batch: Batch, traits: _Traits) -> tuple[Cube, Ints, Matrix]:
         """The candidates' forecasts, which of their rows is each origin's own, and their weights there."""
-        assert self.panel_scores is not None, "pooling comes before any forecast"
+        assert self.learned is not None, "it learns before it predicts"
         longest = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
         seen = self.members_batch(batch)
         trials = Trials.none(seen, self._by_pool) if batch.replay else Trials.latest(seen, longest)
         points = self._candidates(trials, traits)
-        own, counts = trials.scores(points)
-        scores = self.panel_scores[:, batch.pools, traits.intermittent]
-        scores += TRUST * counts / TRIALS * (own - scores)
+        scores = self.learned.scores[:, batch.pools, traits.intermittent]
+        if not batch.replay:
+            errors = trials.errors(points)
+            own, known = errors.scores()
+            trust = known * TRUST * errors.periods / (errors.periods + TRIALS)
+            scores += trust * (own - scores) + _veto(errors, traits.zeros, batch.h)
+        weights = np.zeros(scores.shape)
         # Rounded, so that candidates which differ by rounding error alone tie.
-        scores = np.where(np.isfinite(points[:, trials.final, : batch.h]).all(axis=2), scores.round(9), np.inf)
-        ranks = scores.argsort(axis=0, kind="stable").argsort(axis=0)
-        shares = np.append(SHARES, 0.0)[np.minimum(ranks, len(SHARES))]
-        weights = shares * np.nan_to_num(np.clip(1 - (scores - scores.min(axis=0)) / MARGIN, 0, 1))
-        return points, trials.final, np.ascontiguousarray(np.nan_to_num(weights / weights.sum(axis=0)))
+        _weigh(np.ascontiguousarray(scores.round(9)), points, trials.final, batch.h, weights)
+        return points, trials.final, weights
 
     def _traits(self, batch: Batch) -> _Traits:
-        totals, m = history.totals(batch), self.stated_season or 1
-        closed = np.empty((len(batch), 0))
-        if m > 1 and totals.zeros.max(initial=0) >= LEAST_CYCLES and batch.longest > m:
-            closed = closed_positions(batch, m)
-            if self.long_season == 7 * m:  # The days of the week, in hourly data.
-                closed = np.maximum(closed_positions(batch, 7 * m, stride=m), np.tile(closed, 7))
-        intermittent = (totals.zeros > INTERMITTENT * totals.observed).astype(np.int64)
-        return _Traits(
-            intermittent, np.where(totals.negatives, -np.inf, 0.0), closed if closed.any() else closed[:, :0]
-        )
+        totals, closed = history.totals(batch), closed_steps(batch, self.stated_season or 1, self.long_season)
+        zeros = totals.zeros / np.maximum(totals.observed, 1)
+        return _Traits(zeros, (zeros > INTERMITTENT).astype(np.int64), history.floors(batch, totals), closed)
 
     def _candidates(self, trials: Trials, traits: _Traits) -> Cube:
         """By candidate, row of the trials, and step. There may be more steps than were asked for."""
-        batch = replace(trials.batch, h=max(trials.batch.h, traits.closed.shape[1]))
+        batch, for_zeros = (
+            replace(trials.batch, h=max(trials.batch.h, traits.closed.shape[1])),
+            self._defaults("ADIDA", "TSB"),
+        )
         points = np.empty((len(self.members), len(batch), batch.h))
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
-            if i in self._for_zeros:
-                rows = trials.rows_for(traits.intermittent)
-                out[rows] = model.points(batch.only(rows)) if len(rows) else 0.0
-            else:
+            if i not in for_zeros:
                 model.predict(batch, out)
+            elif len(rows := trials.rows_for(traits.intermittent)):
+                out[rows] = model.points(batch.only(rows))
         if trials.places is not None:
             points = points.take(trials.places, axis=1)
-        points[np.ix_(self._for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
+        points[np.ix_(for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
+        # Within its first cycle, a trend cannot be told from the season.
+        young = np.flatnonzero(trials.parent.stops[trials.origins] < (self.season_length or 1))
+        points[np.ix_(self._defaults("Theta", "Drift"), young)] = np.nan
         for out in points if traits.closed.size else ():
             keep_closed(traits.closed, trials.origins, trials.earlier, out)
         return points
+
+
+def _veto(errors: Errors, zeros: Floats, h: int) -> Matrix:
+    """A series' own latest values overrule the panel, where it has plainly ended, doubled or launched.
+
+    A few zeros in a row are no news where zeros are common, so the bar rises with their share. A trial of
+    under three periods counts for less.
+    """
+    best = errors.latest.min(axis=0) + zeros * errors.overall.min(axis=0) + 1e-3 * errors.latest.max(axis=0)
+    return VETO * min(max(h // FRESH, 1) / 3, 1) * np.fmax(np.log(errors.latest / best / TOLERATED), 0)
 
 
 def _has_auto(model: Model) -> bool:
@@ -210,15 +255,47 @@ def _has_auto(model: Model) -> bool:
 class _Traits(NamedTuple):
     """What is plain from the history at each origin."""
 
+    zeros: Floats
+    """Their share."""
     intermittent: Ints
     floor: Floats
-    """0 for a series that has never been negative."""
     closed: Matrix
-    """As from ``closed_positions``. It has no columns if nothing is closed."""
+    """As from ``closed_steps``."""
 
 
 @kernel
-def _combine(points: Cube, rows: Ints, weights: Matrix, floor: Floats, out: OutMatrix) -> None:
+def _weigh(scores: Matrix, points: Cube, rows: Ints, h: int, weights: OutMatrix) -> None:
+    """Share out the weights among the candidates that answer every step. Of two that tie, the earlier ranks first."""
+    for o in range(len(rows)):
+        total, lowest = 0.0, math.inf
+        for share in SHARES:
+            best = -1
+            for c in range(len(scores)):
+                if (
+                    not weights[c, o]
+                    and (best < 0 or scores[c, o] < scores[best, o])
+                    and _answers(points[c, rows[o], :h])
+                ):
+                    best = c
+            lowest = min(lowest, scores[best, o])
+            if best < 0 or not scores[best, o] - lowest < MARGIN:
+                break
+            weights[best, o] = share * (1 - (scores[best, o] - lowest) / MARGIN)
+            total += weights[best, o]
+        for c in range(len(scores) if total else 0):
+            weights[c, o] /= total
+
+
+@inline
+def _answers(points: Floats) -> bool:
+    n = 0
+    for j in range(len(points)):
+        n += abs(points[j]) < math.inf
+    return n == len(points)
+
+
+@kernel
+def _combine(points: Cube, rows: Ints, weights: Matrix, out: OutMatrix) -> None:
     """Where no candidate has a weight, ``out`` keeps what it holds."""
     for o in range(len(out)):
         row, fresh = out[o], True
@@ -227,5 +304,3 @@ def _combine(points: Cube, rows: Ints, weights: Matrix, floor: Floats, out: OutM
             for j in range(len(row) if weight else 0):
                 row[j] = weight * own[j] + (0.0 if fresh else row[j])
             fresh &= not weight
-        for j in range(len(row)):
-            row[j] = floor[o] if row[j] < floor[o] else row[j]

@@ -76,6 +76,11 @@ class Model(Learner, ABC):
         return MAX_COUNT
 
     @property
+    def replay_memory(self) -> int:
+        """The same where it is run only to measure errors."""
+        return self.memory
+
+    @property
     def members(self) -> Sequence[Model]:
         """The models that this one is made of."""
         return ()
@@ -84,6 +89,11 @@ class Model(Learner, ABC):
     def learns_from_panel(self) -> bool:
         """Whether a series' forecast depends on the other series, as ``Auto``'s does."""
         return self.collects or any(member.learns_from_panel for member in self.members)
+
+    @property
+    def finds_season(self) -> bool:
+        """Whether it has no season, and would use one that the data plainly shows."""
+        return any(member.finds_season for member in self.members)
 
     @property
     def stated_season(self) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Batch:
     lead: int = 0
     pools: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     """By origin, if a model needs it: which statistics of the panel it may use, namely those as of its cutoff."""
+    cutoffs: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    """By origin, along with ``pools``: the period before it, counted on the panel's own clock."""
+    signed: bool = False
+    """Whether the caller allows negative values also for a series that has had none."""
     replay: bool = False
     """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
     trials: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=bool))
@@ -76,6 +80,11 @@ class Batch:
         """Some of the origins, in ascending order."""
         return self._for(origins, self.stops[origins])
 
+    def part(self, series: slice, origins: slice, offsets: Ints) -> Self:
+        """Some neighbouring series, and neighbouring origins of theirs."""
+        fields = self.of_origins(origins, self.stops[origins])
+        return replace(self, starts=self.starts[series], ends=self.ends[series], offsets=offsets, **fields)
+
     def at(self, origins: Ints, stops: Ints, by_pool: bool = False) -> tuple[Self, Ints]:
         """Other stops on behalf of these origins, without repeats, and the place of each given one among them.
 
@@ -86,5 +95,11 @@ class Batch:
 
     def _for(self, origins: Ints, stops: Ints) -> Self:
         offsets = offsets_of(np.bincount(self.series[origins], minlength=len(self.starts)))
-        pools, trials = (each[origins] if len(each) else each for each in (self.pools, self.trials))
-        return replace(self, offsets=offsets, stops=stops, pools=pools, trials=trials)
+        return replace(self, offsets=offsets, **self.of_origins(origins, stops))
+
+    def of_origins(self, origins: Ints | slice, stops: Ints) -> dict[str, Any]:
+        """The fields that go by origin, for other stops on behalf of these."""
+        fields: dict[str, Any] = {"stops": stops}
+        if len(self.pools):
+            fields |= {"pools": self.pools[origins], "cutoffs": self.cutoffs[origins] + stops - self.stops[origins]}
+        return fields | {"trials": self.trials[origins]} if len(self.trials) else fields

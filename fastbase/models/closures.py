@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, kernel
 from .batch import Batch
 from .walks import walk
@@ -10,6 +11,35 @@ LEAST_CYCLES = 4
 
 CHANCE = 0.01
 """A position is closed if so long a run of zeros would come about less often than this, among all positions."""
+
+
+@shared
+def closed_steps(batch: Batch, m: int, long_season: int | None) -> Matrix:
+    """By origin, and by step over one cycle: 1 where the series is closed. It has no columns if nothing is.
+
+    In hourly data the cycle is the week, so that a weekday can be closed as well as an hour.
+    """
+    if m == 1 or batch.longest <= m or not _has_zeros(batch, np.zeros((len(batch), 1)), long_season or m).any():
+        return np.empty((len(batch), 0))
+    closed = closed_positions(batch, m)
+    if long_season == 7 * m:
+        closed = np.maximum(closed_positions(batch, 7 * m, stride=m), np.tile(closed, 7))
+    return closed if closed.any() else closed[:, :0]
+
+
+def is_closed(batch: Batch, m: int, long_season: int | None) -> np.ndarray | None:
+    """The same by origin and step, or None if nothing is closed."""
+    closed = closed_steps(batch, m, long_season)
+    return closed[:, np.arange(batch.h) % closed.shape[1]] > 0 if closed.size else None
+
+
+@walk
+def _has_zeros(y: Floats, stops: Ints, out: OutMatrix, cycle: int) -> None:
+    for o in range(len(stops)):
+        recent, zeros = y[: stops[o]][-LEAST_CYCLES * cycle :], 0
+        for t in range(len(recent)):
+            zeros += recent[t] == 0
+        out[o, 0] = zeros
 
 
 def closed_positions(batch: Batch, m: int, stride: int = 1) -> OutMatrix:

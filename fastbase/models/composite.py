@@ -12,6 +12,7 @@ import numpy as np
 
 from ..runtime.arguments import choice
 from ..runtime.jit import Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.limits import MAX_COUNT
 from .base import Model, model_list
 from .batch import Batch
 from .window import median
@@ -31,6 +32,10 @@ class Composite(Model):
     @property
     def refits(self) -> bool:
         return any(member.refits for member in self.members)
+
+    @property
+    def replay_memory(self) -> int:
+        return min(self.memory, max((each.replay_memory for each in self.members if each.refits), default=MAX_COUNT))
 
     @property
     def stated_season(self) -> int | None:

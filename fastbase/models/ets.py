@@ -13,9 +13,15 @@ import numpy as np
 
 from ..runtime.arguments import flag
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
+from ..runtime.limits import MAX_COUNT
+from . import history
 from .base import Model, SeasonalModel
 from .batch import Batch
-from .seasonality import ADDED, MULTIPLIED, classical_indices, scratch_size, with_season, without_season
+from .closures import is_closed
+from .history import extremes
+from .outliers import without_outliers
+from .profiles import SMALL_INDEX, kind_of_season, profile_indices, profile_scratch
+from .seasonality import ADDED, MULTIPLIED, with_season, without_season
 from .walks import end_of_observations, fill, first_observed, walk
 
 NO_TREND, LINEAR, DAMPED = range(3)
@@ -32,12 +38,17 @@ MOST_BETA = 0.2
 FIRST_CYCLES, FIRST_PERIODS = 6, 10
 """How much of the history the initial season comes from, and the least that the initial line does."""
 
+QUIET, LEAST_INDEX = 0.3, 0.5
+"""A level under this share of the mean, and an index under this, say little about the other."""
+
+_SHARED_PERIODS, _SHARED_CYCLES = 256, 16
 _PASSES = 1500
 _LANES = 3 * POINTS
 _ALPHA, _BETA, _GAMMA, _PHI, _LEVEL, _TREND, _SQUARES = range(0, 7 * _LANES, _LANES)
 _UNIT = 7 * _LANES
 """Where each lane's four parameters lie in the unit cube."""
-_STATES = _UNIT + 4 * _LANES
+_AICC = _UNIT + 4 * _LANES
+_STATES = _AICC + 3
 
 # Roberts' low-discrepancy sequence in four dimensions, from -1 to 1.
 DESIGN = 2 * ((0.5 + np.arange(ROUNDS * POINTS)[:, None] / 1.1673039782614187 ** np.arange(1, 5)) % 1) - 1
@@ -82,85 +93,166 @@ class ETS(SeasonalModel):
 
     refits, passes = True, _PASSES
 
+    @property
+    def finds_season(self) -> bool:
+        return self.season_length is None
+
+    @property
+    def replay_memory(self) -> int:
+        """Longer histories share their fits."""
+        return max(_SHARED_PERIODS, _SHARED_CYCLES * (self.season_length or 1))
+
     def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
-        return super().for_season(season_length or 1)
+        return self if season_length is None else super().for_season(season_length)
 
     def predict(self, batch: Batch, out: OutMatrix) -> None:
-        _smooth(batch, out, self.m, ANY_TREND)
+        m = self.season_length or 1
+        # A replay keeps its outliers, so that the origins of a series can share a fit.
+        shared_from = self.replay_memory if batch.replay else MAX_COUNT
+        _smooth(batch if batch.replay else without_outliers(batch, m), out, m, ANY_TREND, shared_from)
+        if (closed := is_closed(batch, m, None)) is not None:
+            out[closed] = 0.0
+        np.maximum(out, history.floors(batch, history.totals(batch))[:, None], out=out)
 
 
-def _smooth(batch: Batch, out: OutMatrix, m: int, trend: int) -> None:
+def _smooth(batch: Batch, out: OutMatrix, m: int, trend: int, shared_from: int = MAX_COUNT) -> None:
     scratch = (
         np.empty(_STATES),
         np.empty((min(m, batch.longest + 1), _LANES)),
         np.empty(batch.longest),
-        np.empty(scratch_size(batch.longest)),
+        np.empty(profile_scratch(batch.longest)),
     )
-    average_of_forms(batch, out, batch.lead, m, trend, *scratch)
+    average_of_forms(batch, out, batch.lead, m, trend, shared_from, *scratch)
 
 
 @walk
 def average_of_forms(
-    y: Floats, stops: Ints, mean: OutMatrix, lead: int, season_length: int, only: int,
+    y: Floats, stops: Ints, mean: OutMatrix, lead: int, season_length: int, only: int, shared_from: int,
     lanes: OutFloats, seasons: OutMatrix, weights: OutFloats, indices: OutFloats,
 ) -> None:  # fmt: skip
-    for o in range(len(stops)):
-        end = end_of_observations(y, 0, min(stops[o], len(y)))
-        head = first_observed(y[:end])
-        past, row = y[head:end], mean[o]
-        n, positive, size = _describe(past)
-        fill(row, 0.0 if n else math.nan)
-        _error_weights(past, season_length, positive and only == ANY_TREND, weights)
+    """From ``shared_from`` periods on, an origin takes the parameters fitted at the power of two before it."""
+    head, first, aicc = first_observed(y), 0, lanes[_AICC:]
+    while first < len(stops):
+        fitted, last = _fitted_at(stops[first], head, shared_from), first + 1
+        while last < len(stops) and _fitted_at(stops[last], head, shared_from) == fitted:
+            last += 1
+        past = y[head : max(end_of_observations(y, 0, min(fitted, len(y))), head)]
+        (n, size), ceiling = _describe(past), _ceiling(past, season_length) if only == ANY_TREND else math.inf
+        least_level = QUIET * size
+        multiplies = only == ANY_TREND and kind_of_season(past) == MULTIPLIED
+        _error_weights(past, season_length, least_level if multiplies else 0.0, weights)
         total, lowest = 0.0, math.inf
+        for o in range(first, last):
+            fill(mean[o], 0.0 if n else math.nan)
         for kind in range(3 if n else 0):
             m = season_length if kind else 1
-            if kind and not (m > 1 and n >= 2 * m and (positive or kind == ADDED)):
+            if kind and not (m > 1 and len(past) >= 2 * m and (multiplies or kind == ADDED)):
                 continue
-            if kind and not classical_indices(past[: FIRST_CYCLES * m], m, kind, (3 * m + 3) // 4, indices):
-                continue
-            _search(past, kind, MOST_BETA if only == ANY_TREND else 1.0, weights, indices[:m], lanes, seasons[:m])
+            if kind and not profile_indices(past[: FIRST_CYCLES * m], m, kind, 1.0, indices):
+                fill(indices[:m], 1.0 if kind == MULTIPLIED else 0.0)
+            _search(
+                past,
+                kind,
+                MOST_BETA if only == ANY_TREND else 1.0,
+                least_level,
+                weights,
+                indices[:m],
+                lanes,
+                seasons[:m],
+            )
+            best = _best(lanes, NO_TREND), _best(lanes, LINEAR), _best(lanes, DAMPED)
             for trend in range(3):
-                lane = _best(lanes, trend)
-                k = 3 + trend + (trend > 0) + (m if kind else 0)
-                if only != trend and (only != ANY_TREND or (n <= k + 1 and (kind or trend))):
-                    continue
-                aicc = n * math.log(lanes[_SQUARES + lane] / n + (1e-10 * size) ** 2 + 1e-300) + 2 * k * n / max(
-                    n - k - 1, 1
-                )
-                if not aicc < math.inf:
-                    continue
-                # The weights so far are scaled down whenever a better form turns up, so that none overflows.
-                fade, weight = (
-                    math.exp(min(aicc - lowest, 0) / TEMPERATURE),
-                    math.exp(min(lowest - aicc, 0) / TEMPERATURE),
-                )
-                total, lowest = total * fade + weight, min(lowest, aicc)
-                _add_forecast(lanes, seasons[:m], lane, kind, len(past), stops[o] + lead - head, fade, weight, row)
-        for j in range(len(row)):
-            row[j] /= total
+                # Within its first cycle, a trend cannot be told from the season.
+                wanted = only == trend or (only == ANY_TREND and (len(past) >= season_length or not trend))
+                if not (wanted and _highest(lanes, seasons[:m], best[trend], kind, season_length) <= ceiling):
+                    lanes[_SQUARES + best[trend]] = math.inf
+                aicc[trend] = _aicc(lanes[_SQUARES + best[trend]], n, size, m if kind else 0, trend, only)
+            scores = aicc[0], aicc[1], aicc[2]
+            # The weights so far are scaled down whenever a better form turns up, so that none overflows.
+            fade, lowest = math.exp(min(min(scores) - lowest, 0.0) / TEMPERATURE), min(lowest, min(scores))
+            if not min(scores) < math.inf:
+                continue
+            shares = _share(scores[0], lowest), _share(scores[1], lowest), _share(scores[2], lowest)
+            total, done = total * fade + shares[0] + shares[1] + shares[2], len(past)
+            for o in range(first, last):
+                later = y[head + done : max(end_of_observations(y, head + done, min(stops[o], len(y))), head + done)]
+                _advance(later, done, kind == MULTIPLIED, least_level, weights, lanes, seasons[:m])
+                done += len(later)
+                for j in range(mean.shape[1]):
+                    mean[o, j] *= fade
+                for trend in range(3):
+                    if shares[trend]:
+                        _add_forecast(
+                            lanes, seasons[:m], best[trend], kind, done, stops[o] + lead - head, shares[trend], mean[o]
+                        )
+        for o in range(first, last):
+            for j in range(mean.shape[1]):
+                mean[o, j] /= total
+        first = last
 
 
 @inline
-def _describe(y: Floats) -> tuple[int, bool, float]:
-    """The number of observations, whether all are positive, and their mean size."""
-    n, others, total = 0, 0, 0.0
-    for t in range(len(y)):
-        n, others, total = n + (y[t] == y[t]), others + (y[t] <= 0), total + (abs(y[t]) if y[t] == y[t] else 0.0)
-    return n, others == 0, total / max(n, 1)
+def _fitted_at(stop: int, head: int, shared_from: int) -> int:
+    return stop if stop - head < shared_from else head + 2 ** int(math.log2(stop - head))
 
 
 @inline
-def _error_weights(y: Floats, m: int, relative: bool, weights: OutFloats) -> None:
-    """Errors of a positive series tend to grow with its level, so those at a high level count for less."""
-    level, rate = (y[0] if len(y) else 1.0), 1 / max(m, 4)
+def _aicc(squares: float, n: int, size: float, indices: int, trend: int, only: int) -> float:
+    """Infinite for a form that has too many parameters, or has failed."""
+    k = 3 + trend + (trend > 0) + indices
+    aicc = n * math.log(squares / n + (1e-10 * size) ** 2 + 1e-300) + 2 * k * n / max(n - k - 1, 1)
+    return aicc if aicc < math.inf and (only == trend or n > k + 1 or k == 3) else math.inf
+
+
+@inline
+def _ceiling(y: Floats, m: int) -> float:
+    """A form has run away if its next cycle tops the record by half the range, and by twice what a steady rise adds."""
+    low, high = extremes(y, math.inf, -math.inf)
+    return high + (high - low) * (0.5 + 2 * m / len(y)) + 1e-9 * abs(high)
+
+
+@inline
+def _highest(lanes: Floats, seasons: Matrix, lane: int, kind: int, steps: int) -> float:
+    """The most that a form can forecast within so many steps."""
+    level, highest = lanes[_LEVEL + lane] + max(lanes[_TREND + lane], 0.0) * steps, -math.inf
+    for j in range(len(seasons)):
+        highest = max(highest, with_season(level, seasons[j, lane], kind))
+    return highest
+
+
+@inline
+def _share(aicc: float, lowest: float) -> float:
+    return math.exp((lowest - aicc) / TEMPERATURE)
+
+
+@inline
+def _describe(y: Floats) -> tuple[int, float]:
+    """The number of observations, and their mean size."""
+    n, total = 0, 0.0
     for t in range(len(y)):
-        level += max(rate, 1 / (t + 1)) * (y[t] - level) if y[t] == y[t] else 0.0
-        weights[t] = y[0] / level if relative else 1.0
+        n, total = n + (y[t] == y[t]), total + (abs(y[t]) if y[t] == y[t] else 0.0)
+    return n, total / max(n, 1)
+
+
+@inline
+def _error_weights(y: Floats, m: int, least: float, weights: OutFloats) -> None:
+    """Errors tend to grow with the level, so those at a high one count for less. Without ``least``, all count alike."""
+    level, rate = _describe(y[: max(m, 4)])[1], 1 / max(m, 4)
+    for t in range(len(y)):
+        weights[t] = least / (level + least) if least else 1.0  # From earlier values, or high ones would count less.
+        level += rate * (abs(y[t]) - level) if y[t] == y[t] else 0.0
 
 
 @inline
 def _search(
-    y: Floats, kind: int, most_beta: float, weights: Floats, indices: Floats, lanes: OutFloats, seasons: OutMatrix
+    y: Floats,
+    kind: int,
+    most_beta: float,
+    least_level: float,
+    weights: Floats,
+    indices: Floats,
+    lanes: OutFloats,
+    seasons: OutMatrix,
 ) -> None:
     """Leave in the lanes the last round's parameters, final states and squared errors."""
     flat, level, slope = _first_line(y, kind, indices)
@@ -188,16 +280,18 @@ def _search(
             )
         for j in range(len(seasons)):
             fill(seasons[j], indices[j] if kind else 0.0)
-        _advance(y, kind == MULTIPLIED, weights, lanes, seasons)
+        _advance(y, 0, kind == MULTIPLIED, least_level, weights, lanes, seasons)
         radius *= SHRINK
 
 
 @inline
-def _advance(y: Floats, multiplied: bool, weights: Floats, lanes: OutFloats, seasons: OutMatrix) -> None:
+def _advance(
+    y: Floats, first: int, multiplied: bool, least_level: float, weights: Floats, lanes: OutFloats, seasons: OutMatrix
+) -> None:
     """Run every lane through the series. A missing value moves the level along its trend, and nothing else."""
-    position = 0
+    position = first % len(seasons)
     for t in range(len(y)):
-        value, weight, season = y[t], weights[t], seasons[position]
+        value, weight, season = y[t], 0.0 if first else weights[t], seasons[position]
         position = position + 1 if position + 1 < len(seasons) else 0
         if value != value:
             for i in range(_LANES):
@@ -208,11 +302,15 @@ def _advance(y: Floats, multiplied: bool, weights: Floats, lanes: OutFloats, sea
                 trend = lanes[_PHI + i] * lanes[_TREND + i]
                 level = lanes[_LEVEL + i] + trend
                 error = value - level * season[i]
-                share = error / (level * season[i])
-                lanes[_LEVEL + i] = level + lanes[_ALPHA + i] * level * share
-                lanes[_TREND + i] = trend + lanes[_BETA + i] * level * share
+                # These are error / index and error / level, damped where the divisor is too small to say much.
+                index = season[i] if season[i] > LEAST_INDEX else LEAST_INDEX
+                base = level if level > least_level else least_level
+                share = error / (index * base) ** 2
+                of_level = share * season[i] * base * base
+                lanes[_LEVEL + i] = level + lanes[_ALPHA + i] * of_level
+                lanes[_TREND + i] = trend + lanes[_BETA + i] * of_level
                 lanes[_SQUARES + i] += weight * error * error
-                season[i] += lanes[_GAMMA + i] * season[i] * share
+                season[i] += lanes[_GAMMA + i] * share * (level if level > 0 else 0.0) * index * index
         else:
             for i in range(_LANES):
                 trend = lanes[_PHI + i] * lanes[_TREND + i]
@@ -239,9 +337,11 @@ def _first_line(y: Floats, kind: int, indices: Floats) -> tuple[float, float, fl
     """The line through the first adjusted observations: its value at the first period and before it, and its slope."""
     m, n = len(indices), 0
     times = values = squares = products = 0.0
-    first = without_season(y[0], indices[0], kind)
+    first = y[0]
     for t in range(len(y)):
-        if n < max(FIRST_PERIODS, 2 * m) and y[t] == y[t]:
+        if n == max(FIRST_PERIODS, 2 * m):
+            break
+        if y[t] == y[t] and (kind != MULTIPLIED or indices[t % m] >= SMALL_INDEX):
             value = without_season(y[t], indices[t % m], kind) - first
             n, times, values, squares, products = (
                 n + 1,
@@ -257,7 +357,7 @@ def _first_line(y: Floats, kind: int, indices: Floats) -> tuple[float, float, fl
 
 @inline
 def _add_forecast(
-    lanes: Floats, seasons: Matrix, lane: int, kind: int, length: int, target: int, fade: float, weight: float,
+    lanes: Floats, seasons: Matrix, lane: int, kind: int, length: int, target: int, weight: float,
     row: OutFloats,
 ) -> None:  # fmt: skip
     phi, level, trend = lanes[_PHI + lane], lanes[_LEVEL + lane], lanes[_TREND + lane]
@@ -267,4 +367,4 @@ def _add_forecast(
     for j in range(len(row)):
         trend *= phi
         level += trend
-        row[j] = fade * row[j] + weight * with_season(level, seasons[(target + j) % len(seasons), lane], kind)
+        row[j] += weight * with_season(level, seasons[(target + j) % len(seasons), lane], kind)

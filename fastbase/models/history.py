@@ -52,6 +52,11 @@ def totals(batch: Batch) -> Totals:
     return Totals(*_totals(batch, np.empty((len(batch), len(Totals._fields)))).T)
 
 
+def floors(batch: Batch, found: Totals) -> Floats:
+    """By origin: 0 for a series that has never been negative, unless the caller allows that."""
+    return np.where((found.negatives > 0) | batch.signed, -np.inf, 0.0)
+
+
 @walk
 def _actuals(y: Floats, stops: Ints, out: OutMatrix, lead: int) -> None:
     for o in range(len(stops)):
@@ -101,6 +106,19 @@ def _differ(a: float, b: float, size: float) -> bool:
         return a != b
     single = a == np.float32(a) and b == np.float32(b)
     return abs(a - b) > size * (_SINGLE_NOISE if single else _DOUBLE_NOISE)
+
+
+@inline
+def extremes(y: Floats, low: float, high: float) -> tuple[float, float]:
+    """These two, widened to take in every observation."""
+    other_low, other_high, half = low, high, len(y) // 2
+    # From both halves at once, since a comparison that honours NaN does not vectorise, and waits on the one before.
+    front, back = y[: len(y) - half], y[half:]
+    for t in range(len(front)):
+        a, b = front[t], back[t]
+        low, high = a if a < low else low, a if a > high else high
+        other_low, other_high = b if b < other_low else other_low, b if b > other_high else other_high
+    return min(low, other_low), max(high, other_high)
 
 
 @inline

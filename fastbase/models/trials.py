@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime.caching import cached_property
-from ..runtime.jit import Cube, Floats, Ints, Matrix, OutFloats, OutInts, OutMatrix, inline, kernel
+from ..runtime.jit import Cube, Floats, Ints, Matrix, OutInts, OutMatrix, inline, kernel
 from . import history
 from .batch import Batch
 from .naive import Naive
@@ -18,10 +18,13 @@ from .walks import count_observed
 TRIALS = 4
 """Earlier origins for each forecast."""
 
+FRESH = 4
+"""The last trial starts this many times closer to the origin than the horizon is long."""
+
 WORST = 3.0
 """Errors count as at most this many times the best, so that a lucky exact hit does not sway the panel."""
 
-_SHARED_SPAN, _SHARED_CYCLES = 8, 20
+_SHARED_CYCLES = 4
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,22 @@ class Trials:
 
     @classmethod
     def latest(cls, batch: Batch, season_length: int) -> Trials:
-        """Each origin, and up to ``TRIALS`` before it: up to h apart, and within the later half of its history.
+        """Each origin, and up to ``TRIALS`` stops before it: up to h apart, and within the later half of its history.
 
-        Where they span little of a long history, the parameters fitted at the origin serve its trials too.
+        A fresh one comes last. From four cycles on, they share the parameters fitted at the origin, to save time.
         """
         spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
-        earlier = (batch.lead + spacing[:, None] * np.arange(TRIALS, -1, -1)) * (np.arange(TRIALS + 1) < TRIALS)
-        kept = np.flatnonzero((batch.stops[:, None] - earlier >= 2) | (earlier == 0))
-        shared = batch.stops >= np.maximum(_SHARED_SPAN * earlier[:, 0], _SHARED_CYCLES * season_length)
-        origins, earlier = kept // (TRIALS + 1), earlier.ravel()[kept]
+        fresh = np.minimum(max(batch.h // FRESH, 1), spacing)
+        earlier = np.c_[batch.lead + np.c_[spacing[:, None] * np.arange(TRIALS, 0, -1), fresh], 0 * fresh]
+        wanted = batch.stops[:, None] - earlier >= 2
+        wanted[:, -1], wanted[:, -3] = True, wanted[:, -3] & (fresh < spacing)
+        shared = batch.stops >= _SHARED_CYCLES * max(season_length, 2)
+        origins, earlier = np.flatnonzero(wanted) // wanted.shape[1], earlier[wanted]
         last = np.flatnonzero((earlier == 0) | ~shared[origins])
         stops, series = batch.stops[origins] - earlier, batch.series[origins[last]]
         starts, ends = batch.starts[series], batch.ends[series]
-        rows = replace(
-            batch, starts=starts, ends=ends, offsets=np.append(0, last + 1), stops=stops, trials=earlier > 0,
-            pools=batch.pools[origins] if len(batch.pools) else batch.pools, fit_once=True,
-        )  # fmt: skip
+        fields = batch.of_origins(origins, stops) | {"trials": earlier > 0}
+        rows = replace(batch, starts=starts, ends=ends, offsets=np.append(0, last + 1), fit_once=True, **fields)
         return cls(batch, origins, earlier, rows)
 
     @classmethod
@@ -83,36 +86,53 @@ class Trials:
         rows = np.flatnonzero(wanted[self.origins])
         return rows if self.places is None else np.unique(self.places[rows])
 
-    def scores(self, points: Cube) -> tuple[Matrix, Floats]:
-        """By origin: each candidate's log RMSE over the best one's, and the number of trials behind that."""
+    def errors(self, points: Cube) -> Errors:
+        """From the candidates' forecasts, by row and step."""
         actual, naive = history.actuals(self.batch), Naive().points(self.batch)
         places = np.arange(len(self.origins)) if self.places is None else self.places
         known = np.clip(self.earlier - self.parent.lead, 0, self.parent.h)
-        squares, counts = np.zeros((len(points), len(self.parent))), np.zeros(len(self.parent))
-        _add_squared_errors(actual, naive, places, points, self.origins, known, squares, counts)
-        errors = np.sqrt(squares)
-        scores = np.log(np.clip(errors / (errors.min(axis=0) + 1e-9 * errors.mean(axis=0)), 1, WORST))
+        squares, counts = np.zeros((2, len(points), len(self.parent))), np.zeros((2, len(self.parent)))
+        _add_squared_errors(actual, naive, places, points, self.origins, known, squares[0], squares[1], counts)
+        return Errors(np.sqrt(squares[0] / counts[1]), np.sqrt(squares[1]), *counts)
+
+
+class Errors(NamedTuple):
+    """Root mean squared errors, by candidate and origin."""
+
+    overall: Matrix
+    latest: Matrix
+    """In the last trial."""
+    trials: Floats
+    periods: Floats
+    """By origin: how many trials there were, and how many errors in all."""
+
+    def scores(self) -> tuple[Matrix, np.ndarray]:
+        """Each candidate's log error over the best one's, and the origins at which that is known."""
+        scores = np.log(np.clip(self.overall / (self.overall.min(axis=0) + 1e-9 * self.overall.mean(axis=0)), 1, WORST))
         usable = np.isfinite(scores).all(axis=0)
-        return np.where(usable, scores, 0.0), counts * usable
+        return np.where(usable, scores, 0.0), usable
 
 
 @kernel
 def _add_squared_errors(
     actual: Matrix, naive: Matrix, places: Ints, points: Cube, origins: Ints, known: Ints,
-    squares: OutMatrix, counts: OutFloats,
+    squares: OutMatrix, latest: OutMatrix, counts: OutMatrix,
 ) -> None:  # fmt: skip
     """Add the errors of each row's first ``known`` steps to its origin. ``Naive`` stands in where one has no answer."""
     for i in range(len(origins)):
         y, last = actual[places[i], : known[i]], naive[places[i], 0]
-        if last != last or not count_observed(y):
+        n = count_observed(y)
+        if last != last or not n:
             continue
-        counts[origins[i]] += 1
+        counts[0, origins[i]] += 1
+        counts[1, origins[i]] += n
         for c in range(len(points)):
             forecast, total = points[c, i], 0.0
             for j in range(len(y)):
                 error = y[j] - (forecast[j] if forecast[j] == forecast[j] else last)
                 total += error * error if error == error else 0.0
             squares[c, origins[i]] += total
+            latest[c, origins[i]] = total / n
 
 
 LATER_SHARE = 0.5

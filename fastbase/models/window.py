@@ -195,12 +195,12 @@ def window_median(y: Floats, stops: Ints, mean: OutMatrix, w: int, work: OutFloa
 def median(x: OutFloats) -> float:
     """The median of values without NaN, which it reorders. NaN if there are none."""
     n = len(x)
-    upper = _select(x, n // 2) if n else math.nan
-    return (upper + _select(x[: n // 2], n // 2 - 1)) / 2 if n and n % 2 == 0 else upper
+    upper = select(x, n // 2) if n else math.nan
+    return (upper + select(x[: n // 2], n // 2 - 1)) / 2 if n and n % 2 == 0 else upper
 
 
 @inline
-def _select(x: OutFloats, k: int) -> float:
+def select(x: OutFloats, k: int) -> float:
     """The value of rank ``k``. Leaves the smaller values before it (Hoare's selection)."""
     low, high = 0, len(x) - 1
     turn = 1

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline
-from .profile import AGE, AMOUNT, KIND, LEVEL, SIGNED, UNIT
+from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, OutStrided, inline
+from .profile import AGE, AMOUNT, KIND, LEVEL, PERIODS, RANGE, SIGNED, UNIT, WANDER
+
+LARGE = 3.0
+"""So many scales make a large error."""
 
 IDLE_SHARE = 0.1
-"""A forecast of up to this share of the recent level is next to nothing, as on a closed day or out of season."""
+"""A forecast of up to this share of the recent level is next to nothing, as it is out of season."""
+
+_AT_95 = math.log(0.975 / 0.025)
 
 
 @inline
 def amount_errors(
-    row: Floats, scale: float, points: Floats, actual: Floats, cumulative: bool, idle: bool,
+    row: Floats, scale: float, points: Floats, actual: Floats, cycles: Floats, cumulative: bool, idle: bool,
     work: OutMatrix, out: OutFloats,
 ) -> None:  # fmt: skip
     """One origin's errors over the width expected of them, on its idle steps or on its others.
@@ -22,32 +27,56 @@ def amount_errors(
     ``actual`` holds totals if they are cumulative.
     """
     centres, widths, most_idle = work[0], work[1], _most_idle(row)
-    _centres_and_widths(row, scale, points, cumulative, centres, widths)
+    _centres_and_widths(row, scale, points, cycles, cumulative, centres, widths)
     for j in range(len(out)):
         error = (actual[j] - centres[j]) / widths[j]
         out[j] = error if (abs(error) < math.inf) & ((centres[j] <= most_idle) == idle) else math.nan
 
 
+def counted_once(errors: Matrix, then: Floats, today: Floats) -> Matrix:
+    """Measure a large error against no less than half its series' scale today. Errors are by origin and step.
+
+    Otherwise a shift that raised a series' scale would widen its intervals twice, and those of every other series too.
+    """
+    factors = np.minimum(2 * then / today, 1)[:, None]
+    if (factors == 1).all():
+        return errors
+    sizes = np.abs(errors)
+    large = LARGE * np.maximum(np.nansum(factors * sizes, axis=0) / np.maximum((sizes >= 0).sum(axis=0), 1), 1)
+    return np.copysign(np.maximum(factors * sizes, np.minimum(sizes, large)), errors)
+
+
 @inline
 def amount_quantiles(
-    row: Floats, scale: float, points: Floats, errors: Matrix, idle_errors: Matrix, lead: int, cumulative: bool,
-    work: OutMatrix, out: OutMatrix,
+    row: Floats, scale: float, points: Floats, errors: Matrix, idle_errors: Matrix, logits: Floats, cycles: Floats,
+    lead: int, cumulative: bool, work: OutMatrix, out: OutStrided, o: int,
 ) -> None:  # fmt: skip
-    """Write ``out[probability, step]``, from the quantiles of standardised errors by step and probability."""
-    age, signed, whole, most_idle = int(row[AGE]), row[SIGNED] != 0, row[UNIT] != 0, _most_idle(row)
-    centres, widths = work[0], work[1]
-    _centres_and_widths(row, scale, points, cumulative, centres, widths)
+    """Write ``out[probability, o, step]``, from the quantiles of standardised errors by probability and step."""
+    age, h, last, most_idle = int(row[AGE]), len(points), errors.shape[1] - 1, _most_idle(row)
+    centres, widths, limits, own = work[0], work[1], work[2], work[3]
+    _centres_and_widths(row, scale, points, cycles, cumulative, centres, widths)
     # Steps count from the last observation, and go on widening past the last that was measured.
-    later, last = 0 if cumulative else age, len(errors) - 1
-    for j in range(0 if age else last + 1, len(points)):
+    later, floor = 0 if cumulative else age, -math.inf if row[SIGNED] else 0.0
+    for j in range(0 if age else last + 1, h):
         measured = random_walk_width(min(j + later, last), lead, cumulative)
         widths[j] *= random_walk_width(j, lead + age, cumulative) / measured
+    # A 95% bound is no further out than the range of the history, and twice what a steady rise through that adds.
+    span, slope = max(row[RANGE], LARGE * scale) / _AT_95, 2 / row[PERIODS]
+    for j in range(h):
+        limits[j] = span * (1 + slope * (age + lead + j + 1)) * (j + 1 if cumulative else 1)
     for k in range(len(out)):
-        for j in range(len(points)):
-            step = np.uint64(min(j + later, last))
-            error = idle_errors[step, k] if centres[j] <= most_idle else errors[step, k]
-            quantile = expected(centres[j] + widths[j] * error, signed)
-            out[k, j] = np.rint(quantile) if whole else quantile
+        far, busy, idle = max(abs(logits[k]), 1.0), errors[k, min(later, last) :], idle_errors[k, min(later, last) :]
+        for j in range(min(len(busy), h)):
+            own[j] = idle[j] if centres[j] <= most_idle else busy[j]
+        for j in range(len(busy), h):
+            own[j] = idle_errors[k, last] if centres[j] <= most_idle else errors[k, last]
+        for j in range(h):
+            distance, most = widths[j] * own[j], far * limits[j]
+            quantile = centres[j] + (most if distance > most else -most if distance < -most else distance)
+            quantile = floor if quantile < floor else quantile
+            own[j] = np.rint(quantile) if row[UNIT] else quantile
+        for j in range(h):
+            out[k, o, j] = own[j]
 
 
 @inline
@@ -57,17 +86,18 @@ def _most_idle(row: Floats) -> float:
 
 @inline
 def _centres_and_widths(
-    row: Floats, scale: float, points: Floats, cumulative: bool, centres: OutFloats, widths: OutFloats
+    row: Floats, scale: float, points: Floats, cycles: Floats, cumulative: bool, centres: OutFloats, widths: OutFloats
 ) -> None:
-    """Errors are larger where the forecast is, as at the peak of a season."""
-    signed, factor = row[SIGNED] != 0, scale / math.sqrt(row[LEVEL] + scale)
+    """Errors are larger where the forecast is, and grow with the ``cycles`` after the first as the series wanders."""
+    signed, factor, wander = row[SIGNED] != 0, scale / math.sqrt(row[LEVEL] + scale), row[WANDER]
     for j in range(len(points)):
         centres[j] = widths[j] = expected(points[j], signed)
     for j in range(1, len(points) if cumulative else 0):
         centres[j] += centres[j - 1]
         widths[j] = centres[j] / (j + 1)
+    least = row[LEVEL] if signed else 0.0  # Errors do not vanish where a series passes through zero.
     for j in range(len(points)):
-        widths[j] = factor * math.sqrt(abs(widths[j]) + scale)
+        widths[j] = factor * math.sqrt((max(abs(widths[j]), least) + scale) * (1 + wander * cycles[j]))
 
 
 @inline

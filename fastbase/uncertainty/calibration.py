@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import history
-from ..models.base import Model
 from ..models.batch import Batch
+from ..models.closures import is_closed
 from ..models.forecast import Forecast, Quantiles
 from ..models.trials import LATER_SHARE, sample_origins
-from ..runtime.caching import shared
+from ..runtime.caching import cached_property, shared
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, OutStrided, kernel
 from ..runtime.sums import offsets_of
-from .amounts import IDLE_SHARE, amount_errors, amount_quantiles, random_walk_width
+from .amounts import IDLE_SHARE, amount_errors, amount_quantiles, counted_once, random_walk_width
 from .counts import CountFit, count_errors, count_quantiles
 from .error_quantiles import error_quantiles, logit
 from .profile import (
@@ -31,6 +31,7 @@ from .profile import (
     PLAIN_SCALE,
     SEASONAL_SCALE,
     SIGNED,
+    profile,
 )
 
 ERRORS = 4000
@@ -50,9 +51,27 @@ class Target:
 
     quantiles: Quantiles
     season_length: int
+    long_season: int | None
     cumulative: bool
     lower: float | None
     textbook: bool
+    scale: int = PLAIN_SCALE
+    """Which column of a profile is the size of the model's errors."""
+
+    def for_model(self, stated_season: int | None) -> Target:
+        return self if stated_season is None else replace(self, season_length=stated_season, scale=SEASONAL_SCALE)
+
+    @cached_property
+    def logits(self) -> Floats:
+        return np.array([logit(p) for p in self.quantiles.probabilities])
+
+    def closed(self, batch: Batch) -> np.ndarray | None:
+        """The steps, if any, that are zero for certain, and whose errors say nothing of the others."""
+        return None if self.cumulative else is_closed(batch, self.season_length, self.long_season)
+
+    def cycles(self, batch: Batch) -> Floats:
+        """By step: how many seasons ahead it lies, after the first."""
+        return np.maximum((batch.lead + 1 + np.arange(batch.h)) / self.season_length - 1, 0)
 
 
 def pools_at_once(series: int, steps: int) -> int:
@@ -60,36 +79,20 @@ def pools_at_once(series: int, steps: int) -> int:
     return max(MOST_VALUES // (2 * min(ERRORS, MOST_PER_SERIES * max(series, 1)) * steps), 1)
 
 
-def scale_of(model: Model) -> int:
-    """Which column of a profile is the size of this model's errors."""
-    return SEASONAL_SCALE if model.stated_season else PLAIN_SCALE
+class Earlier(NamedTuple):
+    """Origins before those of a batch of whole pools, and what happened after them."""
 
-
-class PastErrors(NamedTuple):
-    """What one model forecast from some earlier origins, and what happened."""
-
-    pools: Ints
-    series: Ints
-    stops: Ints
-    rows: Matrix
-    """Their profiles."""
-    points: Matrix
+    batch: Batch
+    origins: Ints
+    """The origin that each is for."""
     actual: Matrix
     """NaN where it was not known by the pool's date."""
     totals: Matrix
     """What is compared with the forecasts: ``actual`` or its running totals, and NaN where that is too old."""
 
-    def standardised(self, at: Ints, scale: int, fit: CountFit, cumulative: bool, idle: bool) -> Matrix:
-        """The errors of these origins, by step, on a scale that all series of their kind share."""
-        steps = self.points.shape[1]
-        work, out = np.empty((4, steps)), np.empty((len(at), steps))
-        _standardise(at, self.rows, scale, *fit, self.stops, self.points, self.totals, cumulative, idle, work, out)
-        return out
-
 
 @shared
-def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> tuple[Batch, Matrix, Matrix]:
-    """Origins before those of a batch of whole pools, and their ``actual`` and ``totals`` as in ``PastErrors``."""
+def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> Earlier:
     series, longest = np.bincount(batch.pools), np.zeros(batch.pools.max(initial=0) + 1, dtype=np.int64)
     np.maximum.at(longest, batch.pools, batch.stops)
     budget = np.minimum(ERRORS, MOST_VALUES / np.clip(longest, 1, batch.h))
@@ -97,11 +100,11 @@ def earlier_origins(batch: Batch, steps: int, cumulative: bool) -> tuple[Batch, 
     order = np.lexsort((stops, batch.series[origins]))
     origins, stops = origins[order], stops[order]
     offsets = offsets_of(np.bincount(batch.series[origins], minlength=len(batch.starts)))
-    earlier = replace(batch, offsets=offsets, stops=stops, pools=batch.pools[origins], h=steps, replay=True)
+    earlier = replace(batch, offsets=offsets, h=steps, replay=True, **batch.of_origins(origins, stops))
     periods, known = (stops + batch.lead)[:, None] + np.arange(steps), batch.stops[origins, None]
     actual = np.where(periods < known, history.actuals(earlier), np.nan)
     totals = np.where(periods >= (1 - LATER_SHARE) * known, actual.cumsum(axis=1) if cumulative else actual, np.nan)
-    return earlier, actual, totals
+    return Earlier(earlier, origins, actual, totals)
 
 
 @dataclass(frozen=True)
@@ -109,47 +112,62 @@ class Calibration:
     """What one model's past errors say, in each pool."""
 
     errors: np.ndarray
-    """Quantiles of standardised errors, by pool, kind of series, step and probability."""
+    """Quantiles of standardised errors, by pool, kind of series, probability and step."""
     counts: Matrix
     """By pool: a ``CountFit``."""
 
     @classmethod
-    def fitted(cls, past: PastErrors, scale: int, pools: range, lead: int, target: Target) -> Calibration:
-        steps, kinds = past.points.shape[1], past.rows[:, KIND]
-        logits = np.array([logit(p) for p in target.quantiles.probabilities])
-        widths = random_walk_width(np.arange(steps), lead, target.cumulative)
+    def fitted(
+        cls, earlier: Earlier, points: Matrix, rows: Matrix, today: Matrix, pools: range, target: Target
+    ) -> Calibration:
+        """From the forecasts at earlier origins, and each one's profile then and at its pool's date."""
+        (batch, _, actual, totals), logits, cumulative = earlier, target.logits, target.cumulative
+        if (closed := target.closed(batch)) is not None:
+            actual, totals = np.where(closed, np.nan, actual), np.where(closed, np.nan, totals)
+        widths, cycles = random_walk_width(np.arange(batch.h), batch.lead, cumulative), target.cycles(batch)
         # A count's distribution widens by itself, so its standardised errors do not.
-        growth, level = np.append(_FIRST_WIDTH * widths[0], widths[1:] / widths[:-1]), np.ones(steps)
+        growth, level = np.append(_FIRST_WIDTH * widths[0], widths[1:] / widths[:-1]), np.ones(batch.h)
         level[0] = _FIRST_WIDTH
-        errors, counts = np.empty((len(pools), len(KINDS), steps, len(logits))), np.empty((len(pools), 2))
-        may_idle = (kinds == AMOUNT) & (past.points <= IDLE_SHARE * past.rows[:, LEVEL, None]).any(axis=1)
+        errors = np.empty((len(pools), len(KINDS), batch.h, len(logits)))
+        counts, work, kinds = np.empty((len(pools), len(CountFit._fields))), np.empty((4, batch.h)), rows[:, KIND]
+        scale, may_idle = target.scale, (kinds == AMOUNT) & (points <= IDLE_SHARE * rows[:, LEVEL, None]).any(axis=1)
         for i, pool in enumerate(pools):
-            own = np.flatnonzero(past.pools == pool)
+            own = np.flatnonzero(batch.pools == pool)
             at = own[kinds[own] >= COUNT]
-            counts[i] = fit = CountFit.of(past.rows[at], past.points[at], past.actual[at])
+            counts[i] = CountFit.of(rows[at], points[at], actual[at], today[own])
             for kind in KINDS:
                 at = own[may_idle[own] if kind == IDLE else kinds[own] == kind]
-                standardised = past.standardised(at, scale, fit, target.cumulative, kind == IDLE)
+                found = np.empty((len(at), batch.h))
+                _standardise(
+                    at, rows, scale, counts[i], batch.stops, points, totals, cycles, cumulative,
+                    kind == IDLE, work, found
+                )  # fmt: skip
+                found = found if kind >= COUNT else counted_once(found, rows[at, scale], today[at, scale])
                 errors[i, kind] = error_quantiles(
-                    standardised, past.series[at], past.stops[at], lead, level if kind >= COUNT else growth, logits
+                    found, batch.series[at], batch.stops[at], batch.lead, level if kind >= COUNT else growth, logits
                 )
+        # Where errors were all zero, what is left of the guess that preceded them must not round up to an order.
+        errors[:, IDLE] = errors[:, IDLE].round(1)
         # That nothing has happened so far does not show that nothing will.
         errors[:, FLAT] = _at_least_as_wide(errors[:, FLAT], logits)
         errors[:, DORMANT:] = np.maximum(errors[:, DORMANT:], logits)
-        return cls(errors, counts)
+        return cls(errors.swapaxes(2, 3), counts)
 
     @classmethod
     def joined(cls, parts: Sequence[Calibration]) -> Calibration:
         """Those of consecutive pools, as one."""
-        return cls(np.concatenate([part.errors for part in parts]), np.concatenate([part.counts for part in parts]))
+        errors = np.ascontiguousarray(np.concatenate([part.errors for part in parts]))
+        return cls(errors, np.concatenate([part.counts for part in parts]))
 
-    def fill_quantiles(self, forecast: Forecast, batch: Batch, rows: Matrix, scale: int, cumulative: bool) -> None:
+    def fill_quantiles(self, forecast: Forecast, batch: Batch, target: Target) -> None:
         """Write the quantiles around the points of single steps, which are by origin and step."""
-        errors = self.errors.reshape(-1, *self.errors.shape[2:])
         _fill(
-            rows, scale, batch.pools, errors, self.counts, forecast.point, batch.lead,
-            cumulative, np.empty((2, batch.h)), forecast.quantiles,
+            profile(batch, target.season_length, target.lower), target.scale, batch.pools,
+            self.errors.reshape(-1, *self.errors.shape[2:]), self.counts, forecast.point, target.logits,
+            target.cycles(batch), batch.lead, target.cumulative, np.empty((4, batch.h)), forecast.quantiles,
         )  # fmt: skip
+        if (closed := target.closed(batch)) is not None:
+            forecast.quantiles[:, closed] = 0.0
 
 
 def _at_least_as_wide(errors: np.ndarray, logits: Floats) -> np.ndarray:
@@ -160,15 +178,16 @@ def _at_least_as_wide(errors: np.ndarray, logits: Floats) -> np.ndarray:
 
 @kernel
 def _standardise(
-    at: Ints, rows: Matrix, scale: int, trust: float, dispersion: float, stops: Ints, points: Matrix, actual: Matrix,
-    cumulative: bool, idle: bool, work: OutMatrix, out: OutMatrix,
+    at: Ints, rows: Matrix, scale: int, fit: Floats, stops: Ints, points: Matrix, actual: Matrix,
+    cycles: Floats, cumulative: bool, idle: bool, work: OutMatrix, out: OutMatrix,
 ) -> None:  # fmt: skip
+    """The errors of these origins, by step, on a scale that all series of their kind share."""
     for i in range(len(at)):
         o = at[i]
         if rows[o, KIND] >= COUNT:
-            count_errors(rows[o], trust, dispersion, points[o], actual[o], stops[o], cumulative, work, out[i])
+            count_errors(rows[o], fit, points[o], actual[o], stops[o], cumulative, work, out[i])
         else:
-            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cumulative, idle, work, out[i])
+            amount_errors(rows[o], rows[o, scale], points[o], actual[o], cycles, cumulative, idle, work, out[i])
 
 
 _KINDS = len(KINDS)
@@ -176,16 +195,16 @@ _KINDS = len(KINDS)
 
 @kernel
 def _fill(
-    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, lead: int, cumulative: bool,
-    work: OutMatrix, out: OutStrided,
+    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, logits: Floats, cycles: Floats,
+    lead: int, cumulative: bool, work: OutMatrix, out: OutStrided,
 ) -> None:  # fmt: skip
     for o in range(len(rows)):
         row, pool = rows[o], pools[o]
         own, idle = errors[pool * _KINDS + int(row[KIND])], errors[pool * _KINDS + IDLE]
         if row[KIND] >= COUNT:
-            count_quantiles(row, counts[pool, 0], counts[pool, 1], points[o], own, cumulative, out[:, o])
+            count_quantiles(row, counts[pool], points[o], own, cumulative, out[:, o])
         else:
-            amount_quantiles(row, row[scale], points[o], own, idle, lead, cumulative, work, out[:, o])
+            amount_quantiles(row, row[scale], points[o], own, idle, logits, cycles, lead, cumulative, work, out, o)
         # A total of values that are never negative cannot fall.
         for k in range(len(out) if cumulative and not row[SIGNED] else 0):
             for j in range(1, points.shape[1]):

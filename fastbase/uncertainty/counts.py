@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
 from .amounts import expected
 from .error_quantiles import logit
-from .profile import AGE, COUNT, DISPERSION, KIND, RATE, SALES, UNIT
+from .profile import AGE, COUNT, DISPERSION, KIND, LEVEL, RATE, SALES, UNIT, UNITS_IN_A_SALE
 
 PANEL_SALES = 4.0
 """The panel's dispersion counts as much as a series' own does after this many sales."""
@@ -36,16 +36,23 @@ class CountFit(NamedTuple):
     """The point forecast's share of the mean. The series' recent rate has the rest."""
     dispersion: float = 2.0
     """The median series' variance over its mean."""
+    unit: float = 1.0
+    """That of a series which has never sold, and so has none of its own."""
 
     @classmethod
-    def of(cls, rows: Matrix, points: Matrix, actual: Matrix) -> Self:
-        """From profiles, and the forecasts and actuals of single steps. The trust is fitted by least squares."""
+    def of(cls, rows: Matrix, points: Matrix, actual: Matrix, today: Matrix) -> Self:
+        """From profiles, and the forecasts and actuals of single steps. The trust is fitted by least squares.
+
+        ``today`` has the profiles of the whole pool, counts or not.
+        """
+        units = np.where(today[:, UNIT] > 0, today[:, UNIT], today[:, LEVEL] / UNITS_IN_A_SALE)
+        unit = float(np.median(units[units > 0])) if (units > 0).any() else cls().unit
         default, sold = cls(), rows[:, SALES] > 0
         dispersion = float(np.median(np.maximum(rows[sold, DISPERSION], 1))) if sold.any() else default.dispersion
         products, squares = _regression_sums(rows, points, actual, dispersion)
         trust = (products + default.trust) / (squares + 1)
         # Rounded, so that the order of the series changes nothing.
-        return cls(round(min(max(trust, 0.0), MOST_TRUST), 4), dispersion)
+        return cls(round(min(max(trust, 0.0), MOST_TRUST), 4), dispersion, unit)
 
 
 @kernel
@@ -65,15 +72,15 @@ def _regression_sums(rows: Matrix, points: Matrix, actual: Matrix, dispersion: f
 
 @inline
 def count_errors(
-    row: Floats, trust: float, panel: float, points: Floats, actual: Floats, stop: int, cumulative: bool,
+    row: Floats, fit: Floats, points: Floats, actual: Floats, stop: int, cumulative: bool,
     work: OutMatrix, out: OutFloats,
 ) -> None:  # fmt: skip
-    """One origin's standardised errors. ``actual`` holds totals if they are cumulative."""
+    """One origin's standardised errors, given a ``CountFit``. ``actual`` holds totals if they are cumulative."""
     means, counts, masses, below = work[0], work[1], work[2], work[3]
-    mean, dispersion = 0.0, _dispersion(row, panel)
+    mean, trust, dispersion, unit = 0.0, fit[0], _dispersion(row, fit[1]), row[UNIT] or fit[2]
     for j in range(len(out)):
-        mean = means[j] = _mean(row, trust, points[j]) + (mean if cumulative else 0.0)
-        counts[j] = np.rint(actual[j] / row[UNIT])
+        mean = means[j] = _mean(row, trust, points[j] / unit) + (mean if cumulative else 0.0)
+        counts[j] = np.rint(actual[j] / unit)
         masses[j], below[j] = (_chance_of_zero(mean, dispersion), 0.0) if mean <= _LARGE else (0.0, 1.0)
     # All steps climb towards their counts together, which vectorises.
     k, climbing = 0.0, True
@@ -97,19 +104,17 @@ def count_errors(
 
 
 @inline
-def count_quantiles(
-    row: Floats, trust: float, panel: float, points: Floats, errors: Matrix, cumulative: bool, out: OutMatrix
-) -> None:
-    """Write ``out[probability, step]``, from the quantiles of standardised errors by step and probability."""
+def count_quantiles(row: Floats, fit: Floats, points: Floats, errors: Matrix, cumulative: bool, out: OutMatrix) -> None:
+    """Write ``out[probability, step]``, from the quantiles of standardised errors by probability and step."""
     mean = before = zero = 0.0
-    dispersion = _dispersion(row, panel)
+    trust, dispersion, unit = fit[0], _dispersion(row, fit[1]), row[UNIT] or fit[2]
     for j in range(len(points)):
-        mean = _mean(row, trust, points[j]) + (mean if cumulative else 0.0)
-        logits = errors[min(j if cumulative else j + int(row[AGE]), len(errors) - 1)]
+        mean = _mean(row, trust, points[j] / unit) + (mean if cumulative else 0.0)
+        logits = errors[:, min(j if cumulative else j + int(row[AGE]), errors.shape[1] - 1)]
         if not mean <= _LARGE:
             for p in range(len(out)):
                 root = expected(_root_centre(mean, dispersion) + logits[p] * _root_scale(dispersion), False)
-                out[p, j] = np.rint(root * root) * row[UNIT]
+                out[p, j] = np.rint(root * root) * unit
             continue
         zero, before = zero if mean == before else _chance_of_zero(mean, dispersion), mean
         k, mass, covered = 0.0, zero, zero
@@ -118,13 +123,14 @@ def count_quantiles(
             while covered < wanted:
                 k, mass = k + 1, _next_mass(mass, k, mean, dispersion)
                 covered += mass
-            out[p, j] = k * row[UNIT]
+            out[p, j] = k * unit
 
 
 @inline
 def _mean(row: Floats, trust: float, point: float) -> float:
+    """The point is in units."""
     # The rate of a series that is not selling is its chance of starting, which no forecast takes away.
-    return trust * expected(point, False) / row[UNIT] + (1 - trust if row[KIND] == COUNT else 1.0) * row[RATE]
+    return trust * expected(point, False) + (1 - trust if row[KIND] == COUNT else 1.0) * row[RATE]
 
 
 @inline

@@ -1,6 +1,6 @@
 """From a pool of standardised errors to the quantiles of the next error, at each step.
 
-With many errors these are the quantiles of split conformal prediction. With few, they lean on a logistic
+With many errors over a long history, the deciles are those of the errors. With few, they lean on a logistic
 distribution of the same spread, and on the step before, so that an interval gets wider instead of undefined.
 """
 
@@ -20,8 +20,14 @@ STEP_ERRORS = 2.0
 WIDENING = 1.5
 """A spread from ``n`` independent errors is taken to be ``1 + WIDENING / n`` times as large, as with Student's t."""
 
-BIAS_HEDGE, PLAIN_BIAS = 0.7, 1.25
-"""A slight bias seldom lasts, so this share of it is set aside. One well past ``PLAIN_BIAS`` logits is kept."""
+BIAS_HEDGE, HEDGE_WINDOWS, PLAIN_BIAS = 0.8, 32, 1.25
+"""Series share their luck, so a slight bias over a short history seldom lasts, and up to this share of it is set aside.
+
+That halves in a history of ``HEDGE_WINDOWS`` forecasts end to end, and for a bias of ``PLAIN_BIAS`` logits.
+"""
+
+REVERSAL = 0.1
+"""The outer quantiles allow for errors that, this often, fall on the other side than they have so far."""
 
 _BULK = 0.8
 _WINSORISED = 0.01
@@ -38,8 +44,10 @@ def error_quantiles(errors: Matrix, series: Ints, stops: Ints, lead: int, growth
     _count_independent(errors, series, stops, lead, independent, np.empty(errors.shape[1], dtype=np.int64))
     by_step = errors.T.copy()
     by_step.sort(axis=1)
+    windows = (np.median(stops) if len(stops) else 0) / (lead + 1 + np.arange(len(by_step)))
+    hedges = BIAS_HEDGE / (1 + windows / HEDGE_WINDOWS)
     quantiles = np.empty((len(by_step), len(logits)))
-    _fill(by_step, independent, growth, logits, quantiles)
+    _fill(by_step, independent, growth, logits, hedges, quantiles)
     return quantiles
 
 
@@ -57,15 +65,20 @@ def _count_independent(errors: Matrix, series: Ints, stops: Ints, lead: int, cou
 
 
 @kernel
-def _fill(by_step: Matrix, independent: Floats, growth: Floats, logits: Floats, out: OutMatrix) -> None:
+def _fill(by_step: Matrix, independent: Floats, growth: Floats, logits: Floats, hedges: Floats, out: OutMatrix) -> None:
     for j in range(len(out)):
         errors, n = by_step[j, : count_observed(by_step[j])], independent[j]
         spread, bias = (_spread(errors), _bias(errors)) if n else (0.0, 0.0)
-        shift = BIAS_HEDGE * bias / (1 + (bias / PLAIN_BIAS) ** 2)
+        shift = hedges[j] * bias / (1 + (bias / PLAIN_BIAS) ** 2)
         for k in range(len(logits)):
             quantile = growth[j] * (out[j - 1, k] if j else logits[k])
             if n:
                 seen, smooth = _order_statistic(errors, logits[k] - shift, spread), spread * logits[k]
+                tail = 1 / (1 + math.exp(abs(logits[k])))
+                if tail < REVERSAL:
+                    side = math.copysign(1.0, logits[k])
+                    mirrored = -_order_statistic(errors, side * logit(tail / REVERSAL), spread)
+                    seen = side * max(side * seen, side * mirrored)
                 own = (n * seen + SHAPE_ERRORS * smooth * (1 + WIDENING / n)) / (n + SHAPE_ERRORS)
                 quantile = (n * own + STEP_ERRORS * quantile) / (n + STEP_ERRORS)
             out[j, k] = quantile

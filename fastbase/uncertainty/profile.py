@@ -4,24 +4,29 @@ import math
 
 import numpy as np
 
+from ..models.average import sum_observed
 from ..models.batch import Batch
-from ..models.history import sum_changes
+from ..models.history import extremes, sum_changes
 from ..models.walks import end_of_observations, walk
 from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
 
-AMOUNT, IDLE, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(6)
-"""What is pooled apart. A flat series has not changed yet. A dormant count has stopped, and an unsold one has not
-begun. ``IDLE`` is not a kind of series, but those steps of an amount for which next to nothing is forecast."""
+AMOUNT, IDLE, YOUNG, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(7)
+"""What is pooled apart. A young amount has under two seasons, and a flat one has not changed yet. A dormant count has
+stopped, and an unsold one has not begun. ``IDLE`` is no kind of series, but the steps of an amount for which next to
+nothing is forecast: their errors are mostly zero, and would narrow the others."""
 
-KIND, AGE, SIGNED, LEVEL, SEASONAL_SCALE, PLAIN_SCALE, UNIT, RATE, DISPERSION, SALES = FIELDS = range(10)
+FIELDS = range(13)
+KIND, AGE, PERIODS, SIGNED, LEVEL, RANGE, SEASONAL_SCALE, PLAIN_SCALE, WANDER, UNIT, RATE, DISPERSION, SALES = FIELDS
 """The columns of a profile.
 
-- ``AGE``: periods since the last observation.
+- ``AGE``: periods since the last observation. ``PERIODS``: those up to it.
 - ``SIGNED``: whether the series may be negative.
-- ``LEVEL``: its recent mean size.
+- ``LEVEL``: its recent mean size. ``RANGE``: from its lowest value to its highest.
 - ``SEASONAL_SCALE``, ``PLAIN_SCALE``: the size of error to expect of a model with a season, and of one without.
-- ``UNIT``: what a count counts. It is 1 for any small whole numbers, and 0 for other amounts.
+- ``WANDER``: the share of the variance of its seasonal changes that adds up from season to season: 1 for a random walk.
+- ``UNIT``: what a count counts. It is 1 for any small whole numbers, and 0 for other amounts and for
+  a series that has never sold.
 - ``RATE``, ``DISPERSION``, ``SALES``: a count's recent mean and its variance over its mean, both in units, and its
   number of values above zero.
 """
@@ -38,7 +43,14 @@ LEAST_DISPERSION = 0.5
 RETURNS = 0.05
 """A count may have this share of negative values, such as returns. They are taken as zeros."""
 
-_UNITS_IN_A_SALE = 10
+RATE_CHANGE = 3.0
+"""A count's latest rate replaces its longer one if they are this many standard errors apart."""
+
+UNITS_IN_A_SALE = 10
+_FAR = 4
+"""Changes over this many seasons show how far a series wanders."""
+
+_JUMP = 3
 _RECENT = 4
 _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
@@ -47,7 +59,7 @@ _ROUNDING = 1e-14
 @shared
 def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
     """A row of ``FIELDS`` for each origin. A stated ``lower`` decides whether a series may be negative."""
-    rows = _changes(batch, np.zeros((len(batch), len(FIELDS))), season_length)
+    rows = _changes(batch, np.zeros((len(batch), len(FIELDS))), season_length, lower is not None and lower < 0)
     if lower is not None:
         rows[:, SIGNED] = lower < 0
     if lower is None or lower >= 0:
@@ -56,9 +68,10 @@ def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
 
 
 @walk
-def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
-    done = end = observed = negatives = short_n = seasonal_n = 0
-    volume = short_sum = seasonal_sum = 0.0
+def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> None:
+    done = end = observed = negatives = short_n = seasonal_n = far_n = 0
+    volume = short_sum = seasonal_sum = far_sum = 0.0
+    low, high = math.inf, -math.inf
     for o in range(len(stops)):
         stop, row = min(stops[o], len(y)), out[o]
         fresh = y[done:stop]
@@ -69,6 +82,9 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
         short_n, short_sum = short_n + n, short_sum + total
         n, total = sum_changes(y, done, stop, m, False) if m > 1 else (n, total)
         seasonal_n, seasonal_sum = seasonal_n + n, seasonal_sum + total
+        n, total = sum_changes(y, done, stop, _FAR * m, False)
+        far_n, far_sum = far_n + n, far_sum + total
+        low, high = extremes(fresh, low, high)
         end, done = max(end, end_of_observations(y, done, stop)), stop
 
         recent = y[max(end - max(m, _RECENT), 0) : end]
@@ -78,16 +94,29 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
         level = total / n if n else math.nan
         # Changes grow and shrink with a series that is never negative, so old ones are brought to today's level.
         usual = short_sum / max(short_n, 1)
-        growth = 1.0 if negatives or not volume else (level + usual) / (volume / observed + usual)
+        growth = 1.0 if signed or negatives or not volume else (level + usual) / (volume / observed + usual)
         short = _typical_change(y, end, len(recent), 1, short_n, growth * short_sum) if short_n else _spread(y[:end])
         seasonal = _typical_change(y, end, len(recent), m, seasonal_n, growth * seasonal_sum)
-        row[KIND] = AMOUNT
+        row[KIND] = YOUNG if m > 1 and end < 2 * m else AMOUNT
         if not short > _ROUNDING * level:
             # As in Laplace's rule of succession: one change, as large as the series, in as many periods as were seen.
             row[KIND], short = FLAT, (level if level else 1.0) / max(observed, 1)
         seasonal = seasonal if seasonal > _ROUNDING * level else short
-        row[AGE], row[SIGNED], row[LEVEL] = stops[o] - end, negatives > 0, level
-        row[SEASONAL_SCALE], row[PLAIN_SCALE] = seasonal, math.sqrt(seasonal) * math.sqrt(short)
+        # A few seasonal changes may be small by luck, so they lean on those over one period.
+        seasonal += max(short - seasonal, 0.0) * 2 / (seasonal_n * seasonal_n + 2)
+        # The latest changes may be the start of a shift.
+        n, total = sum_changes(y, end - min(m, _JUMP), end, m, False)
+        least = total / n / 2 if n else 0.0
+        row[SEASONAL_SCALE], row[PLAIN_SCALE] = max(seasonal, least), max(math.sqrt(seasonal) * math.sqrt(short), least)
+        ratio = far_sum / far_n / (seasonal_sum / seasonal_n) if far_n and seasonal_sum else 1.0
+        row[WANDER] = min(max((ratio * ratio - 1) / (_FAR - 1), 0.0), 1.0)
+        row[AGE], row[PERIODS], row[SIGNED], row[LEVEL], row[RANGE] = (
+            stops[o] - end,
+            end,
+            negatives > 0,
+            level,
+            high - low,
+        )
 
 
 @inline
@@ -147,15 +176,21 @@ def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int, returns: float, sold
         late_n, late_sales = n - old_n, sales - old_sales
         late_total = total - old_total if late_sales else 0.0
 
-        unit = 1.0 if small else (late_total / late_sales if late_sales else total / sales) / _UNITS_IN_A_SALE
+        unit = 1.0 if small else (late_total / late_sales if late_sales else total / sales) / UNITS_IN_A_SALE
         unit = unit if fractions else np.ceil(unit)
         dispersion = variance / (total / n) / unit if sales else 1.0
         if dispersion >= LEAST_DISPERSION or n <= _RECENT:
             # Half a unit more, as with Jeffreys' prior, so that a run of zeros is not a rate of zero.
             rate = (late_total / unit + 0.5) / late_n
             most = _most_dispersion(rate, (late_n - late_sales + 1) / (late_n + 1)) if late_sales else math.inf
+            dispersion = min(dispersion, most)
+            count, added = sum_observed(sold[max(end - max(m, 2 * _RECENT), 0) : end])
+            # The root of a Poisson count has a variance of a quarter, whatever its mean.
+            latest = (added / unit + 0.5) / count
+            if 4 * count * (math.sqrt(latest) - math.sqrt(rate)) ** 2 > RATE_CHANGE**2 * max(dispersion, 1.0):
+                rate = latest
             row[KIND] = COUNT if late_sales else DORMANT if sales else UNSOLD
-            row[UNIT], row[RATE], row[DISPERSION], row[SALES] = unit, rate, min(dispersion, most), sales
+            row[UNIT], row[RATE], row[DISPERSION], row[SALES] = unit if sales else 0.0, rate, dispersion, sales
 
 
 @inline

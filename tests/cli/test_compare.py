@@ -37,7 +37,7 @@ def test_exit_status_is_the_verdict(cli, mine, words, status, verdict):
 def test_a_holdout_needs_saying_and_a_close_one_is_inconclusive(cli, mine):
     mine[mine["cutoff"] == mine["cutoff"].max()].drop(columns="cutoff").to_csv("last.csv", index=False)
     assert "pass --holdout" in cli("compare last.csv sales.csv").error()
-    assert cli("compare last.csv sales.csv --holdout --models good").status == 0
+    assert cli("compare last.csv sales.csv --holdout --models good --baselines SeasonalNaive").status == 0
     run = cli("compare last.csv sales.csv --holdout --models good --min-skill 0.85")
     assert run.status == 3
     assert "inconclusive" in run.out

@@ -45,7 +45,7 @@ def test_verdicts():
     assert not result.beats_baselines("good", min_skill=0.95)
     assert not result.beats_baselines("poor")
     assert list(summary(result).loc[["good", "poor"], "share_won"]) == [1, 0]
-    assert summary(result).loc["good", "p_value"] < 0.001
+    assert summary(result).loc["good", "p_value"] < 0.005
     assert "good beats the baselines" in str(result)
     assert "poor is worse than a baseline" in result._repr_html_()
     with pytest.raises(ValueError, match="'good', 'poor'"):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import fastbase as fb
 from fastbase.engine.season import variogram
+from fastbase.models.batch import Batch
 from tests.builders import long, quiet
 from tests.comparison.builders import foreseeing, shops, verdict
 
@@ -39,7 +40,7 @@ def test_the_variogram_equals_its_slow_twin():
     t = np.flatnonzero(np.isfinite(y[0]))
     rest = y[0] - np.polyval(np.polyfit(t, y[0, t], 1), np.arange(90))
     changes = [(rest[lag:] - rest[: 90 - lag]) / np.nanstd(rest) for lag in range(90)]
-    found = np.concatenate(variogram(y))
+    found = np.concatenate(variogram(Batch.of_rows(y), 100))
     expected = np.zeros_like(found)
     expected[:, : len(changes)] = np.transpose([(np.nansum(each**2), np.isfinite(each).sum()) for each in changes])
     assert_allclose(found, expected, atol=1e-9)
@@ -56,10 +57,19 @@ def test_the_season_of_real_series_is_found_and_no_multiple_of_it(kind, season):
 @pytest.mark.parametrize(
     "model", [fb.Auto(alias="m"), fb.ETS(alias="m"), fb.Combine([fb.Auto(), fb.Naive()], alias="m")]
 )
-def test_an_automatic_model_names_the_season_that_it_lacks(model, recwarn):
+def test_an_automatic_model_uses_the_season_that_the_data_shows_by_each_cutoff(model):
+    values = np.c_[np.random.default_rng(0).normal(size=(20, 60)) + shops(20).mean(), shops(20)]
+    data = long(values).assign(ds=np.tile(range(210), 20))
+    rows = fb.backtest(data, 7, model, cutoffs=[55, 202], level=80)
+    for (cutoff, window), season in zip(rows.groupby("cutoff"), [1, 7], strict=True):
+        expected = fb.forecast(data[data["ds"] <= cutoff], 7, model, level=80, season_length=season)
+        assert_allclose(window[["m", "m-hi-80"]], expected[["m", "m-hi-80"]])
+    assert_allclose(model.forecast(values, 7), model.for_season(7).forecast(values, 7))
+
+
+def test_choices_shows_the_candidates_of_a_season_that_was_found():
     data = long(shops(20)).assign(ds=np.tile(range(150), 20))
-    with pytest.warns(fb.DataWarning, match="m overlooks .* season_length=7"):
-        blind = fb.leaderboard(data, 7, model, metrics="mae")["mae"].item()
-    assert fb.leaderboard(data, 7, model, metrics="mae", season_length=7)["mae"].item() < 0.8 * blind
-    fb.forecast(data.assign(y=np.random.default_rng(0).normal(size=len(data))), 7, model)
-    assert not recwarn
+    data = data[(data["unique_id"] > 0) | (data["ds"] < 9)]
+    found = fb.choices(data, 7)
+    assert_allclose(found.iloc[1:].sort_index(axis=1), fb.choices(data, 7, season_length=7).iloc[1:].sort_index(axis=1))
+    assert found.iloc[0, 1:].sum() == pytest.approx(1)

@@ -1,43 +1,36 @@
-"""The slow twin of ``Holt`` and ``ETS``: one form at a time, in the textbook's component form."""
+"""The slow twin of ``Holt`` and ``ETS``: one form at a time."""
 
 import numpy as np
-import pandas as pd
 
 from fastbase.models.ets import DESIGN
+from tests.models import robust_twins
 
 NONE, LINEAR, DAMPED = range(3)
 
 
-def first_season(y, m, multiplied):
-    means = pd.Series(y).rolling(m, min_periods=(3 * m + 3) // 4).mean().to_numpy()[m - 1 :]
-    trend = means if m % 2 else (means[:-1] + means[1:]) / 2
-    at = m // 2 + np.arange(len(trend))
-    ratios = pd.Series(y[at] / trend if multiplied else y[at] - trend).groupby(at % m).mean()
-    indices = ratios.reindex(range(m)).to_numpy()
-    return indices / indices.mean() if multiplied else indices - indices.mean()
-
-
-def run(y, trend, indices, multiplied, weights, alpha, beta, gamma, phi):
+def run(y, trend, indices, multiplied, weights, alpha, beta, gamma, phi, fitted=None):
     """The weighted squared error and the final states, for several sets of parameters at once."""
     m, remove, restore = len(indices), *((np.divide, np.multiply) if multiplied else (np.subtract, np.add))
-    at = np.flatnonzero(~np.isnan(y))[: max(10, 2 * m)]
+    at = np.flatnonzero(~np.isnan(y) & (indices[np.arange(len(y)) % m] >= (0.3 if multiplied else -np.inf)))
+    at, quiet = at[: max(10, 2 * m)], 0.3 * np.nanmean(np.abs(y[:fitted]))
     line = np.poly1d(np.polyfit(at, remove(y[at], indices[at % m]), min(len(at) - 1, 1)))
     level, slope = (line(-1), line(0) - line(-1)) if trend else (line(0), 0.0)
     season, squares = [np.full(len(alpha), each) for each in indices], 0.0
     for t, value in enumerate(y):
-        expected, slope, index = level + phi * slope, phi * slope, season[t % m]
-        level = expected
+        level, slope, index = level + phi * slope, phi * slope, season[t % m]
         if not np.isnan(value):
-            squares = squares + weights[t] * (value - restore(expected, index)) ** 2
-            level = alpha * remove(value, index) + (1 - alpha) * expected
-            slope = slope + beta / alpha * (level - expected)
-            season[t % m] = gamma * remove(value, expected) + (1 - gamma) * index
+            of_level = of_index = error = value - restore(level, index)
+            if multiplied:
+                of_level = error * index / np.maximum(index, 0.5) ** 2
+                of_index = error * np.maximum(level, 0) / np.maximum(level, quiet) ** 2
+            squares = squares + weights[t] * error**2
+            level, slope, season[t % m] = level + alpha * of_level, slope + beta * of_level, index + gamma * of_index
     return squares, level, slope, np.array(season)
 
 
-def fit(y, trend, indices, multiplied, weights, most_beta):
-    """The squared error of one form, and its forecast for any period."""
-    centre = np.full(4, 0.5)
+def fit(y, trend, indices, multiplied, weights, most_beta, later=()):
+    """One form's squared error, its highest forecast within some steps, and its forecast after ``later``."""
+    centre, restore = np.full(4, 0.5), np.multiply if multiplied else np.add
     for turn, design in enumerate(DESIGN.reshape(-1, 16, 4)):
         unit = np.vstack([centre, np.clip(centre + 0.5 * 0.55**turn * design[1:], 0, 1)])
         alpha = 1e-4 + 0.9998 * unit[:, 0]
@@ -52,37 +45,52 @@ def fit(y, trend, indices, multiplied, weights, most_beta):
             best = i if squares[i] < squares[best] * (1 - 1e-9) else best
         centre = unit[best]
 
-    def forecast(t):
-        base = level[best] + slope[best] * (phi[best] ** np.arange(1, t - len(y) + 2)).sum()
-        return base * season[t % len(season), best] if multiplied else base + season[t % len(season), best]
+    def highest(steps):
+        return restore(level[best] + max(slope[best], 0) * steps, season[:, best]).max()
 
-    return squares[best], forecast
+    whole = np.r_[y, later]
+    states = run(whole, trend, indices, multiplied, np.ones(len(whole)), alpha, beta, gamma, phi, len(y))
+
+    def forecast(t):
+        base = states[1][best] + states[2][best] * (phi[best] ** np.arange(1, t - len(whole) + 2)).sum()
+        return restore(base, states[3][t % len(indices), best])
+
+    return squares[best], highest, forecast
 
 
 def holt(y, damped):
     head = np.flatnonzero(~np.isnan(y))[0]
-    forecast = fit(y[head:], DAMPED if damped else LINEAR, np.zeros(1), False, np.ones(len(y)), 1.0)[1]
+    forecast = fit(y[head:], DAMPED if damped else LINEAR, np.zeros(1), False, np.ones(len(y)), 1.0)[2]
     return lambda t: forecast(t - head)
 
 
-def ets(y, m):
+def ets(history, m):
+    average, floor = average_of_forms(robust_twins.without_outliers(history, m), m), np.nanmin(history) >= 0
+    return lambda t: 0.0 if robust_twins.is_closed(history, m, t) else max(average(t), 0 if floor else -np.inf)
+
+
+def average_of_forms(y, m, later=()):
     head, last = np.flatnonzero(~np.isnan(y))[[0, -1]]
-    y, n, positive = y[head : last + 1], (~np.isnan(y)).sum(), np.nanmin(y) > 0
-    weights, level = np.ones(len(y)), y[0]
-    for t in np.flatnonzero(~np.isnan(y)) if positive else ():
-        level += max(1 / max(m, 4), 1 / (t + 1)) * (y[t] - level)
-        weights[t] = y[0] / level
+    y, n, size = y[head : last + 1], (~np.isnan(y)).sum(), np.nanmean(np.abs(y))
+    multiplies, weights, level = robust_twins.is_multiplicative(y), np.ones(len(y)), np.nanmean(np.abs(y[: max(m, 4)]))
+    for t in np.flatnonzero(~np.isnan(y)) if multiplies and size else ():
+        weights[t] = 0.3 * size / (level + 0.3 * size)
+        level += (abs(y[t]) - level) / max(m, 4)
     seasons = [(np.zeros(1), False)]
-    if m > 1 and n >= 2 * m:
-        seasons += [(first_season(y[: 6 * m], m, each), each) for each in (False, True)[: 1 + positive]]
+    for multiplied in (False, True)[: 1 + (multiplies and size > 0)] if 1 < m <= len(y) / 2 else ():
+        found = robust_twins.indices(y[: 6 * m], m, multiplied, 1.0)
+        seasons.append((np.full(m, float(multiplied)) if found is None else found, multiplied))
+    ceiling = np.nanmax(y) + (np.nanmax(y) - np.nanmin(y)) * (0.5 + 2 * m / len(y)) + 1e-9 * abs(np.nanmax(y))
     scores, forecasts = [], []
     for indices, multiplied in seasons:
-        for trend in (NONE, LINEAR, DAMPED):
+        for trend in (NONE, LINEAR, DAMPED) if len(y) >= m else (NONE,):
             k = [3, 5, 6][trend] + (m if len(indices) > 1 else 0)
-            if not np.isnan(indices).any() and (n > k + 1 or k == 3):
-                squares, forecast = fit(y, trend, indices, multiplied, weights, 0.2)
-                variance = squares / n + (1e-10 * np.nanmean(np.abs(y))) ** 2 + 1e-300
-                scores.append(n * np.log(variance) + 2 * k * n / max(n - k - 1, 1))
-                forecasts.append(forecast)
+            if n > k + 1 or k == 3:
+                squares, highest, forecast = fit(y, trend, indices, multiplied, weights, 0.2, later)
+                if highest(m) <= ceiling:
+                    scores.append(
+                        n * np.log(squares / n + (1e-10 * size) ** 2 + 1e-300) + 2 * k * n / max(n - k - 1, 1)
+                    )
+                    forecasts.append(forecast)
     shares = np.exp((min(scores) - np.array(scores)) / 12)
     return lambda t: np.average([each(t - head) for each in forecasts], weights=shares)

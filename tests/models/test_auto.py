@@ -11,12 +11,14 @@ from fastbase.models.batch import Batch
 from fastbase.models.closures import closed_positions
 from fastbase.models.trials import TRIALS, WORST, Trials, sample_origins
 from tests.builders import frame, long, panel, quiet
+from tests.models.robust_twins import is_closed
 from tests.models.twins import TWINS, smooth
 
 
 def latest_stops(y, h):
     spacing = min(max(len(y) // (2 * TRIALS), 1), h)
-    return [stop for stop in len(y) - spacing * np.arange(1, TRIALS + 1) if stop >= 2]
+    earlier = {*spacing * np.arange(1, TRIALS + 1), min(max(h // 4, 1), spacing)}
+    return sorted(len(y) - each for each in earlier if len(y) - each >= 2)
 
 
 def sampled_stops(y, h):
@@ -36,7 +38,7 @@ def slow_scores(y, candidates, h, stops):
 
 
 def test_weights_equal_a_slow_twin():
-    rng, h = np.random.default_rng(0), 3
+    rng, h = np.random.default_rng(0), 5
     candidates = [fb.Naive(), fb.Drift(), fb.HistoricAverage(), fb.SeasonalNaive(4), fb.LinearTrend(), fb.SES(0.4)]
     series = [20 + rng.normal(size=n).cumsum() + rng.normal(size=n) for n in (40, 25, 13, 5, 31)]
     series[0][[33, 36]] = np.nan
@@ -45,9 +47,14 @@ def test_weights_equal_a_slow_twin():
         seen = [each[: len(y)] for each in series]
         scores, trials = zip(*(slow_scores(each, candidates, h, sampled_stops(each, h)) for each in seen), strict=True)
         pooled = np.average(scores, axis=0, weights=trials)
-        own, count = slow_scores(y, candidates, h, latest_stops(y, h))
-        trust = auto.TRUST * count / TRIALS
-        shrunk = trust * own + (1 - trust) * pooled
+        own = slow_scores(y, candidates, h, latest_stops(y, h))[0]
+        periods = sum(np.isfinite(y[stop : stop + h]).sum() for stop in latest_stops(y, h))
+        trust = auto.TRUST * periods / (periods + TRIALS)
+        fresh = latest_stops(y, h)[-1]
+        points = [[TWINS[type(each)](each, y[:fresh], t)[0] for t in range(fresh, len(y))] for each in candidates]
+        errors = np.sqrt(np.mean((points - y[fresh:]) ** 2, axis=1))
+        veto = auto.VETO / 3 * np.maximum(np.log(errors / (errors.min() + errors.max() / 1000) / auto.TOLERATED), 0)
+        shrunk = trust * own + (1 - trust) * pooled + veto
         expected = np.zeros(len(candidates))
         expected[np.argsort(shrunk)[: len(auto.SHARES)]] = auto.SHARES
         expected *= np.clip(1 - (shrunk - shrunk.min()) / auto.MARGIN, 0, 1)
@@ -100,8 +107,8 @@ def test_a_long_history_shares_one_fit_between_its_trials():
     y, h = 50 + np.random.default_rng(0).normal(size=200).cumsum(), 3
     batch = replace(Batch.of_rows(y[None]), h=h)
     trials = Trials.latest(batch, 1)
-    assert (list(trials.batch.stops), len(trials.batch.starts)) == ([188, 191, 194, 197, 200], 1)
-    assert len(Trials.latest(batch, 12).batch.starts) == 5
+    assert (list(trials.batch.stops), len(trials.batch.starts)) == ([188, 191, 194, 197, 199, 200], 1)
+    assert len(Trials.latest(batch, 52).batch.starts) == 6
     alphas = np.linspace(0.01, 0.99, 9801)
     alpha = alphas[smooth(y, alphas)[1].argmin()]
     assert_allclose(
@@ -138,13 +145,7 @@ def test_closed_positions_equal_a_twin():
     y[rng.random(120) < 0.1] = np.nan
     stops = np.arange(1, 125)
     got = closed_positions(Batch(y, np.array([0]), np.array([120]), np.array([0, 124]), stops, 1, lead), m)
-    expected = np.zeros_like(got)
-    for o, stop in enumerate(stops):
-        for j in range(m):
-            past = pd.Series(y[:stop]).dropna()
-            own = past[past.index % m == (stop + lead + j) % m]
-            run = own[own[::-1].cumsum()[::-1] == 0]
-            expected[o, j] = len(run) >= 4 and m * (past.loc[run.index[0] :] == 0).mean() ** len(run) < 0.01
+    expected = [[is_closed(y[:stop], m, stop + lead + j) for j in range(m)] for stop in stops]
     assert_array_equal(got, expected)
     assert got[-1].sum() == 2
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 
 import fastbase as fb
+from fastbase.models.batch import Batch
 from tests.builders import panel, quiet
 from tests.models import ets_twin
 from tests.models.twins import TWINS
@@ -35,6 +36,15 @@ def test_ets_finds_a_season_of_any_length_and_sign_across_gaps(m, shift):
 def test_one_observation_is_enough(history):
     for model in (fb.ETS(), fb.ETS(12), fb.Holt(), fb.Holt(damped=True)):
         assert_allclose(model.forecast(history, 3), 7)
+
+
+def test_a_long_replay_shares_the_fit_at_a_power_of_two():
+    t, stops = np.arange(700), np.array([200, 300, 500, 690])
+    y = (50 + np.random.default_rng(0).normal(size=700).cumsum()) * (1 + 0.2 * (t % 4 == 1))
+    batch = Batch(y, np.array([0]), np.array([700]), np.array([0, 4]), stops, 3, replay=True)
+    for got, stop, fitted in zip(fb.ETS(4).points(batch), stops, [200, 256, 256, 512], strict=True):
+        twin = ets_twin.average_of_forms(y[:fitted], 4, y[fitted:stop])
+        assert_allclose(got, [twin(stop + j) for j in range(3)], rtol=1e-6)
 
 
 def test_a_damped_trend_levels_off():

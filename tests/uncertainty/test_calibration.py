@@ -79,7 +79,9 @@ def test_each_tail_holds_its_share(shape, model, cumulative):
 def test_steady_growth_moves_both_bounds(growth):
     values = np.exp(np.random.default_rng(1).normal(growth, 0.04, (900, 50)).cumsum(axis=1))
     found = misses(values, fb.Naive(), 4)
-    assert 1 < min(found[[0, 3]]) <= max(found[[0, 3]]) < 5
+    assert 6 < min(found[[1, 2]]) <= max(found[[1, 2]]) < 15
+    # The outer bound behind the forecast allows for the growth to turn.
+    assert found[0 if growth > 0 else 3] < 1 < found[3 if growth > 0 else 0] < 5
 
 
 @pytest.mark.parametrize("length", [3, 10, 36])
@@ -198,3 +200,55 @@ def test_steps_count_from_the_last_observation():
 def test_a_quantile_is_a_fraction(quantiles):
     with pytest.raises(ValueError, match="quantiles must"):
         fb.forecast(long(np.ones((1, 9))), 1, quantiles=quantiles)
+
+
+def covered(values, model, h, rows):
+    got = model.forecast(values[:, :-h], h, level=95)
+    return fb.metrics.coverage(values[rows, -h:], got["lo-95"][rows], got["hi-95"][rows]).mean()
+
+
+def test_a_minority_of_random_walks_or_of_young_series_is_covered():
+    rng, t = np.random.default_rng(0), np.arange(200)
+    values = 500 + np.vstack([rng.normal(0, 4, (20, 200)).cumsum(axis=1), rng.normal(0, 4, (280, 200))])
+    assert covered(values, fb.Auto(season_length=1), 20, slice(20)) > 75
+    values = 500 + 150 * np.sin(t * np.pi / 12 + rng.uniform(0, 7, (200, 1))) + rng.normal(0, 4, (200, 200))
+    values[:20, :-36] = np.nan
+    assert covered(values, fb.Auto(season_length=24), 24, slice(20)) > 85
+
+
+@pytest.mark.parametrize(("before", "after"), [(12, 1), (2, 40)])
+def test_a_count_follows_a_change_of_its_rate(before, after):
+    rates = np.where((np.arange(150)[:, None] < 15) & (np.arange(300) >= 280), after, before)
+    assert covered(np.random.default_rng(0).poisson(rates), fb.WindowAverage(7), 10, slice(15)) > 85
+
+
+def test_an_old_shift_widens_neither_its_own_series_twice_nor_the_others():
+    calm = np.random.default_rng(0).normal(100, 1.5, (100, 60))
+    shifted = calm + 150 * ((np.arange(100)[:, None] < 10) & (np.arange(60) >= 46))
+    before, after = (fb.SeasonalNaive(12).forecast(each, 12, level=95)["hi-95"] for each in (calm, shifted))
+    assert after.max() < 3 * shifted.max()
+    assert (after - 100)[10:].mean() < 1.4 * (before - 100)[10:].mean()
+
+
+@pytest.mark.parametrize("mean", [3, 300])
+@pytest.mark.parametrize("model", [fb.Auto(), fb.ETS(), fb.WindowAverage()], ids=repr)
+def test_a_closed_day_gets_exactly_zero(model, mean):
+    rng = np.random.default_rng(0)
+    sales = rng.poisson(mean * rng.lognormal(0, 0.2, (40, 210))) * (np.arange(210) % 7 != 2)
+    got = fb.forecast(long(sales * 1.0), 7, model, quantiles=0.99).iloc[:, -1].to_numpy().reshape(40, 7)
+    assert_array_equal(got > 0, np.tile(np.arange(7) != 2, (40, 1)))
+
+
+@pytest.mark.parametrize("zeros", [0, 0.6])
+def test_a_series_that_never_sold_takes_its_unit_from_the_panel(zeros):
+    rng = np.random.default_rng(0)
+    revenue = rng.gamma(3, 40, (40, 50)) * (rng.random((40, 50)) > zeros) * (np.arange(40) > 0)[:, None]
+    plain, small = (fb.Naive().forecast(revenue * unit, 9, quantiles=0.99)["q-99"] / unit for unit in (1, 1e-5))
+    assert_allclose(small, plain)
+    assert plain[0].min() > 0
+
+
+def test_a_slight_bias_over_a_long_history_is_believed():
+    walks = np.random.default_rng(0).normal(0.4, 1, (4000, 601)).cumsum(axis=1)
+    median = fb.Naive().forecast(walks[:, :-1], 1, quantiles=0.5)["q-50"]
+    assert (walks[:, -1:] <= median).mean() == pytest.approx(0.5, abs=0.03)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, logit
 
+from tests.models.robust_twins import is_closed
 from tests.models.twins import TWINS
 
 
@@ -26,12 +27,17 @@ def profile(history, m, seasonal):
         overall = growth * every.mean() if len(every) else np.nan
         return ((2 * overall + recent.mean()) / 3 if len(recent) else overall) * (1 + 1 / max(len(every), 1))
 
-    it.kind = "amount"
+    it.kind, it.m, it.periods, it.range = "young" if m > 1 and len(y) < 2 * m else "amount", m, len(y), np.ptp(seen)
     short = typical(1) if len(changes(y, 1)) else np.abs(seen - seen[-1]).sum() / max(len(seen) - 1, 1)
     if short <= 1e-14 * it.level:
         it.kind, short = "flat", (it.level or 1) / len(seen)
     long = typical(m) if typical(m) > 1e-14 * it.level else short
-    it.scale = long if seasonal else np.sqrt(long * short)
+    long += max(short - long, 0) * 2 / (len(changes(y, m)) ** 2 + 2)
+    latest, far = changes(y, m, min(m, 3)), changes(y, 4 * m)
+    it.scale = max(long if seasonal else np.sqrt(long * short), latest.mean() / 2 if len(latest) else 0)
+    it.wander = (
+        np.clip(((far.mean() / changes(y, m).mean()) ** 2 - 1) / 3, 0, 1) if len(far) and changes(y, m).any() else 0
+    )
 
     sold = np.maximum(y, 0)
     units, it.sales = sold[~np.isnan(sold)], (seen > 0).sum()
@@ -52,23 +58,29 @@ def profile(history, m, seasonal):
             if late.any():
                 ratio = it.rate / -np.log(((late == 0).sum() + 1) / (len(late) + 1))
                 it.dispersion = min(it.dispersion, 2 + 2 * ratio * np.log1p(ratio * np.log1p(ratio)))
+            last = sold[-max(m, 8) :]
+            rate = (np.nansum(last) / it.unit + 0.5) / np.isfinite(last).sum()
+            if 2 * np.sqrt(np.isfinite(last).sum()) * abs(rate**0.5 - it.rate**0.5) > 3 * max(it.dispersion, 1) ** 0.5:
+                it.rate = rate
     return it
 
 
 def idle(it, points, cumulative):
-    return (it.kind == "amount" and not it.signed) & (centres_and_widths(it, points, cumulative)[0] <= 0.1 * it.level)
+    centres = centres_and_widths(it, points, 0, cumulative)[0]
+    return (it.kind == "amount" and not it.signed) & (centres <= 0.1 * it.level)
 
 
 def is_count(it):
     return it.kind in ("count", "dormant", "unsold")
 
 
-def centres_and_widths(it, points, cumulative):
-    centres = points if it.signed else np.maximum(points, 0)
-    sizes = np.cumsum(centres) / np.arange(1, len(points) + 1) if cumulative else centres
-    return np.cumsum(centres) if cumulative else centres, it.scale * np.sqrt(
-        (abs(sizes) + it.scale) / (it.level + it.scale)
+def centres_and_widths(it, points, lead, cumulative):
+    centres, steps = points if it.signed else np.maximum(points, 0), np.arange(1, len(points) + 1)
+    sizes, cycles = np.cumsum(centres) / steps if cumulative else centres, np.maximum((lead + steps) / it.m - 1, 0)
+    variances = (
+        (np.maximum(abs(sizes), it.signed * it.level) + it.scale) / (it.level + it.scale) * (1 + it.wander * cycles)
     )
+    return np.cumsum(centres) if cumulative else centres, it.scale * np.sqrt(variances)
 
 
 def dispersion(it, panel):
@@ -79,7 +91,7 @@ def dispersion(it, panel):
 def count_fit(counts):
     sold = [max(each.it.dispersion, 1) for each in counts if each.it.sales]
     panel, products, squares = np.median(sold) if sold else 2, 0.5, 1
-    for each in counts:
+    for each in (each for each in counts if each.it.sales):
         rate, sd = each.it.rate * each.it.unit, np.sqrt(dispersion(each.it, panel) * each.it.rate) * each.it.unit
         x, y = (np.maximum(each.points, 0) - rate) / sd, (each.actual - rate) / sd
         products += np.nansum(x * np.clip(y, -2 * abs(x) - 4, 2 * abs(x) + 4))
@@ -98,9 +110,9 @@ def count_law(it, points, fit, cumulative):
     return stats.nbinom(means / (spread - 1), 1 / spread), means > 100, root, np.sqrt(spread) / 3.4
 
 
-def standardised(past, fit, cumulative):
+def standardised(past, fit, lead, cumulative):
     if not is_count(past.it):
-        centres, widths = centres_and_widths(past.it, past.points, cumulative)
+        centres, widths = centres_and_widths(past.it, past.points, lead, cumulative)
         return (past.totals - centres) / widths
     law, large, root, scale = count_law(past.it, past.points, fit, cumulative)
     counts, steps = np.rint(past.totals / past.it.unit), np.arange(len(past.points))
@@ -109,15 +121,23 @@ def standardised(past, fit, cumulative):
     return np.where(large, (np.sqrt(np.maximum(counts, 0)) - root) / scale, logit(pit))
 
 
-def step_quantiles(errors, independent, logits):
+def step_quantiles(errors, independent, windows, logits):
     errors, n = np.sort(errors), len(errors)
     spread = np.sort(np.abs(errors))[int(np.ceil(0.8 * n)) - 1] / logit(0.9)
     kept = np.clip(errors, errors[int(0.01 * n)], errors[n - 1 - int(0.01 * n)])
     by_median = logit(((kept > 0).sum() + (kept == 0).sum() / 2 + 0.5) / (n + 1))
     by_mean = 1.7 * kept.mean() / kept.std() if kept.std() else by_median
     bias = min(by_mean, by_median, key=abs) if by_mean * by_median > 0 else 0
-    at = logits - 0.7 * bias / (1 + (bias / 1.25) ** 2)
-    seen = np.quantile(errors, expit(at), method="weibull") + spread * (at - np.clip(at, -np.log(n), np.log(n)))
+
+    def quantile(at):
+        return np.quantile(errors, expit(at), method="weibull") + spread * (at - np.clip(at, -np.log(n), np.log(n)))
+
+    seen = quantile(logits - 0.8 / (1 + windows / 32) * bias / (1 + (bias / 1.25) ** 2))
+    for k, p in enumerate(expit(logits)):
+        if p < 0.0999:
+            seen[k] = min(seen[k], -quantile(logit(1 - p / 0.1)))
+        if p > 0.9001:
+            seen[k] = max(seen[k], -quantile(logit((1 - p) / 0.1)))
     return (independent * seen + 16 * spread * logits * (1 + 1.5 / independent)) / (independent + 16)
 
 
@@ -125,13 +145,21 @@ def quantile_table(pasts, errors, h, lead, widths, logits):
     table, before = [], 1.25 * logits
     for j in range(h):
         known = [(past, each[j]) for past, each in zip(pasts, errors, strict=True) if np.isfinite(each[j])]
+        if known and not is_count(pasts[0].it):
+            shrunk = [abs(error) * min(2 * past.it.scale / past.today.scale, 1) for past, error in known]
+            large = 3 * max(np.mean(shrunk), 1)
+            known = [
+                (past, error if abs(error) <= large else np.sign(error) * max(size, large))
+                for (past, error), size in zip(known, shrunk, strict=True)
+            ]
         free, n = {}, 0
         for past, _ in known:
             if past.stop >= free.get(past.series, 0):
                 free[past.series], n = past.stop + lead + j + 1, n + 1
         before = before * widths[j] / (widths[j - 1] if j else 1)
         if n:
-            before = (n * step_quantiles([error for _, error in known], n, logits) + 2 * before) / (n + 2)
+            windows = np.median([past.stop for past in pasts]) / (lead + j + 1)
+            before = (n * step_quantiles([error for _, error in known], n, windows, logits) + 2 * before) / (n + 2)
         table.append(before)
     return np.array(table)
 
@@ -143,6 +171,9 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
         points = np.array([TWINS[type(model)](model, y[:stop], stop + lead + j)[0] for j in range(h)], dtype=float)
         return SimpleNamespace(it=profile(y[:stop], m, model.stated_season), points=points, stop=stop)
 
+    def closed(y, lead):
+        return np.array([not cumulative and is_closed(y, m, len(y) + lead + j) for j in range(h)])
+
     def width(step, skipped):
         return np.sqrt(skipped + step + 1) * (step + 1 if cumulative else 1)
 
@@ -153,43 +184,46 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
         for stop in range(max(n // 2 - lead - h + 1, 3), n - lead):
             past = run(y, stop)
             past.series, past.actual = series, np.r_[y[:n], np.full(h + lead, np.nan)][stop + lead :][:h]
+            past.actual[closed(y[:stop], lead)], past.today = np.nan, run(y, n).it
             past.totals = np.where(
                 stop + lead + steps >= n / 2, past.actual.cumsum() if cumulative else past.actual, np.nan
             )
             pasts.append(past)
+    todays = [past.today for past in pasts if past.today.sales or past.today.signed]
+    unit = np.median([it.unit if is_count(it) else it.small or it.level / 10 for it in todays])
+    for past in pasts:
+        past.it.unit = past.it.unit if past.it.sales and is_count(past.it) else unit
     fit, found = count_fit([past for past in pasts if is_count(past.it)]), []
     for y in panel:
         now = run(y, length)
         alike, it = [past for past in pasts if past.it.kind == now.it.kind], now.it
         errors, widths = (
-            [standardised(past, fit, cumulative) for past in alike],
+            [standardised(past, fit, lead, cumulative) for past in alike],
             np.ones(h) if is_count(it) else width(steps, lead),
         )
         measured = steps if cumulative else np.minimum(steps + it.age, h - 1)
-        masks, logits = [idle(past.it, past.points, cumulative) for past in alike], logit(probabilities)
-        busy, quiet = (
-            quantile_table(
-                alike,
-                [np.where(mask == side, each, np.nan) for mask, each in zip(masks, errors, strict=True)],
-                h,
-                lead,
-                widths,
-                logits,
-            )
-            for side in (False, True)
-        )
+        logits = logit(probabilities)
+        errors, masks = np.array(errors), np.array([idle(past.it, past.points, cumulative) for past in alike])
+        busy = quantile_table(alike, np.where(masks, np.nan, errors), h, lead, widths, logits)
+        some = masks.any(axis=-1) if alike else []
+        quiet = [past for past, kept in zip(alike, some, strict=True) if kept]
+        quiet = quantile_table(quiet, np.where(masks, errors, np.nan)[some], h, lead, widths, logits).round(1)
         if it.kind == "flat":
             busy = np.select([logits > 0, logits < 0], [np.maximum.accumulate(busy), np.minimum.accumulate(busy)], busy)
         busy = np.maximum(busy, logits) if it.kind in ("dormant", "unsold") else busy
         z = np.where(idle(it, now.points, cumulative), quiet[measured].T, busy[measured].T)
+        it.unit = it.unit if it.sales and is_count(it) else unit
         if is_count(it):
             law, large, root, scale = count_law(it, now.points, fit, cumulative)
             found.append(np.where(large, np.rint(np.maximum(root + z * scale, 0) ** 2), law.ppf(expit(z))) * it.unit)
         else:
-            centres, widths = centres_and_widths(it, now.points, cumulative)
-            own = centres + z * widths * width(steps, lead + it.age) / width(measured, lead)
+            centres, widths = centres_and_widths(it, now.points, lead, cumulative)
+            most = max(it.range, 3 * it.scale) * (1 + 2 * (it.age + lead + steps + 1) / it.periods)
+            most = most * (steps + 1 if cumulative else 1) * np.maximum(abs(logits), 1)[:, None] / logit(0.975)
+            own = centres + np.clip(z * widths * width(steps, lead + it.age) / width(measured, lead), -most, most)
             own = own if it.signed else np.maximum(own, 0)
             found.append(np.rint(own) if it.small else own)
+        found[-1][:, closed(y, lead)] = 0
         if cumulative and not it.signed:
             found[-1] = np.maximum.accumulate(found[-1], axis=1)
     return np.transpose(found, (0, 2, 1))

@@ -127,7 +127,7 @@ def plot_leaderboard(board: InMemoryFrame | Comparison[Any], metric: Hashable | 
 
     if isinstance(board, Comparison):
         board, metric = board.summary, "skill" if metric is None else metric
-    return score_figures.draw_bars(*rankings(board, metric))
+    return score_figures.draw_bars(*rankings(board, getattr(metric, "name", metric)))
 
 
 def plot_ranks(table: InMemoryFrame) -> Figure:

@@ -255,7 +255,7 @@ def rank(scores: Table, metric: Hashable, *, over: Columns, baseline: Hashable |
     if not (tasks := several(over)):
         raise ArgumentError(Text(Argument("over"), " is empty."), "Name the columns that tell the tasks apart.")
     (frame, restore), warnings = as_pandas("scores", scores), Warnings()
-    losses = Losses.read(frame, metric, tasks, warnings)
+    losses = Losses.read(frame, getattr(metric, "name", metric), tasks, warnings)
     table = losses.ranked(losses.place_of(getattr(baseline, "name", baseline)))
     warnings.emit()
     return restore(table)

@@ -25,7 +25,7 @@ from .composite import Composite
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .outliers import without_outliers
-from .profiles import Profiled
+from .profiles import TREND_CYCLES, Profiled
 from .smoothing import SES, SeasonalSES
 from .trials import FRESH, TRIALS, Errors, Trials
 from .window import WindowAverage
@@ -230,8 +230,8 @@ class Auto(Composite):
         if trials.places is not None:
             points = points.take(trials.places, axis=1)
         points[np.ix_(for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
-        # Within its first cycle, a trend cannot be told from the season.
-        young = np.flatnonzero(trials.parent.stops[trials.origins] < (self.season_length or 1))
+        seen = (trials.parent.ends - trials.parent.starts)[trials.origins]
+        young = np.flatnonzero(seen < TREND_CYCLES * (self.season_length or 1))
         points[np.ix_(self._defaults("Theta", "Drift"), young)] = np.nan
         for out in points if traits.closed.size else ():
             keep_closed(traits.closed, trials.origins, trials.earlier, out)

@@ -20,7 +20,7 @@ from .batch import Batch
 from .closures import is_closed
 from .history import extremes
 from .outliers import without_outliers
-from .profiles import SMALL_INDEX, kind_of_season, profile_indices, profile_scratch
+from .profiles import SMALL_INDEX, TREND_CYCLES, kind_of_season, profile_indices, profile_scratch
 from .seasonality import ADDED, MULTIPLIED, with_season, without_season
 from .walks import end_of_observations, fill, first_observed, walk
 
@@ -162,8 +162,9 @@ def average_of_forms(
             )
             best = _best(lanes, NO_TREND), _best(lanes, LINEAR), _best(lanes, DAMPED)
             for trend in range(3):
-                # Within its first cycle, a trend cannot be told from the season.
-                wanted = only == trend or (only == ANY_TREND and (len(past) >= season_length or not trend))
+                wanted = only == trend or (
+                    only == ANY_TREND and (len(past) >= TREND_CYCLES * season_length or not trend)
+                )
                 if not (wanted and _highest(lanes, seasons[:m], best[trend], kind, season_length) <= ceiling):
                     lanes[_SQUARES + best[trend]] = math.inf
                 aicc[trend] = _aicc(lanes[_SQUARES + best[trend]], n, size, m if kind else 0, trend, only)

@@ -57,15 +57,18 @@ def _copy(
         y = own[max(len(own) - rows.shape[1], 0) :]
         news = m == 1
         for t in range(len(y)):
-            news |= y[t] == y[t] and not _repeats(y, t, m, LEAST / 2 * abs(y[t]))
+            news |= y[t] == y[t] and not _repeats(y, t, m, LEAST / 2 * abs(y[t]), math.inf)
         if news:
             _leave_out(y, m, rows, work)
 
 
 @inline
-def _repeats(y: Floats, t: int, m: int, slack: float) -> bool:
-    """What also happened a season earlier or later is no outlier."""
-    return m > 1 and ((t >= m and abs(y[t] - y[t - m]) <= slack) or (t + m < len(y) and abs(y[t] - y[t + m]) <= slack))
+def _repeats(y: Floats, t: int, m: int, slack: float, level: float) -> bool:
+    """What also happened a season earlier or later is no outlier, and nor is a peak of half to twice that height."""
+    found = False
+    for u in (t - m, t + m):
+        found |= m > 1 and 0 <= u < len(y) and abs(y[t] - y[u]) <= max(slack, min(y[t], y[u]) - level)
+    return found
 
 
 @inline
@@ -106,7 +109,7 @@ def _leave_out(y: OutFloats, m: int, rows: OutMatrix, work: OutFloats) -> None:
                 end += 1
             needed = rare if end < len(y) else LEAST_AT_END
             for u in range(t, end if run <= LONGEST_RUN and abs(gap) > needed * size else 0):
-                y[u] = y[u] if _repeats(y, u, m, bar / 2 * size) else math.nan
+                y[u] = y[u] if _repeats(y, u, m, bar / 2 * size, level) else math.nan
         t = end
 
 

@@ -22,6 +22,9 @@ DECAY, CYCLES = 0.85, 24
 SMALL_INDEX = 0.3
 """A value whose index is under this says too little about the level."""
 
+TREND_CYCLES = 0.75
+"""In a shorter history, a trend cannot be told from the rising or falling half of a season."""
+
 RETURNS = 0.02
 """With up to this share of negative values, such as returns, a season is still multiplicative."""
 
@@ -82,12 +85,15 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
     """Leave the index of position ``t`` in ``work[t % m]``, and return ``kind``, or ``UNADJUSTED`` for no season.
 
     An index is the sum of a position's values over the sum of the centred moving averages there, so that periods in
-    which nothing sold count for nothing. A position without values gets a neutral one. All are then shrunk by the
-    share of their spread that noise explains (Miller and Williams, 2003).
+    which nothing sold count for nothing, and it takes two cycles since the launch. A position without values gets a
+    neutral one. All are then shrunk by the share of their spread that noise explains (Miller and Williams, 2003).
     """
-    if m < 2 or len(y) < 2 * m:
+    n, half, observed, launch = len(y), m // 2, 0, 0
+    while launch < n and not abs(y[launch]) > 0:
+        launch += 1
+    launch *= launch >= m  # A shorter run of zeros may be the off-season.
+    if m < 2 or n - launch < 2 * m:
         return UNADJUSTED
-    n, half, observed = len(y), m // 2, 0
     for t in range(n):
         observed += y[t] == y[t]
     indices, means = work[:m], work[3 * m : 3 * m + n]
@@ -98,7 +104,7 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
     for t in range(len(middle)):
         trend = (earlier[t] + later[t]) / 2
         value, base = (middle[t], trend) if kind == MULTIPLIED else (middle[t] - trend, 1.0)
-        known = (value == value) & (base > 0)
+        known = (value == value) & (base > 0) & (t >= launch)
         values[t], bases[t] = value if known else 0.0, base if known else 0.0
 
     seen = total = residual = freedom = leverage = 0.0

@@ -44,11 +44,13 @@ class Trials:
     def latest(cls, batch: Batch, season_length: int) -> Trials:
         """Each origin, and up to ``TRIALS`` stops before it: up to h apart, and within the later half of its history.
 
-        A fresh one comes last. From four cycles on, they share the parameters fitted at the origin, to save time.
+        The first is at least a season back, so that a short horizon is tried on its own positions, and a fresh one
+        comes last. From four cycles on, they share the parameters fitted at the origin, to save time.
         """
         spacing = np.clip(batch.stops // (2 * TRIALS), 1, batch.h)
         fresh = np.minimum(max(batch.h // FRESH, 1), spacing)
         earlier = np.c_[batch.lead + np.c_[spacing[:, None] * np.arange(TRIALS, 0, -1), fresh], 0 * fresh]
+        earlier[:, 0] = np.maximum(earlier[:, 0], np.where(batch.stops >= 2 * season_length, season_length, 0))
         wanted = batch.stops[:, None] - earlier >= 2
         wanted[:, -1], wanted[:, -3] = True, wanted[:, -3] & (fresh < spacing)
         shared = batch.stops >= _SHARED_CYCLES * max(season_length, 2)

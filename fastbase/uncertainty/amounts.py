@@ -61,18 +61,21 @@ def amount_quantiles(
         measured = random_walk_width(min(j + later, last), lead, cumulative)
         widths[j] *= random_walk_width(j, lead + age, cumulative) / measured
     # A 95% bound is no further out than the range of the history, and twice what a steady rise through that adds.
-    span, slope = max(row[RANGE], LARGE * scale) / _AT_95, 2 / row[PERIODS]
+    # Further ahead than the history is long, that grows as a random walk does.
+    span = max(row[RANGE], LARGE * scale) / _AT_95
     for j in range(h):
-        limits[j] = span * (1 + slope * (age + lead + j + 1)) * (j + 1 if cumulative else 1)
+        ahead = (age + lead + j + 1) / row[PERIODS]
+        limits[j] = span * (1 + 2 * min(ahead, math.sqrt(ahead))) * (j + 1 if cumulative else 1)
     for k in range(len(out)):
-        far, busy, idle = max(abs(logits[k]), 1.0), errors[k, min(later, last) :], idle_errors[k, min(later, last) :]
+        up, down = max(logits[k], 1.0), min(logits[k], -1.0)
+        busy, idle = errors[k, min(later, last) :], idle_errors[k, min(later, last) :]
         for j in range(min(len(busy), h)):
             own[j] = idle[j] if centres[j] <= most_idle else busy[j]
         for j in range(len(busy), h):
             own[j] = idle_errors[k, last] if centres[j] <= most_idle else errors[k, last]
         for j in range(h):
-            distance, most = widths[j] * own[j], far * limits[j]
-            quantile = centres[j] + (most if distance > most else -most if distance < -most else distance)
+            distance, most, least = widths[j] * own[j], up * limits[j], down * limits[j]
+            quantile = centres[j] + (most if distance > most else least if distance < least else distance)
             quantile = floor if quantile < floor else quantile
             own[j] = np.rint(quantile) if row[UNIT] else quantile
         for j in range(h):

@@ -31,6 +31,7 @@ from .profile import (
     PLAIN_SCALE,
     SEASONAL_SCALE,
     SIGNED,
+    YOUNG,
     profile,
 )
 
@@ -41,6 +42,7 @@ MOST_PER_SERIES = 200
 MOST_VALUES = 4_000_000
 """Origins times steps in one pool. A very long horizon gets fewer origins."""
 
+_NEGLIGIBLE = 0.05
 _FIRST_WIDTH = 1.25
 """Without any errors, those of the first step are taken to be logistic with this scale."""
 
@@ -130,24 +132,30 @@ class Calibration:
         level[0] = _FIRST_WIDTH
         errors = np.empty((len(pools), len(KINDS), batch.h, len(logits)))
         counts, work, kinds = np.empty((len(pools), len(CountFit._fields))), np.empty((4, batch.h)), rows[:, KIND]
-        scale, may_idle = target.scale, (kinds == AMOUNT) & (points <= IDLE_SHARE * rows[:, LEVEL, None]).any(axis=1)
+        scale, members = target.scale, {kind: kinds == kind for kind in KINDS}
+        quiet = (points <= IDLE_SHARE * rows[:, LEVEL, None]).any(axis=1)
+        members[IDLE] = members[AMOUNT] & quiet & (rows[:, SIGNED] == 0)
+        members[AMOUNT] |= members[YOUNG] & (today[:, KIND] == AMOUNT)
         for i, pool in enumerate(pools):
             own = np.flatnonzero(batch.pools == pool)
             at = own[kinds[own] >= COUNT]
             counts[i] = CountFit.of(rows[at], points[at], actual[at], today[own])
             for kind in KINDS:
-                at = own[may_idle[own] if kind == IDLE else kinds[own] == kind]
+                at = own[members[kind][own]]
                 found = np.empty((len(at), batch.h))
                 _standardise(
                     at, rows, scale, counts[i], batch.stops, points, totals, cycles, cumulative,
                     kind == IDLE, work, found
                 )  # fmt: skip
+                if kind == AMOUNT:  # Series that have just come of age have only their youth to show for some steps.
+                    young = kinds[at] == YOUNG
+                    found[np.ix_(young, np.isfinite(found[~young]).any(axis=0))] = np.nan
                 found = found if kind >= COUNT else counted_once(found, rows[at, scale], today[at, scale])
                 errors[i, kind] = error_quantiles(
                     found, batch.series[at], batch.stops[at], batch.lead, level if kind >= COUNT else growth, logits
                 )
         # Where errors were all zero, what is left of the guess that preceded them must not round up to an order.
-        errors[:, IDLE] = errors[:, IDLE].round(1)
+        errors[:, IDLE] *= np.abs(errors[:, IDLE]) > _NEGLIGIBLE * (widths / widths[0])[:, None]
         # That nothing has happened so far does not show that nothing will.
         errors[:, FLAT] = _at_least_as_wide(errors[:, FLAT], logits)
         errors[:, DORMANT:] = np.maximum(errors[:, DORMANT:], logits)

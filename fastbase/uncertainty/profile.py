@@ -7,6 +7,7 @@ import numpy as np
 from ..models.average import sum_observed
 from ..models.batch import Batch
 from ..models.history import extremes, sum_changes
+from ..models.outliers import LONGEST_RUN
 from ..models.walks import end_of_observations, walk
 from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
@@ -50,7 +51,7 @@ UNITS_IN_A_SALE = 10
 _FAR = 4
 """Changes over this many seasons show how far a series wanders."""
 
-_JUMP = 3
+_JUMP = 0.8
 _RECENT = 4
 _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
@@ -71,7 +72,7 @@ def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
 def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> None:
     done = end = observed = negatives = short_n = seasonal_n = far_n = 0
     volume = short_sum = seasonal_sum = far_sum = 0.0
-    low, high = math.inf, -math.inf
+    low, high, lag = math.inf, -math.inf, max(m, LONGEST_RUN)
     for o in range(len(stops)):
         stop, row = min(stops[o], len(y)), out[o]
         fresh = y[done:stop]
@@ -104,9 +105,9 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
         seasonal = seasonal if seasonal > _ROUNDING * level else short
         # A few seasonal changes may be small by luck, so they lean on those over one period.
         seasonal += max(short - seasonal, 0.0) * 2 / (seasonal_n * seasonal_n + 2)
-        # The latest changes may be the start of a shift.
-        n, total = sum_changes(y, end - min(m, _JUMP), end, m, False)
-        least = total / n / 2 if n else 0.0
+        # The latest changes may be the start of a shift, which the forecast does not believe yet.
+        n, total = sum_changes(y, end - LONGEST_RUN, end, lag, False)
+        least = _JUMP * (total / n - seasonal * lag / m) if n else 0.0
         row[SEASONAL_SCALE], row[PLAIN_SCALE] = max(seasonal, least), max(math.sqrt(seasonal) * math.sqrt(short), least)
         ratio = far_sum / far_n / (seasonal_sum / seasonal_n) if far_n and seasonal_sum else 1.0
         row[WANDER] = min(max((ratio * ratio - 1) / (_FAR - 1), 0.0), 1.0)

@@ -143,6 +143,7 @@ def raises(y, h):
         (uses_pandas, "uses_pandas does not compile"),
         (raises, "raises raised ValueError .*no luck"),
         (lambda y: y, r"takes \(y\), but fb.model calls it with \(y, h\) or \(y, h, m\)"),
+        (lambda y, h, window=3: y[-window:], "passes every argument.*\\s*Remove the default"),
         (np.median, "fb.model takes a plain function"),
     ],
 )

@@ -83,7 +83,7 @@ def average_of_forms(y, m, later=()):
     ceiling = np.nanmax(y) + (np.nanmax(y) - np.nanmin(y)) * (0.5 + 2 * m / len(y)) + 1e-9 * abs(np.nanmax(y))
     scores, forecasts = [], []
     for indices, multiplied in seasons:
-        for trend in (NONE, LINEAR, DAMPED) if len(y) >= m else (NONE,):
+        for trend in (NONE, LINEAR, DAMPED) if len(y) >= 0.75 * m else (NONE,):
             k = [3, 5, 6][trend] + (m if len(indices) > 1 else 0)
             if n > k + 1 or k == 3:
                 squares, highest, forecast = fit(y, trend, indices, multiplied, weights, 0.2, later)

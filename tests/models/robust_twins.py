@@ -10,7 +10,9 @@ def is_multiplicative(y):
 
 def indices(y, m, multiplied, decay):
     """By position, or None for no season."""
-    if m < 2 or len(y) < 2 * m:
+    launch = np.argmax(np.append(np.abs(y) > 0, True))
+    launch = launch if launch >= m else 0
+    if m < 2 or len(y) - launch < 2 * m:
         return None
     least = max(3 * m * np.isfinite(y).sum() // (4 * len(y)), 1)
     means = pd.Series(y).rolling(m, min_periods=least).mean().to_numpy()[m - 1 :]
@@ -20,7 +22,7 @@ def indices(y, m, multiplied, decay):
     rows = rows.assign(value=y[t], base=trend) if multiplied else rows.assign(value=y[t] - trend, base=1.0)
     found, squares, freedom, variances = np.full(m, np.nan), 0, 0, 0
     for position, (_, weight, value, base) in (
-        (key, own.to_numpy().T) for key, own in rows.dropna().query("base > 1e-12").groupby("position")
+        (key, own.to_numpy().T) for key, own in rows[launch:].dropna().query("base > 1e-12").groupby("position")
     ):
         found[position] = weight @ value / (weight @ base)
         squares += weight @ ((value - found[position] * base) ** 2 / base)
@@ -64,7 +66,8 @@ def without_outliers(history, m):
                 after = later[1] + 1
             elif abs(gaps[t]) > (rare if len(back) else 0.4) * sizes[t]:
                 for u in range(t, after):
-                    alike = [abs(y[u] - y[v]) <= bar / 2 * sizes[t] for v in (u - m, u + m) if m > 1 and v in periods]
+                    others = np.array([y[v] for v in (u - m, u + m) if m > 1 and v in periods])
+                    alike = abs(y[u] - others) <= np.maximum(bar / 2 * sizes[t], np.minimum(y[u], others) - levels[t])
                     y[u] = y[u] if any(alike) else np.nan
         t = after
     return history

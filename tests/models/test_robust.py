@@ -119,7 +119,30 @@ def test_the_ratios_of_the_last_cycle_equal_a_twin():
     assert level == np.median(y[-4:])
 
 
-def test_no_trend_is_taken_from_under_one_cycle():
+@automatic
+def test_a_peak_that_grows_is_no_outlier(kind):
+    y = np.full(48, 100.0)
+    y[11::12] = 300, 400, 500, 600
+    assert kind(season_length=12).forecast(y, 12)[-1] > 550
+
+
+def test_a_lone_series_keeps_its_peak_at_a_short_horizon():
+    values = np.resize([100] * 11 + [500], 47) * np.random.default_rng(0).normal(1, 0.03, (40, 47))
+    assert np.quantile([fb.Auto(season_length=12).forecast(y, 1) for y in values], 0.1) > 450
+
+
+@automatic
+def test_a_launch_is_no_season(kind):
+    assert_allclose(kind(season_length=7).forecast([0.0] * 100 + [100.0] * 6, 7), 100, atol=1)
+
+
+@automatic
+def test_a_trend_is_taken_from_most_of_a_cycle_but_not_from_a_short_history_long_ago(kind):
+    assert kind(season_length=52).forecast(np.arange(1, 46.0), 13)[-1] == pytest.approx(58, abs=1)
+    assert kind(season_length=24).forecast([181, 400, 657] + [np.nan] * 100, 3).max() <= 657
+
+
+def test_no_trend_is_taken_from_half_a_cycle():
     morning = frame(np.linspace(10, 80, 8), pd.date_range("2024", periods=8, freq="h"))
     assert fb.forecast(morning, 24, [fb.Auto(), fb.ETS()])[["Auto", "ETS"]].max(axis=None) <= 80
 

@@ -216,6 +216,34 @@ def test_a_minority_of_random_walks_or_of_young_series_is_covered():
     assert covered(values, fb.Auto(season_length=24), 24, slice(20)) > 85
 
 
+@pytest.mark.parametrize("m", [1, 7])
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_shift_that_is_not_believed_yet_is_covered(m, factor):
+    values = np.random.default_rng(0).normal(100, 3, (100, 207))
+    values[:5, 198:] *= factor
+    assert covered(values, fb.ETS(season_length=m), 7, slice(5)) > 80
+
+
+def test_intervals_do_not_jump_as_a_panel_comes_of_age():
+    values = np.resize([90, 95, 100, 115.0], 25) * np.random.default_rng(0).normal(1, 0.03, (100, 25))
+    found = [fb.SeasonalNaive(12).forecast(values[:, :n], 12, level=95) for n in (23, 24, 25)]
+    widths = [(each["hi-95"] - each["lo-95"]).mean() for each in found]
+    assert max(widths) < 1.3 * min(widths)
+
+
+def test_quantiles_that_are_held_to_the_range_do_not_cross():
+    values = np.arange(20) * 10 + np.random.default_rng(0).normal(50, 0.1, (300, 20))
+    found = fb.Naive().forecast(values, 16, quantiles=[0.1, 0.2, 0.5, 0.8])
+    assert (np.diff([found[f"q-{p}"] for p in (10, 20, 50, 80)], axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("rows", [4, 6, 15])
+def test_the_number_of_later_rows_changes_no_bound(rows):
+    data, asked = long(np.array([[184.8, 151, 127.9] + [150] * 12])), {"h": 8, "models": fb.Auto(), "level": 95}
+    got, alone = fb.backtest(data[:rows], cutoffs=[data["ds"][2]], **asked), fb.forecast(data[:3], **asked)
+    assert_allclose(got["Auto-hi-95"], alone["Auto-hi-95"][: len(got)])
+
+
 @pytest.mark.parametrize(("before", "after"), [(12, 1), (2, 40)])
 def test_a_count_follows_a_change_of_its_rate(before, after):
     rates = np.where((np.arange(150)[:, None] < 15) & (np.arange(300) >= 280), after, before)

@@ -33,8 +33,10 @@ def profile(history, m, seasonal):
         it.kind, short = "flat", (it.level or 1) / len(seen)
     long = typical(m) if typical(m) > 1e-14 * it.level else short
     long += max(short - long, 0) * 2 / (len(changes(y, m)) ** 2 + 2)
-    latest, far = changes(y, m, min(m, 3)), changes(y, 4 * m)
-    it.scale = max(long if seasonal else np.sqrt(long * short), latest.mean() / 2 if len(latest) else 0)
+    latest, far = changes(y, max(m, 2), 2), changes(y, 4 * m)
+    it.scale = max(
+        long if seasonal else np.sqrt(long * short), 0.8 * (latest.mean() - long * max(m, 2) / m) if len(latest) else 0
+    )
     it.wander = (
         np.clip(((far.mean() / changes(y, m).mean()) ** 2 - 1) / 3, 0, 1) if len(far) and changes(y, m).any() else 0
     )
@@ -196,7 +198,10 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
     fit, found = count_fit([past for past in pasts if is_count(past.it)]), []
     for y in panel:
         now = run(y, length)
-        alike, it = [past for past in pasts if past.it.kind == now.it.kind], now.it
+        it, of_age = now.it, ("young", "amount", "amount")
+        alike = [
+            past for past in pasts if past.it.kind == it.kind or (past.it.kind, past.today.kind, it.kind) == of_age
+        ]
         errors, widths = (
             [standardised(past, fit, lead, cumulative) for past in alike],
             np.ones(h) if is_count(it) else width(steps, lead),
@@ -204,10 +209,14 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
         measured = steps if cumulative else np.minimum(steps + it.age, h - 1)
         logits = logit(probabilities)
         errors, masks = np.array(errors), np.array([idle(past.it, past.points, cumulative) for past in alike])
-        busy = quantile_table(alike, np.where(masks, np.nan, errors), h, lead, widths, logits)
+        own = np.where(masks, np.nan, errors).reshape(-1, h)
+        others = np.array([past.it.kind != it.kind for past in alike], dtype=bool)
+        own[others[:, None] & np.isfinite(own[~others]).any(axis=0)] = np.nan
+        busy = quantile_table(alike, own, h, lead, widths, logits)
         some = masks.any(axis=-1) if alike else []
         quiet = [past for past, kept in zip(alike, some, strict=True) if kept]
-        quiet = quantile_table(quiet, np.where(masks, errors, np.nan)[some], h, lead, widths, logits).round(1)
+        quiet = quantile_table(quiet, np.where(masks, errors, np.nan)[some], h, lead, widths, logits)
+        quiet[abs(quiet) <= 0.05 * widths[:, None] / widths[0]] = 0
         if it.kind == "flat":
             busy = np.select([logits > 0, logits < 0], [np.maximum.accumulate(busy), np.minimum.accumulate(busy)], busy)
         busy = np.maximum(busy, logits) if it.kind in ("dormant", "unsold") else busy
@@ -218,9 +227,11 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
             found.append(np.where(large, np.rint(np.maximum(root + z * scale, 0) ** 2), law.ppf(expit(z))) * it.unit)
         else:
             centres, widths = centres_and_widths(it, now.points, lead, cumulative)
-            most = max(it.range, 3 * it.scale) * (1 + 2 * (it.age + lead + steps + 1) / it.periods)
-            most = most * (steps + 1 if cumulative else 1) * np.maximum(abs(logits), 1)[:, None] / logit(0.975)
-            own = centres + np.clip(z * widths * width(steps, lead + it.age) / width(measured, lead), -most, most)
+            ahead = (it.age + lead + steps + 1) / it.periods
+            most = max(it.range, 3 * it.scale) * (1 + 2 * np.minimum(ahead, np.sqrt(ahead))) / logit(0.975)
+            most = most * (steps + 1 if cumulative else 1)
+            limits = most * np.minimum(logits, -1)[:, None], most * np.maximum(logits, 1)[:, None]
+            own = centres + np.clip(z * widths * width(steps, lead + it.age) / width(measured, lead), *limits)
             own = own if it.signed else np.maximum(own, 0)
             found.append(np.rint(own) if it.small else own)
         found[-1][:, closed(y, lead)] = 0

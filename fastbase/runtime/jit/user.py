@@ -35,6 +35,11 @@ class UserFunction:
         positional = all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in signature.parameters.values())
         if not positional or len(signature.parameters) not in map(len, forms):
             raise ArgumentTypeError(f"{plain.__name__} takes {signature}, but {decorator} calls it with {wanted}.")
+        if plain.__defaults__:
+            raise ArgumentTypeError(
+                f"{plain.__name__} takes {signature}, but {decorator} passes every argument, as {wanted}.",
+                "Remove the default. A constant belongs inside the function.",
+            )
         return cls(plain, numba.njit(nogil=True, boundscheck=True, error_model="numpy")(plain))
 
     def __reduce__(self) -> tuple[Any, ...]:

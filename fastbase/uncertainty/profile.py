@@ -51,7 +51,6 @@ UNITS_IN_A_SALE = 10
 _FAR = 4
 """Changes over this many seasons show how far a series wanders."""
 
-_JUMP = 0.8
 _RECENT = 4
 _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
@@ -107,7 +106,7 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
         seasonal += max(short - seasonal, 0.0) * 2 / (seasonal_n * seasonal_n + 2)
         # The latest changes may be the start of a shift, which the forecast does not believe yet.
         n, total = sum_changes(y, end - LONGEST_RUN, end, lag, False)
-        least = _JUMP * (total / n - seasonal * lag / m) if n else 0.0
+        least = total / n - seasonal * lag / m if n else 0.0
         row[SEASONAL_SCALE], row[PLAIN_SCALE] = max(seasonal, least), max(math.sqrt(seasonal) * math.sqrt(short), least)
         ratio = far_sum / far_n / (seasonal_sum / seasonal_n) if far_n and seasonal_sum else 1.0
         row[WANDER] = min(max((ratio * ratio - 1) / (_FAR - 1), 0.0), 1.0)

@@ -35,7 +35,7 @@ def profile(history, m, seasonal):
     long += max(short - long, 0) * 2 / (len(changes(y, m)) ** 2 + 2)
     latest, far = changes(y, max(m, 2), 2), changes(y, 4 * m)
     it.scale = max(
-        long if seasonal else np.sqrt(long * short), 0.8 * (latest.mean() - long * max(m, 2) / m) if len(latest) else 0
+        long if seasonal else np.sqrt(long * short), latest.mean() - long * max(m, 2) / m if len(latest) else 0
     )
     it.wander = (
         np.clip(((far.mean() / changes(y, m).mean()) ** 2 - 1) / 3, 0, 1) if len(far) and changes(y, m).any() else 0

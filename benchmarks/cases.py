@@ -93,6 +93,7 @@ CASES: dict[str, Case] = {
     "quantiles of totals": forecasting(replace(YEAR, intermittent=True), quantiles=[0.5, 0.95], cumulative=True),
     "quantile scores": calling("leaderboard", YEAR, YEAR.h, metrics=["sql", "wql"]),
     "ETS": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ETS()),
+    "ETS with intervals, hourly": forecasting(Workload(2, 17_520, "h", 24, 24), models=fb.ETS(), level=80),
     "Auto, daily": forecasting(DAILY, models=fb.Auto()),
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
     "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),

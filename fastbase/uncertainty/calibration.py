@@ -43,6 +43,7 @@ MOST_VALUES = 4_000_000
 """Origins times steps in one pool. A very long horizon gets fewer origins."""
 
 _NEGLIGIBLE = 0.05
+
 _FIRST_WIDTH = 1.25
 """Without any errors, those of the first step are taken to be logistic with this scale."""
 

@@ -155,7 +155,9 @@ class Auto(Composite):
     def collect(self, batch: Batch, pools: range) -> _Collected:
         """This batch's share of the panel's mean scores, by pool and kind of series, and of its peaks."""
         m, traits = self.stated_season or 1, self._traits(batch)
-        trials = Trials.sampled(self.members_batch(batch), self._by_pool)
+        # Outliers stay in, so that neighbouring pools can share the series, and with it their trials.
+        seen = batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
+        trials = Trials.sampled(seen, self._by_pool)
         errors = trials.errors(self._candidates(trials, traits))
         scores, known = errors.scores()
         counts = errors.trials * known
@@ -230,7 +232,8 @@ class Auto(Composite):
         if trials.places is not None:
             points = points.take(trials.places, axis=1)
         points[np.ix_(for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
-        seen = (trials.parent.ends - trials.parent.starts)[trials.origins]
+        parent = trials.parent
+        seen = np.minimum(parent.stops, (parent.ends - parent.starts)[parent.series])[trials.origins]
         young = np.flatnonzero(seen < TREND_CYCLES * (self.season_length or 1))
         points[np.ix_(self._defaults("Theta", "Drift"), young)] = np.nan
         for out in points if traits.closed.size else ():

@@ -27,11 +27,6 @@ from .model_set import ModelSet, forecaster_of
 from .results import check_size
 from .schedule import Chunk
 
-STAGGERED = Text(
-    "Series end at different times, so {models} is given rows of some series from after the cutoffs of others. If "
-    "they share one clock and it learns across series, pass ", Argument("origin", "panel"), ".",
-)  # fmt: skip
-
 
 @dataclass(frozen=True, init=False)
 class External(Model):
@@ -40,6 +35,9 @@ class External(Model):
     ``function(train, h)`` is called once per window. ``train`` has the rows of every series up to its cutoff, with your
     columns and in your kind of frame. It returns the id, the time and one model's forecasts, with any bounds or
     quantiles, for the ``h`` periods after each series' last row. The column is named after the function.
+
+    ``local=True`` states that it forecasts each series from that series' rows alone. Only then may the series of
+    a window have different cutoffs, since one series' later rows would tell of another's future.
 
     Examples
     --------
@@ -54,13 +52,15 @@ class External(Model):
     """
 
     function: Callable[[Any, int], Any]
+    local: bool
 
     has_own_quantiles = True
 
-    def __init__(self, function: Callable[[Any, int], Any], alias: str | None = None) -> None:
+    def __init__(self, function: Callable[[Any, int], Any], alias: str | None = None, *, local: bool = False) -> None:
         if not callable(function):
             raise ArgumentTypeError(f"External takes a function of (train, h), not {function!r}.")
         object.__setattr__(self, "function", function)
+        object.__setattr__(self, "local", local)
         super().__init__(alias=alias)
 
     @property
@@ -107,10 +107,18 @@ def _called_for_each_window(model: External, models: ModelSet, past: Past) -> Fo
             "An External runs on one machine, not on Dask or Spark.",
             "Collect the data, or backtest the model there yourself and pass its rows to evaluate or compare.",
         )
-    panel, warnings, input_size = backend.partition.panel, backend.warnings, models.input_size
+    panel, input_size = backend.partition.panel, models.input_size
     if panel.check_finite is not None:
         panel.check_finite()
     schedule = check_size(plan(backend.partition), models)
+    if not model.local and _is_staggered(panel, schedule.last_origins()):
+        raise DataError(
+            f"Series end at different times, so {model.name} would see rows of some from after the cutoffs of others.",
+            Text(
+                "Pass ", Argument("origin", "panel"), " to cut all at the same dates. If it forecasts each series from "
+                "that series' rows alone, use fb.External(function, local=True).",
+            ),
+        )  # fmt: skip
 
     def as_given(rows: pd.DataFrame) -> Any:
         return as_series(rows, data, backend.schema) if isinstance(data, pd.Series) else panel.restore(rows)
@@ -131,13 +139,15 @@ def _called_for_each_window(model: External, models: ModelSet, past: Past) -> Fo
                 raise DataError(f"{model.name} returned other quantiles in {one.label} than before.")
             made[at] = forecast[series]
             progress.show(window + 1)
-    last = schedule.last_origins()
-    periods = panel.timeline.positions[last.series] + last.stops * panel.timeline.calendar.step
-    is_backtest = (last.stops < panel.lengths[last.series]).any()
-    if is_backtest and np.ptp(periods) >= panel.timeline.calendar.step:
-        warnings.add(STAGGERED, 0, 0, [], [model.name])
     # Quantiles of single periods say nothing of their total.
     return _Recorded(made or Forecast.empty((0, schedule.h)), Quantiles() if models.cumulative else quantiles)
+
+
+def _is_staggered(panel: Panel, last: Batch) -> bool:
+    """Whether these origins are a backtest's, and lie in different periods."""
+    step = panel.timeline.calendar.step
+    periods = panel.timeline.positions[last.series] + last.stops * step
+    return bool((last.stops < panel.lengths[last.series]).any() and np.ptp(periods) >= step)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def Drift(train, h, **options):
 )  # fmt: skip
 def test_a_function_gives_what_the_model_in_it_does(gaps, options):
     data = panel(ragged=True, gaps=0.1)
-    got = fb.backtest(data, 3, fb.External(partial(Drift, freq="D")), gaps=gaps, **options)
+    got = fb.backtest(data, 3, fb.External(partial(Drift, freq="D"), local=True), gaps=gaps, **options)
     assert_frame_equal(got, fb.backtest(data, 3, fb.Drift(), gaps=gaps, **options))
 
 
@@ -93,9 +93,28 @@ def test_what_goes_wrong_is_named(spoil, words):
     assert "window 1 of 3" in str(refusal.value)
 
 
-def test_staggered_cutoffs_are_pointed_out():
-    with pytest.warns(fb.DataWarning, match="Drift is given rows.*origin='panel'"):
-        fb.backtest(panel()[:-2], 2, fb.External(Drift))
+@pytest.mark.parametrize("call", [fb.backtest, fb.leaderboard])
+def test_staggered_cutoffs_are_refused_before_the_function_runs(call):
+    with pytest.raises(fb.DataError, match=r"(?s)never would see rows.*origin='panel'.*local=True"):
+        call(panel()[:-2], 2, fb.External(lambda train, h: 1 / 0, "never"))
+
+
+@quiet
+@pytest.mark.parametrize("options", [{"origin": "panel"}, {"cutoffs": ["2024-01-25", "2024-02-06"]}])
+def test_with_shared_cutoffs_it_sees_no_later_row_of_any_series(options):
+    seen = []
+
+    def mine(train, h):
+        seen.append(train["ds"].max())
+        return Drift(train, h)
+
+    rows = fb.backtest(panel()[:-5], 2, fb.External(mine), **options)
+    assert seen == sorted(set(rows["cutoff"]))
+
+
+def test_a_forecast_takes_series_that_end_at_different_times():
+    data = panel()[:-2]
+    assert_frame_equal(fb.forecast(data, 2, fb.External(Drift)), fb.forecast(data, 2, fb.Drift()))
 
 
 def test_where_it_cannot_run():

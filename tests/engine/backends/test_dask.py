@@ -238,7 +238,7 @@ def test_a_pandas_frame_is_cut_to_match_whole_series(in_process, monkeypatch, ca
 def test_a_shuffle_keeps_each_series_in_order(client):
     data = panel()
     by_date = dd.from_pandas(data.sort_values("ds", ignore_index=True), 5)
-    moved = pd.concat(dask.compute(*dask_shuffle.shuffled(by_date.to_delayed(), data[:0], Schema(), 5)))
+    moved = pd.concat(dask.compute(*dask_shuffle.shuffled(by_date.to_delayed(), by_date._meta, Schema(), 5)))
     assert len(moved) == len(data)
     assert (moved["unique_id"] != moved["unique_id"].shift()).fillna(True).sum() == 6
     assert moved.groupby("unique_id")["ds"].is_monotonic_increasing.all()

@@ -3,10 +3,12 @@
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import fastbase as fb
 
@@ -14,9 +16,16 @@ from .pages import markdown, rewrite
 from .panels import load
 
 BETTER = 0.3
-RUNS = 200
-SIMULATED = {"Independent": (0, 0), "Shared shocks": (2, 0), "Shared shocks, ragged ends": (2, 20)}
-"""How large the shared shocks are beside each series' own, and over how many periods the series' ends are spread."""
+RUNS = 1000
+H = 4
+SIMULATED = {
+    "Independent": {},
+    "Shared shocks": {"shared": 2},
+    "Shared shocks, ragged ends": {"shared": 2, "spread": 20},
+    "Shared shocks, overlapping windows": {"shared": 2, "step": 1},
+    "Shared shocks that persist": {"shared": 2, "persistence": 0.8},
+    "One series": {"series": 1},
+}
 REAL = {
     "Tourism monthly": (3, 20), "M4 hourly": (24, 20), "Online retail daily": (7, 20),
     "Australian retail": (12, 20), "Chicago rides": (28, 30), "Hospital": (3, 20), "Car parts": (1, 20),
@@ -38,13 +47,20 @@ def passes(rows: pd.DataFrame, errors: pd.DataFrame, data: object, baseline: fb.
     return [(passed(a), passed(b)) for a, b in zip(equal, better, strict=True)]
 
 
-def simulated(seed: int, windows: int, shared: float, spread: int, series: int = 30, h: int = 4) -> Passes:
-    """Random walks. The equal model has the errors of ``Naive`` on an independent copy of the panel."""
-    rng, length = np.random.default_rng(seed), 80 + spread + h * windows
-    walks = (shared * rng.normal(size=(2, 1, length)) + rng.normal(size=(2, series, length))).cumsum(axis=2)
+def simulated(
+    seed: int, windows: int, shared: float = 0, spread: int = 0, step: int = H, persistence: float = 0, series: int = 30
+) -> Passes:
+    """Random walks. The equal model has the errors of ``Naive`` on an independent copy of the panel.
+
+    ``shared`` is the size of the shared shocks beside each series' own, and ``persistence`` their autocorrelation.
+    The series' ends are ``spread`` over so many periods.
+    """
+    rng, length = np.random.default_rng(seed), 80 + spread + step * windows
+    shocks = shared * rng.normal(size=(2, 1, length)) + rng.normal(size=(2, series, length))
+    walks = lfilter([1], [1, -persistence], shocks).cumsum(axis=2)
     ids, times = np.nonzero(np.arange(length) < length - rng.integers(0, spread + 1, (series, 1)))
     data, copy = (pd.DataFrame({"unique_id": ids, "ds": times, "y": each[ids, times]}) for each in walks)
-    rows, other = (fb.backtest(each, h, fb.Naive(), n_windows=windows) for each in (data, copy))
+    rows, other = (fb.backtest(each, H, fb.Naive(), n_windows=windows, step_size=step) for each in (data, copy))
     return passes(rows, other[["Naive"]].sub(other["y"], axis=0), data, fb.Naive(), "rmse" if seed % 2 else "mase")[0]
 
 
@@ -68,17 +84,21 @@ def rates(found: Iterable[Passes]) -> str:
     return f"{equal:.1f} / {better:.0f}"
 
 
-def main() -> None:
+def row(name: str) -> dict[int, str]:
     warnings.simplefilter("ignore", fb.DataWarning)
-    made_up = {
-        name: {n: rates(simulated(seed, n, *kind) for seed in range(RUNS)) for n in (1, 3, 5, 12, 60)}
-        for name, kind in SIMULATED.items()
-    }
-    public = {
-        name + " (set aside)" * (name in SET_ASIDE): {n: rates(real(name, n)) for n in (1, 3, 5, 8)}
-        for name in REAL | SET_ASIDE
-    }
-    tables = {"simulated": made_up, "real": public}
+    if name in SIMULATED:
+        return {n: rates(simulated(seed, n, **SIMULATED[name]) for seed in range(RUNS)) for n in (1, 3, 5, 12, 60)}
+    return {n: rates(real(name, n)) for n in (1, 3, 5, 8)}
+
+
+def main() -> None:
+    labels = [name + " (set aside)" * (name in SET_ASIDE) for name in REAL | SET_ASIDE]
+    with ProcessPoolExecutor() as pool:
+        made_up, public = pool.map(row, SIMULATED), pool.map(row, REAL | SET_ASIDE)
+        tables = {
+            "simulated": dict(zip(SIMULATED, made_up, strict=True)),
+            "real": dict(zip(labels, public, strict=True)),
+        }
     frames = {name: pd.DataFrame(each).T.rename(columns=str).rename_axis("Windows") for name, each in tables.items()}
     rewrite("docs/compare.md", {name: markdown(each.reset_index()) for name, each in frames.items()})
 

@@ -12,16 +12,15 @@ from typing import Generic, Unpack
 
 import pandas as pd
 
-from ..comparison.contest import Contest
 from ..comparison.result import ComparisonResult
-from ..comparison.setup import set_up
-from ..comparison.source import WithBaselines
+from ..comparison.setup import Setup, set_up
+from ..comparison.tables import tables_by
 from ..comparison.verdict import PASS, Verdict
 from ..engine.backends import open_predictions
 from ..engine.backends.base import Backend, Partition
 from ..engine.scoring.evaluation import Weights
-from ..engine.scoring.groups import GroupBy, by_columns, series_values
-from ..engine.scoring.scorer import score
+from ..engine.scoring.groups import by_columns, series_values
+from ..engine.scoring.sources import WeekLabel, with_week_label
 from ..engine.scoring.table import ScoreTable, joined
 from ..frames.columns import take
 from ..frames.keys import Keys
@@ -46,6 +45,7 @@ def compare(
     holdout: bool = False,
     models: Columns | None = None,
     made_on: Hashable | None = None,
+    week_label: WeekLabel | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison[Table]:
     """Is my model worth it? Run the baselines at your series, cutoffs and dates, and score all alike.
@@ -67,7 +67,7 @@ def compare(
     holdout
         Says that predictions without a ``cutoff`` column were all made just before each series' first one.
 
-    ``weights``, ``models`` and ``made_on`` are those of ``evaluate``.
+    ``weights``, ``models``, ``made_on`` and ``week_label`` are those of ``evaluate``.
 
     Examples
     --------
@@ -95,8 +95,10 @@ def compare(
             )
         if backend.is_empty:
             raise DataError("data is empty, so there is nothing to compare.")
-        setup = set_up(backend, models, baselines, metric, weights, not backend.has_cutoffs)
-        return Comparison(ComparisonResult.run(backend, setup), backend, setup.make_source)
+        assert backend.metadata is not None
+        calendar = with_week_label(backend, backend.metadata.calendar, week_label)
+        setup = set_up(backend, calendar, models, baselines, metric, weights, not backend.has_cutoffs)
+        return Comparison(ComparisonResult.run(backend, setup), backend, setup)
 
 
 class Comparison(Generic[Table]):
@@ -106,8 +108,8 @@ class Comparison(Generic[Table]):
     that describes series, read the frames again, so leave their values as they are until then.
     """
 
-    def __init__(self, result: ComparisonResult, backend: Backend, make_source: WithBaselines) -> None:
-        self._result, self._backend, self._open_source = result, backend, make_source
+    def __init__(self, result: ComparisonResult, backend: Backend, setup: Setup) -> None:
+        self._result, self._backend, self._setup, self._open_source = result, backend, setup, setup.plan
 
     @property
     def metric(self) -> str:
@@ -155,7 +157,7 @@ class Comparison(Generic[Table]):
     def by(self, by: Columns) -> Table:
         """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns, as in ``evaluate``."""
         names = by_columns(self._backend, by, self._open_source.calendar)
-        return self._backend.table(self._result.breakdown(partial(self._table, names)))
+        return self._backend.table(self._result.breakdown(self._tables(names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
         """The series on which the best baseline beats the model, worst skill first."""
@@ -163,18 +165,21 @@ class Comparison(Generic[Table]):
 
     def to_html(self, path: str | os.PathLike[str], *, min_skill: float = 0.0, allow_missing: bool = False) -> None:
         """Write one self-contained page: verdict, leaderboard, skill by step and by series, worst series."""
-        write_page(self._result, partial(fetch, self._backend, self._open_source), path, min_skill, allow_missing)
+        traces = partial(fetch, self._backend, self._open_source)
+        write_page(self._result, self._tables([STEP]), traces, path, min_skill, allow_missing)
 
-    def _table(self, names: list[Hashable], contest: Contest) -> ScoreTable:
-        by_series = contest.by_series
-        if names in ([CUTOFF], [STEP]):
-            return contest.by_cutoff if names == [CUTOFF] else contest.by_step
+    def _tables(self, names: list[Hashable]) -> list[ScoreTable]:
+        """Only a frame in memory keeps its losses by row, so what came with the result is tried first."""
+        if kept := self._result.kept(names):
+            return kept
         if not {CUTOFF, STEP, self._backend.schema.time_col} & set(names):
             with suppress(DataError):  # Some column varies by row.
-                known = by_series.labels | self._describing([name for name in names if name not in by_series.labels])
-                return by_series.grouped({name: known[name] for name in names})
-        # Sums for every series at every cutoff and step would take as much memory as the rows do.
-        return score(self._backend, by_series.evaluation, self._open_source, [GroupBy(tuple(names))], warn=False)[0]
+                by_series = self._result.kept(self._backend.schema.ids)
+                known = by_series[0].labels | self._describing(
+                    [name for name in names if name not in by_series[0].labels]
+                )
+                return [each.grouped({name: known[name] for name in names}) for each in by_series]
+        return tables_by(self._backend, self._setup, names)
 
     def _describing(self, names: list[Hashable]) -> dict[Hashable, pd.Series]:
         """The value of these columns for each series that was scored."""

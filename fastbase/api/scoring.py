@@ -16,7 +16,7 @@ from ..engine.scoring.evaluation import Average, Evaluation, Weights, checked_me
 from ..engine.scoring.groups import by_columns
 from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..engine.scoring.ranks import Losses
-from ..engine.scoring.sources import Source
+from ..engine.scoring.sources import Source, WeekLabel, with_week_label
 from ..frames.arrow import as_pandas
 from ..frames.metadata import Metadata, TimeSummary
 from ..frames.model_columns import ModelColumns
@@ -122,6 +122,7 @@ def evaluate(
     average: Average = "mean",
     models: Columns | None = None,
     made_on: Hashable | None = None,
+    week_label: WeekLabel | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Table:
     """Score forecasts: per series over all its rows, then averaged over series.
@@ -152,6 +153,8 @@ def evaluate(
     made_on
         A column with the day on which each forecast was made, in place of ``cutoff``. Its cutoff is then the last
         period that had ended before that day.
+    week_label
+        With ``made_on``: whether weeks are dated by their ``"start"`` or their ``"end"``, if the rows do not show it.
 
     Returns
     -------
@@ -177,6 +180,7 @@ def evaluate(
         if CUTOFF in several(by) and not backend.has_cutoffs:
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
         calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and made_on is not None))
+        calendar = calendar and with_week_label(backend, calendar, week_label)
         groups = by_columns(backend, by, calendar)
 
         def plan(partition: Partition) -> Schedule:

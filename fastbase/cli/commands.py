@@ -87,7 +87,7 @@ def _evaluate(args: Namespace, inputs: Inputs, output: Output) -> int:
 
 
 def _scored(call: Callable[..., Result], args: Namespace, inputs: Inputs, *names: str) -> Result:
-    predictions, options = inputs.predictions(), _stated(args, "models", "made_on", *names)
+    predictions, options = inputs.predictions(), _stated(args, "models", "made_on", "week_label", *names)
     options["weights"] = inputs.weights()
     options |= inputs.reading() if args.data is None else {"data": inputs.panel()}
     try:

@@ -143,6 +143,7 @@ def predictions(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("predictions").add_argument
     add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to score (default: all)")
     add("--made-on", metavar="COLUMN", help="in place of cutoff: the day on which each forecast was made")
+    add("--week-label", choices=["start", "end"], help="with --made-on: which day of a week its date is")
 
 
 def judging(parser: ArgumentParser) -> None:

@@ -18,8 +18,8 @@ from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import offsets_of, ranges, run_starts
 from ..runtime.warning import Warnings
-from .design import ExpectedRows
 from .source import WithBaselines
+from .windows import ExpectedRows
 
 FILLED = "{count} rows of {series} lack a forecast from the baseline {models}, so Naive stands in for it there."
 
@@ -32,6 +32,8 @@ class Audit:
     """How many of them each of the user's models lacks."""
     alike: list[list[int]]
     """The user's models, grouped by the rows that they answer. The most complete come first."""
+    too_few: list[int]
+    """The others, which answer under half of their rows."""
     copied: dict[Hashable, int]
     """The user's models that copy the actuals, each with the lag at which it does."""
     filled: dict[Hashable, int]
@@ -42,19 +44,21 @@ class Audit:
 def audit(backend: Backend, plan: WithBaselines, expected: ExpectedRows, series: int) -> Audit:
     found = backend.map(partial(_examine, plan, expected, SERIES / series))
     backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
+    answered, rows = np.sum([each.answered for each in found], axis=0), sum(each.rows for each in found)
     left_out, alike = np.sum([each.left_out for each in found], axis=0), dict[tuple[int, ...], list[int]]()
+    too_few = np.flatnonzero(2 * answered[: plan.own] < rows).tolist()
     for model in np.argsort(left_out, kind="stable").tolist():
-        alike.setdefault(tuple(each.patterns[model] for each in found), []).append(model)
+        if model not in too_few:
+            alike.setdefault(tuple(each.patterns[model] for each in found), []).append(model)
     copied: dict[Hashable, int] = {}
     for (owner, _), copies in zip(_forecasts(plan), np.sum([each.copies for each in found], axis=0), strict=True):
         if (lag := copied_lag(copies, plan.baselines.season_length)) is not None:
             copied.setdefault(owner, lag)
-    answered, rows = np.sum([each.answered for each in found], axis=0), sum(each.rows for each in found)
     filled = {name: int(rows - count) for name, count in zip(plan.baseline_columns, answered[plan.own :], strict=True)}
     if empty := [name for name, count in filled.items() if count == rows]:
         raise DataError(f"The baseline {empty[0]!r} has no forecast for any row that has an actual.")
     expected_rows, early = sum(each.expected for each in found), any(each.any_before_history for each in found)
-    return Audit(expected_rows, left_out, list(alike.values()), copied, filled, early)
+    return Audit(expected_rows, left_out, list(alike.values()), too_few, copied, filled, early)
 
 
 class _Examined(NamedTuple):

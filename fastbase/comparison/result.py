@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,41 +18,9 @@ from ..runtime.arguments import flag, number
 from ..runtime.caching import cached_property
 from ..runtime.errors import Argument, ArgumentError, Text
 from ..runtime.jit import Floats
-from .contest import Contest, is_lower, skill
 from .setup import Setup
-from .verdict import PASS, Evidence, SummaryRow, Verdict, judge
-
-
-@dataclass(frozen=True)
-class Check:
-    rows: dict[int, SummaryRow]
-    """By place: of the user's models in it."""
-    evidence: Evidence
-    scope: str
-    """A sentence on the rows that count."""
-
-    def verdict(self, place: int, min_skill: float) -> Verdict:
-        found = judge(self.rows[place], self.evidence, None, min_skill, allow_missing=True)
-        return replace(found, text=f"{found.text} {self.scope}")
-
-
-def checks_of(backend: Backend, setup: Setup, models: list[int]) -> Iterator[Check]:
-    """For the user's models of one contest."""
-    plan, names = setup.make_source, setup.make_source.columns.names
-    of_columns = replace(setup.evaluation, names=names)
-    for column in (name for name, gaps in setup.audit.filled.items() if gaps):
-        alone = of_columns.without([i for i in range(plan.own, len(names)) if names[i] != column])
-        none_run = replace(plan.baselines, models=())
-        own_rows = replace(setup, evaluation=alone, make_source=replace(plan, baselines=none_run, rows_of=column))
-        contest = Contest.run(backend, own_rows, models, first=False)
-        evidence = replace(contest.evidence, columns=[column], filled=0, expected=0)
-        yield Check({i: contest.rows[i] for i in models}, evidence, f"This is on the rows that {column} has.")
-    if setup.audit.any_before_history:
-        contest = Contest.run(backend, replace(setup, make_source=replace(plan, without_history=True)), models, False)
-        # Such rows make any interval wide, so only a loss counts against a model.
-        rows = {i: contest.rows[i] for i in models if not contest.rows[i].skill >= 0}
-        yield Check(rows, contest.evidence, "This counts series that had no history, on which baselines forecast zero.")
-
+from .standings import Standings, is_lower, skill
+from .verdict import FAIL, INCONCLUSIVE, SummaryRow, Verdict
 
 OWN_ROWS = "{models} lacks rows that another model has, so it is judged against the baselines on its own rows."
 
@@ -65,30 +32,28 @@ class ComparisonResult:
     spec: MetricSpec
     names: list[Hashable]
     """By place in the arrays of a ``ScoreTable``."""
-    contests: list[Contest]
+    standings: list[Standings]
     """The first has the most complete models. The baselines' own figures are those on its rows."""
     copied: dict[Hashable, int]
-    checks: list[Check]
 
     @classmethod
     def run(cls, backend: Backend, setup: Setup) -> ComparisonResult:
         with np.errstate(all="ignore"):
-            contests = [Contest.run(backend, setup, models, not i) for i, models in enumerate(setup.audit.alike)]
-            checks = [each for models in setup.audit.alike for each in checks_of(backend, setup, models)]
-        result = cls(setup.evaluation.specs[0], setup.evaluation.names, contests, setup.audit.copied, checks)
-        apart = [i not in contests[0].rows and math.isfinite(result._row(i).score) for i in range(len(result.names))]
+            standings = Standings.of_all(backend, setup)
+        result = cls(setup.evaluation.specs[0], setup.evaluation.names, standings, setup.audit.copied)
+        apart = [result._mask(place) > 0 for place in range(len(result.names))]
         backend.warnings.about(OWN_ROWS, list(map(str, result.names)), np.array(apart))
         return result
 
     @property
-    def main(self) -> Contest:
-        return self.contests[0]
+    def main(self) -> Standings:
+        return self.standings[0]
 
-    def _contest(self, place: int) -> int:
-        return next(i for i, contest in enumerate(self.contests) if place in contest.rows)
+    def _mask(self, place: int) -> int:
+        return next(i for i, each in enumerate(self.standings) if place in each.rows)
 
     def _row(self, place: int) -> SummaryRow:
-        return self.contests[self._contest(place)].rows[place]
+        return self.standings[self._mask(place)].rows[place]
 
     @cached_property
     def summary(self) -> list[SummaryRow]:
@@ -109,26 +74,32 @@ class ComparisonResult:
             raise ArgumentError(f"model must be one of {self.models}, not {model!r}.")
         return self.names.index(model)
 
-    def contest(self, model: Hashable | None) -> Contest:
-        return self.contests[self._contest(self.position(model))]
+    def standings_of(self, model: Hashable | None) -> Standings:
+        return self.standings[self._mask(self.position(model))]
 
     def verdict(self, model: Hashable | None, min_skill: float, allow_missing: bool) -> Verdict:
         if number("min_skill", min_skill) >= 1:
             raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
-        place, evidence = self.position(model), self.contest(model).evidence
-        copied = self.copied.get(self.names[place])
-        verdict = judge(self._row(place), evidence, copied, min_skill, flag("allow_missing", allow_missing))
-        others = (each.verdict(place, min_skill) for each in self.checks if place in each.rows)
-        return next((each for each in (verdict, *others) if each.outcome != PASS), verdict)
+        place, allow_missing = self.position(model), flag("allow_missing", allow_missing)
+        found = (
+            each.verdict(place, self.copied.get(self.names[place]), min_skill, allow_missing) for each in self.standings
+        )
+        verdicts = [each for each in found if each is not None]
+        return next(
+            (each for outcome in (FAIL, INCONCLUSIVE) for each in verdicts if each.outcome == outcome), verdicts[0]
+        )
 
-    def breakdown(self, table_of: Callable[[Contest], ScoreTable]) -> pd.DataFrame:
-        """Each model's score and skill in each group of its contest's table."""
-        tables = [table_of(contest) for contest in self.contests]
+    def breakdown(self, tables: Sequence[ScoreTable]) -> pd.DataFrame:
+        """Each model's score and skill in each group, from a table for each set of rows that models answer."""
         refuse_clashes([*tables[0].labels, "model", "score", "skill", "n"])
         scores, rows = np.array([each.scores(self.spec) for each in tables]), np.array([each.rows for each in tables])
-        skills = np.array([skill(own, own[each.best]) for own, each in zip(scores, self.contests, strict=True)])
-        own = [self._contest(place) for place in range(len(self.names))], range(len(self.names))
+        skills = np.array([skill(own, own[each.best]) for own, each in zip(scores, self.standings, strict=False)])
+        own = [self._mask(place) for place in range(len(self.names))], range(len(self.names))
         return tables[0].frame(scores[own], {"score": scores[own], "skill": skills[own], "n": rows[own]})
+
+    def kept(self, by: Sequence[Hashable]) -> list[ScoreTable]:
+        """The tables for ``breakdown``, if they came with the result."""
+        return [each.tables[key] for each in self.standings if (key := tuple(by)) in each.tables and each.mask.is_plain]
 
     def skill_by_series(self, model: Hashable | None) -> Floats:
         """A model's skill on each series that has one, in order of id. It is exactly 0 on a tie."""
@@ -147,6 +118,6 @@ class ComparisonResult:
         return pd.DataFrame({**ids, **figures})
 
     def _against_best(self, model: Hashable | None) -> tuple[Floats, Floats]:
-        contest = self.contest(model)
-        scores = contest.by_series.scores(self.spec)
-        return scores[self.position(model)], scores[contest.best]
+        standings = self.standings_of(model)
+        scores = standings.by_series.scores(self.spec)
+        return scores[self.position(model)], scores[standings.best]

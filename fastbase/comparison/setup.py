@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
+from ..engine.learning import in_chunks
 from ..engine.model_set import ModelSet
 from ..engine.origins import last_scored
-from ..engine.schedule import Schedule
+from ..engine.schedule import Cost, Schedule
 from ..engine.scoring.evaluation import Evaluation, interval_levels
 from ..engine.scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
 from ..engine.season import Seasons, plain_seasons
@@ -21,50 +22,55 @@ from ..frames.model_columns import ModelColumns
 from ..frames.predictions import Aligned, no_shared_series
 from ..frames.schema import has_column
 from ..frames.time.calendars import Calendar
-from ..metrics.base import METRICS, Metric, MetricSpec, Takes
-from ..metrics.point import MAE, PBIAS, WAPE
-from ..models import Auto, Naive, Zero, default_models, history
+from ..metrics.base import METRICS, Metric, MetricSpec, Takes, largest_size
+from ..models import Auto, Naive, Zero, default_models
 from ..models.base import Model, model_list
 from ..models.forecast import Quantiles, tails
 from ..runtime.arguments import several
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, DataError, Text
-from ..runtime.jit import Floats
+from ..runtime.jit import Floats, Ints, Matrix
 from ..runtime.warning import Warnings
 from .audit import Audit, audit
-from .design import BacktestDesign
+from .scales import UsualScale, measured
 from .source import WithBaselines
+from .windows import Design, ExpectedRows
 
 SUFFIX = " (baseline)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
     """All that is settled before any row is scored."""
 
     evaluation: Evaluation
     """Of the user's models, and then the baselines."""
-    make_source: WithBaselines
-    design: BacktestDesign
+    plan: WithBaselines
+    expected: ExpectedRows
+    usual_scale: UsualScale
+    history: int
+    """How many periods the median series has at its last cutoff."""
+    confirmed: bool
+    """Whether the data holds most of the actuals."""
     found_season: int | None
     """The baselines' season, if neither the call nor the calendar gave one."""
     audit: Audit
 
 
-def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool) -> Setup:
-    assert backend.metadata is not None
-    calendar = backend.metadata.calendar
+def set_up(
+    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool
+) -> Setup:
     columns, own, to_run = _columns(backend, models, baselines)
-    designs, counts, scales, warnings = zip(*backend.map(partial(_inspect, calendar)), strict=True)
-    design, zeros = BacktestDesign.merge(designs), share_of_zeros(counts)
-    backend.warnings = Warnings.merge([backend.warnings, *warnings])
+    found = backend.map(partial(_inspect, calendar, backend.season_length or 1))
+    design, zeros = Design.merge([each.design for each in found]), share_of_zeros([each.zeros for each in found])
+    backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
     if not design.known_series:
         raise no_shared_series(backend.schema)
-    if not design.most_cutoffs:
+    if not len(design.windows[0].labels):
         raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
 
     last_origins = partial(_last_origins, calendar)
-    found = Seasons() if backend.season_length else plain_seasons(backend, last_origins, design.known_series)
-    season = backend.season_length or found.length
+    plain = Seasons() if backend.season_length else plain_seasons(backend, last_origins, design.known_series)
+    season = backend.season_length or plain.length
     if to_run is None:
         to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
     backend.check_seasons(to_run)
@@ -73,20 +79,23 @@ def set_up(backend: Backend, models: Any, baselines: Any, metric: Any, weights: 
     name, columns = _metric(default_metrics(zeros, points)[0] if metric is None else metric, columns)
     quantiles = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in to_run}
     evaluation = Evaluation.checked(backend, quantiles, [name], weights, to_run, columns.without_point)
-    [spec], (logs, series) = evaluation.specs, np.sum(scales, axis=0)
+    [spec] = evaluation.specs
+    spec.metric.check_size(max(each.largest for each in found))
     for column, takes_part in zip(columns.names[own:], evaluation.included(spec.probabilities)[own:], strict=False):
         if not takes_part:
             raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
-    extra_specs = (MetricSpec(PBIAS), MetricSpec(WAPE), *[MetricSpec(MAE)] * bool(spec.metric.scale_power))
-    evaluation = replace(evaluation, extra_specs=extra_specs, last_resort=float(np.exp(logs / max(series, 1))))
 
     expected, asked = design.expected_rows(holdout), evaluation.quantiles
     model_set = ModelSet.checked(
-        to_run, season, backend.long_season or found.long, level=asked.levels, quantiles=asked.named, fallback=Naive()
+        to_run, season, backend.long_season or plain.long, level=asked.levels, quantiles=asked.named, fallback=Naive()
     )
-    unpooled = WithBaselines(calendar, columns, own, model_set, design.step_range, expected.alignment)
-    make_source = unpooled.learned(backend)
-    return Setup(evaluation, make_source, design, found.length, audit(backend, unpooled, expected, design.known_series))
+    plan = WithBaselines(calendar, columns, own, model_set, (int(expected.steps[0]), expected.horizon))
+    audited = audit(backend, plan, expected, design.known_series)
+    return Setup(
+        evaluation.without(audited.too_few), plan.learned(backend), expected,
+        UsualScale.of([each.scales for each in found], evaluation.season_length), int(np.median(np.concatenate([each.stops for each in found]))),
+        sum(each.confirmed for each in found) > 0, plain.length, audited,
+    )  # fmt: skip
 
 
 def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumns, int, list[Model] | None]:
@@ -110,13 +119,32 @@ def _last_origins(calendar: Calendar, partition: Partition) -> tuple[Keys, Sched
     return partition.predictions.groups.keys, last_scored(partition.aligned(calendar))
 
 
-def _inspect(calendar: Calendar, partition: Partition) -> tuple[BacktestDesign, Floats, tuple[float, int], Warnings]:
-    """The partition's design, its ``count_zeros``, and the sum and the number of the logs of its series' scales."""
+class _Inspected(NamedTuple):
+    """One partition. Its series are taken at their last cutoffs."""
+
+    design: Design
+    zeros: Floats
+    scales: Matrix
+    stops: Ints
+    largest: float
+    confirmed: int
+    """The actuals that the data holds, less those that it does not."""
+    warnings: Warnings
+
+
+def _inspect(calendar: Calendar, season_length: int, partition: Partition) -> _Inspected:
     aligned = partition.aligned(calendar)
+    aligned.predictions.check_finite()
     origins, warnings = last_scored(aligned), check_actuals(aligned)
-    scales = history.scales(origins.all_origins(), 1, 1)
-    logs = np.log(scales[(scales > 0) & (scales < np.inf)])
-    return BacktestDesign.of(aligned, partition.panel), count_zeros(origins), (logs.sum(), len(logs)), warnings
+    last, (held, rows) = (
+        origins.all_origins(),
+        (np.isfinite(each).sum() for each in (aligned.actuals, aligned.best_actuals)),
+    )
+    scales = in_chunks(partial(measured, season_length=season_length), last, Cost())
+    return _Inspected(
+        Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,
+        largest_size(aligned.best_actuals), int(2 * held - rows), warnings,
+    )  # fmt: skip
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:
@@ -168,7 +196,7 @@ def check_actuals(aligned: Aligned) -> Warnings:
         series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
         last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
         trained_on = known & (stops + aligned.steps <= last_stops[series])
-        if 2 * (odd & trained_on).sum() > trained_on.sum():
+        if any(2 * (odd & rows).sum() > rows.sum() for rows in (known, trained_on)):
             so_far = np.nancumsum(ours)
             before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
             if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():

@@ -18,7 +18,6 @@ from ..engine.wrappers import ByRow, Wrapper, predicted
 from ..frames.model_columns import ModelColumns
 from ..frames.time.calendars import Calendar
 from ..models.forecast import Forecast
-from .design import CutoffAlignment, window_labels
 
 
 @dataclass(frozen=True)
@@ -31,21 +30,17 @@ class WithBaselines:
     """How many of the columns are the user's own models."""
     baselines: ModelSet
     """Its fallback fills the gaps of every baseline."""
-    step_range: tuple[int, int]
-    alignment: CutoffAlignment
+    steps: tuple[int, int]
+    """The first and the last that is scored."""
     members: Sequence[Forecaster] = ()
     """Those of ``baselines``, once they have learned."""
-    rows_of: Hashable | None = None
-    """A baseline's column, if only the rows that it has are to count."""
-    without_history: bool = False
-    """Whether rows before a series' first observation count, on which the baselines then forecast zero."""
 
     @property
     def baseline_columns(self) -> list[Hashable]:
         return self.columns.names[self.own :]
 
     def schedule(self, partition: Partition) -> Schedule:
-        return of_predictions(partition.aligned(self.calendar), self.step_range)
+        return of_predictions(partition.aligned(self.calendar), self.steps)
 
     def learned(self, backend: Backend) -> WithBaselines:
         past = Past.of(backend, self.schedule)
@@ -58,23 +53,15 @@ class WithBaselines:
         )
 
     def __call__(self, partition: Partition) -> Source:
-        source, aligned = (
-            Source.of_predictions(partition, self.calendar, self.columns),
-            partition.aligned(self.calendar),
-        )
-        spare, actuals = ByRow(self.members[-1]), aligned.best_actuals
-        if self.rows_of is not None:
-            actuals = np.where(self.answers(partition, self.rows_of), actuals, np.nan)
-        baselines: list[Forecaster] = [
+        source, spare = Source.of_predictions(partition, self.calendar, self.columns), ByRow(self.members[-1])
+        completed = [
             _Completed(each, spare, name in self.columns.points)
             for name, each in zip(self.baseline_columns, source.forecasters[self.own :], strict=True)
         ]
-        baselines += map(ByRow, self.baselines.wrapped(list(self.members)))
-        if self.without_history:
-            baselines = [_ZeroWithoutHistory(each, aligned.before_history) for each in baselines]
+        run = map(ByRow, self.baselines.wrapped(list(self.members)))
         return replace(
-            source, schedule=self.schedule(partition), forecasters=[*source.forecasters[: self.own], *baselines],
-            cost=self.baselines.cost, actuals=actuals, windows=window_labels(aligned, partition.panel, self.alignment),
+            source, schedule=self.schedule(partition), forecasters=[*source.forecasters[: self.own], *completed, *run],
+            cost=self.baselines.cost, actuals=partition.aligned(self.calendar).best_actuals,
             probabilities=self.baselines.quantiles.probabilities,
         )  # fmt: skip
 
@@ -91,15 +78,3 @@ class _Completed(Wrapper):
         gaps = (~np.isfinite(out.point) & self.has_point) | ~np.isfinite(out.quantiles).all(axis=0)
         if gaps.any():
             out[gaps] = predicted(chunk, self.fallback, gaps.shape)[gaps]
-
-
-@dataclass(frozen=True, eq=False)
-class _ZeroWithoutHistory(Wrapper):
-    before_history: np.ndarray
-    """By origin."""
-
-    def predict(self, chunk: Chunk, out: Forecast) -> None:
-        self.inner.predict(chunk, out)
-        new = np.repeat(self.before_history[chunk.origins], np.diff(chunk.offsets))
-        for values in (out.point, out.quantiles):
-            values[np.isnan(values) & new] = 0.0

@@ -7,17 +7,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..runtime.errors import listing
-
 Outcome = Literal["pass", "fail", "inconclusive"]
 PASS: Outcome = "pass"
 FAIL: Outcome = "fail"
 INCONCLUSIVE: Outcome = "inconclusive"
-
-FAR_WORSE = 1.5
-"""With this many times the error, a model fails even if there are too few cutoffs to be sure."""
-WORSE, NEARLY_ALL, MANY_SERIES = 1.1, 0.9, 10
-"""So it does with this many times the error, if it loses on nearly all of many series."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +45,12 @@ class Evidence:
     simple: tuple[Hashable, float] | None
     """If ``Auto`` is the best: the best other baseline that was run, and its score."""
     found_season: int | None
-    reined: list[str]
-    """The series whose weights were cut."""
     n_series: int
     scored: int
     expected: int
     """These two count rows."""
-    cutoffs: int
-    """Those that most series have. With fewer than ``needed``, an interval comes from a replay."""
-    needed: int
+    windows: int
+    """How many of equal weight and without overlap would tell as much."""
 
     @property
     def rivals(self) -> str:
@@ -71,7 +61,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
-    """``"pass"``, ``"fail"``, or ``"inconclusive"`` where few cutoffs leave it open."""
+    """``"pass"``, ``"fail"`` if it is shown to miss the bar or to be incomplete, or else ``"inconclusive"``."""
     text: str
 
     def __str__(self) -> str:
@@ -97,32 +87,21 @@ def judge(row: SummaryRow, evidence: Evidence, copied: int | None, min_skill: fl
         which = {0: "the actuals", 1: "the previous period's actual"}.get(
             copied, f"the actual of {copied} periods before"
         )
-        why = f"Its forecasts copy {which}, which it could not have known at the cutoff: look for a leak."
-        return Verdict(FAIL, f"{name} does not pass. {why} {facts}")
+        facts = f"Its forecasts copy {which}. That is a leak, unless those are known in advance. {facts}"
     by = f" by more than {100 * min_skill:g}%" if min_skill else ""
-    if row.skill_lo > min_skill:
-        claim = f"is within {-100 * min_skill:g}% of {rivals} or better" if min_skill < 0 else f"beats {rivals}{by}"
-        return Verdict(PASS, f"{name} {claim}. {facts}")
-    few = evidence.cutoffs < evidence.needed
-    if math.isnan(row.skill) or row.skill_hi < min(min_skill, 0) or (few and _clearly_worse(row, evidence, min_skill)):
+    if math.isnan(row.skill) or row.skill_hi < min(min_skill, 0):
         rival = evidence.best if evidence.best in evidence.columns else "a baseline"
         return Verdict(FAIL, f"{name} is worse than {rival}. {facts}")
-    if few and not row.skill_hi < min_skill:
-        cause = (
-            "The history is too short to show how skill varies"
-            if math.isnan(row.skill_lo)
-            else "It is too close to call"
-        )
-        why = f"{cause}. A full test needs at least {evidence.needed} cutoffs at this spacing that most series have"
-        return Verdict(
-            INCONCLUSIVE, f"The result for {name} is inconclusive. {why}; there are {evidence.cutoffs}. {facts}"
-        )
-    return Verdict(FAIL, f"{name} is not shown to beat {rivals}{by}. {facts}")
-
-
-def _clearly_worse(row: SummaryRow, evidence: Evidence, min_skill: float) -> bool:
-    ratio, lost = (1 - row.skill) / (1 - min(min_skill, 0)), 1 - row.share_won - row.share_tied
-    return ratio >= FAR_WORSE or (ratio >= WORSE and lost >= NEARLY_ALL and evidence.n_series >= MANY_SERIES)
+    if row.skill_hi <= min_skill:
+        return Verdict(FAIL, f"{name} does not beat {rivals}{by}. {facts}")
+    if row.skill_lo > min_skill and copied is None:
+        claim = f"is within {-100 * min_skill:g}% of {rivals} or better" if min_skill < 0 else f"beats {rivals}{by}"
+        return Verdict(PASS, f"{name} {claim}. {facts}")
+    if math.isnan(row.skill_lo):
+        facts = f"The history is too short to show how skill varies. {facts}"
+    elif row.skill_lo <= min_skill:
+        facts = f"It is too close to call on {evidence.windows:,} window{'s' * (evidence.windows != 1)}. {facts}"
+    return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {facts}")
 
 
 def _than(skill: float) -> str:
@@ -147,8 +126,6 @@ def _facts(row: SummaryRow, evidence: Evidence) -> str:
         facts += f" Its bias (pbias) is {row.pbias:+z.1f}%."
     if evidence.filled:
         facts += f" Naive stands in for {evidence.best} on the {evidence.filled:,} rows that it lacks."
-    if evidence.reined:
-        facts += f" Less weight went to series {listing(evidence.reined)}, whose scale is too small for its errors."
     if evidence.found_season:
         facts += f" The baselines use season_length={evidence.found_season}, which the data shows."
     if evidence.scored < evidence.expected - row.left_out:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -150,7 +150,7 @@ class BacktestOrigins(ForecastOrigins):
                 Text("Lower ", Argument("h"), "."),
             )  # fmt: skip
         if self.cutoffs is not None and panel.metadata.rows:
-            return at_dates(panel, self._dates(panel), self.h, self.lead)
+            return _at_dates(panel, self._dates(panel), self.h, self.lead)
         ends = panel.observed if self.origin == "series" else _shared_ends(panel, panel.metadata.last_observed)
         step = self.step_size or self.h
         last = np.where(panel.observed > 0, ends - self.h - self.lead, 0)
@@ -200,7 +200,7 @@ def _day_after(cutoff: Any) -> str | None:
     return str(cutoff.asfreq("D", "end") + 1) if longer_than_day else None
 
 
-def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = True) -> Schedule:
+def _at_dates(panel: Panel, dates: Ints, h: int, lead: int) -> Schedule:
     """An origin at each of these ascending ticks, for every series that has begun by then."""
     timeline, everyone = panel.timeline, np.arange(len(panel))
     zeros = np.zeros_like(everyone)
@@ -211,7 +211,7 @@ def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = 
         window = skipped[series] + rank
         stops = timeline.floor(series, dates[window]) + 1
         same = np.flatnonzero((np.diff(stops) == 0) & (np.diff(series) == 0))
-        if distinct and len(same):
+        if len(same):
             a, b = (panel.metadata.time_type.show(dates[window[same[0] + i]]) for i in (0, 1))
             raise DataError(f"The cutoffs {a} and {b} fall in the same period.", "Keep one.")
         return stops
@@ -219,14 +219,14 @@ def at_dates(panel: Panel, dates: Ints, h: int, lead: int = 0, distinct: bool = 
     return _schedule(panel, len(dates) - skipped, locate, h, lead)
 
 
-def at_distances(panel: Panel, ends: Ints, distances: Ints, h: int, lead: int) -> Schedule:
-    """An origin at each of these ascending distances from ``ends``, wherever that leaves some history."""
-    skipped = np.searchsorted(distances, 1 - ends)
+def at_distances(schedule: Schedule, references: Ints, distances: Ints, h: int, lead: int) -> Schedule:
+    """The same series, with an origin at each of these ascending distances from a stop, if that leaves some history."""
+    skipped = np.searchsorted(distances, 1 - references)
 
     def locate(series: Ints, rank: Ints) -> Ints:
-        return ends[series] + distances[skipped[series] + rank]
+        return references[series] + distances[skipped[series] + rank]
 
-    return _schedule(panel, len(distances) - skipped, locate, h, lead)
+    return replace(schedule, counts=len(distances) - skipped, locate=locate, h=h, lead=lead, listed=None)
 
 
 def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:

@@ -81,8 +81,9 @@ class Chunk:
 
     @property
     def rows(self) -> slice:
-        """Its place among the rows that the schedule lists."""
-        assert self.listed is not None
+        """Its place among the schedule's rows."""
+        if self.listed is None:
+            return slice(self.origins.start * self.batch.h, self.origins.stop * self.batch.h)
         return slice(*self.listed.offsets[[self.origins.start, self.origins.stop]].tolist())
 
     @cached_property
@@ -150,8 +151,11 @@ class Schedule:
         """The number of origins."""
         return int(self.offsets[-1])
 
+    def whole(self) -> Chunk:
+        return self.chunk(slice(0, len(self.counts)), 0, self.counts)
+
     def all_origins(self) -> Batch:
-        return self.chunk(slice(0, len(self.counts)), 0, self.counts).batch
+        return self.whole().batch
 
     def first_origins(self) -> Batch:
         """The first origin of each series that has one."""

@@ -196,11 +196,16 @@ class Aligned:
         return self.timeline.ticks(self.predictions.series, self.stops - 1)
 
     def cutoffs_inside_periods(self) -> Ints:
-        """By series: how many cutoffs are neither the time of a period nor the last day of one."""
+        """By series: how many cutoffs look like the days on which forecasts were made.
+
+        Those lie inside their periods, and all equally far. Prophet's lie inside too, but drift.
+        """
         read, timeline = self.predictions, self.timeline
         if timeline is None or read.cutoffs is None or read.made_on:
             return read.series[:0]
-        odd = np.flatnonzero(timeline.ticks(read.series, self.stops - 1) < read.cutoffs)
+        into, first = read.cutoffs - timeline.ticks(read.series, self.stops - 1), self.offsets[:-1]
+        steady = (np.minimum.reduceat(into, first) == np.maximum.reduceat(into, first)) & (np.diff(self.offsets) > 1)
+        odd = np.flatnonzero((into > 0) & steady[read.series])
         series, next_day = read.series[odd], read.cutoffs[odd] + read.time_type.per_day
         return np.bincount(series[timeline.last_ended(series, next_day) + 1 < self.stops[odd]])
 
@@ -295,7 +300,7 @@ def _steps(predictions: Predictions, timeline: Timeline, stops: Ints) -> Ints:
             raise DataError(
                 f"predictions has a row for {predictions.place(rows.start + int(past.argmax()))}, a period that had "
                 "ended before the day on which it was made.",
-                "Drop such rows. A week is taken to end on its date, unless that is a Monday.",
+                "Drop such rows.",
             )
         odd = (steps[rows] < 1) | (steps[rows] > MAX_PERIODS)
         if odd.any():

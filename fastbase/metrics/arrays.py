@@ -126,7 +126,9 @@ def _score(
         for p, part in enumerate(spec.parts):
             factors = np.ones(count)
             if part.metric.scale_power:
-                factors = scale_factors(part.metric, Batch.of_rows(past[rows]), season_length)
+                factors = scale_factors(
+                    part.metric, Batch.of_rows(past[rows]), season_length, y[rows].ravel(), cells.offsets
+                )
             for scores, each in zip(parts, forecasts, strict=True):
                 flat = each[rows].reshape(1, count * width)
                 sums, denominators, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)

@@ -132,8 +132,8 @@ def quantile_term(function: Callable[[float, float, float], float]) -> Term:
 METRICS: dict[str, Metric] = {}
 """Every metric by name. Making a ``Metric`` adds it."""
 
-_LEAST_FOR_CHANGES = 6
-"""The changes between fewer values are too often tiny by chance to stand in for a scale."""
+_NOTHING = 1e-6
+"""Values under this share of an actual are zero beside it."""
 
 
 @dataclass(frozen=True)
@@ -292,22 +292,15 @@ class MetricSpec:
         return sums, counts if pooled is None else pooled.add_up(*arguments)[0], counts
 
 
-def scale_factors(metric: Metric, batch: Batch, season_length: int, last_resort: float | None = None) -> Floats:
+def scale_factors(metric: Metric, batch: Batch, season_length: int, actual: Floats, offsets: Ints) -> Floats:
     """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown.
 
-    With a ``last_resort`` nothing is left out: the mean change over one period stands in, or else the mean size of the
-    values, or else that number.
+    Origin ``o`` is scored on ``actual[offsets[o]:offsets[o + 1]]``. A history that is nothing beside those is rounding
+    noise around zero, which alone looks like any other series.
     """
-
-    def usable(scales: Floats) -> Floats:
-        return np.where((scales > 0) & (scales < np.inf), scales, np.nan)
-
-    power = metric.scale_power
-    scales = usable(history.scales(batch, season_length, power))
-    if last_resort is not None and len(lacking := np.flatnonzero(np.isnan(scales))):
-        rest = batch.only(lacking)
-        totals = history.totals(rest)
-        changes, sizes = usable(history.scales(rest, 1, power)), usable(totals.volume / totals.observed)
-        enough = (changes > 0) & (totals.observed >= _LEAST_FOR_CHANGES)
-        scales[lacking] = np.where(enough, changes, np.where(sizes > 0, sizes, last_resort) ** power)
+    scales = history.scales(batch, season_length, metric.scale_power)
+    scales[(scales == 0) | (scales == np.inf)] = np.nan
+    if len(small := np.flatnonzero(scales ** (1 / metric.scale_power) < _NOTHING * largest_size(actual))):
+        totals, largest = history.totals(batch.only(small)), np.fmax.reduceat(np.abs(actual), offsets[:-1])[small]
+        scales[small[totals.volume < _NOTHING * largest * (totals.observed - totals.zeros)]] = np.nan
     return 1 / scales

@@ -11,7 +11,7 @@ from .walks import walk
 
 _SAFE_POWER = 300
 _SAFE = 2.0 ** (_SAFE_POWER - 1)
-_DOUBLE_NOISE, _SINGLE_NOISE = 2.0**-42, 2.0**-22
+DOUBLE_NOISE, _SINGLE_NOISE = 2.0**-42, 2.0**-22
 """Changes up to this share of a series' size are rounding noise, in numbers of 64 and of 32 bits."""
 
 
@@ -105,7 +105,7 @@ def _differ(a: float, b: float, size: float) -> bool:
     if a % 1 == 0 and b % 1 == 0:
         return a != b
     single = a == np.float32(a) and b == np.float32(b)
-    return abs(a - b) > size * (_SINGLE_NOISE if single else _DOUBLE_NOISE)
+    return abs(a - b) > size * (_SINGLE_NOISE if single else DOUBLE_NOISE)
 
 
 @inline

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..engine.backends import Backend, Partition
 from ..engine.scoring.evaluation import Evaluation, specs_of
-from ..engine.scoring.groups import GroupBy
 from ..engine.scoring.scorer import score
 from ..engine.scoring.sources import Source
 from ..frames.columns import take_rows
@@ -36,10 +35,9 @@ def curves(
     specs = specs_of(CALIBRATION, columns.by_model, backend.warnings)
     evaluation = Evaluation.of(columns.by_model, specs, columns.without_point)
     if wanted is None:
-        [table] = score(backend, evaluation, make_source, [GroupBy(())])
+        table = score(backend, evaluation, make_source, [])
     else:
-        by_series = GroupBy(backend.schema.ids)
-        [table] = score(backend, evaluation, lambda each: make_source(_only(each, wanted)), [by_series])
+        table = score(backend, evaluation, lambda each: make_source(_only(each, wanted)), backend.schema.ids)
         if len(unknown := np.flatnonzero(Keys(table.labels, len(table)).find(wanted) < 0)):
             raise DataError(
                 f"predictions has no series {listing([wanted.label(i) for i in unknown.tolist()])}.",

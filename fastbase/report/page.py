@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..comparison.result import ComparisonResult
 from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
+from ..engine.scoring.table import ScoreTable
 from ..frames.keys import Keys
 from ..metrics.point import PBIAS
 from ..runtime.files import replacing
@@ -107,20 +108,28 @@ LONGEST_NAME = 80
 
 _OUTCOMES = {PASS: "✓ Passes", FAIL: "✗ Does not pass", INCONCLUSIVE: "? Inconclusive"}
 
+Tables = Sequence[ScoreTable]
 Fetch = Callable[[Keys, int, int], list[Trace]]
 """Given some series, a number of periods of history and a number of windows, returns the traces to draw."""
 
 
 def write_page(
-    comparison: ComparisonResult, fetch: Fetch, path: str | os.PathLike[str], min_skill: float, allow_missing: bool
+    comparison: ComparisonResult,
+    by_step: Tables,
+    fetch: Fetch,
+    path: str | os.PathLike[str],
+    min_skill: float,
+    allow_missing: bool,
 ) -> None:
     verdicts = [comparison.verdict(model, min_skill, allow_missing) for model in comparison.models]
     # The charts read all the data again, so a path that cannot be written is refused before them.
     with replacing(path) as draft:
-        draft.write_text(_page(comparison, fetch, verdicts, min_skill), encoding="utf-8", errors="replace")
+        draft.write_text(_page(comparison, by_step, fetch, verdicts, min_skill), encoding="utf-8", errors="replace")
 
 
-def _page(comparison: ComparisonResult, fetch: Fetch, verdicts: Sequence[Verdict], min_skill: float) -> str:
+def _page(
+    comparison: ComparisonResult, by_step: Tables, fetch: Fetch, verdicts: Sequence[Verdict], min_skill: float
+) -> str:
     evidence = comparison.main.evidence
     title = f"{'Does the model' if len(verdicts) == 1 else 'Do the models'} beat {escape(evidence.rivals)}?"
     scored = [each.model for each in comparison.summary if not each.baseline and math.isfinite(each.score)]
@@ -134,7 +143,7 @@ def _page(comparison: ComparisonResult, fetch: Fetch, verdicts: Sequence[Verdict
         *(_verdict(model, verdict) for model, verdict in zip(comparison.models, verdicts, strict=True)),
         _leaderboard(comparison),
         _note(f"The charts show the best {len(drawn)} of {len(scored)} models.") if drawn != scored else "",
-        _steps(comparison, drawn) if drawn else "",
+        _steps(comparison, by_step, drawn) if drawn else "",
         *(_series(comparison, fetch, model, f"model-{i}") for i, model in enumerate(drawn)),
         _glossary(comparison, min_skill),
     ]
@@ -212,8 +221,8 @@ def _row(row: SummaryRow, bar: str, best_baseline: Hashable) -> str:
     )
 
 
-def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
-    rows = comparison.breakdown(lambda contest: contest.by_step)
+def _steps(comparison: ComparisonResult, by_step: Tables, models: Sequence[Hashable]) -> str:
+    rows = comparison.breakdown(by_step)
     by_model = [rows[rows["model"] == model].set_index("step")["skill"] for model in models]
     skills = pd.concat(by_model, axis=1, ignore_index=True)
     heading = "<h2>Skill by step</h2>"
@@ -231,7 +240,7 @@ def _steps(comparison: ComparisonResult, models: Sequence[Hashable]) -> str:
 
 
 def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
-    if comparison.contest(model).evidence.n_series == 1:
+    if comparison.standings_of(model).evidence.n_series == 1:
         return f"<h2>{_name(model)} on the one series</h2>{_worst(comparison, fetch, model, kind)}"
     return (
         f"<h2>{_name(model)}, series by series</h2>{_spread(comparison, model)}"
@@ -240,7 +249,7 @@ def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: s
 
 
 def _spread(comparison: ComparisonResult, model: Hashable) -> str:
-    evidence = comparison.contest(model).evidence
+    evidence = comparison.standings_of(model).evidence
     skills, total = comparison.skill_by_series(model), evidence.n_series
     decided = skills[skills != 0]
     won, tied, unrated = int((decided > 0).sum()), len(skills) - len(decided), total - len(skills)
@@ -259,12 +268,12 @@ def _spread(comparison: ComparisonResult, model: Hashable) -> str:
 
 
 def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
-    contest = comparison.contest(model)
-    baseline, rows, figures = _name(contest.evidence.best), comparison.losses(model).head(WORST_SERIES), []
+    standings = comparison.standings_of(model)
+    baseline, rows, figures = _name(standings.evidence.best), comparison.losses(model).head(WORST_SERIES), []
     if rows.empty:
         return _note(f"There is no series on which it loses to {baseline}.")
-    wanted = Keys({name: rows[name] for name in contest.by_series.labels}, len(rows))
-    drawn = (comparison.position(model), contest.best)
+    wanted = Keys({name: rows[name] for name in standings.by_series.labels}, len(rows))
+    drawn = (comparison.position(model), standings.best)
     traces = fetch(wanted, charts.MOST_PERIODS, LAST_WINDOWS)
     for trace, (score, theirs, skill) in zip(
         traces, rows[["score", "baseline_score", "skill"]].to_numpy(), strict=True
@@ -275,7 +284,7 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
         figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
     text = "The latest forecasts are in the shaded part."
-    if drawn[0] in contest.by_series.evaluation.without_point:
+    if drawn[0] in standings.by_series.evaluation.without_point:
         text += " Their lines are the lowest and the highest quantile."
     return f'{_note(text)}{key}<div class="grid">{"".join(figures)}</div>'
 
@@ -289,11 +298,10 @@ def _glossary(comparison: ComparisonResult, min_skill: float) -> str:
         "Skill": "One minus the ratio of a model's error to the best baseline's. +10% is a tenth less error, "
         "and −100% is twice the error.",
         "Bias": PBIAS.meaning,
-        "Cutoff": "A date from which forecasts were made. Series share good and bad luck, so more cutoffs make the "
-        f"result surer than more series do. This test has {evidence.cutoffs:,}. With fewer than "
-        f"{evidence.needed:,}, earlier dates show how much skill varies.",
+        "Window": "The forecasts made from one date. Series share good and bad luck, so more windows make the result "
+        f"surer than more series do. This test has {evidence.windows:,} without overlap.",
         "95% interval": "The range of skill that the evidence supports. To pass, a model needs all of it to lie "
-        f"above {100 * min_skill:zg}%.",
+        f"above {100 * min_skill:zg}%. It fails if none of it does, and otherwise the result is inconclusive.",
     }
     entries = "".join(f"<dt>{term}</dt><dd>{text}</dd>" for term, text in terms.items())
     return f"<h2>How to read this</h2><dl>{entries}</dl>"

@@ -34,7 +34,7 @@ def shared(function: Function) -> Function:
 
     @wraps(function)
     def once(owner: Any, *arguments: Hashable) -> Any:
-        results, key = vars(owner).setdefault("_shared", {}), (function, *arguments)
+        results, key = vars(owner).setdefault("_shared", {}), (once, *arguments)
         if key not in results:
             results[key] = function(owner, *arguments)
         return results[key]

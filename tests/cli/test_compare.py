@@ -23,7 +23,7 @@ def mine(sales, tmp_path):
     [
         ("--models good", 0, "good beats the baselines"),
         ("--models good --min-skill 0.5", 0, "by more than 50%"),
-        ("--models good --min-skill 0.999", 1, "good is not shown to beat"),
+        ("--models good --min-skill 0.999", 1, "good does not beat"),
         ("--models poor", 1, "poor is worse"),
         ("", 1, "good beats the baselines"),
     ],

@@ -10,12 +10,11 @@ from tests.comparison.builders import figures, foreseeing, shops, verdict
 pytestmark = quiet
 
 
-def test_a_champions_one_bad_series_passes_no_challenger():
+def test_a_champions_one_bad_window_passes_no_challenger():
     data = long(shops(20))
     rows = foreseeing(data, -0.5).assign(champion=foreseeing(data, 0)["mine"])
-    rows.loc[rows["unique_id"] == 2, "champion"] += 300
-    found = verdict(rows, data, baselines="champion")
-    assert (found.outcome, "series 2," in found.text) == ("fail", True)
+    rows.loc[:6, "champion"] += 300
+    assert verdict(rows, data, baselines="champion").outcome == "inconclusive"
 
 
 @pytest.mark.parametrize("n_windows", [2, 6])

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,19 +61,12 @@ def test_names_stay_text_in_a_notebook():
     assert "<b>" not in fb.compare(backtest(data).rename(columns={"good": "<b>"}), data)._repr_html_()
 
 
-@pytest.mark.parametrize(("options", "needed"), [({"n_windows": 4}, 5), ({"n_windows": 16, "step_size": 1}, 17)])
-def test_too_few_cutoffs_on_a_short_history_are_inconclusive(options, needed):
-    data = panel(length=24)
-    result = fb.compare(backtest(data, **options), data)
-    good = summary(result).loc["good"]
-    assert good["skill"] > 0.5
-    assert good["share_won"] == 1
-    assert good[["skill_lo", "skill_hi", "p_value"]].isna().all()
-    assert not result.beats_baselines("good")
+def test_one_window_on_next_to_no_history_is_inconclusive():
+    data = panel(length=6)
+    result = fb.compare(backtest(data, n_windows=1), data, baselines=fb.Naive())
+    assert summary(result).loc["good", ["skill_lo", "skill_hi", "p_value"]].isna().all()
     assert result.verdict("good").outcome == "inconclusive"
-    assert f"at least {needed} cutoffs" in str(result)
-    enough = backtest(data, **{**options, "n_windows": needed})
-    assert fb.compare(enough, data).beats_baselines("good")
+    assert "history is too short" in str(result)
 
 
 @quiet
@@ -122,12 +117,27 @@ def test_breakdowns():
     assert list(result.losses("good")["unique_id"]) == ["s4", "s1"]
 
 
-def test_steps_cutoffs_and_series_need_no_second_run_of_the_baselines(monkeypatch):
+@quiet
+def test_the_baselines_forecast_once_whatever_the_gaps_and_groups(monkeypatch):
     data = panel(length=90).assign(region=lambda each: each["unique_id"] < "s2")
-    result = fb.compare(backtest(data), data, baselines=fb.Naive())
-    monkeypatch.setattr(fb.Naive, "predict", None)
-    sizes = [len(result.by(by)) for by in ("step", "cutoff", "unique_id", "region")]
-    assert sizes == [3 * groups for groups in (4, 6, 6, 2)]
+    rows, calls, predict = backtest(data, n_windows=3).eval("champion = y + 5"), [], fb.Drift.predict
+    for i, name in enumerate(["good", "poor", "champion"]):
+        rows.loc[i, name] = np.nan
+    monkeypatch.setattr(fb.Drift, "predict", lambda *given: calls.append(predict(*given)))
+    result = fb.compare(rows, data, baselines=[fb.Drift(), "champion"])
+    sizes = [len(result.by(by)) for by in ("step", "cutoff", "unique_id", "region", "ds", ["region", "step"])]
+    assert (len(calls), sizes) == (1, [4 * groups for groups in (4, 3, 6, 2, 12, 8)])
+    assert pickle.loads(pickle.dumps(result)).by("ds").equals(result.by("ds"))
+
+
+@pytest.mark.parametrize("n_windows", [1, 3])
+@pytest.mark.parametrize("through", [True, False])
+@pytest.mark.parametrize("transform", [np.log, lambda y: (y - y.mean()) / y.std(), lambda y: 1000 * y])
+def test_actuals_on_another_scale_are_refused(n_windows, through, transform):
+    data = panel(length=90).eval("y = y + 100")
+    rows = fb.backtest(data.assign(y=transform(data["y"])), 4, fb.Naive(alias="mine"), n_windows=n_windows)
+    with pytest.raises(fb.DataError, match="same scale"):
+        fb.compare(rows, data if through else data[data["ds"] <= rows["cutoff"].max()])
 
 
 def test_neuralforecast_columns_and_interval_metrics():
@@ -188,7 +198,7 @@ def test_perfect_forecasts_give_no_infinities():
     result = fb.compare(mine, data, metric="mae")
     assert not np.isinf(summary(result).select_dtypes(float)).any(axis=None)
     assert [result.verdict(name).outcome for name in ("good", "poor")] == ["fail", "fail"]
-    assert fb.compare(mine, data, metric="mae", baselines=fb.Naive()).beats_baselines("good", 0.99)
+    assert fb.compare(mine, data, metric="mae", baselines=fb.Naive()).beats_baselines("good", 0.95)
 
 
 @quiet

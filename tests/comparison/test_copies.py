@@ -12,13 +12,13 @@ pytestmark = quiet
 
 @pytest.mark.parametrize(("lag", "words"), [(0, "copy the actuals"), (1, "previous period's"), (7, "7 periods before")])
 @pytest.mark.parametrize("counts", [False, True])
-def test_copied_actuals_fail(lag, words, counts):
+def test_copied_actuals_do_not_pass(lag, words, counts):
     y = np.random.default_rng(0).poisson(3, (30, 200)) * 1.0 if counts else shops(30, 200).cumsum(axis=1) / 30
     data = long(y)
     rows = foreseeing(data, 0, h=14)
     copied = data.assign(mine=data.groupby("unique_id")["y"].shift(lag)).drop(columns="y")
     found = verdict(rows.drop(columns="mine").merge(copied), data)
-    assert (found.outcome, words in found.text) == ("fail", True)
+    assert (found.outcome, words in found.text) == ("fail" if lag else "inconclusive", True)
 
 
 def test_honest_hits_are_no_copies():
@@ -41,19 +41,19 @@ def test_closures_and_usual_prices_are_no_copies(unusual):
 
 
 @pytest.mark.parametrize("mine", ["y + 0.0001", "y + (y == 0)", "y + (index == 0)"])
-def test_a_blurred_copy_of_counts_fails(mine):
+def test_a_blurred_copy_of_counts_is_seen(mine):
     data = long(np.random.default_rng(0).poisson(3, (30, 150)) * 1.0)
     assert "copy the actuals" in verdict(foreseeing(data, 0).eval(f"mine = {mine}"), data).text
 
 
-def test_a_copy_in_part_of_a_large_panel_fails():
+def test_a_copy_in_part_of_a_large_panel_is_seen():
     data = long(shops(5000, 30))
     rows = foreseeing(data, 0, h=2, model=fb.Naive())
     rows["mine"] = rows["mine"].mask(rows["unique_id"] > 3000, rows["y"])
     assert "copy the actuals" in verdict(rows, data, baselines=fb.Naive()).text
 
 
-def test_copies_in_bounds_and_after_a_lead_fail():
+def test_copies_in_bounds_and_after_a_lead_are_seen():
     data = long(shops(10))
     rows = foreseeing(data, 0.2)
     bounded = rows.assign(**{"mine-lo-80": rows["y"], "mine-hi-80": rows["y"]})
@@ -62,7 +62,7 @@ def test_copies_in_bounds_and_after_a_lead_fail():
     assert "previous period's" in verdict(late.merge(data.assign(mine=data["y"].shift())), data).text
 
 
-def test_copied_counts_in_half_of_the_series_fail():
+def test_copied_counts_in_half_of_the_series_are_seen():
     data = long(np.random.default_rng(0).poisson(8, (40, 150)) * 1.0)
     rows = foreseeing(data, 0)
     assert (

@@ -51,8 +51,8 @@ def test_a_tiny_scale_decides_nothing_and_is_named(culprit):
     for share, outcome in ((0.3, "pass"), (-0.5, "fail")):
         rows = foreseeing(data, share)
         rows["mine"] = rows["mine"].mask(rows["unique_id"] == 3, rows["y"] + (0.5 if culprit == "the model" else 2e-5))
-        found = verdict(rows, data)
-        assert (found.outcome, "Less weight went to series 3," in found.text) == (outcome, True)
+        with pytest.warns(fb.DataWarning, match=r"scale of 1 series \(3\) is tiny"):
+            assert verdict(rows, data).outcome == outcome
     with pytest.warns(fb.DataWarning, match=r"1 series \(3\) makes over a quarter of the mase of "):
         board = fb.evaluate(rows, data) if culprit == "the model" else fb.leaderboard(data, 7)
     assert board["mase"].min() > 100
@@ -61,7 +61,7 @@ def test_a_tiny_scale_decides_nothing_and_is_named(culprit):
 @pytest.mark.parametrize("level", [0, 100])
 def test_several_tiny_scales_fail_no_good_model(level):
     y = shops(10)
-    y[:2] = level + 1e-5 * y[:2]
+    y[:2] = level + 1e-5 * (y[:2] - 30)
     data = long(y)
     assert verdict(foreseeing(data, 0.5).eval("mine = mine + 0.05"), data).outcome == "pass"
 
@@ -71,3 +71,33 @@ def test_one_late_step_on_a_tiny_scale_fails_no_model_on_a_small_panel(series):
     y = shops(series)
     y[0] = 50 + 1e-5 * y[0] + 9 * (np.arange(150) > 145)
     assert verdict(foreseeing(long(y), 0.3, n_windows=8), long(y)).outcome == "pass"
+
+
+@pytest.mark.parametrize("unit", [1, 1e-7])
+def test_a_disaster_counts_in_full_in_any_unit(unit):
+    y = shops(30)
+    y[0, 110:] += np.arange(40) * 9
+    y[0] *= unit
+    data = long(y)
+    rows = foreseeing(data, 0.4)
+    rows["mine"] = rows["mine"].mask(rows["unique_id"] == 0, 10 * rows["y"])
+    result = fb.compare(rows, data)
+    assert result.summary.set_index("model").loc["mine", "score"] == pytest.approx(fb.evaluate(rows, data)["mase"][0])
+    assert not result.beats_baselines()
+
+
+def netting_to_zero(size, dtype):
+    a, b = np.random.default_rng(0).uniform(0, size, (2, 150)).round(2).astype(dtype)
+    return (a + b) - a - b
+
+
+@pytest.mark.parametrize("metric", ["mase", "rmsse"])
+@pytest.mark.parametrize(("size", "dtype"), [(100, "float64"), (1e6, "float64"), (30, "float32")])
+def test_rounding_noise_around_zero_is_no_scale(metric, size, dtype):
+    y = shops(20)
+    y[0] = netting_to_zero(size, dtype)
+    assert np.isnan(getattr(fb.metrics, metric)([0.0, 5.0], [0.0, 0.0], y[0]))
+    assert verdict(foreseeing(long(y), 0.4).eval("mine = mine + 0.01"), long(y), metric=metric).outcome == "pass"
+    y[0, -2] = 5
+    assert fb.leaderboard(long(y), 7, fb.SeasonalNaive(), metrics=metric)[metric][0] == pytest.approx(1, abs=0.1)
+    assert verdict(foreseeing(long(y), 0.4), long(y), metric=metric).outcome == "pass"

@@ -90,11 +90,20 @@ def test_few_windows_settle_what_is_clear(n_windows, share, outcome):
     assert verdict(foreseeing(data, share, n_windows=n_windows, model=fb.Auto()), data).outcome == outcome
 
 
-@pytest.mark.parametrize(("share", "outcome"), [(0.6, "inconclusive"), (-0.3, "fail"), (-5, "fail")])
-def test_a_short_history_passes_nothing_but_still_fails_the_bad(share, outcome):
+@pytest.mark.parametrize(("share", "outcome"), [(0.6, "pass"), (0.05, "inconclusive"), (-0.6, "fail")])
+def test_a_short_history_still_settles_what_is_clear(share, outcome):
     data = long(shops(length=28))
-    found = verdict(foreseeing(data, share, n_windows=1, model=fb.SeasonalNaive()), data, baselines=fb.SeasonalNaive())
-    assert (found.outcome, "history is too short" in found.text) == (outcome, outcome == "inconclusive")
+    rows = foreseeing(data, share, n_windows=1, model=fb.SeasonalNaive())
+    assert verdict(rows, data, baselines=fb.SeasonalNaive()).outcome == outcome
+
+
+@pytest.mark.parametrize("n_windows", [3, 5, 12])
+def test_only_what_is_shown_to_miss_the_bar_fails(n_windows):
+    data = long(shops())
+    result = fb.compare(foreseeing(data, 0, n_windows=n_windows), data, baselines=fb.SeasonalNaive())
+    _, skill, low, high = result.summary.iloc[0, 1:5]
+    outcomes = [result.verdict(min_skill=bar).outcome for bar in (low - 1e-6, low, skill, high - 1e-6, high)]
+    assert outcomes == ["pass", *3 * ["inconclusive"], "fail"]
 
 
 def test_few_windows_of_quantiles():
@@ -150,6 +159,6 @@ def test_launches_make_up_for_no_loss():
 
 
 @pytest.mark.parametrize("n_windows", [1, 2, 3, 4])
-def test_more_windows_leave_no_fewer_to_replay(n_windows):
+def test_more_windows_leave_no_fewer_in_the_history(n_windows):
     data = long(shops(length=49))
     assert verdict(foreseeing(data, 0.6, n_windows=n_windows, model=fb.Auto()), data).outcome == "pass"

@@ -103,9 +103,9 @@ def test_the_options_change_the_verdict(render):
     assert "lie above 95%" in strict
 
 
-def test_too_few_cutoffs_on_a_short_history_show_no_interval(render):
-    data = panel(length=16)
-    page = render(fb.compare(off_by(data, n_windows=2, mine=0.1), data))
+def test_one_window_on_next_to_no_history_shows_no_interval(render):
+    data = panel(length=5)
+    page = render(fb.compare(off_by(data, n_windows=1, mine=0.1), data))
     assert page.all("div[@class='verdict inconclusive']")
     assert not page.all("line[@class='whisker']")
     assert " to " not in page.rows[0][2]

@@ -11,14 +11,12 @@ import numpy as np
 import pandas as pd
 
 from ...frames.descriptors import checked_weights
-from ...frames.keys import Keys
 from ...metrics.base import METRICS, Metric, MetricSpec, Takes
 from ...models.base import Model
 from ...models.forecast import Quantiles, paired_levels, tails
 from ...runtime.arguments import choice, several
 from ...runtime.caching import cached_property
 from ...runtime.errors import Argument, ArgumentError, DataError, Text
-from ...runtime.jit import Floats
 from ...runtime.warning import Warnings
 from ..backends.base import Backend
 
@@ -43,12 +41,6 @@ class Evaluation:
     """Pairs of a required forecast and a model that has it on under half of the rows, and so takes no part."""
     without_point: frozenset[int] = frozenset()
     """Models that have quantiles alone. They still take part in the metrics of those."""
-    extra_specs: tuple[MetricSpec, ...] = ()
-    """Point metrics that the first grouping adds up too. They decide nothing about which rows and models count."""
-    last_resort: float | None = None
-    """If given, every row gets a scale, as ``scale_factors`` explains."""
-    reined: tuple[Keys, Floats] | None = None
-    """Some series, and the factors by which their weights are cut."""
     average: Average = "mean"
 
     @classmethod
@@ -93,13 +85,9 @@ class Evaluation:
         return self.average == "pooled" or (self.average == "mean" and metric.denominator is not None)
 
     @cached_property
-    def main_parts(self) -> list[MetricSpec]:
+    def parts(self) -> list[MetricSpec]:
         """What is added up over rows, once each, to get the scores."""
         return list(dict.fromkeys(part for spec in self.specs for part in spec.parts))
-
-    @cached_property
-    def parts(self) -> list[MetricSpec]:
-        return list(dict.fromkeys([*self.main_parts, *self.extra_specs]))
 
     @cached_property
     def required(self) -> list[tuple[float, ...]]:

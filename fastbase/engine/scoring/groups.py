@@ -6,7 +6,7 @@ group's score is the weighted mean of its cells' scores.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from ...frames.predictions import Predictions
 from ...frames.ranking import number_rows
 from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
 from ...frames.time.calendars import Calendar
-from ...metrics.base import Cells, Metric
+from ...metrics.base import Cells
 from ...runtime.arguments import several
 from ...runtime.caching import shared
 from ...runtime.errors import Argument, DataError, Text
@@ -30,17 +30,6 @@ from ..schedule import Chunk
 from .evaluation import Evaluation
 from .sources import Source
 from .table import Grouped, GroupKeys
-
-WINDOW = ("fastbase", "window")
-"""Groups by what the cutoffs of one backtest window have in common, which for ragged series is not their date."""
-
-
-@dataclass(frozen=True)
-class GroupBy:
-    columns: tuple[Hashable, ...]
-    """Ids, ``cutoff``, ``step``, ``WINDOW``, the time, or other columns."""
-    shares: bool = False
-    """Split the overall score into additive parts, as a test over cutoffs needs, instead of scoring each apart."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +43,9 @@ class Split:
 
     def cells(self, source: Source, chunk: Chunk) -> tuple[GroupKeys, Cells]:
         series, offsets = chunk.origin_series, chunk.offsets
-        origins = _cutoffs_and_windows(source, chunk) if self.by_cutoff else 2 * (np.zeros_like(series),)
-        first = run_starts(series, origins[0])
-        keys, offsets = [each[first] for each in (series, *origins)], np.append(offsets[first], offsets[-1])
+        cutoffs = _cutoffs(source, chunk) if self.by_cutoff else np.zeros_like(series)
+        first = run_starts(series, cutoffs)
+        keys, offsets = [series[first], cutoffs[first]], np.append(offsets[first], offsets[-1])
         if not (self.by_step or self.by_row):
             return GroupKeys._make([*keys, *2 * [np.zeros_like(first)]]), Cells.consecutive(offsets)
         runs = np.repeat(np.arange(len(first)), np.diff(offsets))
@@ -81,13 +70,11 @@ class Split:
         return {name: take(values, keys) for name, values in distinct.items()}
 
 
-def _cutoffs_and_windows(source: Source, chunk: Chunk) -> tuple[Ints, Ints]:
+def _cutoffs(source: Source, chunk: Chunk) -> Ints:
     if source.cutoffs is not None:
-        cutoffs = source.cutoffs[chunk.origins]
-    else:
-        assert chunk.timeline is not None
-        cutoffs = chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
-    return cutoffs, cutoffs if source.windows is None else source.windows[chunk.origins]
+        return source.cutoffs[chunk.origins]
+    assert chunk.timeline is not None
+    return chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
 
 
 @shared
@@ -124,15 +111,16 @@ def series_values(source: Source, name: Hashable) -> pd.Series:
 class GroupAverages:
     """Averages cells into the groups of one partition."""
 
-    def __init__(self, source: Source, by: GroupBy) -> None:
+    def __init__(self, source: Source, by: Sequence[Hashable]) -> None:
+        """``by`` holds ids, ``cutoff``, ``step``, the time, or other columns."""
         self.by, self._source, ids = by, source, source.keys.columns
-        others = [name for name in by.columns if name not in (CUTOFF, WINDOW, STEP)]
+        others = [name for name in by if name not in (CUTOFF, STEP)]
         by_row = tuple(
             name
             for name in others
             if name not in ids and (name == source.time_type.name or _in_predictions(source, name))
         )
-        self.split = Split(CUTOFF in by.columns or WINDOW in by.columns, STEP in by.columns, by_row)
+        self.split = Split(CUTOFF in by, STEP in by, by_row)
         if by_row and source.aligned is not None:  # Once, before the threads need them.
             _distinct_rows(source.aligned.predictions, by_row)
         self._described = {
@@ -144,51 +132,30 @@ class GroupAverages:
         elif list(self._described) != list(ids):
             self._of_series, self._examples = number_rows(list(self._described.values()))
 
-    def average(self, cells: Grouped, evaluation: Evaluation, weights: Floats | None) -> Grouped:
+    def average(self, cells: Grouped, evaluation: Evaluation, weights: Floats) -> Grouped:
         """From the sums of terms in each cell, to each group's weighted sum of scores and sum of weights."""
         series = cells.keys.series
         numerator, denominator = cells.sums.numerator.copy(), cells.sums.denominator.copy()
-        for spec, sums, counts in zip(evaluation.parts, numerator, denominator, strict=False):
+        for spec, sums, counts in zip(evaluation.parts, numerator, denominator, strict=True):
             if not evaluation.pools(spec.metric):
-                scores, share = (
-                    _shares(spec.metric, sums, counts, series)
-                    if self.by.shares
-                    else (spec.metric.mean(sums, counts), 1.0)
-                )
-                counts[:] = np.where(counts > 0, share if weights is None else share * weights[series], 0.0)
+                scores = spec.metric.mean(sums, counts)
+                counts[:] = np.where(counts > 0, weights[series], 0.0)
                 sums[:] = np.where(counts > 0, scores * counts, 0.0)
-            elif weights is not None:
+            else:
                 sums *= weights[series]
                 counts *= weights[series]
-        wanted = self.by.columns
-        keys = GroupKeys(
-            self._of_series[series], cells.keys.cutoff * (CUTOFF in wanted), cells.keys.window * (WINDOW in wanted),
-            cells.keys.step, cells.keys.row,
-        )  # fmt: skip
+        keys = cells.keys._replace(series=self._of_series[series])
         return Grouped(keys, replace(cells.sums, numerator=numerator, denominator=denominator)).added_up()
 
     def labels(self, keys: GroupKeys) -> dict[Hashable, pd.Series]:
         """The values of the ``by`` columns for these groups."""
         found = {name: take(values, self._examples[keys.series]) for name, values in self._described.items()}
-        if CUTOFF in self.by.columns:
+        if CUTOFF in self.by:
             found[CUTOFF] = self._source.time_type.column(keys.cutoff)
         if self.split.by_row:
             found |= self.split.row_labels(self._source, keys.row)
-        found |= {WINDOW: pd.Series(keys.window), STEP: pd.Series(keys.step)}
-        return {name: found[name] for name in self.by.columns}
-
-
-def _shares(metric: Metric, sums: np.ndarray, counts: np.ndarray, series: Ints) -> tuple[np.ndarray, np.ndarray]:
-    """A value and a weight for each cell, whose products add up to its series' score."""
-    first = run_starts(series)
-    sizes = np.diff(first, append=len(series))
-    all_sums, all_counts = (np.repeat(np.add.reduceat(each, first, axis=1), sizes, axis=1) for each in (sums, counts))
-    values = sums / counts
-    if metric.root:
-        # A square root is not a sum of parts, so its tangent at the series' own mean stands in for it.
-        whole = metric.mean(all_sums, all_counts)
-        values = np.where(whole > 0, (whole + values / whole) / 2, 0.0)
-    return values, counts / all_counts
+        found[STEP] = pd.Series(keys.step)
+        return {name: found[name] for name in self.by}
 
 
 _MEANINGS = {STEP: "the periods after the cutoff", CUTOFF: "the last period of training"}

@@ -18,7 +18,6 @@ from ..backends.base import Backend
 from ..learning import Plan
 from ..schedule import Chunk, Cost, Schedule
 from .evaluation import Average, Evaluation
-from .groups import GroupBy
 from .scorer import MakeSource, score
 
 UNDEFINED = "{count} scores are NaN, since nothing in their group could be scored or weighted ({models})."
@@ -75,7 +74,7 @@ def ranked(
     evaluation, specs = replace(evaluation, average=average), evaluation.specs
     refuse_clashes([*by, "model", "n", *(spec.label for spec in specs)])
     by_series = backend.schema.ids if average == "median" else ()
-    [table] = score(backend, evaluation, make_source, [GroupBy(tuple(dict.fromkeys([*by, *by_series])))])
+    table = score(backend, evaluation, make_source, list(dict.fromkeys([*by, *by_series])))
     if average == "median":
         table = table.medians({name: table.labels[name] for name in by})
     if not by and not len(table) and backend.metadata is not None and not backend.is_empty:

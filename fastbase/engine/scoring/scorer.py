@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -20,12 +20,12 @@ from ...runtime.jit import Floats, Ints
 from ...runtime.sums import merged
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
-from ..forecaster import Points
+from ..forecaster import Forecaster, Points
 from ..schedule import Chunk
 from ..views import View
 from ..wrappers import ByRow, RunningTotals
 from .evaluation import Evaluation
-from .groups import GroupAverages, GroupBy
+from .groups import GroupAverages
 from .sources import NOT_IN_DATA, Source, by_row
 from .table import Grouped, ScoreSums, ScoreTable
 
@@ -39,15 +39,12 @@ _PASSES_OVER_ROWS = 3
 MakeSource = Callable[[Partition], Source]
 
 
-def score(
-    backend: Backend, evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy], warn: bool = True
-) -> list[ScoreTable]:
-    """A table for each grouping, from one pass over the rows, or two if some model must be excluded."""
-    columns = [name for by in groupings for name in by.columns]
+def score(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: Sequence[Hashable]) -> ScoreTable:
+    """From one pass over the rows, or two if some model must be excluded."""
     planned = evaluation
     has_point = np.array([model not in evaluation.without_point for model in range(evaluation.n_models)])
     while True:
-        found = backend.map(partial(_score_partition, evaluation, make_source, groupings), columns)
+        found = backend.map(partial(_score_partition, evaluation, make_source, by), by)
         for spec in evaluation.parts:
             spec.metric.check_size(max(each.size for each in found))
         rows, answered = sum(each.rows for each in found), np.sum([each.answered for each in found], axis=0)
@@ -59,9 +56,7 @@ def score(
         # Only now is it known who answered under half, and their gaps must not drop the others' rows.
         evaluation = replace(evaluation, excluded=evaluation.excluded | excluded)
 
-    tables = [ScoreTable.merge(each) for each in zip(*(each.tables for each in found), strict=True)]
-    if not warn:
-        return tables
+    table = ScoreTable.merge([each.table for each in found])
     warnings = Warnings.merge(each.warnings for each in found)
     names = [*map(str, evaluation.names), *([evaluation.reference.name] if evaluation.reference else [])]
     own = len(evaluation.names)
@@ -69,17 +64,17 @@ def score(
     warnings.name_models(DROPPED, lacking or names[own:])
     warnings.about(MOSTLY_EMPTY, names[:own], empty[:own])
     replace(evaluation, excluded=evaluation.excluded - planned.excluded).warn_of_excluded(warnings, ~empty[:own])
-    warn_of_dominance([one for each in found for one in each.largest], tables[0], warnings)
+    warn_of_dominance([one for each in found for one in each.largest], table, warnings)
     if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
         raise no_shared_series(backend.schema)
-    if not rows and not backend.is_empty and (len(tables[0]) or backend.metadata is not None):
+    if not rows and not backend.is_empty and (len(table) or backend.metadata is not None):
         warnings.add(NO_ACTUALS, 0, 0, [])
     backend.warnings = Warnings.merge([backend.warnings, warnings])
-    return tables
+    return table
 
 
 class _PartitionScores(NamedTuple):
-    tables: list[ScoreTable]
+    table: ScoreTable
     series: int
     rows: int
     """Rows that have an actual."""
@@ -92,81 +87,72 @@ class _PartitionScores(NamedTuple):
 
 
 def _score_partition(
-    evaluation: Evaluation, make_source: MakeSource, groupings: Sequence[GroupBy], partition: Partition
+    evaluation: Evaluation, make_source: MakeSource, by: Sequence[Hashable], partition: Partition
 ) -> _PartitionScores:
     source = make_source(partition)
     warnings = source.warnings
     if source.aligned is not None:
         source.aligned.predictions.check_finite()
-    scorer = Scorer(evaluation, source, groupings)
+    scorer = Scorer(evaluation, source, by)
     cost = replace(source.cost, rows=source.cost.rows + _PASSES_OVER_ROWS * (1 + len(evaluation.probabilities)))
-    sums = source.schedule.fold(scorer.score, _merge, cost)
+    keys, sums = source.schedule.fold(scorer.score, Grouped.merge, cost)
     scorer.warn(warnings)
-    tables = [
-        ScoreTable(evaluation, groups.labels(each.keys), each.sums)
-        for groups, each in zip(scorer.averages, sums, strict=True)
-    ]
+    table = ScoreTable(evaluation, scorer.averages.labels(keys), sums)
     largest = [] if scorer.parts is None else scorer.parts.largest()
-    return _PartitionScores(tables, len(source.keys), scorer.rows, scorer.answered, scorer.size, largest, warnings)
+    return _PartitionScores(table, len(source.keys), scorer.rows, scorer.answered, scorer.size, largest, warnings)
 
 
-def _merge(parts: Sequence[list[Grouped]]) -> list[Grouped]:
-    return [Grouped.merge(each) for each in zip(*parts, strict=True)]
+def with_reference(evaluation: Evaluation, source: Source) -> list[Forecaster]:
+    """The source's forecasters, and then the model to which a metric is relative, if there is one."""
+    if evaluation.reference is None:
+        return list(source.forecasters)
+    reference = Points(evaluation.reference)
+    return [*source.forecasters, ByRow(RunningTotals(reference) if source.cumulative else reference)]
+
+
+def weights_by_series(evaluation: Evaluation, source: Source) -> Floats:
+    weights, schedule = evaluation.weights, source.schedule
+    if not isinstance(weights, str):
+        return np.ones(len(source.keys)) if weights is None else weights_of(source.keys, weights, schedule.counts > 0)
+    volumes = np.zeros(len(schedule.counts))
+    volumes[schedule.counts > 0] = history.totals(schedule.first_origins()).volume
+    return volumes
 
 
 class Scorer:
     """Turns the rows of one partition into sums, and counts what it leaves out."""
 
-    def __init__(self, evaluation: Evaluation, source: Source, groupings: Sequence[GroupBy]) -> None:
-        self.evaluation, self.source = evaluation, source
-        self.averages = [GroupAverages(source, by) for by in groupings]
+    def __init__(self, evaluation: Evaluation, source: Source, by: Sequence[Hashable]) -> None:
+        self.evaluation, self.source, self.averages = evaluation, source, GroupAverages(source, by)
         self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
-        self.size, self._forecasters = 0.0, list(source.forecasters)
-        if evaluation.reference is not None:
-            reference = Points(evaluation.reference)
-            self._forecasters.append(ByRow(RunningTotals(reference) if source.cumulative else reference))
-        self._splits = list(dict.fromkeys(each.split for each in self.averages))
-        self._weights = self._weights_by_series()
-        self.parts = (
-            None
-            if groupings[0].columns or evaluation.average != "mean"
-            else Parts(evaluation, source.keys, self._weights)
-        )
+        self.size, self._forecasters = 0.0, with_reference(evaluation, source)
+        self._weights = weights_by_series(evaluation, source)
+        self.parts = None if by or evaluation.average != "mean" else Parts(evaluation, source.keys, self._weights)
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
         self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
         self._lock = threading.Lock()
 
-    def score(self, chunks: Iterator[Chunk]) -> list[Grouped]:
-        """The sums of each grouping, from chunks that together hold whole series."""
-        cells = merged(map(self._cells, chunks), _merge)
-        keys, sums = cells[0]
+    def score(self, chunks: Iterator[Chunk]) -> Grouped:
+        """The sums of each group, from chunks that together hold whole series."""
+        keys, sums = cells = merged(map(self._cells, chunks), Grouped.merge)
         if self.parts is not None:
-            self.parts.add(cells[0])
+            self.parts.add(cells)
         for spec, used, skipped in zip(self.evaluation.parts, sums.used, self._skipped, strict=True):
             if spec.metric.can_skip and (unused := sums.rows - used.max(axis=0)).any():
                 np.add.at(skipped, keys.series, unused.astype(np.int64))
-        return [
-            each.average(cells[self._splits.index(each.split)], self.evaluation, self._weights)
-            for each in self.averages
-        ]
+        return self.averages.average(cells, self.evaluation, self._weights)
 
-    def _cells(self, chunk: Chunk) -> list[Grouped]:
+    def _cells(self, chunk: Chunk) -> Grouped:
         evaluation, source = self.evaluation, self.source
-        offsets, batch, stops = chunk.offsets, chunk.batch, source.scale_stops
-        actual = (
-            history.actuals(batch, source.cumulative).ravel() if source.actuals is None else source.actuals[chunk.rows]
-        )
+        offsets, actual, season = chunk.offsets, source.actuals_of(chunk), evaluation.season_length
         forecast = by_row(self._forecasters, chunk, evaluation.probabilities)
         # A reference model is given quantiles, so that it lacks none and drops no row.
         forecast.quantiles[:, len(source.forecasters) :] = forecast.point[len(source.forecasters) :]
         shared = self._shared_rows(chunk, actual, forecast, offsets)
         scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
-        past = batch if stops is None else replace(batch, stops=stops[chunk.origin_series])
-        past = View.of(chunk, past, bool(scaled) and chunk.follows_clock(evaluation.season_length)).batch
+        past = View.of(chunk, chunk.batch, bool(scaled) and chunk.follows_clock(season)).batch
         scales = {
-            kind: np.repeat(
-                scale_factors(metric, past, evaluation.season_length, evaluation.last_resort), np.diff(offsets)
-            )
+            kind: np.repeat(scale_factors(metric, past, season, actual, offsets), np.diff(offsets))
             for kind, metric in scaled.items()
         }
         factors = [
@@ -175,15 +161,11 @@ class Scorer:
             else shared[spec.probabilities]
             for spec in evaluation.parts
         ]
-        found = []
-        for split in self._splits:
-            keys, cells = split.cells(source, chunk)
-            parts = evaluation.parts if split == self._splits[0] else evaluation.main_parts
-            sums = np.empty((3, len(parts), evaluation.n_models, cells.size))
-            for i, spec in enumerate(parts):
-                sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
-            found.append(Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1))))
-        return found
+        keys, cells = self.averages.split.cells(source, chunk)
+        sums = np.empty((3, len(factors), evaluation.n_models, cells.size))
+        for i, spec in enumerate(evaluation.parts):
+            sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
+        return Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1)))
 
     def _shared_rows(
         self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints
@@ -212,21 +194,6 @@ class Scorer:
             self.rows += int(rows)
             self.answered += answered
         return shared
-
-    def _weights_by_series(self) -> Floats | None:
-        weights = self._stated_weights()
-        if self.evaluation.reined is None:
-            return weights
-        keys, factors = self.evaluation.reined
-        return np.append(factors, 1.0)[keys.find(self.source.keys)] * (1.0 if weights is None else weights)
-
-    def _stated_weights(self) -> Floats | None:
-        weights, schedule = self.evaluation.weights, self.source.schedule
-        if not isinstance(weights, str):
-            return None if weights is None else weights_of(self.source.keys, weights, schedule.counts > 0)
-        volumes = np.zeros(len(schedule.counts))
-        volumes[schedule.counts > 0] = history.totals(schedule.first_origins()).volume
-        return volumes
 
     def warn(self, warnings: Warnings) -> None:
         warnings.count(DROPPED, self._dropped, self.source.keys.labeller)
@@ -268,8 +235,8 @@ class Largest(NamedTuple):
 class Parts:
     """What each series of a partition adds to each scaled score."""
 
-    def __init__(self, evaluation: Evaluation, keys: Keys, weights: Floats | None) -> None:
-        self._keys, self._weights = keys, np.ones(len(keys)) if weights is None else weights
+    def __init__(self, evaluation: Evaluation, keys: Keys, weights: Floats) -> None:
+        self._keys, self._weights = keys, weights
         self._specs = [(i, spec) for i, spec in enumerate(evaluation.parts) if spec.metric.scale_power]
         self._scores = np.zeros((len(self._specs), len(evaluation.names), len(keys)))
 

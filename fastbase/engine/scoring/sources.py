@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,23 +13,27 @@ from ...frames.model_columns import ModelColumns
 from ...frames.panel import Panel
 from ...frames.predictions import Aligned, Predictions
 from ...frames.schema import CUTOFF
-from ...frames.time.calendars import Calendar
+from ...frames.time.calendars import Calendar, Days, weekday
 from ...frames.time.time_types import TimeType
 from ...models.forecast import Forecast, Quantiles
-from ...runtime.errors import Argument, Text
+from ...models.history import actuals
+from ...runtime.arguments import choice
+from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.warning import Warnings
-from ..backends.base import Partition
+from ..backends.base import Backend, Partition
 from ..forecaster import Forecaster
 from ..model_set import ModelSet
 from ..origins import Origins, of_predictions
 from ..schedule import Chunk, Cost, Schedule
 from ..wrappers import ByRow
 
+WeekLabel = Literal["start", "end"]
+
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."
 INSIDE_PERIODS = Text(
-    "{count} cutoffs of {series} fall inside a period, all of which counts as known. If they are the days on which "
-    "the forecasts were made, pass ",
+    "{count} cutoffs of {series} fall inside a period. That is right if the model was trained on all of that period. "
+    "If they are the days on which the forecasts were made, pass ",
     Argument("made_on", CUTOFF),
     ".",
 )
@@ -55,10 +60,6 @@ class Source:
     cumulative: bool = False
     cutoffs: Ints | None = None
     """By origin, as ticks. By default that is the period before it."""
-    windows: Ints | None = None
-    """By origin: a number that grows with time, and is shared within a window. By default that is the cutoff."""
-    scale_stops: Ints | None = None
-    """By series: the periods that give it its scale. By default each origin has its own."""
 
     @classmethod
     def of_backtest(cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster]) -> Source:
@@ -79,6 +80,38 @@ class Source:
             [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
             aligned.actuals if read.actuals is None else read.actuals, columns.probabilities, cutoffs=aligned.cutoffs,
         )  # fmt: skip
+
+    def actuals_of(self, chunk: Chunk) -> Floats:
+        return actuals(chunk.batch, self.cumulative).ravel() if self.actuals is None else self.actuals[chunk.rows]
+
+
+def with_week_label(backend: Backend, calendar: Calendar, label: WeekLabel | None) -> Calendar:
+    """The calendar, once it is settled whether weeks begin or end on their dates, as ``made_on`` needs."""
+    if label is not None:
+        choice("week_label", label, get_args(WeekLabel))
+    if backend.schema.made_on is None or not isinstance(calendar, Days) or calendar.step % 7:
+        return calendar
+
+    def signs(partition: Partition) -> tuple[bool, bool]:
+        """Whether some week was forecast after its date, and whether the two readings differ for some forecast."""
+        read = partition.predictions
+        assert read.cutoffs is not None
+        made, first = calendar.locate(read.cutoffs)[0], calendar.locate(read.ticks[read.offsets[:-1]])[0]
+        # A week that is dated on a Monday begins then, as in ISO 8601.
+        return bool((first < made).any()), bool((((first - made) % calendar.step > 0) & (weekday(first) > 0)).any())
+
+    if label is None:
+        begun, matters = np.any(backend.map(signs), axis=0)
+        if matters and not begun:
+            raise DataError(
+                f"The weeks in column {backend.schema.time_col!r} may begin or end on their dates, so it is unknown "
+                "which were over when each forecast was made.",
+                Text(
+                    "Pass ", Argument("week_label", "start"), " or, if they end then, as in pandas' resample, ",
+                    Argument("week_label", "end"), ".",
+                ),
+            )  # fmt: skip
+    return replace(calendar, weeks_end=label == "end")
 
 
 def by_row(forecasters: Sequence[Forecaster], chunk: Chunk, probabilities: tuple[float, ...]) -> Forecast:

@@ -54,7 +54,6 @@ class GroupKeys(NamedTuple):
     series: Ints
     """A series, or a group of series."""
     cutoff: Ints
-    window: Ints
     step: Ints
     row: Ints
     """From the time, and from other columns that may vary by row."""
@@ -127,14 +126,6 @@ class ScoreTable:
                 means = np.sqrt(means)
             scores = spec.metric.from_parts(means, means[:, -1])
         return self._named(np.where(np.isfinite(scores) & self._included(spec), scores, np.nan))
-
-    def shares(self, spec: MetricSpec) -> tuple[Matrix, Floats]:
-        """Each group's part of the overall score, and its weight. For series, or a ``GroupBy`` with ``shares``."""
-        parts = self._places(spec)
-        with np.errstate(all="ignore"):
-            shares = self.sums.numerator[parts] / self.sums.denominator[parts].sum(axis=2, keepdims=True)
-            shares = spec.metric.from_parts(shares, shares[:, -1].sum(axis=1))
-        return self._named(shares), self.weights(spec)
 
     def weights(self, spec: MetricSpec) -> Floats:
         """Each group's, in the overall score."""

@@ -184,6 +184,8 @@ class Days(WallClock):
     """Days and weeks. ``weekday`` (0 is Monday) is set if ``freq`` named one."""
 
     weekday: int | None = None
+    weeks_end: bool = False
+    """Whether a week is dated by its last day. It matters only beside the days on which forecasts were made."""
 
     @property
     def season_length(self) -> int:
@@ -205,8 +207,7 @@ class Days(WallClock):
         return self.on_days(positions, anchors)
 
     def dated_by_last_day(self, positions: Ints, anchors: Ints) -> np.ndarray:
-        """pandas dates a week by its last day, and SQL and Polars by its first, which is a Monday."""
-        return weekday(positions) > 0 if self.step % 7 == 0 else super().dated_by_last_day(positions, anchors)
+        return super().dated_by_last_day(positions, anchors) | self.weeks_end
 
     def admits(self, ticks: Ints) -> np.ndarray:
         return super().admits(ticks) if self.weekday is None else weekday(self.days(ticks)[0]) == self.weekday

@@ -97,9 +97,11 @@ def _scoring(watch: Stopwatch) -> Iterator[Race]:
         theirs = fb.evaluate(rows, data).set_index("model")["mase"]
         assert_allclose(ours.summary.set_index("model").loc[theirs.index, "score"], theirs, rtol=1e-5)
 
-    ours = partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=5)), data)
-    theirs = [partial(each.cross_validation, h, rows, n_windows=5, step_size=h) for rows, each in variants]
-    yield watch.race("`compare`, daily, 5 cutoffs", "statsforecast's `cross_validation`", 2, ours, theirs, same_scores)
+    for windows, aim in ((5, 4), (3, 3.5), (1, 3)):
+        ours = partial(fb.compare, user_backtest(fb.backtest(data, h, n_windows=windows)), data)
+        theirs = [partial(each.cross_validation, h, rows, n_windows=windows, step_size=h) for rows, each in variants]
+        name = f"`compare`, daily, {windows} cutoff{'s' * (windows > 1)}"
+        yield watch.race(name, "statsforecast's `cross_validation`", aim, ours, theirs, same_scores)
 
 
 def _start_up(watch: Stopwatch) -> Iterator[Race]:

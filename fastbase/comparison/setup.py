@@ -93,7 +93,8 @@ def set_up(
     audited = audit(backend, plan, expected, design.known_series)
     return Setup(
         evaluation.without(audited.too_few), plan.learned(backend), expected,
-        UsualScale.of([each.scales for each in found], evaluation.season_length), int(np.median(np.concatenate([each.stops for each in found]))),
+        UsualScale.of([each.scales for each in found], evaluation.season_length),
+        int(np.median(np.concatenate([each.stops for each in found]))),
         sum(each.confirmed for each in found) > 0, plain.length, audited,
     )  # fmt: skip
 

@@ -48,6 +48,9 @@ INTERMITTENT = 0.25
 MEMORY, MEMORY_SEASONS, MEMORY_LONG_SEASONS = 2048, 20, 6
 """The default candidates see this many periods or seasons, whichever is most, so a backtest takes linear time."""
 
+FIT_MEMORY = 256
+"""Those that fit parameters see only this many periods or ``MEMORY_SEASONS``, besides their trials. More gain nothing."""
+
 _FIXED_POINT = 2.0**24
 
 
@@ -224,9 +227,11 @@ class Auto(Composite):
             self._defaults("ADIDA", "TSB"),
         )
         points = np.empty((len(self.members), len(batch), batch.h))
+        memory = max(FIT_MEMORY, MEMORY_SEASONS * (self.season_length or 1)) + TRIALS * trials.batch.h + batch.lead
+        fitted, recent = self._defaults("Theta", "SES", "Naive2"), batch.recent(memory)
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
             if i not in for_zeros:
-                model.predict(batch, out)
+                model.predict(recent if i in fitted else batch, out)
             elif len(rows := trials.rows_for(traits.intermittent)):
                 out[rows] = model.points(batch.only(rows))
         if trials.places is not None:

@@ -72,6 +72,14 @@ class Batch:
             stops=self.stops - skipped,
         )
 
+    def recent(self, size: int) -> Self:
+        """The same origins, each with the last ``size`` periods of the history that it is fitted on."""
+        if self.longest <= size:
+            return self
+        batch = self if self.fit_once else self.apart()
+        skipped = np.maximum(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts) - size, 0)
+        return replace(batch, starts=batch.starts + skipped, stops=batch.stops - skipped[batch.series])
+
     def apart(self) -> Self:
         """The same origins, each with its own series, which ends there."""
         return self.sliding(int(self.stops.max(initial=0)))

@@ -93,14 +93,10 @@ def lag_walk(
     latest = work[: 0 if lone else min(m, len(y))]
     fill(latest, -1.0)
     head = first_observed(y) if drift == END_TO_END else 0
-    done = changes = observed = 0
+    done = noted = changes = observed = 0
     centre = total = squares = 0.0
     for o in range(len(stops)):
         stop = min(stops[o], len(y))
-        if not (drift or len(se) or lead) and m <= stops[o] <= len(y) and _repeat_cycle(y[stop - m : stop], mean[o]):
-            continue
-        if not lone:
-            _note_latest(y, done, stop, m, latest)
         if (len(se) or drift == MEAN_CHANGE) and stop > m:
             now, before = y[max(done, m) : stop], y[max(done, m) - m : stop - m]
             if drift and not changes:
@@ -108,10 +104,14 @@ def lag_walk(
             n, s, ss = _sum_changes(now, before, centre)
             changes, total, squares = changes + n, total + s, squares + ss
 
-        slope = 0.0
-        if drift == MEAN_CHANGE:
-            slope = centre + total / changes if changes else math.nan
-        elif drift == END_TO_END:
+        slope = 0.0 if drift != MEAN_CHANGE else centre + total / changes if changes else math.nan
+        whole = drift != END_TO_END and not (len(se) or lead) and m <= stops[o] <= len(y)
+        if whole and _repeat_cycle(y[stop - m : stop], slope, mean[o]):
+            done = stop
+            continue
+        if not lone:
+            _note_latest(y, noted, stop, m, latest)
+        if drift == END_TO_END:
             last = int(latest[0]) if stop else -1
             slope = (y[last] - y[head]) / (last - head) if last > head else math.nan
 
@@ -126,7 +126,7 @@ def lag_walk(
             if drift and residuals > 0:
                 slope_variance = 1 / (observed - 1 if drift == END_TO_END else changes)
             df[o] = math.inf
-        done = stop
+        done = noted = stop
 
         target = stops[o] + lead
         season, cycles_seen = (target % m, stop // m) if m > 1 else (0, 0)
@@ -147,13 +147,12 @@ def lag_walk(
 
 
 @inline
-def _repeat_cycle(cycle: Floats, row: OutFloats) -> bool:
+def _repeat_cycle(cycle: Floats, slope: float, row: OutFloats) -> bool:
     """The usual case, without any bookkeeping. Says whether every value that it used was observed."""
-    missing, season = False, np.uint64(0)
-    for j in range(len(row)):
-        row[j] = cycle[season]
-        missing |= row[j] != row[j]
-        season = season + np.uint64(1) if season + np.uint64(1) < len(cycle) else np.uint64(0)
+    m, missing = len(cycle), False
+    for j in range(min(m, len(row))):
+        _project(row[j:], m, cycle[j], slope, 1.0)
+        missing |= cycle[j] != cycle[j]
     return not missing
 
 

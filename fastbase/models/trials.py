@@ -131,8 +131,12 @@ def _add_squared_errors(
         for c in range(len(points)):
             forecast, total = points[c, i], 0.0
             for j in range(len(y)):
-                error = y[j] - (forecast[j] if forecast[j] == forecast[j] else last)
-                total += error * error if error == error else 0.0
+                total += (y[j] - forecast[j]) * (y[j] - forecast[j])
+            if total != total:
+                total = 0.0
+                for j in range(len(y)):
+                    error = y[j] - (forecast[j] if forecast[j] == forecast[j] else last)
+                    total += error * error if error == error else 0.0
             squares[c, origins[i]] += total
             latest[c, origins[i]] = total / n
 

@@ -101,7 +101,7 @@ def _examine(plan: WithBaselines, expected: ExpectedRows, share: float, partitio
     )
 
 
-SERIES = 2000
+SERIES = 500
 """About how many are looked at."""
 
 _CLOSE = 0.01

@@ -137,10 +137,8 @@ def _inspect(calendar: Calendar, season_length: int, partition: Partition) -> _I
     aligned = partition.aligned(calendar)
     aligned.predictions.check_finite()
     origins, warnings = last_scored(aligned), check_actuals(aligned)
-    last, (held, rows) = (
-        origins.all_origins(),
-        (np.isfinite(each).sum() for each in (aligned.actuals, aligned.best_actuals)),
-    )
+    held, rows = (np.count_nonzero(each == each) for each in (aligned.actuals, aligned.best_actuals))
+    last = origins.all_origins()
     scales = in_chunks(partial(measured, season_length=season_length), last, Cost())
     return _Inspected(
         Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,

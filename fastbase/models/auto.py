@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..runtime.arguments import whole
-from ..runtime.caching import cached_property
+from ..runtime.caching import cached_property, shared
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, inline, kernel
 from ..runtime.limits import MAX_PERIODS
@@ -48,9 +48,11 @@ INTERMITTENT = 0.25
 MEMORY, MEMORY_SEASONS, MEMORY_LONG_SEASONS = 2048, 20, 6
 """The default candidates see this many periods or seasons, whichever is most, so a backtest takes linear time."""
 
-FIT_MEMORY = 256
-"""Those that fit parameters see only this many periods or ``MEMORY_SEASONS``, besides their trials. More gain nothing."""
+SHORT_MEMORY, _FORGETFUL = 256, ("Theta", "SES", "Naive2", "SeasonalSES")
+"""These see only so many periods or ``MEMORY_SEASONS`` before their trials. More made them no better on real panels."""
 
+_FOR_ZEROS = "ADIDA", "TSB"
+_PASSES = 3
 _FIXED_POINT = 2.0**24
 
 
@@ -119,9 +121,14 @@ class Auto(Composite):
             ]
         return models
 
-    def _defaults(self, *names: str) -> Ints:
+    @shared
+    def _defaults(self, *names: str) -> list[int]:
         """The places of some default candidates."""
-        return np.flatnonzero([self.candidates is None and model.name in names for model in self.members])
+        return [i for i, model in enumerate(self.members) if self.candidates is None and model.name in names]
+
+    @property
+    def passes(self) -> int:
+        return _PASSES if self.candidates is None else super().passes
 
     @property
     def finds_season(self) -> bool:
@@ -224,23 +231,25 @@ class Auto(Composite):
         """By candidate, row of the trials, and step. There may be more steps than were asked for."""
         batch, for_zeros = (
             replace(trials.batch, h=max(trials.batch.h, traits.closed.shape[1])),
-            self._defaults("ADIDA", "TSB"),
+            self._defaults(*_FOR_ZEROS),
         )
-        points = np.empty((len(self.members), len(batch), batch.h))
-        memory = max(FIT_MEMORY, MEMORY_SEASONS * (self.season_length or 1)) + TRIALS * trials.batch.h + batch.lead
-        fitted, recent = self._defaults("Theta", "SES", "Naive2"), batch.recent(memory)
+        points, forgetful = np.empty((len(self.members), len(batch), batch.h)), self._defaults(*_FORGETFUL)
+        memory = max(SHORT_MEMORY, MEMORY_SEASONS * (self.season_length or 1))
+        recent = batch.recent(memory + TRIALS * trials.batch.h + batch.lead)
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
             if i not in for_zeros:
-                model.predict(recent if i in fitted else batch, out)
-            elif len(rows := trials.rows_for(traits.intermittent)):
+                model.predict(recent if i in forgetful else batch, out)
+            elif traits.intermittent.any():
+                rows = trials.rows_for(traits.intermittent)
                 out[rows] = model.points(batch.only(rows))
         if trials.places is not None:
             points = points.take(trials.places, axis=1)
-        points[np.ix_(for_zeros, traits.intermittent[trials.origins] == 0)] = np.nan
         parent = trials.parent
         seen = np.minimum(parent.stops, (parent.ends - parent.starts)[parent.series])[trials.origins]
-        young = np.flatnonzero(seen < TREND_CYCLES * (self.season_length or 1))
-        points[np.ix_(self._defaults("Theta", "Drift"), young)] = np.nan
+        steady, young = traits.intermittent[trials.origins] == 0, seen < TREND_CYCLES * (self.season_length or 1)
+        for places, unfit in ((for_zeros, steady), (self._defaults("Theta", "Drift"), young)):
+            for i in places:
+                points[i, slice(None) if unfit.all() else unfit] = np.nan
         for out in points if traits.closed.size else ():
             keep_closed(traits.closed, trials.origins, trials.earlier, out)
         return points
@@ -272,24 +281,24 @@ class _Traits(NamedTuple):
 
 
 @kernel
-def _weigh(scores: Matrix, points: Cube, rows: Ints, h: int, weights: OutMatrix) -> None:
-    """Share out the weights among the candidates that answer every step. Of two that tie, the earlier ranks first."""
+def _weigh(scores: OutMatrix, points: Cube, rows: Ints, h: int, weights: OutMatrix) -> None:
+    """Share out the weights among the candidates that answer every step. Of two that tie, the earlier ranks first.
+
+    It uses ``scores`` up.
+    """
     for o in range(len(rows)):
-        total, lowest = 0.0, math.inf
-        for share in SHARES:
-            best = -1
+        total, lowest, rank = 0.0, math.inf, 0
+        while rank < len(SHARES):
+            best = 0
             for c in range(len(scores)):
-                if (
-                    not weights[c, o]
-                    and (best < 0 or scores[c, o] < scores[best, o])
-                    and _answers(points[c, rows[o], :h])
-                ):
-                    best = c
-            lowest = min(lowest, scores[best, o])
-            if best < 0 or not scores[best, o] - lowest < MARGIN:
+                best = c if scores[c, o] < scores[best, o] else best
+            score, scores[best, o] = scores[best, o], math.inf
+            if not score - min(lowest, score) < MARGIN:
                 break
-            weights[best, o] = share * (1 - (scores[best, o] - lowest) / MARGIN)
-            total += weights[best, o]
+            if _answers(points[best, rows[o], :h]):
+                lowest = min(lowest, score)
+                weights[best, o] = SHARES[rank] * (1 - (score - lowest) / MARGIN)
+                total, rank = total + weights[best, o], rank + 1
         for c in range(len(scores) if total else 0):
             weights[c, o] /= total
 

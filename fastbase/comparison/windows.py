@@ -75,11 +75,15 @@ class Windows:
     def uncut(self) -> Windows:
         """With the steps that a short window skips, unless another window forecasts those dates."""
         lengths = self.last - self.first + 1
-        usual = np.argsort(lengths, kind="stable")[(len(lengths) - 1) // 2]
+        usual = np.argsort(lengths, kind="stable")[len(lengths) // 2]
         begins, ends = self.labels + self.first, self.labels + self.last
-        earliest = np.append(begins[0], np.maximum.accumulate(ends)[:-1] + 1) - self.labels
-        latest = np.append(np.minimum.accumulate(begins[::-1])[-2::-1] - 1, ends[-1]) - self.labels
-        short = lengths < (1 - _UNEVEN) * lengths[usual]
+        earliest = np.append(begins[0] - MAX_COUNT, np.maximum.accumulate(ends)[:-1] + 1) - self.labels
+        # The last one may stop where another does, as forecasts to the year's end do.
+        final = ends[-1] + MAX_COUNT * (ends[-1] not in ends[:-1])
+        latest = np.append(np.minimum.accumulate(begins[::-1])[-2::-1] - 1, final) - self.labels
+        # Where dates are skipped anyway, a horizon in days may hold one period fewer.
+        apart = len(lengths) > 1 and np.median(np.diff(self.labels)) > lengths[usual]
+        short = lengths < lengths[usual] - max(_UNEVEN * lengths[usual], apart)
         first = np.where(short, np.minimum(self.first, np.maximum(self.first[usual], earliest)), self.first)
         last = np.where(short, np.maximum(self.last, np.minimum(self.last[usual], latest)), self.last)
         return replace(self, first=first, last=last)

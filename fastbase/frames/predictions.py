@@ -198,10 +198,10 @@ class Aligned:
     def cutoffs_inside_periods(self) -> Ints:
         """By series: how many cutoffs look like the days on which forecasts were made.
 
-        Those lie inside their periods, and all equally far. Prophet's lie inside too, but drift.
+        Those lie inside their periods, and all equally far. Prophet's lie inside too, and mostly drift.
         """
         read, timeline = self.predictions, self.timeline
-        if timeline is None or read.cutoffs is None or read.made_on:
+        if timeline is None or read.cutoffs is None or read.made_on or has_column(read.frame, "yhat"):
             return read.series[:0]
         into, first = read.cutoffs - timeline.ticks(read.series, self.stops - 1), self.offsets[:-1]
         steady = (np.minimum.reduceat(into, first) == np.maximum.reduceat(into, first)) & (np.diff(self.offsets) > 1)

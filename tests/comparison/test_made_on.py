@@ -45,14 +45,14 @@ def test_cutoffs_inside_periods_point_to_made_on(recwarn):
         fb.compare(rows.assign(cutoff=rows["cutoff"] + pd.Timedelta(4, "D")), data)
 
 
-@pytest.mark.parametrize("days", [90, 180, 200])
-def test_prophets_cutoffs_do_not(recwarn, days):
+@pytest.mark.parametrize(("days", "name"), [(90, "mine"), (180, "mine"), (365, "yhat")])
+def test_prophets_cutoffs_do_not(recwarn, days, name):
     data = long(shops(1, 90), "MS")
     cutoffs = data["ds"].max() - pd.to_timedelta(365 + days * np.arange(4), "D")
     rows = pd.concat(
         data[data["ds"].between(each, each + pd.Timedelta(365, "D"), "right")].assign(cutoff=each) for each in cutoffs
     )
-    fb.evaluate(rows.assign(yhat=30.0), data)
+    fb.evaluate(rows.assign(**{name: 30.0}), data)
     assert not recwarn
 
 

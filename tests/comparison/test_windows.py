@@ -59,7 +59,7 @@ SHAPES = {
     "the weeks of each month": ("W", months(1, 1)),
     "the business days of each month": ("B", months(1, 1)),
     "Prophet on weeks": ("W-MON", prophets(92, 46)),
-    "Prophet on weeks, far apart": ("W-MON", prophets(97, 180)),
+    "Prophet on weeks, far apart": ("W-MON", prophets(45, 180)),
     "Prophet on months": ("MS", prophets(100, 50)),
     "Prophet on business days": ("B", prophets(30, 45)),
     "to the year's end": ("MS", to_the_years_end),
@@ -100,10 +100,13 @@ def test_one_series_run_a_day_early_is_complete():
 
 @pytest.mark.parametrize("series", [1, 6])
 @pytest.mark.parametrize(("h", "kept"), [(7, [0, 1, 2, 3, 4, 5]), (7, [3, 4, 5, 6]), (2, [0]), (2, [1])])
-def test_a_window_that_was_cut_short_is_not(series, h, kept):
+@pytest.mark.parametrize("window", [0, 4, 7])
+def test_a_window_that_was_cut_short_is_not(series, h, kept, window):
     data, rows = known("D", 200, series)
     rows = windows(rows, *prophets(h, h)(data["ds"].max()))
-    hard = rows["cutoff"].eq(rows["cutoff"].unique()[4]) & ~rows.groupby(["unique_id", "cutoff"]).cumcount().isin(kept)
+    hard = rows["cutoff"].eq(rows["cutoff"].unique()[window]) & ~rows.groupby(["unique_id", "cutoff"]).cumcount().isin(
+        kept
+    )
     assert left_out(rows[~hard], data) == hard.sum()
 
 

@@ -24,6 +24,7 @@ SIMULATED = {
     "Shared shocks, ragged ends": {"shared": 2, "spread": 20},
     "Shared shocks, overlapping windows": {"shared": 2, "step": 1},
     "Shared shocks that persist": {"shared": 2, "persistence": 0.8},
+    "Shared shocks on a steep trend": {"shared": 2, "trend": 20},
     "One series": {"series": 1},
 }
 REAL = {
@@ -48,20 +49,28 @@ def passes(rows: pd.DataFrame, errors: pd.DataFrame, data: object, baseline: fb.
 
 
 def simulated(
-    seed: int, windows: int, shared: float = 0, spread: int = 0, step: int = H, persistence: float = 0, series: int = 30
+    seed: int,
+    windows: int,
+    shared: float = 0,
+    spread: int = 0,
+    step: int = H,
+    persistence: float = 0,
+    series: int = 30,
+    trend: float = 0,
 ) -> Passes:
-    """Random walks. The equal model has the errors of ``Naive`` on an independent copy of the panel.
+    """Random walks. The equal model has the errors of the baseline on an independent copy of the panel.
 
     ``shared`` is the size of the shared shocks beside each series' own, and ``persistence`` their autocorrelation.
     The series' ends are ``spread`` over so many periods.
     """
     rng, length = np.random.default_rng(seed), 80 + spread + step * windows
     shocks = shared * rng.normal(size=(2, 1, length)) + rng.normal(size=(2, series, length))
-    walks = lfilter([1], [1, -persistence], shocks).cumsum(axis=2)
+    walks = lfilter([1], [1, -persistence], shocks + trend).cumsum(axis=2)
+    model = fb.Drift() if trend else fb.Naive()
     ids, times = np.nonzero(np.arange(length) < length - rng.integers(0, spread + 1, (series, 1)))
     data, copy = (pd.DataFrame({"unique_id": ids, "ds": times, "y": each[ids, times]}) for each in walks)
-    rows, other = (fb.backtest(each, H, fb.Naive(), n_windows=windows, step_size=step) for each in (data, copy))
-    return passes(rows, other[["Naive"]].sub(other["y"], axis=0), data, fb.Naive(), "rmse" if seed % 2 else "mase")[0]
+    rows, other = (fb.backtest(each, H, model, n_windows=windows, step_size=step) for each in (data, copy))
+    return passes(rows, other[[model.name]].sub(other["y"], axis=0), data, model, "rmse" if seed % 2 else "mase")[0]
 
 
 def real(name: str, windows: int) -> Iterator[Passes]:

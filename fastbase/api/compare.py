@@ -12,9 +12,9 @@ from typing import Generic, Unpack
 
 import pandas as pd
 
+from ..comparison.losses import tables_by
 from ..comparison.result import ComparisonResult
 from ..comparison.setup import Setup, set_up
-from ..comparison.tables import tables_by
 from ..comparison.verdict import PASS, Verdict
 from ..engine.backends import open_predictions
 from ..engine.backends.base import Backend, Partition
@@ -105,7 +105,7 @@ class Comparison(Generic[Table]):
     """Each of your models against the baselines, on its own rows. Print it for the verdict.
 
     *Skill* is ``1 - score / best baseline's score``: 0.1 is 10% less error. ``to_html``, and ``by`` with a column
-    that describes series, read the frames again, so leave their values as they are until then.
+    of yours, read the frames again, so leave their values as they are until then.
     """
 
     def __init__(self, result: ComparisonResult, backend: Backend, setup: Setup) -> None:
@@ -151,7 +151,7 @@ class Comparison(Generic[Table]):
     def beats_baselines(
         self, model: Hashable | None = None, min_skill: float = 0.0, allow_missing: bool = False
     ) -> bool:
-        """Whether the whole interval of skill lies above ``min_skill``, and the model left out no rows."""
+        """Whether it passes: the whole interval of skill lies above ``min_skill``, and it left out no rows."""
         return self.verdict(model, min_skill, allow_missing).outcome == PASS
 
     def by(self, by: Columns) -> Table:
@@ -175,9 +175,8 @@ class Comparison(Generic[Table]):
         if not {CUTOFF, STEP, self._backend.schema.time_col} & set(names):
             with suppress(DataError):  # Some column varies by row.
                 by_series = self._result.kept(self._backend.schema.ids)
-                known = by_series[0].labels | self._describing(
-                    [name for name in names if name not in by_series[0].labels]
-                )
+                ids = by_series[0].labels
+                known = ids | self._describing([name for name in names if name not in ids])
                 return [each.grouped({name: known[name] for name in names}) for each in by_series]
         return tables_by(self._backend, self._setup, names)
 

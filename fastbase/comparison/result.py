@@ -20,7 +20,7 @@ from ..runtime.errors import Argument, ArgumentError, Text
 from ..runtime.jit import Floats
 from .setup import Setup
 from .standings import Standings, is_lower, skill
-from .verdict import FAIL, INCONCLUSIVE, SummaryRow, Verdict
+from .verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
 
 OWN_ROWS = "{models} lacks rows that another model has, so it is judged against the baselines on its own rows."
 
@@ -81,13 +81,9 @@ class ComparisonResult:
         if number("min_skill", min_skill) >= 1:
             raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
         place, allow_missing = self.position(model), flag("allow_missing", allow_missing)
-        found = (
-            each.verdict(place, self.copied.get(self.names[place]), min_skill, allow_missing) for each in self.standings
-        )
-        verdicts = [each for each in found if each is not None]
-        return next(
-            (each for outcome in (FAIL, INCONCLUSIVE) for each in verdicts if each.outcome == outcome), verdicts[0]
-        )
+        copied = self.copied.get(self.names[place])
+        found = filter(None, (each.verdict(place, copied, min_skill, allow_missing) for each in self.standings))
+        return min(found, key=lambda each: (FAIL, INCONCLUSIVE, PASS).index(each.outcome))
 
     def breakdown(self, tables: Sequence[ScoreTable]) -> pd.DataFrame:
         """Each model's score and skill in each group, from a table for each set of rows that models answer."""

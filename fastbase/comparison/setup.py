@@ -17,12 +17,14 @@ from ..engine.schedule import Cost, Schedule
 from ..engine.scoring.evaluation import Evaluation, interval_levels
 from ..engine.scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
 from ..engine.season import Seasons, plain_seasons
+from ..frames.actuals import check_actuals
 from ..frames.keys import Keys
 from ..frames.model_columns import ModelColumns
-from ..frames.predictions import Aligned, no_shared_series
+from ..frames.predictions import no_shared_series
 from ..frames.schema import has_column
 from ..frames.time.calendars import Calendar
 from ..metrics.base import METRICS, Metric, MetricSpec, Takes, largest_size
+from ..metrics.scales import UsualScale, measured
 from ..models import Auto, Naive, Zero, default_models
 from ..models.base import Model, model_list
 from ..models.forecast import Quantiles, tails
@@ -31,11 +33,11 @@ from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, D
 from ..runtime.jit import Floats, Ints, Matrix
 from ..runtime.warning import Warnings
 from .audit import Audit, audit
-from .scales import UsualScale, measured
 from .source import WithBaselines
 from .windows import Design, ExpectedRows
 
 SUFFIX = " (baseline)"
+NO_HISTORY = "{count} rows of {series} lie before any history, so no baseline can forecast them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +49,13 @@ class Setup:
     plan: WithBaselines
     expected: ExpectedRows
     usual_scale: UsualScale
+    n_series: int
     history: int
     """How many periods the median series has at its last cutoff."""
     confirmed: bool
     """Whether the data holds most of the actuals."""
+    launches: bool
+    """Whether some rows lie before their series' first observation."""
     found_season: int | None
     """The baselines' season, if neither the call nor the calendar gave one."""
     audit: Audit
@@ -60,7 +65,7 @@ def set_up(
     backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool
 ) -> Setup:
     columns, own, to_run = _columns(backend, models, baselines)
-    found = backend.map(partial(_inspect, calendar, backend.season_length or 1))
+    found = backend.map(partial(_Inspected.of, calendar, backend.season_length or 1))
     design, zeros = Design.merge([each.design for each in found]), share_of_zeros([each.zeros for each in found])
     backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
     if not design.known_series:
@@ -93,9 +98,9 @@ def set_up(
     audited = audit(backend, plan, expected, design.known_series)
     return Setup(
         evaluation.without(audited.too_few), plan.learned(backend), expected,
-        UsualScale.of([each.scales for each in found], evaluation.season_length),
+        UsualScale.of([each.scales for each in found], evaluation.season_length), design.known_series,
         int(np.median(np.concatenate([each.stops for each in found]))),
-        sum(each.confirmed for each in found) > 0, plain.length, audited,
+        sum(each.unconfirmed for each in found) < 0, any(each.launches for each in found), plain.length, audited,
     )  # fmt: skip
 
 
@@ -128,22 +133,24 @@ class _Inspected(NamedTuple):
     scales: Matrix
     stops: Ints
     largest: float
-    confirmed: int
-    """The actuals that the data holds, less those that it does not."""
+    unconfirmed: int
+    """The actuals that the data lacks, less those that it holds."""
+    launches: bool
     warnings: Warnings
 
-
-def _inspect(calendar: Calendar, season_length: int, partition: Partition) -> _Inspected:
-    aligned = partition.aligned(calendar)
-    aligned.predictions.check_finite()
-    origins, warnings = last_scored(aligned), check_actuals(aligned)
-    held, rows = (np.count_nonzero(each == each) for each in (aligned.actuals, aligned.best_actuals))
-    last = origins.all_origins()
-    scales = in_chunks(partial(measured, season_length=season_length), last, Cost())
-    return _Inspected(
-        Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,
-        largest_size(aligned.best_actuals), int(2 * held - rows), warnings,
-    )  # fmt: skip
+    @classmethod
+    def of(cls, calendar: Calendar, season_length: int, partition: Partition) -> _Inspected:
+        aligned = partition.aligned(calendar)
+        aligned.predictions.check_finite()
+        origins, warnings, read = last_scored(aligned), check_actuals(aligned), aligned.predictions
+        early = (aligned.before_history & aligned.scored) * np.diff(read.offsets)
+        warnings.count(NO_HISTORY, np.bincount(read.series, early), read.groups.keys.labeller)
+        held, rows = (int(np.count_nonzero(each == each)) for each in (aligned.actuals, aligned.best_actuals))
+        scales = in_chunks(partial(measured, season_length=season_length), last := origins.all_origins(), Cost())
+        return cls(
+            Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,
+            largest_size(aligned.best_actuals), rows - 2 * held, early.any(), warnings,
+        )  # fmt: skip
 
 
 def _renamed(model: Model, taken: list[Hashable]) -> Model:
@@ -173,45 +180,3 @@ def _metric(given: Any, columns: ModelColumns) -> tuple[str | Metric, ModelColum
     if labels and len(chosen) != 1:
         raise ArgumentError(Text(Argument("metric"), f" must name one level: {' or '.join(map(repr, labels))}."))
     return metric.name, columns.only(tails(chosen[0]) if chosen else ())
-
-
-OTHER_ACTUALS = (
-    "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
-    "comparison is fair only if both are on the same scale."
-)
-
-
-def check_actuals(aligned: Aligned) -> Warnings:
-    """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
-    read, warnings = aligned.predictions, Warnings()
-    theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
-    if theirs is None or np.array_equal(theirs, ours):
-        return warnings
-    known = np.isfinite(theirs) & np.isfinite(ours)
-    # Loose enough for float32, and for a target that was scaled and scaled back.
-    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
-    odd = known & (np.abs(theirs - ours) > slack)
-    if odd.any():
-        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
-        last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
-        trained_on = known & (stops + aligned.steps <= last_stops[series])
-        if any(2 * (odd & rows).sum() > rows.sum() for rows in (known, trained_on)):
-            so_far = np.nancumsum(ours)
-            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
-            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
-                raise DataError(
-                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
-                    Text(
-                        "Compare a backtest made without ",
-                        Argument("cumulative", True),
-                        ", or rank totals with leaderboard.",
-                    ),
-                )
-            row = int(odd.argmax())
-            raise DataError(
-                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
-                "and most rows differ so.",
-                "Give both the same scale, or drop that column from predictions.",
-            )
-        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
-    return warnings

@@ -24,7 +24,7 @@ _MOST_CORRELATED = 0.8
 _DRIFT = 0.02
 """How far the skill on a whole real panel moves from one run of windows to the next, however many its series."""
 _MOST_UNSEEN = 8
-"""Some models are steadily better, so lasting spells add at most this many times the variance over time."""
+"""Some models are steadily better, so with enough windows spells add at most this many times their variance."""
 
 
 class Interval(NamedTuple):
@@ -61,57 +61,43 @@ class Luck:
         # Cutoffs under a horizon apart share their shocks. The quarter keeps calendar months apart.
         windows, dates = (numbered((4 * (each.max() - each) + horizon) // (4 * horizon)) for each in swings.keys)
         by_window, by_date = (sums_by(at, len(examples), by_cutoff) / scores for at, examples in (windows, dates))
-        return cls(
-            by_series / scores, by_window, by_date, 1 / np.sum(np.bincount(windows[0], weights / weights.sum()) ** 2)
-        )
+        shares = np.bincount(windows[0], weights / weights.sum())
+        return cls(by_series / scores, by_window, by_date, 1 / np.sum(shares**2))
 
     @property
     def lacking(self) -> int:
         """How many windows the history must make up."""
         return max(round(LEAST_WINDOWS - self.windows), 0)
 
-    def variance(self) -> float:
-        """Of the log of the first model's score, from one window to the next. Slow changes are those of every model."""
-        return float(np.mean(np.diff(self.by_window[0] * self.windows) ** 2) / 2)
+
+def prior_variance(earlier: Floats) -> float:
+    """Of a log ratio between windows, from one model's scores in successive earlier ones.
+
+    A ratio of two independent scores has twice their variance. That is so where a few shocks make a window's score,
+    and its variance is large. Where many errors average out, models share most of what is left.
+    They share slow changes too, so it is measured from each window to the next.
+    """
+    variance = float(np.mean(np.diff(earlier / earlier.mean()) ** 2) / 2)
+    return variance * (1 + min(4 * variance, 1))
 
 
-class Prior(NamedTuple):
-    """What is expected of the variance of a log ratio between windows, and how many windows that is worth."""
+def interval(luck: Luck, earlier: Floats, model: int, baseline: int, ratio: float, rows: int, bias: float) -> Interval:
+    """A moderated t test (Smyth, 2004) of the ``ratio`` of two scores.
 
-    variance: float = 0.0
-    worth: int = 0
-
-    @classmethod
-    def of(cls, earlier: Luck | None) -> Prior:
-        """From one model's scores in earlier windows.
-
-        A ratio of two independent scores has twice their variance. That is so where a few shocks make a window's score,
-        and its variance is large. Where many errors average out, models share most of what is left.
-        """
-        if earlier is None or (worth := round(earlier.windows - 1)) < 1 or not (variance := earlier.variance()) > 0:
-            return cls()
-        return cls(variance * (1 + min(4 * variance, 1)), worth)
-
-    def with_bias(self, bias: float) -> Prior:
-        """For a baseline whose ways are unknown, and whose errors add up to this share of their sizes.
-
-        That may be one bad guess for all series, so the part of its score that it makes counts as two standard errors.
-        """
-        return self._replace(variance=self.variance + (1 - math.sqrt(max(1 - bias**2, 0))) ** 2 / 4)
-
-
-def interval(luck: Luck, prior: Prior, model: int, baseline: int, ratio: float, rows: int) -> Interval:
-    """A moderated t test (Smyth, 2004) of the ``ratio`` of two scores."""
+    ``bias`` is for a baseline whose ways are unknown: the sum of its errors over that of their sizes. That may be one
+    bad guess for all series, so with few windows the part of its score that it makes counts as two standard errors.
+    """
     from scipy.special import stdtr, stdtrit
 
-    n, borrowed = luck.windows, min(luck.lacking, prior.worth)
+    n, borrowed = luck.windows, min(luck.lacking, len(earlier) - 1) if earlier.any() else 0
     if (freedom := n - 1 + borrowed) < 0.5 or not ratio < math.inf:
         return Interval()
+    prior = prior_variance(earlier) + (1 - math.sqrt(max(1 - bias**2, 0))) ** 2 / 4 if borrowed else 0.0
     squares = max(_long_run_squares(each[model] - each[baseline], n) for each in (luck.by_window, luck.by_date))
-    over_time = (n * squares + borrowed * prior.variance / n) / freedom
+    over_time = (n * squares + borrowed * prior / n) / freedom
     # A spell that outlasts all the windows shows only as a difference between series, or not at all.
     unseen = float(np.sum((luck.by_series[model] - luck.by_series[baseline]) ** 2)) + _DRIFT**2
-    error = max(math.sqrt(over_time + min(unseen, _MOST_UNSEEN * over_time)), 1e-12)
+    error = max(math.sqrt(over_time + (unseen if luck.lacking else min(unseen, _MOST_UNSEEN * over_time))), 1e-12)
     # A few rows can be hit by chance, and the log of that is no evidence.
     cautious = max(ratio, 1 / rows)
     factor = math.exp(min(stdtrit(freedom, 0.5 + CONFIDENCE / 2) * error, 100))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from ..engine.scoring.table import ScoreTable
 from ..models import Auto
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Matrix
-from .losses import Mask, masks_of
+from .losses import Mask, Totals, earlier_scores, masks_of, totals
 from .setup import Setup
-from .significance import Interval, Luck, Prior, interval
-from .tables import Totals, earlier_luck, totals
+from .significance import Interval, Luck, interval
 from .verdict import Evidence, SummaryRow, Verdict, judge
 
 _OTHER_SCALE = 3
@@ -45,11 +44,11 @@ class Standings:
             )
         if not setup.confirmed:
             _check_scale(setup, found[0].errors)
-        prior = cache(lambda: Prior.of(earlier_luck(backend, setup)))
-        return [cls.of(setup, mask, each, prior) for mask, each in zip(masks_of(setup), found, strict=True)]
+        earlier = cache(partial(earlier_scores, backend, setup))
+        return [cls.of(setup, mask, each, earlier) for mask, each in zip(masks_of(setup), found, strict=True)]
 
     @classmethod
-    def of(cls, setup: Setup, mask: Mask, found: Totals, of_history: Callable[[], Prior]) -> Standings:
+    def of(cls, setup: Setup, mask: Mask, found: Totals, earlier: Callable[[], Floats]) -> Standings:
         plan, [spec], names = setup.plan, setup.evaluation.specs, setup.evaluation.names
         overall, baselines = found.by_series.grouped({}), range(plan.own, len(names))
         places = [*mask.models, *setup.audit.too_few, *baselines]
@@ -60,29 +59,22 @@ class Standings:
                 "Use a loss that is zero for a perfect forecast.",
             )
         ranks = [i for i in np.argsort(scores, kind="stable").tolist() if i in baselines]
-        best, run = (
-            ranks[0] if mask.column is None else mask.column,
-            dict(enumerate(plan.baselines.models, len(plan.columns.names))),
-        )
+        best = ranks[0] if mask.column is None else mask.column
+        run = dict(enumerate(plan.baselines.models, len(plan.columns.names)))
         simple = [(names[i], float(scores[i])) for i in ranks if i in run and not isinstance(run[i], Auto)]
 
         errors, actuals, sizes = found.errors
         luck = Luck.of(found.by_series, found.swings, setup.expected.horizon)
-        prior = of_history() if luck and luck.lacking else Prior()
-        if best not in run and sizes[best] > 0:
-            prior = prior.with_bias(errors[best] / sizes[best])
+        before = earlier() if luck and luck.lacking else np.empty(0)
+        bias = errors[best] / sizes[best] if best not in run and sizes[best] > 0 else 0.0
 
         own, skills = found.by_series.scores(spec), skill(scores, scores[best])
         n_series = int(np.isfinite(own[best]).sum())
-        won, lost = (
-            each.sum(axis=1) / max(n_series, 1) for each in (is_lower(own, own[best]), is_lower(own[best], own))
-        )
+        won, lost = np.sum([is_lower(own, own[best]), is_lower(own[best], own)], axis=2) / max(n_series, 1)
 
         def row(i: int) -> SummaryRow:
             scored = math.isfinite(scores[i])
-            low, high, p_value = (
-                interval(luck, prior, i, best, 1 - skills[i], n_rows) if luck and scored else Interval()
-            )
+            low, high, p_value = interval(luck, before, i, best, 1 - skills[i], n_rows, bias) if luck else Interval()
             return SummaryRow(
                 model=names[i],
                 score=float(scores[i]),
@@ -120,15 +112,9 @@ class Standings:
         if place not in self.rows or (self.mask.launches and self.rows[place].skill >= 0) or not self.evidence.scored:
             return None
         found = judge(self.rows[place], self.evidence, copied, min_skill, allow_missing)
-        if self.mask.launches:
-            return replace(
-                found, text=f"{found} This counts series that had no history, on which baselines forecast zero."
-            )
-        return (
-            found
-            if self.mask.is_plain
-            else replace(found, text=f"{found} This is on the rows that {self.evidence.best} has.")
-        )
+        scope = " This counts series that had no history, on which baselines forecast zero." * self.mask.launches
+        scope += f" This is on the rows that {self.evidence.best} has." * (self.mask.column is not None)
+        return replace(found, text=found.text + scope)
 
 
 def skill(scores: Floats, baseline: Floats) -> Floats:
@@ -145,11 +131,8 @@ def _check_scale(setup: Setup, sums: Matrix) -> None:
     """Where the data lacks the actuals, only the baselines' forecasts can show that those are on another scale."""
     errors, actuals, _ = sums
     ratios, plan = 1 + errors / (100 * actuals), setup.plan
-    near, run = (
-        (ratios < _OTHER_SCALE) & (ratios > 1 / _OTHER_SCALE),
-        slice(len(plan.columns.names), len(setup.evaluation.names)),
-    )
-    if plan.baselines.models and near[: plan.own].any() and not near[run].any():
+    near = (ratios < _OTHER_SCALE) & (ratios > 1 / _OTHER_SCALE)
+    if plan.baselines.models and near[: plan.own].any() and not near[len(plan.columns.names) :].any():
         raise DataError(
             f"The actuals in predictions are over {_OTHER_SCALE} times too large or too small for the history in data.",
             "Give both the same scale. If they have it, extend data through the dates forecast.",

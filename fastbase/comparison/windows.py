@@ -192,19 +192,15 @@ class ExpectedRows:
         known = _known(aligned)
         given = np.searchsorted(labels, self.alignment.labels(aligned, panel)[known])
         given = np.sort(aligned.in_data[aligned.predictions.series[known]] * (len(labels) + 1) + given)
-        counts: list[int] = []
 
-        def count(chunk: Chunk) -> None:
+        def count(chunk: Chunk) -> int:
             batch, series = chunk.batch, chunk.origin_series
             at = np.searchsorted(labels, batch.stops - references[series])
             edges = np.searchsorted(given, series * (len(labels) + 1) + [lowest[at], at, at + 1, highest[at]])
             due = np.flatnonzero((edges[1] < edges[2]) | (edges[0] == edges[3]))
             spanned = (windows.first[at[due], None] <= self.steps) & (self.steps <= windows.last[at[due], None])
             actuals = history.actuals(batch.only(due))[:, self.steps - batch.lead - 1]
-            counts.append(int(np.count_nonzero(np.isfinite(actuals) & spanned)))
+            return int(np.count_nonzero(np.isfinite(actuals) & spanned))
 
-        lead = int(self.steps[0]) - 1
-        at_distances(ForecastOrigins(1).schedule(panel), references, labels, self.horizon - lead, lead).each(
-            count, Cost()
-        )
-        return sum(counts)
+        every_series, lead = ForecastOrigins(1).schedule(panel), int(self.steps[0]) - 1
+        return at_distances(every_series, references, labels, self.horizon - lead, lead).total(count, Cost())

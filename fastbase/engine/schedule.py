@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -81,9 +81,8 @@ class Chunk:
 
     @property
     def rows(self) -> slice:
-        """Its place among the schedule's rows."""
-        if self.listed is None:
-            return slice(self.origins.start * self.batch.h, self.origins.stop * self.batch.h)
+        """Its place among the rows that the schedule lists."""
+        assert self.listed is not None
         return slice(*self.listed.offsets[[self.origins.start, self.origins.stop]].tolist())
 
     @cached_property
@@ -151,11 +150,8 @@ class Schedule:
         """The number of origins."""
         return int(self.offsets[-1])
 
-    def whole(self) -> Chunk:
-        return self.chunk(slice(0, len(self.counts)), 0, self.counts)
-
     def all_origins(self) -> Batch:
-        return self.whole().batch
+        return self.chunk(slice(0, len(self.counts)), 0, self.counts).batch
 
     def first_origins(self) -> Batch:
         """The first origin of each series that has one."""
@@ -206,6 +202,10 @@ class Schedule:
                 work(chunk)
 
         self.fold(task, lambda _: None, cost)
+
+    def total(self, work: Callable[[Chunk], Any], cost: Cost) -> Any:
+        """The sum of what ``work`` gives for every chunk, in parallel."""
+        return self.fold(lambda chunks: sum(map(work, chunks)), lambda parts: sum(parts), cost)
 
     def _chunks(self, series: slice, cost: Cost) -> Iterator[Chunk]:
         counts = self.counts[series]

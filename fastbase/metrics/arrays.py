@@ -18,7 +18,8 @@ from ..runtime.jit import Matrix
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import refuse_infinite
 from ..runtime.warning import Warnings
-from .base import Cells, Metric, MetricSpec, largest_size, scale_factors
+from .base import Cells, Metric, MetricSpec, largest_size
+from .scales import scale_factors
 
 Scores = float | NDArray[np.float64]
 """One number for one series, and otherwise one for each."""

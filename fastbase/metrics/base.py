@@ -10,9 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..models import history
 from ..models.base import Model
-from ..models.batch import Batch
 from ..models.forecast import Forecast, canonical, percent, tails
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline, kernel
@@ -131,9 +129,6 @@ def quantile_term(function: Callable[[float, float, float], float]) -> Term:
 
 METRICS: dict[str, Metric] = {}
 """Every metric by name. Making a ``Metric`` adds it."""
-
-_NOTHING = 1e-6
-"""Values under this share of an actual are zero beside it."""
 
 
 @dataclass(frozen=True)
@@ -290,17 +285,3 @@ class MetricSpec:
         arguments, pooled = (actual, forecast, self.probabilities, factors, cells), self.metric.denominator
         sums, counts = self.metric.term.add_up(*arguments)
         return sums, counts if pooled is None else pooled.add_up(*arguments)[0], counts
-
-
-def scale_factors(metric: Metric, batch: Batch, season_length: int, actual: Floats, offsets: Ints) -> Floats:
-    """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown.
-
-    Origin ``o`` is scored on ``actual[offsets[o]:offsets[o + 1]]``. A history that is nothing beside those is rounding
-    noise around zero, which alone looks like any other series.
-    """
-    scales = history.scales(batch, season_length, metric.scale_power)
-    scales[(scales == 0) | (scales == np.inf)] = np.nan
-    if len(small := np.flatnonzero(scales ** (1 / metric.scale_power) < _NOTHING * largest_size(actual))):
-        totals, largest = history.totals(batch.only(small)), np.fmax.reduceat(np.abs(actual), offsets[:-1])[small]
-        scales[small[totals.volume < _NOTHING * largest * (totals.observed - totals.zeros)]] = np.nan
-    return 1 / scales

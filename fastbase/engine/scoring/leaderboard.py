@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -29,11 +28,11 @@ MANY_ZEROS = 0.1
 def count_zeros(schedule: Schedule) -> Floats:
     """The numbers of zeros and of observations, up to each series' last origin."""
 
-    def of_chunks(chunks: Iterator[Chunk]) -> Floats:
-        found = [history.totals(chunk.batch) for chunk in chunks]
-        return np.sum([(each.zeros.sum(), each.observed.sum()) for each in found], axis=0)
+    def count(chunk: Chunk) -> Floats:
+        found = history.totals(chunk.batch)
+        return np.array([found.zeros.sum(), found.observed.sum()])
 
-    return Schedule.of(schedule.last_origins()).fold(of_chunks, partial(np.sum, axis=0), Cost(rows=0))
+    return Schedule.of(schedule.last_origins()).total(count, Cost(rows=0))
 
 
 def share_of_zeros(counts: Sequence[Floats]) -> float:

@@ -13,8 +13,10 @@ import numpy as np
 from ...frames.descriptors import weights_of
 from ...frames.keys import Keys
 from ...frames.predictions import no_shared_series
-from ...metrics.base import Metric, MetricSpec, Takes, largest_size, scale_factors
+from ...metrics.base import Metric, MetricSpec, Takes, largest_size
+from ...metrics.scales import scale_factors
 from ...models import history
+from ...models.batch import Batch
 from ...models.forecast import Forecast
 from ...runtime.jit import Floats, Ints
 from ...runtime.sums import merged
@@ -110,6 +112,11 @@ def with_reference(evaluation: Evaluation, source: Source) -> list[Forecaster]:
     return [*source.forecasters, ByRow(RunningTotals(reference) if source.cumulative else reference)]
 
 
+def scaled_by(chunk: Chunk, season_length: int) -> Batch:
+    """The history that gives a chunk its scales."""
+    return View.of(chunk, chunk.batch, chunk.follows_clock(season_length)).batch
+
+
 def weights_by_series(evaluation: Evaluation, source: Source) -> Floats:
     weights, schedule = evaluation.weights, source.schedule
     if not isinstance(weights, str):
@@ -150,7 +157,7 @@ class Scorer:
         forecast.quantiles[:, len(source.forecasters) :] = forecast.point[len(source.forecasters) :]
         shared = self._shared_rows(chunk, actual, forecast, offsets)
         scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
-        past = View.of(chunk, chunk.batch, bool(scaled) and chunk.follows_clock(season)).batch
+        past = scaled_by(chunk, season) if scaled else chunk.batch
         scales = {
             kind: np.repeat(scale_factors(metric, past, season, actual, offsets), np.diff(offsets))
             for kind, metric in scaled.items()

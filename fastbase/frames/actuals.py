@@ -1,0 +1,136 @@
+"""Predictions against the data: whether their actuals are the same, and whether a forecast copies those."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from ..runtime import threads
+from ..runtime.errors import Argument, DataError, Text
+from ..runtime.jit import Floats, Ints
+from ..runtime.sums import offsets_of, ranges, run_starts
+from ..runtime.warning import Warnings
+from .keys import drawn_series
+from .predictions import Aligned
+
+OTHER_ACTUALS = (
+    "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
+    "comparison is fair only if both are on the same scale."
+)
+
+
+def check_actuals(aligned: Aligned) -> Warnings:
+    """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
+    read, warnings = aligned.predictions, Warnings()
+    theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
+    if theirs is None or np.array_equal(theirs, ours):
+        return warnings
+    known = np.isfinite(theirs) & np.isfinite(ours)
+    # Loose enough for float32, and for a target that was scaled and scaled back.
+    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
+    odd = known & (np.abs(theirs - ours) > slack)
+    if odd.any():
+        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
+        last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
+        trained_on = known & (stops + aligned.steps <= last_stops[series])
+        if any(2 * (odd & rows).sum() > rows.sum() for rows in (known, trained_on)):
+            so_far = np.nancumsum(ours)
+            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
+            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
+                raise DataError(
+                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
+                    Text(
+                        "Compare a backtest made without ",
+                        Argument("cumulative", True),
+                        ", or rank totals with leaderboard.",
+                    ),
+                )
+            row = int(odd.argmax())
+            raise DataError(
+                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
+                "and most rows differ so.",
+                "Give both the same scale, or drop that column from predictions.",
+            )
+        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
+    return warnings
+
+
+_CLOSE = 0.01
+"""A forecast *hits* a value if it misses by under this share of that value's surprise."""
+_COARSE = 20
+"""Whole numbers with a smaller surprise than this are often hit by chance, though not all those of a series."""
+_LEAST_HITS = 5
+_MANY, _NEARLY_ALL, _MOST = 0.25, 0.98, 0.75
+
+
+def lags(season_length: int) -> list[int]:
+    """How long before the period forecast a copied actual may lie."""
+    return sorted({0, 1, season_length})
+
+
+def count_copies(aligned: Aligned, columns: list[Floats], season_length: int, share: float) -> Ints:
+    """By column and lag: the counts that ``copied_lag`` takes. The columns are by row.
+
+    Only actuals after the cutoff count. The *surprise* of one is the least error of the naive, the seasonal naive and
+    the straight-line forecast of it. Only this ``share`` of the series is looked at.
+    """
+    read, sizes = aligned.predictions, np.diff(aligned.predictions.offsets)
+
+    drawn = np.flatnonzero(drawn_series(read.groups.keys, share)[read.series])
+
+    firsts = np.append(run_starts(read.series[drawn]), len(drawn))
+
+    def of_series(some: slice) -> Ints:
+        origins = drawn[firsts[some.start] : firsts[some.stop]]
+        rows, series = ranges(read.offsets[origins], sizes[origins]), np.repeat(read.series[origins], sizes[origins])
+        y, steps = aligned.best_actuals[rows], aligned.steps[rows]
+        periods = np.repeat(aligned.stops[origins] - 1, sizes[origins]) + steps
+        starts, lengths = aligned.starts[series], (aligned.ends - aligned.starts)[series]
+
+        @cache
+        def earlier(back: int) -> Floats:
+            """The actual so many periods before each row: from the data or, past its end, from the rows."""
+            at, inside = np.maximum(np.arange(len(y)) - back, 0), (periods >= back) & (periods - back < lengths)
+            found = np.where((series[at] == series) & (periods[at] == periods - back), y[at], np.nan)
+            found[inside] = aligned.values[(starts + periods - back)[inside]]
+            return found if back else y
+
+        counts = np.zeros((len(columns), len(lags(season_length)), 5), dtype=np.int64)
+        for j, lag in enumerate(lags(season_length)):
+            if not (unseen := (steps > lag) & np.isfinite(y) & np.isfinite(earlier(lag))).any():
+                continue
+            target, last, before, season_ago = (earlier(lag + back)[unseen] for back in (0, 1, 2, season_length))
+            size, whole, owners = np.abs(target), np.floor(target) == target, series[unseen] - series[0]
+            surprise = np.fmin(
+                np.fmin(np.abs(target - last), np.abs(target - season_ago)), np.abs(target - 2 * last + before)
+            )
+            surprising = (surprise > 1e-9 * size) & (size > 0)
+            for i, column in enumerate(columns):
+                forecast = column[rows][unseen]
+                miss = np.abs(forecast - target)
+                hit = surprising & (miss <= _CLOSE * surprise)
+                close, answered = hit | (miss <= _CLOSE * whole + 1e-6 * size), np.isfinite(forecast)
+                hits, misses = (np.bincount(owners, each) for each in (hit, answered & ~close))
+                flawless = ((hits >= _LEAST_HITS) & (misses == 0))[owners]
+                telling = hit & (~whole | (surprise >= _COARSE) | flawless) & (forecast != np.roll(forecast, 1))
+                counts[i, j] = [
+                    np.count_nonzero(each) for each in (answered, close, answered & surprising, hit, telling)
+                ]
+        return counts
+
+    pieces = threads.balanced(np.diff(offsets_of(sizes[drawn])[firsts]), threads.PIECE // 32)
+    return np.sum(threads.run(of_series, pieces or [slice(0, 0)]), axis=0)
+
+
+def copied_lag(counts: Ints, season_length: int) -> int | None:
+    """The lag at which a column copies the actuals.
+
+    Either it hits many that are not hit by chance, or nearly all that surprise and most of the rest. Zeros and
+    constant forecasts tell nothing, since closures and usual prices are known in advance.
+    """
+    for lag, (rows, close, surprising, hits, telling) in zip(lags(season_length), counts, strict=True):
+        nearly_all = hits >= max(_LEAST_HITS, _NEARLY_ALL * surprising) and close >= _MOST * rows
+        if nearly_all or telling >= max(_LEAST_HITS, _MANY * rows):
+            return lag
+    return None

@@ -15,7 +15,7 @@ from ..frames.columns import as_text
 from ..frames.model_columns import ModelColumns
 from ..frames.schema import Schema
 from ..frames.time import parts
-from ..frames.totals.request import looks_like_forecast
+from ..frames.totals.request import looks_like_forecast, refuse_unknown_series
 from .files import File, require
 from .keys import matched, read_times, refuse_likely_serials, stated_dates
 from .model_names import no_such_model
@@ -77,6 +77,9 @@ class Inputs:
             needed = {name: advice for name, advice in needed.items() if name not in spare}
             table = open_table(file, needed, [*spare, *values, *self._by, CUTOFF, *(args.models or [])])
             self._ids = [name for name in self._ids if name in table.names]
+            if spare and not self._ids:
+                used = {*self._times, self._target, CUTOFF, *self._by}
+                refuse_unknown_series(args.how, [name for name in table.names if name and name not in used])
             unnamed = looks_like_forecast(table.names, Schema((), self._times[0], self._target))
             if CUTOFF in table.names or args.models or unnamed:
                 frame = self._forecasts(file, table, self._times, CUTOFF, [], None)
@@ -221,7 +224,7 @@ class Inputs:
             "target_col": self._target,
             "freq": self.dates("freq"),
             "season_length": args.season_length,
-            "gaps": args.gaps or "missing",
+            **({"gaps": args.gaps} if args.gaps else {}),
             "date_format": None if args.date_format == SERIAL else args.date_format,
         }
 

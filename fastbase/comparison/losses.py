@@ -136,6 +136,8 @@ def losses_of(partition: Partition, setup: Setup) -> Losses:
             tiny[chunk.origin_series[replaced]] = True
             values[i, :, chunk.rows], size, used = spec.add_up(actual, forecast, wanted * factors, each_row)
             sizes[i, chunk.rows] = np.where(used[own] > 0, size[own], np.nan)
+        for model in evaluation.without_point if evaluation.probabilities else ():
+            forecast.point[model] = forecast.quantiles[:, model].mean(axis=0)
         whole, of_rows = Cells.consecutive(np.array([0, len(actual)])), np.repeat(weights[chunk.origin_series], counts)
         given = ((actual, forecast, _ones(each) * of_rows, whole) for each in shown)
         return np.array([[*_PBIAS.add_up(*each)[:2], _MAE.add_up(*each)[0]] for each in given])[..., 0]

@@ -17,7 +17,7 @@ from ..engine.schedule import Cost, Schedule
 from ..engine.scoring.evaluation import Evaluation, interval_levels
 from ..engine.scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
 from ..engine.season import Seasons, plain_seasons
-from ..frames.actuals import check_actuals
+from ..frames.actuals import Disagreement, compared_actuals, refuse_disagreement
 from ..frames.keys import Keys
 from ..frames.model_columns import ModelColumns
 from ..frames.predictions import no_shared_series
@@ -68,6 +68,7 @@ def set_up(
     found = backend.map(partial(_Inspected.of, calendar, backend.season_length or 1))
     design, zeros = Design.merge([each.design for each in found]), share_of_zeros([each.zeros for each in found])
     backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
+    refuse_disagreement([each.disagreement for each in found])
     if not design.known_series:
         raise no_shared_series(backend.schema)
     if not len(design.windows[0].labels):
@@ -135,6 +136,7 @@ class _Inspected(NamedTuple):
     largest: float
     unconfirmed: int
     """The actuals that the data lacks, less those that it holds."""
+    disagreement: Disagreement
     launches: bool
     warnings: Warnings
 
@@ -142,14 +144,15 @@ class _Inspected(NamedTuple):
     def of(cls, calendar: Calendar, season_length: int, partition: Partition) -> _Inspected:
         aligned = partition.aligned(calendar)
         aligned.predictions.check_finite()
-        origins, warnings, read = last_scored(aligned), check_actuals(aligned), aligned.predictions
+        origins, warnings, read = last_scored(aligned), Warnings(), aligned.predictions
         early = (aligned.before_history & aligned.scored) * np.diff(read.offsets)
         warnings.count(NO_HISTORY, np.bincount(read.series, early), read.groups.keys.labeller)
         held, rows = (int(np.count_nonzero(each == each)) for each in (aligned.actuals, aligned.best_actuals))
         scales = in_chunks(partial(measured, season_length=season_length), last := origins.all_origins(), Cost())
         return cls(
             Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,
-            largest_size(aligned.best_actuals), rows - 2 * held, early.any(), warnings,
+            largest_size(aligned.best_actuals), rows - 2 * held, compared_actuals(aligned, warnings), early.any(),
+            warnings,
         )  # fmt: skip
 
 

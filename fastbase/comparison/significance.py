@@ -85,7 +85,7 @@ def interval(luck: Luck, earlier: Floats, model: int, baseline: int, ratio: floa
     """A moderated t test (Smyth, 2004) of the ``ratio`` of two scores.
 
     ``bias`` is for a baseline whose ways are unknown: the sum of its errors over that of their sizes. That may be one
-    bad guess for all series, so with few windows the part of its score that it makes counts as two standard errors.
+    bad guess for all series, so the part of its score that it makes counts as two standard errors of one window.
     """
     from scipy.special import stdtr, stdtrit
 

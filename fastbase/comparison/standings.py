@@ -11,6 +11,7 @@ import numpy as np
 
 from ..engine.backends.base import Backend
 from ..engine.scoring.table import ScoreTable
+from ..frames.actuals import OTHER_SCALE
 from ..models import Auto
 from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Matrix
@@ -18,9 +19,6 @@ from .losses import Mask, Totals, earlier_scores, masks_of, totals
 from .setup import Setup
 from .significance import Interval, Luck, interval
 from .verdict import Evidence, SummaryRow, Verdict, judge
-
-_OTHER_SCALE = 3
-"""Baselines whose forecasts add up to this many times the actuals, or the reverse, forecast something else."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,8 @@ class Standings:
 
         errors, actuals, sizes = found.errors
         luck = Luck.of(found.by_series, found.swings, setup.expected.horizon)
-        before = earlier() if luck and luck.lacking else np.empty(0)
+        # The history says little of a column, whose own windows must do if there are several.
+        before = earlier() if luck and luck.lacking and (best in run or luck.windows < 1.5) else np.empty(0)
         bias = errors[best] / sizes[best] if best not in run and sizes[best] > 0 else 0.0
 
         own, skills = found.by_series.scores(spec), skill(scores, scores[best])
@@ -83,7 +82,9 @@ class Standings:
                 skill_hi=float(np.maximum(high, skills[i])),
                 share_won=float(won[i]) if scored else math.nan,
                 share_tied=round(1 - float(won[i] + lost[i]), 12) + 0.0 if scored else math.nan,
-                pbias=float(errors[i] / actuals[i]) if scored and actuals[i] else math.nan,
+                pbias=float(errors[i] / actuals[i])
+                if scored and actuals[i] and i not in setup.evaluation.without_point
+                else math.nan,
                 p_value=p_value,
                 left_out=int(setup.audit.left_out[i]) if i < plan.own else 0,
                 baseline=i >= plan.own,
@@ -131,9 +132,9 @@ def _check_scale(setup: Setup, sums: Matrix) -> None:
     """Where the data lacks the actuals, only the baselines' forecasts can show that those are on another scale."""
     errors, actuals, _ = sums
     ratios, plan = 1 + errors / (100 * actuals), setup.plan
-    near = (ratios < _OTHER_SCALE) & (ratios > 1 / _OTHER_SCALE)
+    near = (ratios < OTHER_SCALE) & (ratios > 1 / OTHER_SCALE)
     if plan.baselines.models and near[: plan.own].any() and not near[len(plan.columns.names) :].any():
         raise DataError(
-            f"The actuals in predictions are over {_OTHER_SCALE} times too large or too small for the history in data.",
+            f"The actuals in predictions are over {OTHER_SCALE} times too large or too small for the history in data.",
             "Give both the same scale. If they have it, extend data through the dates forecast.",
         )

@@ -73,17 +73,16 @@ class Windows:
         return cls(labels[examples], np.bincount(at, origins).astype(np.int64), least[0], -least[1], *least[2:])
 
     def uncut(self) -> Windows:
-        """With the steps that a short window skips, unless another window forecasts those dates."""
+        """With the steps that a short window skips, unless another window forecasts those dates or stops there too."""
         lengths = self.last - self.first + 1
-        usual = np.argsort(lengths, kind="stable")[len(lengths) // 2]
+        usual = np.argsort(lengths, kind="stable")[3 * len(lengths) // 4]
         begins, ends = self.labels + self.first, self.labels + self.last
         earliest = np.append(begins[0] - MAX_COUNT, np.maximum.accumulate(ends)[:-1] + 1) - self.labels
-        # The last one may stop where another does, as forecasts to the year's end do.
-        final = ends[-1] + MAX_COUNT * (ends[-1] not in ends[:-1])
-        latest = np.append(np.minimum.accumulate(begins[::-1])[-2::-1] - 1, final) - self.labels
-        # Where dates are skipped anyway, a horizon in days may hold one period fewer.
-        apart = len(lengths) > 1 and np.median(np.diff(self.labels)) > lengths[usual]
-        short = lengths < lengths[usual] - max(_UNEVEN * lengths[usual], apart)
+        latest = np.append(np.minimum.accumulate(begins[::-1])[-2::-1] - 1, ends[-1] + MAX_COUNT) - self.labels
+        # Where dates are skipped anyway, as they are after the last window, a calendar may shorten a window a little.
+        apart = (np.diff(self.labels).max(initial=0) > lengths[usual]) | (ends == ends.max())
+        at = numbered(ends)[0]
+        short = (lengths < lengths[usual] - apart * max(_UNEVEN * lengths[usual], 1)) & (np.bincount(at)[at] == 1)
         first = np.where(short, np.minimum(self.first, np.maximum(self.first[usual], earliest)), self.first)
         last = np.where(short, np.maximum(self.last, np.minimum(self.last[usual], latest)), self.last)
         return replace(self, first=first, last=last)
@@ -186,7 +185,7 @@ class ExpectedRows:
         """How many of the expected rows have an actual in the data."""
         windows, labels, references = self.windows, self.windows.labels, self.alignment.references(panel)
         reach = np.minimum(windows.before, windows.after)
-        reach[reach == MAX_COUNT] = self.horizon
+        reach[reach == MAX_COUNT] = 1
         lowest, highest = np.searchsorted(labels, [labels - reach + 1, labels + reach])
         # Each origin of the predictions as one number, from its series and its window.
         known = _known(aligned)

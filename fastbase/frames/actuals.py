@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,41 +21,58 @@ OTHER_ACTUALS = (
     "comparison is fair only if both are on the same scale."
 )
 
+OTHER_SCALE = 3
+"""Numbers that add up to this many times as much as others are of something else."""
 
-def check_actuals(aligned: Aligned) -> Warnings:
+
+class Disagreement(NamedTuple):
+    """Between the actuals of one partition's predictions and those of its data."""
+
+    surplus: tuple[int, int] = 0, 0
+    """Rows that differ less those that agree: of all, and of those that some window was trained on."""
+    error: DataError | None = None
+
+
+def compared_actuals(aligned: Aligned, warnings: Warnings) -> Disagreement:
     """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
-    read, warnings = aligned.predictions, Warnings()
+    read = aligned.predictions
     theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
-    if theirs is None or np.array_equal(theirs, ours):
-        return warnings
-    known = np.isfinite(theirs) & np.isfinite(ours)
+    if theirs is None:
+        return Disagreement()
+    if np.array_equal(theirs, ours):
+        return Disagreement((-len(ours), -len(ours)))
+    known, sizes = np.isfinite(theirs) & np.isfinite(ours), np.diff(read.offsets)
+    series, last_stops = np.repeat(read.series, sizes), np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
+    rows, own, other = (np.bincount(series, np.where(known, np.abs(each), 0)) for each in (1, ours, theirs))
     # Loose enough for float32, and for a target that was scaled and scaled back.
-    slack = 1e-2 * np.abs(ours) + (1e-3 * np.abs(ours).mean(where=known) if known.any() else 0.0)
-    odd = known & (np.abs(theirs - ours) > slack)
-    if odd.any():
-        series, stops = (np.repeat(each, np.diff(read.offsets)) for each in (read.series, aligned.stops))
-        last_stops = np.maximum(aligned.stops[aligned.offsets[1:] - 1], 0)
-        trained_on = known & (stops + aligned.steps <= last_stops[series])
-        if any(2 * (odd & rows).sum() > rows.sum() for rows in (known, trained_on)):
-            so_far = np.nancumsum(ours)
-            before = np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], np.diff(read.offsets))
-            if np.isclose(theirs, so_far - before, rtol=1e-2)[known].all():
-                raise DataError(
-                    f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
-                    Text(
-                        "Compare a backtest made without ",
-                        Argument("cumulative", True),
-                        ", or rank totals with leaderboard.",
-                    ),
-                )
-            row = int(odd.argmax())
-            raise DataError(
-                f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
-                "and most rows differ so.",
-                "Give both the same scale, or drop that column from predictions.",
-            )
-        warnings.count(OTHER_ACTUALS, np.bincount(series[odd]), read.groups.keys.labeller)
-    return warnings
+    odd = known & (np.abs(theirs - ours) > 1e-2 * np.abs(ours) + 1e-3 * (own / np.maximum(rows, 1))[series])
+    trained_on = known & (np.repeat(aligned.stops, sizes) + aligned.steps <= last_stops[series])
+    counts = np.bincount(series, odd)
+    warnings.count(OTHER_ACTUALS, counts, read.groups.keys.labeller)
+    apart = (2 * counts > np.maximum(rows, 4)) & (np.maximum(own, other) > OTHER_SCALE * np.minimum(own, other))
+    row = int((odd & (apart[series] | ~apart.any())).argmax())
+    error = DataError(
+        f"Column {target!r} is {theirs[row]:g} in predictions but {ours[row]:g} in data, at {read.place(row)}, "
+        f"and most rows {'of that series ' * bool(apart.any())}differ so.",
+        "Give both the same scale, or drop that column from predictions.",
+    )
+    so_far = np.nancumsum(ours)
+    if np.isclose(theirs, so_far - np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], sizes), rtol=1e-2)[known].all():
+        error = DataError(
+            f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
+            Text(
+                "Compare a backtest made without ", Argument("cumulative", True), ", or rank totals with leaderboard."
+            ),
+        )
+    if apart.any():
+        raise error
+    first, second = (int(2 * (odd & each).sum() - each.sum()) for each in (known, trained_on))
+    return Disagreement((first, second), error if odd.any() else None)
+
+
+def refuse_disagreement(parts: Sequence[Disagreement]) -> None:
+    if np.sum([each.surplus for each in parts], axis=0).max() > 0:
+        raise next(each.error for each in parts if each.error)
 
 
 _CLOSE = 0.01

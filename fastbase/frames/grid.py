@@ -14,7 +14,7 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Codes, Ints, OutBytes, OutInts, inline, kernel
-from ..runtime.scans import observed_span
+from ..runtime.scans import ValueCounts, observed_span
 from ..runtime.sums import Sums
 from .columns import NotNumeric, as_floats, distinct_numbers, take
 from .grouping import LARGE, group, heads_at, likely_lag
@@ -61,8 +61,12 @@ def read_grid(frame: pd.DataFrame, schema: Schema) -> Grid | None:
             return None
         time_type, ticks = read_times(times, schema, None)
         ticks, values = ticks.astype(np.int64, copy=False), as_floats(column(frame, schema.target_col, "target_col"))
-        filling = _Filling(Periods.of(schema, time_type, distinct_numbers(ticks)), ticks, values.view(np.int64))
-        return filling.of_runs(ids) if by_id else filling.of_any_order(ids, likely_lag(comparers, ticks))
+        distinct = distinct_numbers(ticks)
+        filling = _Filling(Periods.of(schema, time_type, distinct), ticks, values.view(np.int64))
+        grid = filling.of_runs(ids) if by_id else filling.of_any_order(ids, likely_lag(comparers, ticks))
+        lookup = Lookup(lambda _: "", lambda: distinct)
+        grid.metadata.check_gaps(int(grid.absent.sum()), lookup, lambda: ValueCounts.of(values).zeros)
+        return grid
     except (GiveUp, Unhashed, DataError, NotNumeric, NullKey):
         return None
 

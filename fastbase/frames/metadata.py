@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from ..runtime.errors import Argument, DataError, Text
 from ..runtime.sums import Sums
@@ -15,6 +17,11 @@ from .time.frequency import stated
 from .time.inference import Lookup, infer
 from .time.opening import OpeningHours
 from .time.time_types import LARGEST, NULL, TimeType
+
+_MANY, _SEVERAL = 0.1, 20
+"""This share of absent periods, and this many, are more than holidays and mishaps."""
+_STRAYS, _FAR, _MOST_DAYS = 3, 10, 300
+"""So few outer times stray beyond ten times the longest other gap, if that is a tenth of the span or so many days."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,42 @@ class Metadata:
             calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, lookup)
         last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
         return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
+
+    def absent(self, pairs: Differences) -> int:
+        """How many periods between rows have none."""
+        return int(np.sum(pairs.count * (self.calendar.periods(pairs.earlier, pairs.later)[0] - 1.0)))
+
+    def check_gaps(self, absent: int, lookup: Lookup, zeros: Callable[[], int]) -> None:
+        """Refuse gaps that would silently change every forecast."""
+        if self.schema.gaps == "zero" and self.rows:
+            self._refuse_stray_dates(lookup)
+        elif not self.schema.gaps_stated and absent >= max(_MANY * (absent + self.rows), _SEVERAL) and not zeros():
+            raise DataError(
+                f"{absent / (absent + self.rows):.0%} of the periods have no row, and no value of "
+                f"{self.schema.target_col!r} is zero, so the rows of zero may have been left out, as in sales.",
+                Text(
+                    "If so, pass ", Argument("gaps", "zero"), ". If their values are unknown, pass ",
+                    Argument("gaps", "missing"), ".",
+                ),
+            )  # fmt: skip
+
+    def _refuse_stray_dates(self, lookup: Lookup) -> None:
+        times = lookup.times()
+        if not (outer := min(len(times) // 6, _STRAYS)):
+            return
+        gaps, ticks = (np.diff(each.astype(np.float64)) for each in (self.calendar.locate(times)[0], times))
+        longest = min(ticks[outer:-outer].sum() / _FAR, _MOST_DAYS * (self.time_type.per_day or np.inf))
+        # Only the outer gaps can be so much longer than all the others.
+        if len(far := np.flatnonzero((gaps >= _FAR * gaps[outer:-outer].max()) & (ticks >= longest))):
+            stray, nearest = times[far[-1] : far[-1] + 2][:: -1 if far[-1] >= outer else 1].tolist()
+            raise DataError(
+                Text(
+                    f"Column {self.time_type.name!r} has {self.time_type.show(stray)}{lookup.owner(stray)}, far from "
+                    f"the nearest other time, {self.time_type.show(nearest)}. With ", Argument("gaps", "zero"),
+                    " all that lies between would be zero.",
+                ),
+                "Correct it, or drop those rows. If it is right, add a row of zero for each period between.",
+            )  # fmt: skip
 
     @property
     def series(self) -> int:

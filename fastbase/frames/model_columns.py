@@ -17,7 +17,9 @@ from .schema import column, no_such_column
 _UNNAMED = "predictions"
 """The model of columns such as ``0.1``, where there is no point column to name it."""
 
-_PROPHET_COMPONENTS = ("trend", "additive_terms", "multiplicative_terms", "yearly", "weekly", "daily", "holidays")
+_PROPHET_COLUMNS = "trend", "additive_terms", "multiplicative_terms", "yearly", "weekly", "daily", "cap", "floor"
+_SKFORECAST_COLUMNS = "fold", "lower_bound", "upper_bound"
+"""Its bounds do not say their level."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class _Header:
     def __init__(
         self, columns: Sequence[Hashable], numeric: Callable[[Any], bool], others: Collection[Hashable]
     ) -> None:
-        self._columns, self._numeric, self._others = columns, numeric, others
+        self._columns, self._numeric, self._others = list(columns), numeric, others
         known = {*columns, *others}
         parsed = {name: found for name in columns if (found := QuantileName.parse(name, known))}
         owners = {each.model for each in parsed.values()}
@@ -121,10 +123,13 @@ class _Header:
             if name not in self._quantile_like
             or (str(name).endswith(MEDIAN) and self._quantile_like[name].model not in self._columns)
         ]
-        if "yhat_lower" in self._quantiles and any(f"{each}_lower" in self._quantiles for each in _PROPHET_COMPONENTS):
-            # Seasons, holidays and regressors may have any name, but Prophet gives each of them bounds.
-            names = [name for name in names if name == "yhat" or f"{name}_lower" not in self._quantiles]
-            names = [name for name in names if name not in ("cap", "floor")]
+        if {"yhat", "trend"} <= set(self._columns) and {"trend_lower", "additive_terms"} & set(self._columns):
+            # Its components may have any name, but Prophet gives them bounds, or puts them before yhat.
+            between = self._columns[self._columns.index("trend") : self._columns.index("yhat")]
+            others = {*between, *_PROPHET_COLUMNS, *(name for name in names if f"{name}_lower" in self._quantiles)}
+            names = [name for name in names if name == "yhat" or name not in others]
+        if "pred" in self._columns:
+            names = [name for name in names if name not in _SKFORECAST_COLUMNS]
         return list(filter(self._may_be_forecast, names))
 
     def _named(self, model: Hashable) -> dict[Hashable, QuantileName]:

@@ -75,6 +75,7 @@ class Panel(Generic[Frame]):
             By default it follows from the step: 24 hourly, 7 daily, 52 weekly, 12 monthly, 4 quarterly.
         gaps
             What an absent row means: ``"missing"`` (the default, with a warning), ``"zero"`` or ``"raise"``.
+            It must be stated if many are absent and no value is zero.
         date_format
             A ``strftime`` format for text dates, needed only where they are ambiguous or unusual.
         whole_series
@@ -101,7 +102,10 @@ class Panel(Generic[Frame]):
     @classmethod
     def whole(cls, rows: Rows, schema: Schema, warnings: Warnings) -> Panel[Any]:
         """The panel of these rows, which hold all its series."""
-        return cls.placed(rows, Metadata.of(schema, TimeSummary.of(rows), rows.lookup), warnings).with_zeros_observed()
+        metadata = Metadata.of(schema, TimeSummary.of(rows), rows.lookup)
+        panel = cls.placed(rows, metadata, warnings)
+        metadata.check_gaps(metadata.absent(rows.differences), rows.lookup, lambda: ValueCounts.of(rows.values).zeros)
+        return panel.with_zeros_observed()
 
     def with_zeros_observed(self) -> Panel[Any]:
         if not self.metadata.may_end_in_zeros:
@@ -170,6 +174,7 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
         data, options = series_as_frame(data, options)
     schema = Schema.of(options)
     frame, restore = as_pandas("data", data)
+    schema = replace(schema, numbering=schema.numbering_in(frame))
     frame = schema.with_time(frame)
     pending: Callable[[], object]
     if (grid := read_grid(frame, schema)) is None:

@@ -45,10 +45,13 @@ class Schema:
     gaps: str = "missing"
     date_format: str | None = None
     whole_series: bool = False
+    gaps_stated: bool = False
     made_on: Hashable | None = None
     """The column of predictions that has the day on which each was made, and takes the place of ``cutoff``."""
     time_parts: tuple[Hashable, ...] = ()
     """The columns that ``time_col`` is made from, if it is several."""
+    numbering: frozenset[str] | None = None
+    """What the whole data shows of how its hours or weeks are numbered, once that is known."""
 
     @property
     def own_columns(self) -> list[Hashable]:
@@ -64,10 +67,14 @@ class Schema:
         ready = has_column(frame, self.time_col) and not all(has_column(frame, name) for name in self.time_parts)
         return parts.recognised(self.time_parts) if self.time_parts and not ready else {}
 
+    def numbering_in(self, frame: pd.DataFrame) -> frozenset[str]:
+        return parts.numbering({kind: column(frame, name, "time_col") for kind, name in self.parts_in(frame).items()})
+
     def with_time(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame with its time in one column."""
         if columns := {kind: column(frame, name, "time_col") for kind, name in self.parts_in(frame).items()}:
-            frame, times = frame.copy(deep=False), parts.combined(columns, self.date_format, self.time_col)
+            numbering = parts.numbering(columns) if self.numbering is None else self.numbering
+            frame, times = frame.copy(deep=False), parts.combined(columns, self.date_format, self.time_col, numbering)
             # The rows that split adds for absent periods have the time alone.
             if self.time_col not in self.time_parts and getattr(frame.get(self.time_col), "dtype", None) == times.dtype:
                 times = times.where(times.notna(), frame[self.time_col].array)
@@ -90,7 +97,7 @@ class Schema:
             given |= {"time_col": times[0]} if len(times) == 1 else {"time_col": "ds", "time_parts": tuple(times)}
         if pd.api.types.is_list_like(given.get("freq")):
             given["freq"] = tuple(given["freq"])
-        schema = cls(ids, **given)
+        schema = cls(ids, **given, gaps_stated="gaps" in given)
         choice("gaps", schema.gaps, ("missing", "zero", "raise"))
         if not isinstance(schema.date_format, str | None):
             raise ArgumentTypeError(

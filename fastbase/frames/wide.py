@@ -31,6 +31,7 @@ def read_wide(frame: pd.DataFrame, options: ReadOptions) -> tuple[Schema, Rows]:
             Text(Argument("id_col"), f" must give {len(names)} name(s), one for each level of the columns.")
         )
     if made_from := schema.parts_in(frame):
+        schema = replace(schema, numbering=schema.numbering_in(frame))
         frame = schema.with_time(frame).drop(
             columns=[each for each in made_from.values() if each != "ds"], errors="ignore"
         )

@@ -14,7 +14,17 @@ from ..runtime.caching import cached_property
 from ..runtime.errors import Argument, ArgumentError, Text
 
 MEDIAN = "-median"
-_NUMBER = r"(\d+(?:\.\d+)?)"
+_NUMBER, _FRACTION = r"(?P<number>\d+(\.\d+)?)", r"(?P<number>0\.\d+)"
+_DIALECTS = {
+    rf"(?P<model>.+)-(?P<side>lo|hi)-{_NUMBER}": "bound",  # Ours, and statsforecast's
+    rf"(?P<model>(?i:timesfm).*)-q-{_FRACTION}": "probability",
+    rf"(?P<model>.+)-q-{_NUMBER}": "percent",  # Ours
+    rf"(?P<model>.+)[-_]ql?{_FRACTION}": "probability",  # neuralforecast and darts
+    rf"(q_?)?{_FRACTION}": "probability",  # Chronos, AutoGluon and skforecast
+    rf"(?P<model>.+){MEDIAN}": "probability",  # neuralforecast
+    r"(?P<model>.+)_(?P<side>lower|upper)": "prophet",
+}
+"""How quantiles are named, and what the number in each name means. The first to fit counts."""
 _PROPHET_LEVEL = 80.0
 """Prophet's default ``interval_width``. Its columns do not say."""
 
@@ -181,19 +191,26 @@ class QuantileName(NamedTuple):
         >>> [tuple(QuantileName.parse(name)) for name in ("m-hi-80", "m-q-2.5", "m_ql0.1", 0.9)]
         [('m', 0.9, 80.0), ('m', 0.025, None), ('m', 0.1, None), (None, 0.9, None)]
         """
-        text = str(name)
-        if found := re.fullmatch(rf"(.+)-(lo|hi)-{_NUMBER}", text):
-            level = float(found[3])
-            return cls(found[1], tails(level)[found[2] == "hi"] if level > 1 else 0.0, level)
-        if found := re.fullmatch(rf"(.+)-q-{_NUMBER}", text):
-            return cls(found[1], canonical(float(found[2]) / 100))
-        if found := re.fullmatch(r"(?:(.+)[-_]ql)?(0\.\d+)", text):
-            return cls(found[1], round(float(found[2]), 7))  # A float32 0.1 is written 0.10000000149.
-        if found := re.fullmatch(rf"(.+){MEDIAN}", text):
-            return cls(found[1], 0.5)
-        if (found := re.fullmatch(r"(.+)_(lower|upper)", text)) and found[1] in columns:
-            return cls(found[1], tails(_PROPHET_LEVEL)[found[2] == "upper"], _PROPHET_LEVEL)
+        for pattern, meaning in _DIALECTS.items():
+            if found := re.fullmatch(pattern, str(name)):
+                model, number = (found.groupdict().get(each) for each in ("model", "number"))
+                if meaning == "prophet" and model not in columns:
+                    return None
+                if meaning in ("bound", "prophet"):
+                    level = _PROPHET_LEVEL if number is None else float(number)
+                    return cls(model, tails(level)[found["side"] in ("hi", "upper")] if level > 1 else 0.0, level)
+                if meaning == "percent" and not _has_probabilities(model, columns):
+                    return cls(model, canonical(float(number or 0) / 100))
+                return cls(model, round(float(number or 0.5), 7))  # A float32 0.1 is written 0.10000000149.
         return None
+
+
+def _has_probabilities(model: str | None, columns: Collection[Hashable]) -> bool:
+    """Whether its columns such as ``m-q-0.1`` run up to 0.9 but not to 1, as they would not in percent."""
+    own = f"{model}-q-"
+    return f"{own}0.9" in columns and all(
+        each.startswith(f"{own}0.") for each in map(str, columns) if each.startswith(own)
+    )
 
 
 def quantile_arrays(arrays: Mapping[Any, Any]) -> dict[float, Any]:

@@ -43,7 +43,7 @@ def test_naive_fills_a_columns_gaps_and_ties_are_told():
         fb.compare(rows.assign(champion=np.nan), data, baselines="champion")
 
 
-@pytest.mark.parametrize("n_windows", [2, 6])
+@pytest.mark.parametrize("n_windows", [3, 6])
 @pytest.mark.parametrize(("share", "outcome"), [(-0.1, "fail"), (0.5, "pass")])
 def test_a_champions_gaps_pass_no_challenger(n_windows, share, outcome):
     data = long(shops() + 20 * (np.arange(150) % 7 == 2))
@@ -59,3 +59,16 @@ def test_a_champions_one_bad_guess_passes_no_challenger():
     rows = foreseeing(data, 0, n_windows=1)
     assert verdict(rows.eval("champion = mine + 1.5"), data, baselines="champion").outcome == "inconclusive"
     assert verdict(rows.eval("champion = 2 * mine - y"), data, baselines="champion").outcome == "pass"
+
+
+@pytest.mark.parametrize("n_windows", [1, 2, 3])
+def test_an_equal_challenger_seldom_passes_though_each_shares_one_miss_a_window(n_windows):
+    data = long(shops(20, 60))
+    rows = fb.backtest(data, 4, fb.Zero(), n_windows=n_windows).drop(columns="Zero")
+    windows, rng, passes = rows["cutoff"].factorize()[0], np.random.default_rng(0), 0
+    for _ in range(60):
+        for name in ("mine", "champion"):
+            middle = rows["y"] + rng.normal(0, 2, n_windows)[windows] + rng.normal(size=len(rows))
+            rows[f"{name}-lo-80"], rows[f"{name}-hi-80"] = middle - 1.3, middle + 1.3
+        passes += verdict(rows, data, baselines="champion").outcome == "pass"
+    assert passes <= 6

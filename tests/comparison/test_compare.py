@@ -261,3 +261,21 @@ def test_young_series_and_one_odd_gap_cost_no_verdict():
     assert fb.compare(backtest(young, 7, n_windows=5), young).beats_baselines("good")
     cutoffs = pd.Timestamp("2024-02-01") + pd.to_timedelta([0, 2, 30, 61, 90, 122, 155], "D")
     assert fb.compare(backtest(data, 7, n_windows=None, cutoffs=cutoffs), data).beats_baselines("good")
+
+
+def test_one_series_on_another_scale_is_refused_and_so_are_quantiles():
+    data = panel(length=90)
+    rows = backtest(data)
+    with pytest.raises(fb.DataError, match="series 's4', and most rows of that series"):
+        fb.compare(rows.assign(y=rows["y"].mask(rows["unique_id"] == "s4", 1000 * rows["y"])), data)
+    rows = quantile_backtest(data.eval("y = 10 * y"))
+    with pytest.raises(fb.DataError, match="same scale"):
+        fb.compare(rows, data[data["ds"] <= rows["cutoff"].unique()[1]])
+
+
+@quiet
+def test_a_few_revised_series_are_refused_in_no_partition():
+    dd = pytest.importorskip("dask.dataframe")
+    data = panel(length=90)
+    rows = backtest(data).eval("y = y * (1 + 0.05 * (unique_id == 's0'))", engine="python")
+    assert fb.compare(dd.from_pandas(rows, 6), dd.from_pandas(data, 6)).n_rows == len(rows)

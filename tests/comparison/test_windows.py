@@ -47,6 +47,11 @@ def to_the_years_end(last):
     return cutoffs, cutoffs + pd.DateOffset(months=1) + pd.offsets.YearEnd(0)
 
 
+def to_the_months_end(last):
+    cutoffs = pd.date_range(end=last - 42 * DAY, periods=24, freq="7D")
+    return cutoffs, cutoffs + pd.offsets.MonthEnd()
+
+
 def one_a_day_early(last):
     ends = last - DAY * 7 * np.arange(8)
     return ends - DAY * (7 + (np.arange(8) == 3)), ends
@@ -63,6 +68,7 @@ SHAPES = {
     "Prophet on months": ("MS", prophets(100, 50)),
     "Prophet on business days": ("B", prophets(30, 45)),
     "to the year's end": ("MS", to_the_years_end),
+    "weekly, to the month's end": ("D", to_the_months_end),
     "one run a day early": ("D", one_a_day_early),
 }
 
@@ -99,10 +105,10 @@ def test_one_series_run_a_day_early_is_complete():
 
 
 @pytest.mark.parametrize("series", [1, 6])
-@pytest.mark.parametrize(("h", "kept"), [(7, [0, 1, 2, 3, 4, 5]), (7, [3, 4, 5, 6]), (2, [0]), (2, [1])])
+@pytest.mark.parametrize(("h", "kept"), [(7, [0, 1, 2, 3, 4]), (7, [3, 4, 5, 6]), (28, range(20)), (3, [1])])
 @pytest.mark.parametrize("window", [0, 4, 7])
 def test_a_window_that_was_cut_short_is_not(series, h, kept, window):
-    data, rows = known("D", 200, series)
+    data, rows = known("D", 300, series)
     rows = windows(rows, *prophets(h, h)(data["ds"].max()))
     hard = rows["cutoff"].eq(rows["cutoff"].unique()[window]) & ~rows.groupby(["unique_id", "cutoff"]).cumcount().isin(
         kept
@@ -114,3 +120,18 @@ def test_keeping_one_window_of_each_series_is_not():
     data, rows = known("D", 200, 8)
     rows = windows(rows, *prophets(7, 7)(data["ds"].max()))
     assert left_out(rows[rows["cutoff"].rank(method="dense") == rows["unique_id"] + 1], data) == 8 * 7 * 7
+
+
+@pytest.mark.parametrize(("h", "windows_cut", "kept"), [(7, 7, 2), (28, 1, 25), (2, 5, 1)])
+def test_adjoining_windows_skip_no_date(h, windows_cut, kept):
+    data, rows = known("D", 400, 3)
+    cutoffs = data["ds"].max() - DAY * h * np.arange(1, 13)
+    rows = windows(rows, cutoffs, cutoffs + h * DAY)
+    hard = rows["cutoff"].isin(cutoffs[2 : 2 + windows_cut]) & (rows["ds"] > rows["cutoff"] + kept * DAY)
+    assert left_out(rows[~hard], data) == hard.sum()
+
+
+def test_each_series_best_day_is_no_schedule():
+    data, rows = known("D", 200, 7)
+    rows = windows(rows, *prophets(7, 1)(data["ds"].max()))
+    assert left_out(rows[rows["cutoff"].rank(method="dense") == rows["unique_id"] + 1], data) == 7 * 6 * 7

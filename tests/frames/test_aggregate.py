@@ -191,3 +191,44 @@ def test_stacked_totals_can_be_drawn():
 def test_an_offset_without_a_start_is_refused():
     with pytest.raises(ValueError, match="does not say where periods begin"):
         fb.aggregate(panel(), to=pd.DateOffset(months=1))
+
+
+@pytest.mark.parametrize("per_minute", [0.8, 3])
+def test_busy_months_are_whole_but_hours_with_gaps_are_not(per_minute):
+    minutes = np.random.default_rng(0).integers(2, 60 * 1440 - 2, int(60 * 1440 * per_minute))
+    assert fb.aggregate(frame(minutes * 0 + 1, pd.Timestamp("2024") + pd.to_timedelta(minutes, "min")), to="MS")[
+        "y"
+    ].sum() == len(minutes)
+    hours = panel(series=1, length=24 * 30, freq="h", gaps=0.1)[9:]
+    with pytest.warns(fb.DataWarning, match="only in part are left out: 2024-01-01"):
+        fb.aggregate(hours, to="D")
+
+
+def test_the_last_value_needs_to_know_the_series():
+    data = sales(7)
+    with pytest.raises(fb.DataError, match=r"'item' may tell series apart.*id_col"):
+        fb.aggregate(data, to="W", by="store", how="last")
+    stock = fb.aggregate(data, to="W", by="store", how="last", **KEYS)
+    assert_allclose(stock["y"], data[data["ds"] == data["ds"].max()].groupby("store")["y"].sum())
+
+
+@quiet
+def test_totals_of_forecasts_are_over_the_rows_that_have_an_actual():
+    days = pd.date_range("2024", periods=3).repeat(2)
+    rows = frame([1, 2, 3, np.nan, np.nan, np.nan], days, ["a", "b"] * 3, full=10.0, young=[10, np.nan] * 3)
+    totals = fb.aggregate(rows.assign(cutoff=pd.Timestamp("2023-12-31")), by=[])
+    assert_allclose(totals[["y", "full", "young"]], [[3, 20, np.nan], [3, 10, 10], [np.nan, 20, 10]])
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_hours_numbered_from_one_stay_in_their_day(on_dask):
+    rows = pd.DataFrame({"date": pd.date_range("2024", periods=3).repeat(24), "hour": [*range(1, 25)] * 3})
+    rows["y"] = rows["date"].dt.day
+    rows = pytest.importorskip("dask.dataframe").from_pandas(rows, 5) if on_dask else rows
+    totals = fb.aggregate(rows, to="D", id_col=None, time_col=["date", "hour"])
+    assert list(totals["y"]) == [24, 48, 72]
+
+
+def test_a_nested_list_in_by_is_named():
+    with pytest.raises(TypeError, match="list of such lists"):
+        fb.aggregate(sales(), by=[[["store"]]], **KEYS)

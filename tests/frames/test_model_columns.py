@@ -81,3 +81,26 @@ def test_bare_quantiles_beside_several_models_are_ambiguous():
 def test_a_name_without_columns_is_no_model():
     with pytest.raises(fb.DataError, match="no column 'n'"):
         read(["m-q-10", "0.9"], "n")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["timesfm", "timesfm-q-0.1", "timesfm-q-0.9"],
+        ["m", "m-q-0.1", "m-q-0.9"],
+        ["m", "m_q0.100", "m_q0.900"],
+        ["pred", "q_0.1", "q_0.9", "fold", "lower_bound", "upper_bound"],
+    ],
+)
+def test_timesfm_darts_and_skforecast(names):
+    assert read(names) == {names[0]: (names[0], {0.1: names[1], 0.9: names[2]})}
+
+
+def test_our_own_small_percentages_stay_percentages():
+    assert list(read(["m", "m-q-0.1", "m-q-0.9", "m-q-50"])["m"][1]) == [0.5, 0.009, 0.001]
+    assert list(read(["m", "m-q-0.1"])["m"][1]) == [0.001]
+
+
+def test_prophet_without_bounds():
+    names = ["trend", "Christmas Day", "additive_terms", "weekly", "multiplicative_terms", "yhat", "other"]
+    assert list(read(names)) == ["yhat", "other"]

@@ -222,3 +222,37 @@ def test_bad_options_are_named(options, error, words):
 def test_lists_cannot_be_ids():
     with pytest.raises(fb.DataError, match="'unique_id' cannot serve as an id"):
         naive(frame([1, 2], ids=[[1], [1]]))
+
+
+def sales_lines(series, rate):
+    counts = np.random.default_rng(0).poisson(rate, (series, 400))
+    ids, days = np.nonzero(counts)
+    return frame(counts[ids, days], pd.date_range("2024", periods=400)[days], ids)
+
+
+def as_kind(data, kind):
+    return pytest.importorskip("dask.dataframe").from_pandas(data, 3) if kind == "dask" else data.sample(frac=1)
+
+
+@pytest.mark.filterwarnings("ignore::fastbase.DataWarning")
+@pytest.mark.parametrize(("series", "kind"), [(1, "pandas"), (3000, "pandas"), (9, "dask")])
+def test_sales_without_their_zero_rows_are_asked_about(series, kind):
+    lines = sales_lines(series, 1)
+    with pytest.raises(fb.DataError, match=r"3\d% of the periods.*gaps='zero'.*gaps='missing'"):
+        fb.describe(as_kind(lines, kind))
+    assert fb.forecast(lines, 1, fb.HistoricAverage(), gaps="zero")["HistoricAverage"].mean() == pytest.approx(1, 0.1)
+    assert fb.describe(lines, gaps="missing")["missing"].sum() == fb.describe(lines.eval("y = y - 1"))["missing"].sum()
+    assert fb.describe(sales_lines(series, 3))["missing"].sum() > 0
+
+
+@pytest.mark.parametrize("typo", ["2026-02-03", "2025-08-02", "2014-03-01", "2204-01-01"])
+@pytest.mark.parametrize(("series", "kind"), [(1, "pandas"), (3000, "pandas"), (9, "dask")])
+def test_a_stray_date_is_named_before_it_adds_zeros(typo, series, kind):
+    data = pd.concat([sales_lines(series, 2), frame([1], pd.to_datetime([typo]), 0)], ignore_index=True)
+    with pytest.raises(fb.DataError, match=typo):
+        fb.describe(as_kind(data, kind), gaps="zero")
+
+
+def test_a_shutdown_is_no_stray_date():
+    data = pd.concat([sales_lines(5, 2), frame([1], pd.to_datetime(["2025-02-24"]), 0)], ignore_index=True)
+    assert (fb.describe(data, gaps="zero")["end"] == "2025-02-24").all()

@@ -45,8 +45,8 @@ class DaskFrames(Frames):
         parts = [dask.delayed(_numbered)(part, name, i) for i, part in enumerate(self._parts[0])]
         return as_frame(parts, _numbered(self._samples[0], name, 0))
 
-    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
-        return (self.predictions if predictions else self.data)[name].drop_duplicates(split_out=1).compute()
+    def distinct(self, names: list[Hashable], predictions: bool) -> pd.DataFrame:
+        return (self.predictions if predictions else self.data)[names].drop_duplicates(split_out=1).compute()
 
     def side_by_side(self, task: Task[Result], most: int | None = None) -> list[Result] | None:
         fewest, count = sorted(map(len, self._parts))

@@ -67,8 +67,8 @@ class Frames(ABC):
         """The selected data with a column of this name, which grows from row to row."""
 
     @abstractmethod
-    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
-        """The distinct values of a column of the predictions, or else of the data."""
+    def distinct(self, names: list[Hashable], predictions: bool) -> pd.DataFrame:
+        """The distinct rows of some columns of the predictions, or else of the data."""
 
     def gather(self, task: Task[Result], predictions: bool) -> list[Result]:
         """Run a task on partitions of whole series."""
@@ -209,7 +209,7 @@ class ClusterBackend(Backend):
         names = [] if self.predictions_sample is None else [self.schema.time_col, self.schema.origin_col]
         hint = time_type.date_format or self.schema.date_format
         found = {
-            name: time_types.read(self.frames.distinct(name, True), hint, hint=True)[0]
+            name: time_types.read(self.frames.distinct([name], True)[name], hint, hint=True)[0]
             for name in names
             if name in self.predictions_sample and _may_be_text(self.predictions_sample[name])
         }
@@ -255,7 +255,9 @@ class ClusterBackend(Backend):
         lookup = Lookup(
             lambda tick: max(each(lambda rows: rows.owner(tick))), lambda: np.unique(np.concatenate(each(Rows.times)))
         )
-        return Metadata.of(schema, summary, lookup)
+        metadata = Metadata.of(schema, summary, lookup)
+        metadata.check_gaps(metadata.absent(summary.differences), lookup, lambda: sum(each.zeros for each in counts))
+        return metadata
 
     def map(self, work: Callable[[Partition], Result], columns: Sequence[Hashable] = ()) -> list[Result]:
         reader = self._reader
@@ -294,11 +296,14 @@ def settled(frames: Frames) -> tuple[Schema, TimeType]:
         column(schema.with_time(sample), schema.time_col, "time_col")
     made_from = schema.parts_in(samples[0])
     if (name := made_from.get(parts.DATE)) is not None and samples[0][name].dtype.kind != "M":
-        dates = time_types.read(frames.distinct(name, only_predictions), schema.date_format, spelled=True)[0]
+        dates = time_types.read(frames.distinct([name], only_predictions)[name], schema.date_format, spelled=True)[0]
         schema = replace(schema, date_format=dates.date_format)
+    if {"hour", "week"} & made_from.keys():
+        found = frames.distinct([*made_from.values()], only_predictions)
+        schema = replace(schema, numbering=schema.numbering_in(found))
     times = schema.with_time(samples[0])[schema.time_col]
     if not made_from and (_may_be_text(times) or schema.date_format):
-        times = frames.distinct(schema.time_col, only_predictions)
+        times = frames.distinct([schema.time_col], only_predictions).iloc[:, 0]
     return schema, time_types.read(times, schema.date_format)[0]
 
 
@@ -306,7 +311,7 @@ def spelled_type(frames: Frames, time_type: TimeType, some: Ints) -> TimeType:
     """The type of the data's time, if its numbers spell dates. ``some`` of them spare most data another pass."""
     if time_type.kind != "integer" or not (frames.schema.spelled_dates and digits.formats_spelled(some)):
         return time_type
-    found = time_types.read(frames.distinct(frames.schema.time_col, False), spelled=True)[0]
+    found = time_types.read(frames.distinct([frames.schema.time_col], False).iloc[:, 0], spelled=True)[0]
     return time_type if found.kind == "integer" else found
 
 

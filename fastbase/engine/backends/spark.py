@@ -60,9 +60,9 @@ class SparkFrames(Frames):
     def numbered(self, name: str) -> Any:
         return self.data.withColumn(name, functions.monotonically_increasing_id())
 
-    def distinct(self, name: Hashable, predictions: bool) -> pd.Series:
+    def distinct(self, names: list[Hashable], predictions: bool) -> pd.DataFrame:
         frame = self.predictions if predictions else self.data
-        return wrap(frame.select(_column(name)).distinct().toArrow())[name]
+        return wrap(frame.select(*map(_column, names)).distinct().toArrow())
 
     def _gather(self, task: Task[Result], predictions: bool) -> list[Result]:
         kinds = self._arrow_schema("outcome binary")

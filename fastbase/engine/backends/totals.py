@@ -32,14 +32,17 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
     in_place = frames.of(frames.data, replace(request.schema, whole_series=True, gaps="missing"))
     in_place.select([*columns])
     schema, time_type = settled(in_place)
-    request = replace(request, schema=replace(request.schema, date_format=schema.date_format))
+    request = replace(
+        request, schema=replace(request.schema, date_format=schema.date_format, numbering=schema.numbering)
+    )
     times, cutoffs = _distinct_times(in_place, request, time_type)
     if (spelled := spelled_type(in_place, time_type, times)) != time_type:
         time_type, (times, cutoffs) = spelled, _distinct_times(in_place, request, spelled)
     plan, key_names = Plan.of(request, time_type, times, cutoffs, warnings), [None, *request.kept, *request.cutoff]
     # By position, since a key may have any name, or none.
     keys = [f"key {i}" for i in range(len(key_names))]
-    values = [f"value {i}" for i in range(2 * len(request.values) + 1)]
+    width = len(request.values) + len(request.paired)
+    values = [f"value {i}" for i in range(2 * width + 1)]
 
     def first_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
         frame = frame.sort_values(_ORDER) if _ORDER in frame.columns else frame
@@ -52,7 +55,7 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
         groups = group(
             [renamed(frame[key], name) for key, name in zip(keys, key_names, strict=True)], ticks, nulls=True
         )
-        cells = Cells.of(groups, ticks, arrays[: len(request.values)], arrays[len(request.values) :])
+        cells = Cells.of(groups, ticks, arrays[:width], arrays[width:])
         return totals_of(cells.added_up(key_names, plan.edges), plan, warnings)
 
     source = in_place

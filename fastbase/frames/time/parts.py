@@ -30,9 +30,11 @@ _KNOWN = [
     *({"year", each} for each in ("month", "quarter", "week")),
 ]
 _RANGES = {
-    "year": (1000, 9999), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31), "hour": (0, 24),
+    "year": (1000, 9999), "quarter": (1, 4), "month": (1, 12), "week": (1, 54), "day": (1, 31), "hour": (0, 24),
     "minute": (0, 59), "second": (0, 59),
 }  # fmt: skip
+_WEEKS = {"ISO": (0, 3), "CDC": (6, 3), "Excel": (6, 0)}
+"""The weekday on which a week begins, and the day of January, from 0, that week 1 holds. The first to fit is taken."""
 _MICROSECONDS = {"time": 1, "hour": 3_600_000_000, "minute": 60_000_000, "second": 1_000_000}
 _DAY = 24 * _MICROSECONDS["hour"]
 _CLOCK = re.compile(r"(?:0 days )?(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([ap]m)?")
@@ -62,7 +64,20 @@ def recognised(names: Sequence[Hashable]) -> dict[str, Hashable]:
     return parts
 
 
-def combined(columns: Mapping[str, pd.Series], date_format: str | None, name: Hashable) -> pd.Series:
+def numbering(columns: Mapping[str, pd.Series]) -> frozenset[str]:
+    """Which of the hours 0 and 24 occur, or which kinds of week do not fit."""
+    if "hour" in columns:
+        return frozenset(map(str, {0, 24} & set(_numbers("hour", columns["hour"].drop_duplicates()).tolist())))
+    if "week" not in columns:
+        return frozenset()
+    parts = {kind: _numbers(kind, values) for kind, values in columns.items()}
+    late = {kind: each[(parts["week"] > 52) & (parts["year"] != NULL)] for kind, each in parts.items()}
+    return frozenset(kind for kind in _WEEKS if not _days(late, kind)[1].all())
+
+
+def combined(
+    columns: Mapping[str, pd.Series], date_format: str | None, name: Hashable, numbering: frozenset[str]
+) -> pd.Series:
     """One column of datetimes, from columns by what they hold. It is null where any of them is."""
     parts, zone = {kind: _numbers(kind, values) for kind, values in columns.items() if kind != DATE}, None
     if DATE in columns:
@@ -73,22 +88,26 @@ def combined(columns: Mapping[str, pd.Series], date_format: str | None, name: Ha
         parts[DATE] = np.where(ticks == NULL, NULL, time_type.wall(ticks) // (time_type.per_day or 1))
     null = np.logical_or.reduce([each == NULL for each in parts.values()])
     parts = {kind: np.where(null, 1, each) for kind, each in parts.items()}
-    days, valid = (parts[DATE], np.ones(len(null), dtype=bool)) if DATE in parts else _days(parts)
+    if "hour" in parts and numbering == {"24"}:
+        parts["hour"] -= 1
+    weeks = next((kind for kind in _WEEKS if kind not in numbering), "ISO")
+    days, valid = (parts[DATE], np.ones(len(null), dtype=bool)) if DATE in parts else _days(parts, weeks)
     if not valid.all():
         odd = ", ".join(f"{values.name} {parts[kind][valid.argmin()]}" for kind, values in columns.items())
-        raise DataError(f"There is no such date as {odd}.", "Correct it. Weeks and their years are those of ISO 8601.")
+        raise DataError(f"There is no such date as {odd}.", "Correct it.")
     wall = days * _DAY + sum(parts[kind] * size for kind, size in _MICROSECONDS.items() if kind in parts)
     times = pd.Series(np.where(null, NULL, wall).view("M8[us]"), name=name)
     return times if zone is None else times.dt.tz_localize(zone, np.ones(len(times), bool), "shift_forward")
 
 
-def _days(parts: Mapping[str, Ints]) -> tuple[Ints, np.ndarray]:
+def _days(parts: Mapping[str, Ints], weeks: str) -> tuple[Ints, np.ndarray]:
     """Days since 1970, and whether each exists."""
     january = (parts["year"] - 1970) * 12
     if "week" in parts:
-        fourth = first_day(january) + 3
-        mondays = fourth - weekday(fourth) + 7 * (parts["week"] - 1)
-        return mondays, mondays + 3 < first_day(january + 12)
+        begins, in_january = _WEEKS[weeks]
+        held = first_day(january) + in_january
+        firsts = held - weekday(held - begins) + 7 * (parts["week"] - 1)
+        return firsts, firsts + in_january < first_day(january + 12)
     months = january + (parts["month"] - 1 if "month" in parts else 3 * (parts["quarter"] - 1))
     day = parts.get("day", np.ones_like(months))
     return first_day(months) + day - 1, day <= month_length(months)

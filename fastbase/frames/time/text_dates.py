@@ -14,10 +14,12 @@ from ...runtime.errors import Argument, ArgumentError, DataError, Text
 ISO = "ISO8601"
 QUARTERS = "quarters"
 WEEKS = "weeks"
+FISCAL_YEARS = "fiscal years"
 QUARTER_DIGITS = "%Y%q"
 
 _QUARTER = re.compile(r"(?P<year>\d{4})[ -]?Q(?P<q>[1-4])|Q(?P<q2>[1-4])[ /-]?(?P<year2>\d{4})", re.IGNORECASE)
 _WEEK = re.compile(r"(\d{4})[ -]?W(\d\d?)", re.IGNORECASE)
+_FISCAL_YEAR = re.compile(r"(\d{4})[-/–](\d\d|\d{4})")
 _ISO_START = re.compile(r"\d{4}(-\d\d(-\d\d([ T].*)?)?|\d{4}(T.*)?)?")
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)$")
 
@@ -69,7 +71,7 @@ def detect(texts: Sequence[str], name: Hashable) -> str:
         dates = read(texts, candidate)
         unread = np.flatnonzero(dates.isna())
         if not len(unread):
-            if candidate in (ISO, QUARTERS, WEEKS):
+            if candidate in (ISO, QUARTERS, WEEKS, FISCAL_YEARS):
                 return candidate
             readings[candidate] = dates
         elif closest is None or len(unread) < closest[0]:
@@ -124,6 +126,8 @@ def parse(texts: Sequence[str], date_format: str, name: Hashable) -> pd.Datetime
 def _candidates(texts: Sequence[str]) -> Iterator[str]:
     """Formats that fit the first, middle or last text, so that one odd value cannot hide the right one."""
     samples = {texts[0], texts[len(texts) // 2], texts[-1]}
+    if len(samples) > 1 and all(map(_fiscal_year, samples)):
+        yield FISCAL_YEARS
     if any(_ISO_START.fullmatch(text) for text in samples):
         yield ISO
     if any(_QUARTER.fullmatch(text) for text in samples):
@@ -147,6 +151,8 @@ def read(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
     """The texts as dates, with NaT for one that does not fit the format."""
     if date_format == QUARTERS:
         return read([_quarter_start(text) for text in texts], ISO)
+    if date_format == FISCAL_YEARS:
+        return read([_fiscal_year(text) for text in texts], ISO)
     if date_format == QUARTER_DIGITS:
         return read([f"{text[:-1]}Q{text[-1]}" for text in texts], QUARTERS)
     if "%V" in date_format and not re.search("%[uwaA]", date_format):
@@ -191,6 +197,12 @@ def _far_date(text: str, date_format: str) -> datetime | None:
 def _quarter_start(text: str) -> str:
     found = _QUARTER.fullmatch(text)
     return f"{found['year'] or found['year2']}-{3 * int(found['q'] or found['q2']) - 2:02}" if found else ""
+
+
+def _fiscal_year(text: str) -> str:
+    """The first of two years, as in 2001-02."""
+    found = _FISCAL_YEAR.fullmatch(text)
+    return found[1] if found and str(int(found[1]) + 1).endswith(found[2]) else ""
 
 
 def _week_start(text: str) -> str:

@@ -52,7 +52,8 @@ class Plan:
             return cls(request, time_type, edges, np.ones(len(times)))
         both = np.union1d(times, cutoffs)
         calendar = _own_calendar(request, time_type, both) or _plain(time_type)
-        before, after = _beside(calendar, both[:1], -1), _beside(calendar, both[-1:], 1)
+        slack = 1 if request.is_forecast else _usual_wait(calendar, times)
+        before, after = _beside(calendar, both[:1], -slack), _beside(calendar, both[-1:], slack)
         buckets = buckets_of(request.to, time_type, int(times[0]), np.concatenate([before, both[[0, -1]], after]))
         numbers = buckets.numbers(times)
         if (np.diff(numbers) < 0).any():
@@ -93,6 +94,17 @@ class Plan:
 def _beside(calendar: Calendar, ticks: Ints, periods: int) -> Ints:
     positions, anchors = calendar.locate(ticks)
     return calendar.ticks(positions + periods * calendar.step, anchors)
+
+
+def _usual_wait(calendar: Calendar, times: Ints) -> int:
+    """The periods that may pass without a row: one or, where some pass every day as in transactions, up to a day's."""
+    waits, days = (
+        calendar.periods(times[:-1], times[1:])[0],
+        int(times[-1] - times[0]) / (calendar.time_type.per_day or 1),
+    )
+    if not 0 < days <= np.count_nonzero(waits > 1):
+        return 1
+    return max(int(min(waits.max(), waits.sum() / days)), 1)
 
 
 def _plain(time_type: TimeType) -> Calendar:

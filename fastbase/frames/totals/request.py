@@ -46,6 +46,10 @@ class Request:
         groupings, stacked = _groupings(schema, by)
         if by is not None and schema.ids == Schema().ids and not has_column(sample, schema.ids[0]):
             schema = replace(schema, ids=())
+            used = [*schema.own_columns, CUTOFF, *(name for each in groupings for name in each)]
+            refuse_unknown_series(
+                how, [name for name, kind in sample.dtypes.items() if name not in used and kind.kind != "f"]
+            )
         schema.id_columns(sample)
         column(schema.with_time(sample.iloc[:0]), schema.time_col, "time_col")
         kept = [column(sample, name, "by").name for each in groupings for name in each]
@@ -81,6 +85,11 @@ class Request:
         return self.values != [self.schema.target_col]
 
     @property
+    def paired(self) -> list[Hashable]:
+        """The forecasts that are added up a second time, over the rows that have an actual."""
+        return self.values[1:] if self.values[0] == self.schema.target_col else []
+
+    @property
     def by_series(self) -> bool:
         """Whether each series must be seen whole, before it is added to others."""
         return self.is_forecast or self.how == "last"
@@ -99,12 +108,24 @@ class Request:
 def _groupings(schema: Schema, by: Any) -> tuple[list[list[Hashable]], bool]:
     given: list[Any] = list(schema.ids) if by is None else several(by)
     lists = [isinstance(each, list | tuple) for each in given]
-    if any(lists) and not all(lists):
+    names = [name for each in given for name in (each if isinstance(each, list | tuple) else [each])]
+    if (any(lists) and not all(lists)) or not all(isinstance(name, Hashable) for name in names):
         raise ArgumentTypeError(Text(_BY, f" must be a list of columns or a list of such lists, not {by!r}."))
     groupings = [list(dict.fromkeys(each)) for each in (given if any(lists) else [given])]
     if len({frozenset(each) for each in groupings}) < len(groupings):
         raise ArgumentError(Text(_BY, " has a grouping twice."))
     return groupings, any(lists)
+
+
+def refuse_unknown_series(how: str, others: list[Hashable]) -> None:
+    """For a frame without stated ids, which has these columns that may be some."""
+    if how == "last" and others:
+        raise DataError(
+            Text(
+                Argument("how", "last"), f" adds up each series' latest value, and {others[0]!r} may tell series apart."
+            ),
+            Text("Name all the columns that do with ", Argument("id_col", ...), "."),
+        )
 
 
 def looks_like_forecast(columns: Collection[Hashable], schema: Schema) -> bool:

@@ -25,6 +25,7 @@ from .plan import KEEP, Plan
 from .request import GROUPING, Request
 
 LACKING = "{count} totals of {models} lack some values, which were NaN, and are taken over the rest."
+UNPAIRED = "{count} totals of {models} are NaN, since some of their rows have an actual but no forecast."
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class Lines:
 def cells_of(lines: Lines, plan: Plan, warnings: Warnings) -> Cells:
     """The first stage. The keys are the grouping's number, the columns of all groupings, and the cutoff."""
     request = plan.request
-    rows = Cells.of(lines.groups, lines.ticks, [lines.numbers(name) for name in request.values])
+    values = [lines.numbers(name) for name in request.values]
+    values += [np.where(np.isnan(values[0]), np.nan, each) for each in values[1 : 1 + len(request.paired)]]
+    rows = Cells.of(lines.groups, lines.ticks, values)
     cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
     if request.is_forecast:
         cells = whole_windows(rows, cells, plan, warnings)
@@ -109,7 +112,14 @@ def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
     columns[request.schema.time_col] = time_type.array(plan.labels(cells.ticks))
     if cutoffs is not None:
         columns[CUTOFF] = time_type.array(np.repeat(cutoffs.to_numpy(np.int64), cells.sizes))
-    for name, sums, seen in zip(request.values, cells.sums, cells.counts, strict=False):
+    for i, name in enumerate(request.values):
+        sums, seen = cells.sums[i], cells.counts[i]
+        if name in request.paired:
+            # A total is set against that of the actuals, so it is over just their rows, or else unknown.
+            paired, actuals = len(request.paired) + i, cells.counts[0]
+            whole = cells.counts[paired] == actuals
+            warnings.count(UNPAIRED, np.array([[np.count_nonzero(~whole)]]), None, [repr(name)])
+            sums, seen = np.where(actuals > 0, cells.sums[paired], sums), np.where(actuals > 0, actuals * whole, seen)
         if len(short := np.flatnonzero(seen < cells.counts[-1])):
             warnings.count(LACKING, np.array([[np.count_nonzero(seen[short])]]), None, [repr(name)])
             sums[short[seen[short] == 0]] = np.nan

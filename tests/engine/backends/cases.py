@@ -168,7 +168,7 @@ def _cases():
         "zoned": lambda to: fb.backtest(to(with_zone()), 3, MODELS, cutoffs=["2024-03-29"]),
         "two ids": lambda to: fb.forecast(to(with_two_ids()), 2, MODELS, **TWO_IDS),
         "no id": lambda to: fb.forecast(to(panel(series=1)), 2, MODELS, id_col=None),
-        "one calendar": lambda to: fb.forecast(to(with_lone_rows()), 2, MODELS),
+        "one calendar": lambda to: fb.forecast(to(with_lone_rows()), 2, MODELS, gaps="missing"),
         "totals": lambda to: fb.aggregate(to(with_two_ids()), to="W", by=[[], ["item"], TWO_IDS["id_col"]], **TWO_IDS),
         "last values": lambda to: fb.aggregate(to(sales()), to="W", by="region", how="last"),
         "totals of windows": lambda to: fb.aggregate(to(mine(sales(), origin="panel")), to="2D", by=[]),

@@ -59,7 +59,10 @@ def test_times_that_the_whole_panel_skips(times, season):
 @pytest.mark.parametrize("share", [0.1, 0.3])
 def test_gaps_at_random_are_no_closures(freq, share):
     rng, times = np.random.default_rng(0), date_range("2024", periods=60 if freq == "D" else 120, freq=freq)
-    seasons = [fb.Panel.from_frame(series(times[rng.random(len(times)) > share])).season_length for _ in range(100)]
+    seasons = [
+        fb.Panel.from_frame(series(times[rng.random(len(times)) > share]), gaps="missing").season_length
+        for _ in range(100)
+    ]
     assert np.isin(seasons, (7, 24)).mean() >= 0.98
 
 
@@ -147,7 +150,9 @@ def test_sparse_series_are_not_taken_for_coarser_ones():
     rng = np.random.default_rng(0)
     ids, days = np.nonzero(rng.random((20_000, 200)) < np.geomspace(0.02, 1, 20_000)[:, None])
     with pytest.warns(fb.DataWarning, match="no row"):
-        assert len(fb.Panel.from_frame(frame(np.ones(len(ids)), DAYS[days], ids))) == len(np.unique(ids))
+        assert len(fb.Panel.from_frame(frame(np.ones(len(ids)), DAYS[days], ids), gaps="missing")) == len(
+            np.unique(ids)
+        )
 
 
 def test_evenness_equals_its_twin():
@@ -179,11 +184,13 @@ TWO_DAYS = date_range("2024-12-30 22:00", periods=4, freq="h")
         ({"Date": TWO_DAYS.strftime("%d/%m/%Y"), "Time": TWO_DAYS.strftime("%H.%M.%S")}, "2024-12-31 02:00"),
         ({"sale_date": TWO_DAYS.date, "sale_time": TWO_DAYS.time}, "2024-12-31 02:00"),
         ({"date": TWO_DAYS.normalize(), "time": TWO_DAYS.strftime("%I:%M %p")}, "2024-12-31 02:00"),
-        ({"dt": [20241230, 20241230, 20241230, 20241231], "HourOfDay": [22, 23, 24, 1]}, "2024-12-31 02:00"),
+        ({"dt": [20241230, 20241230, 20241230, 20241231], "HourOfDay": [22, 23, 24, 1]}, "2024-12-31 01:00"),
         ({"hour": TWO_DAYS.hour, "day": TWO_DAYS.day, "month": 12, "year": 2024}, "2024-12-31 02:00"),
         ({"Year": 2024, "Month": ["Sep", "October", "nov", "12"]}, "2025-01-01"),
         ({"year": 2024.0, "qtr": ["Q1", "Q2", "Q3", "Q4"]}, "2025-01-01"),
         ({"iso_year": [2020, 2020, 2020, 2021], "week": [51, 52, 53, 1]}, "2021-01-11"),
+        ({"year": [2025, 2025, 2025, 2026], "week": [51, 52, 53, 1]}, "2026-01-11"),
+        ({"year": 2023, "week": [50, 51, 52, 53]}, "2024-01-07"),
     ],
 )
 def test_time_in_several_columns(columns, following):
@@ -201,7 +208,7 @@ def test_time_in_several_columns(columns, following):
     ("columns", "words"),
     [
         ({"year": 2023, "month": 2, "day": [28, 29]}, "year 2023, month 2, day 29"),
-        ({"year": 2021, "week": [52, 53]}, "week 53"),
+        ({"year": 2021, "week": [53, 54]}, "no such date.*week 5"),
         ({"year": 2021, "month": [12, 13]}, "'month'.* 1 to 12.*'13'"),
         ({"year": 2021, "month": [12, None]}, "empty in 1 row"),
         ({"date": "2024-01-01", "time": ["09:00", "noon"]}, "'noon'"),
@@ -242,7 +249,10 @@ def test_filled_zeros_on_the_last_date_are_observed():
 @quiet
 def test_a_season_of_24_hours_is_a_day_whatever_the_opening_hours():
     data = series(HOURS[(HOURS.hour >= 9) & (HOURS.hour < 17)])
-    assert fb.forecast(data, 17, fb.SeasonalNaive(), season_length=24)["SeasonalNaive"].iloc[-1] == len(data) - 7
+    assert (
+        fb.forecast(data, 17, fb.SeasonalNaive(), season_length=24, gaps="missing")["SeasonalNaive"].iloc[-1]
+        == len(data) - 7
+    )
     with pytest.raises(fb.DataError, match="Use 56"):
         fb.forecast(data, 1, fb.SeasonalNaive(168))
 

@@ -84,3 +84,11 @@ def test_text_that_is_no_date_is_named(texts, words):
 def test_a_wrong_date_format_is_named(written):
     with pytest.raises(ValueError, match="date_format"):
         future(["2024-01-01", "2024-01-02"], date_format=written)
+
+
+@pytest.mark.parametrize("spell", ["{}-{:02d}".format, "{}/{:02d}".format, "{}-20{:02d}".format])
+def test_fiscal_years_are_not_months(spell):
+    data = pd.DataFrame({"ds": [spell(2000 + year, year + 1) for year in range(1, 11)], "y": 1})
+    assert list(fb.forecast(data, 2, fb.Naive(), id_col=None)["ds"]) == list(pd.to_datetime(["2011", "2012"]))
+    months = pd.DataFrame({"ds": pd.period_range("2001-02", "2003-04", freq="M").astype(str), "y": 1})
+    assert fb.describe(months, id_col=None)["periods"].item() == 27

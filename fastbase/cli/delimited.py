@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import bz2
 import codecs
 import csv
+import gzip
 import io
+import lzma
 import sys
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -44,6 +51,8 @@ def read_csv(file: File, wanted: Collection[str]) -> tuple[pa.ChunkedArray, str]
         marked = getattr(error, "object", b"")[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         remedy = "utf-16" if marked else "with its name, such as cp1252"
         raise BadInput(f"{file} is not {file.encoding or 'utf-8'} text. Pass {file.prefix}encoding {remedy}.") from None
+    except (EOFError, RuntimeError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise BadInput(f"{file} cannot be unpacked: {error}") from None
     except csv.Error:
         raise BadInput(f'{file} has a cell past the limit of 2 MB. Look for a quote (") that is not closed.') from None
     if last := rows[-1].as_py():
@@ -72,9 +81,21 @@ def _fit(head: list[str], separator: str, wanted: Collection[str]) -> tuple[int,
 
 @contextmanager
 def _opened(file: File) -> Iterator[io.TextIOWrapper]:
-    with nullcontext(sys.stdin.buffer) if file.path == STANDARD else open(file.path, "rb") as stream:
+    unpacked = _UNPACKERS.get(Path(file.path).suffix.lower(), open)
+    with nullcontext(sys.stdin.buffer) if file.path == STANDARD else unpacked(file.path, "rb") as stream:
         text = io.TextIOWrapper(stream, file.encoding or "utf-8", newline="")
         try:
             yield text
         finally:
             text.detach()
+
+
+def _only_member(path: str, _: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+        if len(names) != 1 or not names[0].lower().endswith((".csv", ".tsv", ".txt", ".dat")):
+            raise BadInput(f"{path!r} must hold one CSV file, but holds {listed(names) or 'nothing'}. Unpack it first.")
+        return archive.open(names[0])
+
+
+_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}

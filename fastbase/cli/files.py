@@ -22,6 +22,7 @@ class File:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    na_values: Sequence[str] = ()
 
     def __str__(self) -> str:
         return "Standard input" if self.path == STANDARD else repr(self.path)
@@ -46,6 +47,9 @@ def guarded(text: str) -> str:
 def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
 
+
+UNCOMPUTED = "#FORMULA?"
+"""Stands for a cell of a workbook whose formula has no stored value."""
 
 TITLE_ROWS = 50
 """How far down the header may be."""
@@ -86,7 +90,8 @@ def count_wanted(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> list
 
 def header_row(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The index of the first row with the most wanted names or, if none has any, the first too full to be a title."""
-    counts, filled = count_wanted(rows, wanted), [sum(map(bool, row)) for row in rows]
+    # pandas and R leave the first column unnamed.
+    counts, filled = count_wanted(rows, wanted), [sum(map(bool, row[1:])) + any(row) for row in rows]
     most = max(filled)
     return max(range(len(rows)), key=lambda i: (counts[i], 2 * filled[i] > most))
 

@@ -17,7 +17,7 @@ from ..frames.schema import Schema
 from ..frames.time import parts
 from ..frames.totals.request import looks_like_forecast, refuse_unknown_series
 from .files import File, require
-from .keys import matched, read_times, refuse_likely_serials, stated_dates
+from .keys import in_zone, matched, read_times, refuse_likely_serials, stated_dates
 from .model_names import no_such_model
 from .options import SERIAL
 from .shapes import first_as_time, melted, periods_across
@@ -52,8 +52,9 @@ class Inputs:
 
     def _file(self, role: str) -> File:
         prefix = "" if role == "data" else f"{role}_"
-        settings = (getattr(self._args, prefix + name) for name in ("separator", "decimal", "encoding", "sheet"))
-        return File(getattr(self._args, role), "--" + prefix.replace("_", "-"), *settings)
+        settings = {name: getattr(self._args, prefix + name) for name in ("separator", "decimal", "encoding", "sheet")}
+        marks = self._args.na_values or ()
+        return File(getattr(self._args, role), "--" + prefix.replace("_", "-"), **settings, na_values=marks)
 
     def _frame(
         self, table: Table, ids: list[str], times: list[str], numbers: list[str], labels: list[str], remedy: str = "",
@@ -63,7 +64,24 @@ class Inputs:
         made_from = parts.recognised(self._times) if len(self._times) > 1 else {}
         as_text = [name for name in times if name in made_from.values() and name != made_from.get(parts.DATE)]
         times = [name for name in times if name not in as_text]
-        return table.frame(ids, times, numbers, [*labels, *as_text], date_format or self._args.date_format, remedy)
+        date_format, zone = date_format or self._args.date_format, self._args.timezone
+        frame = table.frame(ids, times, numbers, [*labels, *as_text], date_format, remedy)
+        marks = pd.to_numeric(pd.Series(self._args.na_values or []), errors="coerce").dropna()
+        for name in numbers if len(marks) else ():
+            frame[name] = frame[name].mask(frame[name].isin(marks))
+        for name in times if zone else ():
+            frame[name] = in_zone(frame[name], zone, date_format)
+        return frame
+
+    def _with_times(self, file: File, needed: dict[str, str], optional: list[str]) -> Table:
+        """Unless they are named, they may be in an unnamed first column, where pandas writes an index."""
+        if self._args.time_col:
+            return open_table(file, needed, optional)
+        table = open_table(file, {name: advice for name, advice in needed.items() if name != "ds"}, ["ds", *optional])
+        if "ds" not in table.names and table.names[0] == "" and not table.is_numeric(""):
+            table.name_first("ds")
+        require(file, table.names, needed)
+        return table
 
     def _long(self) -> pd.DataFrame:
         args, file = self._args, self._file("data")
@@ -71,11 +89,11 @@ class Inputs:
         values = {self._target: "Name the values with --target-col."}
         needed = dict.fromkeys(self._ids, no_ids) | dict.fromkeys(self._times, "Name the times with --time-col.")
         if args.command != "aggregate":
-            table = open_table(file, needed | values, self._by)
+            table = self._with_times(file, needed | values, self._by)
         else:
             spare = self._ids if args.by is not None and args.id_col is None else []
             needed = {name: advice for name, advice in needed.items() if name not in spare}
-            table = open_table(file, needed, [*spare, *values, *self._by, CUTOFF, *(args.models or [])])
+            table = self._with_times(file, needed, [*spare, *values, *self._by, CUTOFF, *(args.models or [])])
             self._ids = [name for name in self._ids if name in table.names]
             if spare and not self._ids:
                 used = {*self._times, self._target, CUTOFF, *self._by}

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .files import File, guarded, tidy
+from ..frames.time import text_dates, time_types
+from .files import File, guarded, tidy, unguarded
 from .options import SERIAL
 from .terminal import BadInput, listed
 
@@ -26,7 +27,11 @@ def _distinct(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def read_labels(texts: pa.Array) -> pd.Series:
     distinct, codes = _distinct(texts)
-    return pa.array(map(tidy, distinct.to_pylist()), pa.string()).take(codes).to_pandas(types_mapper=pd.ArrowDtype)
+    labels = [*map(tidy, distinct.to_pylist())]
+    # The apostrophes that our own CSV adds come off, unless they tell two labels apart.
+    plain = [*map(unguarded, labels)]
+    labels = plain if len(set(plain)) == len(set(labels)) else labels
+    return pa.array(labels, pa.string()).take(codes).to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def read_times(texts: pa.Array, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
@@ -48,6 +53,31 @@ def read_times(texts: pa.Array, date_format: str | None, place: Callable[[int], 
     else:
         times = np.asarray(pc.replace_substring_regex(distinct, "[.,].*", "").cast(pa.int64()))
     return pd.Series(times[codes.to_numpy()])
+
+
+def workbook_dates(texts: pa.Array, date_format: str | None, name: str) -> pd.Series | None:
+    """A column in which some cells hold dates, and the others were typed as text. None for any other."""
+    distinct, codes = _distinct(texts)
+    written = np.array(distinct.to_pylist(), dtype=object)
+    typed = ~np.asarray(pc.match_substring_regex(distinct, r"^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?$"))
+    if typed.all() or not typed.any() or date_format == SERIAL:
+        return None
+    found = text_dates.parse(
+        written[typed].tolist(), date_format or text_dates.detect(written[typed].tolist(), name), name
+    )
+    written[typed] = found.astype(str)
+    return pd.Series(text_dates.parse(written.tolist(), text_dates.ISO, name)[codes.to_numpy()])
+
+
+def in_zone(times: pd.Series, zone: str, date_format: str | None) -> pd.Series:
+    """The same instants in a time zone. Times that name none are UTC, as Spark stores them, or else whole days."""
+    time_type, ticks = time_types.read(times, None if date_format == SERIAL else date_format)
+    if time_type.kind != "date":
+        raise BadInput(f"--timezone is for dates, but column {times.name!r} holds none.")
+    instants = pd.Series(ticks.astype(np.int64).view(f"M8[{time_type.unit}]"), times.index)
+    if time_type.tz is None and not (ticks % time_type.per_day).any():
+        return instants.dt.tz_localize(zone, np.ones(len(ticks), dtype=bool), "shift_forward")
+    return instants.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
 def serial_dates(days: np.ndarray) -> np.ndarray:

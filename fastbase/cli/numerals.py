@@ -32,8 +32,8 @@ def _pattern(mark: str) -> str:
     return rf"(?i)^[-+]?(((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$"
 
 
-def _present(texts: pa.Array) -> pa.Array:
-    missing = pa.array([spelling for each in _MISSING for spelling in (each, each.lower(), each.upper())], texts.type)
+def _present(texts: pa.Array, marks: Sequence[str]) -> pa.Array:
+    missing = pa.array([*_MISSING, *map(str.lower, _MISSING), *map(str.upper, _MISSING), *marks], texts.type)
     return pc.if_else(pc.is_in(texts, missing), None, texts)
 
 
@@ -54,16 +54,16 @@ def _values(texts: pa.Array, mark: str) -> np.ndarray:
     return np.asarray(pc.replace_substring(bare, mark, POINT).cast(pa.float64()))
 
 
-def is_text(texts: pa.Array) -> bool:
+def is_text(texts: pa.Array, marks: Sequence[str]) -> bool:
     """Whether a column holds only words. One with a number or a spreadsheet's error in it must be all numbers."""
-    sample = _respelled(_present(texts).drop_null().slice(0, _SAMPLE))
+    sample = _respelled(_present(texts, marks).drop_null().slice(0, _SAMPLE))
     errors = np.asarray(pc.match_substring_regex(sample, r"^#[A-Z/0]+[!?]$"))
     return len(sample) > 0 and not (_fits(sample, POINT) | _fits(sample, COMMA) | errors).any()
 
 
 def read_numbers(sheet: Sheet, names: Sequence[str], remedy: str = "") -> np.ndarray:
     """These columns, as the rows of one array. Missing values are NaN."""
-    texts = _present(sheet.text(*names))
+    texts = _present(sheet.text(*names), sheet.file.na_values)
     # A program that writes decimal commas separates its cells with something else.
     points_are_decimal = sheet.file.decimal == POINT or (
         sheet.file.decimal is None and sheet.separator in (COMMA, None)
@@ -84,7 +84,8 @@ def read_numbers(sheet: Sheet, names: Sequence[str], remedy: str = "") -> np.nda
     option = f"{sheet.file.prefix}decimal"
     fits = {mark: _fits(spelled, mark) for mark in (POINT, COMMA)}
     if (neither := ~(fits[POINT] | fits[COMMA])).any():
-        raise BadInput(f"{place(neither)}, which is not a number. Correct it, or leave the cell empty.{remedy}")
+        advice = "Correct it or, if it marks a missing value, pass it to --na-values."
+        raise BadInput(f"{place(neither)}, which is not a number. {advice}{remedy}")
     mark = sheet.file.decimal or max(fits, key=lambda each: fits[each].sum())
     if not fits[mark].all():
         source = f"{option} says" if sheet.file.decimal else "other numbers have"

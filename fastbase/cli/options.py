@@ -7,6 +7,7 @@ import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -191,6 +192,21 @@ def columns(parser: ArgumentParser) -> None:
         "--date-format", metavar="FORMAT",
         help=f"such as %%d/%%m/%%Y, or {SERIAL} for a spreadsheet's day numbers (default: the one that fits)",
     )  # fmt: skip
+    add("--timezone", type=_zone, metavar="ZONE", help="convert the times to it, from UTC if they name no zone")
+    add(
+        "--na-values",
+        action="extend",
+        nargs="+",
+        metavar="MARK",
+        help="more marks for a missing value, such as : or -999",
+    )
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ArgumentTypeError(f"{name!r} is no time zone, such as Europe/Berlin") from None
 
 
 def text_files(parser: ArgumentParser, *others: str) -> None:

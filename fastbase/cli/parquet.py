@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
-from ..frames.arrow import chunked
+from ..frames.arrow import chunked, without_views
 from .files import File, require, respelled
 from .keys import read_times, serial_dates
 from .options import SERIAL
@@ -20,50 +20,73 @@ from .terminal import BadInput
 PARQUET = (".parquet", ".pq", ".parq")
 
 
+_TABLE_FORMATS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_UNNAMED = re.compile(r"__index_level_\d+__")
+
+
 class ParquetTable:
+    """Only its schema is read until columns are asked for."""
+
     def __init__(self, file: File, needed: Mapping[str, str], optional: Collection[str]) -> None:
-        path = Path(file.path).absolute()
-        # The values in names such as store=007 stay text, as in a CSV file.
-        keys = [each.name.partition("=")[0] for each in path.rglob("*=*") if each.is_dir()] if path.is_dir() else []
-        self._keys = pa.schema(dict.fromkeys(keys, pa.string()))
+        self._file, path = file, Path(file.path).absolute()
+        for pattern, kind in _TABLE_FORMATS.items():
+            if path.is_dir() and any(path.glob(pattern)):
+                raise BadInput(
+                    f"{file} is a table of {kind}, whose folder keeps files that were replaced. Export it as Parquet."
+                )
+        with self._reading():
+            self._files, self._keys = _opened(path)
+            indices = (self._files.schema.pandas_metadata or {}).get("index_columns", [])
+            # pandas stores an index of evenly spaced numbers as a note, and row numbers where rows were filtered.
+            notes = [each for each in indices if isinstance(each, dict) and each["name"]]
+            self._ranges = {each["name"]: range(each["start"], each["stop"], each["step"]) for each in notes}
+        self._types = dict.fromkeys(self._ranges, pa.int64()) | {each.name: each.type for each in self._files.schema}
+        stored = [
+            name for name, kind in self._types.items() if not (_UNNAMED.match(name) and pa.types.is_integer(kind))
+        ]
+        self._stored = sorted(stored, key=lambda name: name not in [*self._ranges, *indices])
+        if not stored:
+            raise BadInput(f"{file} is a folder without Parquet files." if path.is_dir() else f"{file} has no columns.")
+        self.names = respelled([_UNNAMED.sub("", name) for name in self._stored], [*needed, *optional])
+        require(file, self.names, needed)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            opened = partial(
-                pa.dataset.dataset, path, format="parquet", partitioning=pa.dataset.HivePartitioning(self._keys)
-            )
-            files = opened()
-            # Left to itself, it would read only the first file's columns, in that file's types.
-            schemas = [files.schema, *(self._without_keys(each.physical_schema) for each in files.get_fragments())]
-            frame = opened(schema=pa.unify_schemas(schemas, promote_options="permissive")).to_table().to_pandas()
+            yield
+        except MemoryError:
+            raise
         except (pa.ArrowException, ValueError, TypeError, KeyError) as error:
             # The last three come from damaged pandas metadata, or from values that Python's types cannot hold.
             reason, named = str(error).partition("\n")[0].split("': ")[-1], re.search(r"'(/.+?)'[.:]", str(error))
-            what = f" is a folder whose file {Path(named[1]).name!r}" if named and path.is_dir() else ""
-            raise BadInput(f"{file}{what} cannot be read as Parquet: {reason}") from None
-        # pandas stores row numbers as an index too, where rows were filtered.
-        numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-        try:
-            self._frame = frame.reset_index(drop=numbered or set(frame.index.names) <= set(frame.columns))
-        except ValueError as error:
-            raise BadInput(f"{file} uses a name twice in its index and columns ({error}). Rename one.") from None
-        if self._frame.columns.empty:
-            raise BadInput(f"{file} is a folder without Parquet files." if path.is_dir() else f"{file} has no columns.")
-        self._file = file
-        self.names = respelled([str(name) for name in self._frame.columns], [*needed, *optional])
-        self._frame.columns = pd.Index(self.names)
-        require(file, self.names, needed)
+            in_folder = Path(self._file.path).is_dir()
+            what = f" is a folder whose file {Path(named[1]).name!r}" if named and in_folder else ""
+            raise BadInput(f"{self._file}{what} cannot be read as Parquet: {reason}") from None
 
-    def _without_keys(self, schema: pa.Schema) -> pa.Schema:
-        return pa.schema(each for each in schema if each.name not in self._keys.names)
+    def _columns(self, names: Sequence[str]) -> pd.DataFrame:
+        own = dict(zip(self.names, self._stored, strict=True))
+        stored, in_files = [own[name] for name in names], set(self._files.schema.names)
+        with self._reading():
+            table = self._files.to_table([name for name in stored if name in in_files])
+            # As floats, which is what a null would make of them, large whole numbers would merge.
+            exact = [each.type for each in table.columns if pa.types.is_integer(each.type) and each.null_count]
+            frame = table.to_pandas(
+                ignore_metadata=True, types_mapper={each: pd.ArrowDtype(each) for each in exact}.get
+            )
+            for name in set(stored) - in_files:
+                frame.insert(stored.index(name), name, self._ranges[name])
+        frame.columns = pd.Index(names)
+        return frame
 
     def name_first(self, name: str) -> None:
         self.names[0] = name
-        self._frame.columns = pd.Index(self.names)
 
     def unnamed(self) -> list[int]:
         return [i for i, name in enumerate(self.names) if not name]
 
     def is_numeric(self, name: str) -> bool:
-        return pd.api.types.infer_dtype(self._frame[name]) in ("floating", "integer", "decimal", "empty")
+        kind = self._types[self._stored[self.names.index(name)]]
+        return str(kind).startswith(("int", "uint", "halffloat", "float", "double", "decimal", "null"))
 
     def frame(
         self,
@@ -74,11 +97,11 @@ class ParquetTable:
         date_format: str | None = None,
         remedy: str = "",
     ) -> pd.DataFrame:
-        frame = self._frame[[*ids, *labels, *times, *numbers]].copy(deep=False)
+        frame = self._columns([*ids, *labels, *times, *numbers])
         for name in frame.select_dtypes(exclude="number"):
-            self._check_values(name, frame[name])
+            self._check_values(str(name), frame[name])
         for name in times:
-            if name in self._keys.names and not frame[name].hasnans:
+            if name in self._keys and not frame[name].hasnans:
                 frame[name] = read_times(pa.array(frame[name].to_numpy(object)), date_format, lambda _: str(self._file))
             if date_format == SERIAL and frame[name].dtype.kind in "iuf":
                 frame[name] = serial_dates(frame[name].to_numpy(dtype=float, na_value=float("nan")))
@@ -93,3 +116,21 @@ class ParquetTable:
                 array.validate(full=True)
             except pa.ArrowInvalid as error:
                 raise BadInput(f"{self._file} is damaged in column {name!r}: {error}") from None
+
+
+def _opened(path: Path) -> tuple[pa.dataset.Dataset, list[str]]:
+    """The files, and the columns that only the names of their folders hold. Those stay text, as in a CSV file."""
+    pa.array(pd.PeriodIndex([], freq="D").array)  # This tells Arrow of pandas' types, before a file has one.
+    schemas = [each.physical_schema for each in pa.dataset.dataset(path, format="parquet").get_fragments()]
+    names = {each.name.partition("=")[0] for each in path.rglob("*=*") if each.is_dir()} if path.is_dir() else set()
+    keys = pa.schema(dict.fromkeys(sorted(names.difference(*(each.names for each in schemas))), pa.string()))
+    if not all(each.equals(schemas[0]) for each in schemas):
+        schemas = [pa.schema(map(_plain, each)) for each in schemas]
+    # Left to itself, it would read only the first file's columns, in that file's types.
+    schema = pa.unify_schemas([*schemas, keys], promote_options="permissive")
+    return pa.dataset.dataset(path, schema, "parquet", partitioning=pa.dataset.HivePartitioning(keys)), keys.names
+
+
+def _plain(field: pa.Field) -> pa.Field:
+    """In a type that merges with those of other programs for the same values."""
+    return field.with_type(without_views(field.type.value_type if pa.types.is_dictionary(field.type) else field.type))

@@ -79,6 +79,9 @@ def _report(error: BaseException, args: Namespace) -> int:
     if isinstance(error, BadInput | InputError):
         tell(f"error: {spelled(error.message, options_of(args)) if isinstance(error, InputError) else error}")
         return BAD_INPUT
+    if isinstance(error, MemoryError):
+        tell("error: There is not enough memory. Pass fewer series at a time, or use Dask or Spark from Python.")
+        return BAD_INPUT
     if isinstance(error, OSError):
         cause = f"{error.strerror}: {error.filename!r}." if error.filename else str(error.strerror or error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

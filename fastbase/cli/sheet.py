@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from ..frames.totals.request import GROUPING
 from ..runtime.caching import cached_property
 from ..runtime.jit import Ints
 from ..runtime.sums import offsets_of, ranges
-from .files import TITLE_ROWS, File, header_row, require, respelled, tidy, unguarded
+from .files import TITLE_ROWS, UNCOMPUTED, File, header_row, require, respelled, tidy, unguarded
 from .terminal import BadInput, InputWarning, listed
 
 
@@ -48,6 +48,10 @@ class Sheet:
             raise BadInput(f"{file} has no header in its first {TITLE_ROWS} rows.")
         at = header_row(top, [*needed, *optional])
         names = respelled([unguarded(tidy(name)) for name in top[at]], [*needed, *optional])
+        # R's write.table numbers the rows, and leaves that column out of the header.
+        body = [row for row in top[at + 1 :] if row]
+        if body and all(len(row) == len(names) + 1 and row[0] == str(i) and row[-1] for i, row in enumerate(body, 1)):
+            names = ["", *names]
         also = f"If cells are not separated by {separator!r}, pass {file.prefix}separator." if separator else ""
         require(file, [name for name in names if name], needed, also)
         names = names[: max(i for i, name in enumerate(names) if name) + 1]
@@ -102,7 +106,25 @@ class Sheet:
         """The cells of these columns, one column after another. An empty one is null."""
         if repeated := [name for name in names if len(self._places[name]) > 1]:
             raise BadInput(f"{self.file} has several columns called {repeated[0]!r}. Rename or drop all but one.")
-        return self._columns([self._places[name][0] for name in names])
+        cells = self._columns([self._places[name][0] for name in names])
+        if self.separator is None and (at := pc.index(cells, UNCOMPUTED).as_py()) >= 0:
+            raise BadInput(
+                f"{self.file} has a formula that was never computed, in column {names[at // len(self)]!r} of "
+                f"{self.row(at % len(self))}. Open the workbook in a spreadsheet and save it."
+            )
+        return cells
+
+    def without_notes(self, time: str) -> Sheet:
+        """Without the rows of units, codes and sources that statistics offices put under the header."""
+        top = replace(self, starts=self.starts[:TITLE_ROWS], widths=self.widths[:TITLE_ROWS])
+        texts, notes = top.text(time).to_pylist(), 0
+        while notes < len(texts) and not re.search(r"\d", texts[notes] or "".join(top._cells(notes))):
+            notes += 1
+        if notes in (0, len(texts)):
+            return self
+        message = f"{self.file} has {notes} row(s) without a time under its header, which are skipped: {self.row(0)}."
+        warnings.warn(message, InputWarning, stacklevel=1)
+        return replace(self, starts=self.starts[notes:], widths=self.widths[notes:])
 
     def _columns(self, places: Sequence[int]) -> pa.Array:
         at = np.array(places, dtype=np.int64)[:, None]
@@ -115,8 +137,10 @@ class Sheet:
 
     def row(self, index: int) -> str:
         """Name a row in a message by its cells."""
-        cells = self.cells.slice(self.starts[index], self.widths[index]).to_pylist()
-        return f"the row {_shown(cells)}"
+        return f"the row {_shown(self._cells(index))}"
+
+    def _cells(self, row: int) -> list[str]:
+        return list(self.cells.slice(self.starts[row], self.widths[row]).to_pylist())
 
     def check_filled(self, *names: str) -> None:
         """Every row must have at least one of these columns filled."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .delimited import read_csv
 from .files import STANDARD, File
-from .keys import read_labels, read_times
+from .keys import read_labels, read_times, workbook_dates
 from .numerals import is_text, read_numbers
 from .parquet import PARQUET, ParquetTable
 from .sheet import Sheet
@@ -36,7 +36,7 @@ class TextTable:
         return self._sheet.unnamed()
 
     def is_numeric(self, name: str) -> bool:
-        return not is_text(self._sheet.text(name))
+        return not is_text(self._sheet.text(name), self._sheet.file.na_values)
 
     def frame(
         self,
@@ -48,13 +48,18 @@ class TextTable:
         remedy: str = "",
     ) -> pd.DataFrame:
         """These columns. ``labels`` are like ``ids``, but may be empty. ``remedy`` is advice on a bad number."""
-        sheet = self._sheet
+        sheet = self._sheet.without_notes(times[0]) if times else self._sheet
         for names in (ids, *zip(times)):
             sheet.check_filled(*names)
         sheet.refuse_totals(ids)
         columns = {name: read_labels(sheet.text(name)) for name in [*ids, *labels]}
         for name in times:
-            columns[name] = read_times(sheet.text(name), date_format, lambda row: f"In {sheet.file}, {sheet.row(row)}")
+            dates = None if sheet.separator else workbook_dates(sheet.text(name), date_format, name)
+            columns[name] = (
+                dates
+                if dates is not None
+                else read_times(sheet.text(name), date_format, lambda row: f"In {sheet.file}, {sheet.row(row)}")
+            )
         values = pd.DataFrame(read_numbers(sheet, numbers, remedy).T, columns=pd.Index(numbers), copy=False)
         return pd.concat([pd.DataFrame(columns, copy=False), values], axis=1)
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import datetime as dt
 import re
 import warnings
-from collections.abc import Collection, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
+from zipfile import ZipFile
 
 import pyarrow as pa
 
 from .delimited import as_lists
-from .files import File
+from .files import UNCOMPUTED, File
 from .sheet import Sheet
 from .terminal import BadInput, listed, missing_extra
 
@@ -44,16 +45,41 @@ def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
     found = {}
     with open(file.path, "rb") as stream, warnings.catch_warnings(action="ignore"):  # Of styles that it lacks.
         try:
-            with closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
-                names = [sheet.title for sheet in book.worksheets]
-                for sheet in (each for each in book.worksheets if file.sheet in (None, each.title)):
-                    sheet.reset_dimensions()  # Some programs state too few rows.
-                    found[sheet.title] = as_lists([*map(_text, row)] for row in sheet.values)
+            book = openpyxl.load_workbook(stream)
+            computed = cache(lambda: openpyxl.load_workbook(stream, data_only=True))
+            # Programs that cannot compute ask Excel to, and store nothing or zero.
+            unknown = [None, *[0] * (b'fullCalcOnLoad="1"' in ZipFile(stream).read("xl/workbook.xml"))]
+            names = [sheet.title for sheet in book.worksheets]
+            for sheet in (each for each in book.worksheets if file.sheet in (None, each.title)):
+                found[sheet.title] = as_lists(iter(_rows(sheet, computed, unknown)))
+        except MemoryError:
+            raise
         except Exception as error:  # A damaged file raises whatever its zip or XML reader does.
             raise BadInput(f"{file} cannot be read as a workbook: {error}") from None
     if file.sheet is not None and not found:
         raise BadInput(f"{file} has no sheet {file.sheet!r} among {listed(names)}.")
     return found
+
+
+def _rows(sheet: Any, computed: Callable[[], Any], unknown: list[int | None]) -> list[list[str]]:
+    def text(cell: Any) -> str:
+        if cell.data_type != "f":
+            return _text(cell.value)
+        result = computed()[sheet.title].cell(cell.row, cell.column)
+        return UNCOMPUTED if result.data_type == "n" and result.value in unknown else _text(result.value)
+
+    # Its own ways to list the cells make every empty one too, up to the last that has a style.
+    cells = {at: text(cell) for at, cell in sheet._cells.items() if cell.value is not None}
+    width = max((column for _, column in cells), default=0)
+    # A label that is merged down several rows is that of each. An amount, in the last column, is not.
+    for each in sheet.merged_cells.ranges:
+        if each.min_col < width and (label := cells.get((each.min_row, each.min_col))):
+            cells |= {(row, each.min_col): label for row in range(each.min_row, each.max_row + 1)}
+    rows: dict[int, list[str]] = {}
+    for (row, column), value in sorted(cells.items()):
+        own = rows.setdefault(row, [])
+        own += [*[""] * (column - 1 - len(own)), value]
+    return list(rows.values())
 
 
 def _text(cell: Any) -> str:

@@ -91,6 +91,13 @@ def _workable(array: Any) -> Any:
     return array
 
 
+def without_views(kind: Any) -> Any:
+    """An Arrow type that every function takes, for the same values."""
+    import pyarrow as pa
+
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
+
+
 def storage(array: Any) -> Any:
     """What a chunked array of an extension type, such as UUID, is made of. Any other as it is."""
     kind = getattr(array.type, "storage_type", None)

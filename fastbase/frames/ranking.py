@@ -167,9 +167,7 @@ def _rank_arrow(array: Any) -> tuple[Ints, int]:
         lambda rows: array.unify_dictionaries() if is_coded else array[rows].dictionary_encode(), pieces
     )
     lists = [each.chunk(0).dictionary for each in encoded]
-    words = pa.concat_arrays(
-        [each.cast(pa.large_string()) if str(each.type) == "string_view" else each for each in lists]
-    )
+    words = pa.concat_arrays([each.cast(arrow.without_views(each.type)) for each in lists])
     order = np.arange(len(words))
     if not (is_coded and array.type.ordered):
         order = np.asarray(pc.rank(words, tiebreaker="dense")).astype(np.int64) - 1

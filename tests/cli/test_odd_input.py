@@ -18,7 +18,6 @@ def table(**columns):
     ("data", "words", "cause"),
     [
         (table().replace_schema_metadata({"pandas": "{"}), "", "cannot be read as Parquet"),
-        (table().replace_schema_metadata({"pandas": "[]"}), "", "cannot be read as Parquet"),
         (table(ds=pa.array([3_000_000] * 4, pa.date32())), "", "cannot be read as Parquet"),
         (table(ds=pa.array([10**15] * 4, pa.timestamp("ms", "Europe/Berlin"))), "", "past the year 9999"),
         (table(unique_id=BYTES.view(pa.string())), "", "'odd.parquet'"),
@@ -27,7 +26,6 @@ def table(**columns):
         (table(y=BYTES), "", "must be numeric"),
         (table(ds=BYTES).drop_columns("unique_id"), "--wide", "must hold dates"),
         (pa.table({}), "--wide", "has no columns"),
-        (pa.table(table().to_pandas().set_index(["y", DAYS], drop=False)), "", "uses a name twice"),
     ],
 )
 def test_odd_parquet(cli, data, words, cause):

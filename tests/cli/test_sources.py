@@ -1,6 +1,8 @@
 """Workbooks, folders, calendars and totals on the command line."""
 
 import datetime as dt
+import re
+import zipfile
 from pathlib import Path
 
 import duckdb
@@ -161,3 +163,128 @@ def test_days_match_whether_or_not_their_file_spans_a_change_of_the_clocks(cli):
     data.to_csv("data.csv", index=False)
     fb.backtest(data, 2, fb.Naive()).to_csv("rows.csv", index=False)
     assert cli("evaluate rows.csv data.csv --metrics mase --season-length 1").frame()["mase"].item() == 1.5
+
+
+WEEK = pd.date_range("2024-01-01", periods=7)
+TWO = frame(range(14), [*WEEK] * 2, ["a"] * 7 + ["b"] * 7)
+LAST = [["a", "2024-01-08", 6], ["b", "2024-01-08", 13]]
+
+
+def test_merged_labels_fill_their_rows(cli):
+    TWO.set_index(["unique_id", "ds"]).to_excel("a.xlsx")
+    assert last_values(cli, "a.xlsx") == LAST
+
+
+@pytest.mark.parametrize(("stored", "asks", "value"), [("", 0, None), ("0", 1, None), ("0", 0, 0), ("10", 1, 10)])
+def test_a_formula_counts_only_once_computed(cli, stored, asks, value):
+    workbook(data=[[*HEADER, "note"], [*ROWS[0], "=1+1"], [*ROWS[1][:2], "=5*2"]])
+    with zipfile.ZipFile("a.xlsx") as old, zipfile.ZipFile("b.xlsx", "w") as new:
+        for name in old.namelist():
+            text = re.sub(r"(5\*2</f>)<v ?(/>|></v>)", rf"\1<v>{stored}</v>", old.read(name).decode())
+            new.writestr(name, text.replace('fullCalcOnLoad="1"', f'fullCalcOnLoad="{asks}"'))
+    if value is None:
+        assert "formula that was never computed, in column 'y'" in cli("forecast --h 1 b.xlsx").error()
+    else:
+        assert last_values(cli, "b.xlsx")[0][2] == value
+
+
+def test_one_date_typed_as_text(cli):
+    workbook(data=[HEADER, *ROWS, ["007", "15/01/2024", 3]])
+    assert last_values(cli, "a.xlsx") == [["007", "2024-01-16", 3]]
+    workbook(data=[HEADER, *(["007", day, 1] for day in WEEK[:2]), ["007", "03/01/2024", 3]])
+    assert "--date-format '%d/%m/%Y'" in cli("forecast --h 1 a.xlsx").error()
+    assert last_values(cli, "a.xlsx --date-format %d/%m/%Y") == [["007", "2024-01-04", 3]]
+
+
+def test_a_delta_table_is_refused(cli):
+    Path("table/_delta_log").mkdir(parents=True)
+    TWO.to_parquet("table/old.parquet")
+    assert "Delta" in cli("forecast --h 1 table").error()
+
+
+@pytest.mark.parametrize("by", ["unique_id", "ds"])
+def test_a_folder_that_polars_partitioned(cli, by):
+    pytest.importorskip("polars").from_pandas(TWO).write_parquet("folder", partition_by=by)
+    assert last_values(cli, "folder") == LAST
+
+
+@pytest.mark.parametrize("first", ["Float32", "Int64", "int8"])
+def test_files_of_different_types_round_nothing(cli, first):
+    Path("folder").mkdir()
+    TWO[:7].astype({"y": first, "unique_id": "category"}).to_parquet("folder/1.parquet")
+    TWO[7:].assign(y=0.1).to_parquet("folder/2.parquet")
+    assert [row[2] for row in last_values(cli, "folder")] == [6, 0.1]
+
+
+def test_large_ids_beside_a_null_stay_apart(cli):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    pq.write_table(
+        pa.table({"shop": ["s"] * 3, "item": [2**60, 2**60 + 1, None], "ds": [1] * 3, "y": [1, 2, 3]}), "a.pq"
+    )
+    assert list(cli("aggregate a.pq --id-col shop item").frame()["y"]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("index", [WEEK, WEEK.rename("ds"), WEEK.to_period().rename("ds"), pd.RangeIndex(7, name="ds")])
+def test_the_index_of_a_pandas_frame(cli, index):
+    pd.DataFrame({"y": range(7)}, index).to_parquet("a.parquet")
+    assert last_values(cli, "a.parquet --no-id")[0][1] == last_values(cli, "a.parquet --wide")[0][2] == 6
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_text(cli, suffix):
+    TWO.to_csv(name := f"a.csv.{suffix}", index=False)
+    assert last_values(cli, name) == LAST
+    Path(name).write_bytes(Path(name).read_bytes()[:-30])
+    assert "cannot be unpacked" in cli("forecast --h 1", name).error()
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (",y\n2024-01-01,1\n2024-01-02,6\n", "--wide"),
+        (",y\n2024-01-01,1\n2024-01-02,6\n", "--no-id"),
+        ('"","ds","y"\n"1",2024-01-01,1\n"2",2024-01-02,6\n', "--no-id"),
+        ('"ds"\t"y"\n"1"\t2024-01-01\t1\n"2"\t2024-01-02\t6\n', "--no-id"),
+        ("Title;Trips\nCode;0123\n;millions\n2024-01-01;:\n2024-01-02;6\n", "--wide --na-values :"),
+        ("ds,y\n2024-01-01,6\n2024-01-02,-999.0\n", "--no-id --na-values -999"),
+    ],
+)
+def test_what_pandas_r_and_statistics_offices_write(cli, text, options):
+    Path("a.csv").write_text(text)
+    assert last_values(cli, f"a.csv {options}")[0][-2:] == ["2024-01-03", 6]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv"])
+@pytest.mark.parametrize("zone", ["UTC", None])
+def test_local_midnights_stored_in_utc(cli, name, zone):
+    data = frame(range(40), pd.date_range("2024-03-10", periods=40, tz="Europe/Berlin").tz_convert(zone))
+    data.to_parquet(name) if name.endswith("t") else data.to_csv(name, index=False)
+    assert "--timezone" in cli("forecast --h 1", name).error()
+    assert last_values(cli, f"{name} --timezone Europe/Berlin") == [["a", "2024-04-19 00:00:00+02:00", 39]]
+
+
+def test_a_guarded_id_gains_nothing_on_a_second_pass(cli):
+    TWO.replace("a", "=A1").to_csv("a.csv", index=False)
+    assert cli("aggregate a.csv -o b.csv").status == cli("aggregate b.csv -o c.csv").status == 0
+    assert Path("b.csv").read_text() == Path("c.csv").read_text()
+
+
+def test_running_out_of_memory_is_no_fault_of_ours(cli, monkeypatch):
+    TWO.to_csv("a.csv", index=False)
+    monkeypatch.setattr(fb, "forecast", lambda *_, **__: bytearray(1 << 60))
+    assert "not enough memory" in cli("forecast --h 1 a.csv").error()
+
+
+def test_the_last_value_needs_to_know_the_series(cli):
+    TWO.rename(columns={"unique_id": "sku"}).assign(store="s").to_csv("a.csv", index=False)
+    assert "--id-col" in cli("aggregate a.csv --to W --by store --how last").error()
+
+
+def test_a_far_cell_with_a_style_costs_nothing(cli):
+    workbook(data=[HEADER, *ROWS])
+    book = openpyxl.load_workbook("a.xlsx")
+    book["data"]["XFD1048576"].number_format = "0.0"
+    book.save("a.xlsx")
+    assert last_values(cli, "a.xlsx") == [["007", "2024-01-15", 2.125]]

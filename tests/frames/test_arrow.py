@@ -273,3 +273,9 @@ def test_other_encodings_of_columns(encode, shuffle):
         400,
         200,
     ]
+
+
+def test_shuffled_binary_ids():
+    pl = pytest.importorskip("polars")
+    data = pl.DataFrame({"unique_id": [b"\xff", b"a", b"\xff", b"b", b"a"], "ds": [1, 1, 2, 1, 2], "y": range(5)})
+    assert fb.forecast(data, 1, fb.Naive()).drop("ds").rows() == [(b"a", 4), (b"b", 3), (b"\xff", 2)]

@@ -287,8 +287,11 @@ def remedy(fitting: Calendar, differences: Differences, lookup: Lookup) -> Text:
     if fineness >= _JITTER and near_steps and not few_odd and (jitter := _for_jitter(time_type, typical, lookup)):
         return jitter
     if is_fine and lengths.min() > time_type.per_day // 2:
-        local = Code(", after .dt.tz_convert() to local time", ", from times that are local")
-        days = Text(" If the time of day does not matter, drop it with ", aggregate_call(to="D"), local, ".")
+        local = Code(".dt.tz_convert()", "--timezone")
+        days = Text(
+            " If they are local times in UTC, convert them with ", local,
+            ". If the time of day does not matter, drop it with ", aggregate_call(to="D"), ".",
+        )  # fmt: skip
         return Text(correct, days)
     if few_odd:
         return correct

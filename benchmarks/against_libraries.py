@@ -12,7 +12,7 @@ import fastbase as fb
 from . import peers
 from .against_statsforecast import same_forecasts
 from .timing import Race, Stopwatch
-from .workloads import DAILY, MONTHLY
+from .workloads import DAILY, MONTHLY, invoice_lines
 
 
 def frames(watch: Stopwatch) -> Iterator[Race]:
@@ -56,6 +56,15 @@ def totals(watch: Stopwatch) -> Iterator[Race]:
     ours, work = partial(fb.aggregate, data, to="W", partial="keep"), "`aggregate`, daily to weeks"
     yield watch.race(work, "Polars' `group_by`", 5, ours, [by_week], same)
     yield watch.race(work, "Polars' `group_by_dynamic` with `set_sorted`", None, ours, [dynamic], same)
+
+    lines = invoice_lines(watch.share)
+    table = pl.from_pandas(lines)
+
+    def by_day() -> pl.DataFrame:
+        return table.group_by("unique_id", pl.col("ds").dt.truncate("1d")).agg(total).sort("unique_id", "ds")
+
+    ours, work = partial(fb.aggregate, lines, to="D"), "`aggregate`, 2 million lines stamped to the second, to days"
+    yield watch.race(work, "Polars' `group_by` and sort", 2, ours, [by_day], same)
 
 
 def arrays(watch: Stopwatch) -> Iterator[Race]:

@@ -70,6 +70,7 @@ SHAPES: dict[str, Case] = {
         fb.forecast, w.zoned(Workload(1250, 8760, "h", 24, 24).scaled(share).frame()), 24
     ),
     "`aggregate` to weeks": calling("aggregate", DAILY, to="W"),
+    "`split`": calling("split", DAILY, DAILY.h),
     "`leaderboard`, 5 windows": calling("leaderboard", DAILY, DAILY.h, n_windows=5),
     "`backtest`, 5 windows": calling("backtest", DAILY, DAILY.h, n_windows=5),
     "`evaluate` of that backtest": _scoring(fb.evaluate),

@@ -91,6 +91,14 @@ def distinct_objects(data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(unique_id=pd.Series(data["unique_id"].to_numpy().astype(str).tolist(), dtype=object))
 
 
+def invoice_lines(share: float) -> pd.DataFrame:
+    """Two years of sales of 1,000 products, in order of time."""
+    rng, rows = np.random.default_rng(0), int(2_000_000 * share)
+    times = pd.Timestamp("2023") + pd.to_timedelta(np.sort(rng.integers(0, 730 * 86_400, rows)), "s")
+    ids = pd.Series([f"item {i}" for i in range(1000)]).array.take(rng.integers(0, 1000, rows))
+    return pd.DataFrame({"unique_id": ids, "ds": times, "y": rng.integers(1, 9, rows).astype(float)})
+
+
 def user_backtest(rows: pd.DataFrame) -> pd.DataFrame:
     """One model's column of a backtest, as a user would bring it."""
     noise = np.random.default_rng(0).normal(size=len(rows))

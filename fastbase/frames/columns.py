@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -54,8 +54,14 @@ def repeat(values: pd.Series, counts: Ints) -> pd.Series:
     return pd.Series(repeated, dtype=dtype, name=values.name, copy=False)
 
 
-def take_rows(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
-    taken = pd.DataFrame({i: take(frame.iloc[:, i], rows) for i in range(frame.shape[1])}, copy=False)
+def take_rows(frame: pd.DataFrame, rows: Ints, ready: Mapping[Hashable, pd.Series] | None = None) -> pd.DataFrame:
+    """``ready`` holds some of the columns, already taken."""
+
+    def of_column(values: pd.Series) -> pd.Series:
+        return ready[values.name] if ready and values.name in ready else take(values, rows)
+
+    columns = threads.run(of_column, [frame.iloc[:, i] for i in range(frame.shape[1])], large=len(rows) > threads.PIECE)
+    taken = pd.DataFrame(dict(enumerate(columns)), copy=False)
     taken.columns, taken.index = frame.columns, frame.index.take(rows)
     return taken
 

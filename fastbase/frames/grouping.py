@@ -41,7 +41,9 @@ class Groups:
 
     def rows(self) -> Ints:
         """The frame's row numbers, series after series."""
-        arranged = ranges(self.starts, self.ends - self.starts)
+        return self.in_frame(ranges(self.starts, self.ends - self.starts))
+
+    def in_frame(self, arranged: Ints) -> Ints:
         return arranged if self.order is None else self.order[arranged]
 
     def owner(self, arranged: int) -> int:

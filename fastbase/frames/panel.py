@@ -16,7 +16,7 @@ from ..runtime.scans import ValueCounts, first_infinite, observed_span
 from ..runtime.sums import Sums, offsets_of, ranges
 from ..runtime.warning import Warnings
 from .arrow import Restore, as_pandas, unchanged
-from .columns import as_floats, take_rows
+from .columns import as_floats, repeat, take_rows
 from .grid import Grid, read_grid
 from .grouping import Groups
 from .keys import Keys
@@ -252,32 +252,45 @@ def sub_panel(panel: Panel, begin: Ints, end: Ints) -> Panel[Any]:
 def own_rows(panel: Panel, begin: Ints, end: Ints, padding: bool) -> tuple[pd.DataFrame, Ints]:
     """The source frame's rows in periods ``begin[s]:end[s]``, sorted, and the period after each series' last, or 0.
 
-    ``padding`` adds the rows before period 0.
+    ``padding`` adds the rows before period 0, which must then be the first.
     """
     assert panel.source is not None
     frame, groups = panel.source.frame, panel.source.groups
     schema, time_type = panel.metadata.schema, panel.metadata.time_type
-    rows = groups.rows()
-    series = np.repeat(np.arange(len(panel)), groups.ends - groups.starts)
-    ticks = time_type.ticks(column(frame, schema.time_col, "time_col"))[rows].astype(np.int64)
-    periods = panel.timeline.find(series, ticks)[0]
-    inside = (periods < end[series]) & (periods >= begin[series])
-    chosen = inside | ((periods < 0) & (end > 0)[series] & padding)
-    result = take_rows(frame, rows[chosen])
-    if schema.gaps != "zero" or np.count_nonzero(inside) == (end - begin).sum():
+    ticks = time_type.ticks(column(frame, schema.time_col, "time_col"))
+    first, stop = (_first_row_from(panel, ticks, each) for each in (begin, end))
+    padded = (_first_row_from(panel, ticks, 0 * end) - groups.starts) * (padding & (end > 0))
+    sizes, filled = stop - first + padded, np.flatnonzero(stop > first)
+    rows = groups.in_frame(ranges(first - padded, sizes))
+    result = take_rows(frame, rows, {name: repeat(ids, sizes) for name, ids in panel.keys.columns.items()})
+    if schema.gaps != "zero" or (stop - first == end - begin).all():
         after = np.zeros_like(end)
-        after[series[inside]] = periods[inside] + 1
-        return _with_times(result, time_type.column(ticks[chosen])) if time_type.date_format else result, after
+        after[filled] = panel.timeline.find(filled, ticks[groups.in_frame(stop[filled] - 1)].astype(np.int64))[0] + 1
+        return _with_times(
+            result, time_type.column(ticks[rows].astype(np.int64))
+        ) if time_type.date_format else result, after
 
-    padded = np.bincount(series[chosen & ~inside], minlength=len(panel))
-    counts = padded + end - begin
-    places = np.empty(len(rows), dtype=np.int64)
-    places[chosen & ~inside] = ranges(offsets_of(counts)[:-1], padded)
-    places[inside] = (offsets_of(counts)[1:] - end)[series[inside]] + periods[inside]
+    counts, series, ticks = padded + end - begin, np.repeat(np.arange(len(panel)), sizes), ticks[rows].astype(np.int64)
+    places, inside = ranges(offsets_of(counts)[:-1], sizes), ranges(offsets_of(sizes)[:-1] + padded, stop - first)
+    places[inside] = (offsets_of(counts)[1:] - end)[series[inside]] + panel.timeline.find(
+        series[inside], ticks[inside]
+    )[0]
     times = panel.timeline.ticks(np.repeat(np.arange(len(panel)), counts), ranges(begin - padded, counts))
-    times[places[chosen]] = ticks[chosen]
+    times[places] = ticks
     keys = {**panel.keys.repeat(counts), schema.time_col: time_type.column(times)}
-    return _with_zero_rows(result, places[chosen], keys, schema), np.where(end > begin, end, 0)
+    return _with_zero_rows(result, places, keys, schema), np.where(end > begin, end, 0)
+
+
+def _first_row_from(panel: Panel, ticks: np.ndarray, periods: Ints) -> Ints:
+    """By series: the first of its arranged rows at or after a period. It bisects all series at once."""
+    assert panel.source is not None
+    groups = panel.source.groups
+    low, high = groups.starts.copy(), groups.ends.copy()
+    while len(series := np.flatnonzero(low < high)):
+        middle = (low[series] + high[series]) // 2
+        before = panel.timeline.find(series, ticks[groups.in_frame(middle)].astype(np.int64))[0] < periods[series]
+        low[series], high[series] = np.where(before, middle + 1, low[series]), np.where(before, high[series], middle)
+    return low
 
 
 def _with_zero_rows(frame: pd.DataFrame, places: Ints, keys: dict[Hashable, pd.Series], schema: Schema) -> pd.DataFrame:

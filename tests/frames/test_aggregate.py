@@ -1,5 +1,7 @@
 """``aggregate``, with pandas as its slow twin."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -232,3 +234,16 @@ def test_hours_numbered_from_one_stay_in_their_day(on_dask):
 def test_a_nested_list_in_by_is_named():
     with pytest.raises(TypeError, match="list of such lists"):
         fb.aggregate(sales(), by=[[["store"]]], **KEYS)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Kathmandu", "America/New_York"])
+@pytest.mark.parametrize(("skipped", "days"), [(0, 9), (1, 7)])
+def test_minutes_are_judged_by_their_own_step_and_fall_into_local_days(zone, skipped, days):
+    data = panel(series=2, length=10 * 1440, freq="min", start=pd.Timestamp("2024-03-05", tz=zone))
+    data = data[data["ds"] < pd.Timestamp("2024-03-14", tz=zone)]
+    data = data[data["ds"].rank(method="dense").between(1 + skipped, data["ds"].nunique() - skipped)]
+    expected = data.groupby(["unique_id", data["ds"].dt.normalize()])["y"].sum()
+    with pytest.warns(fb.DataWarning, match="only in part") if skipped else nullcontext():
+        totals = fb.aggregate(data.sample(frac=1), to="D").set_index(["unique_id", "ds"])["y"]
+    assert len(totals) == 2 * days
+    assert_allclose(totals, expected[totals.index])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...runtime.errors import Argument, DataError, Text, aggregate_call
-from ...runtime.jit import Ints
+from ...runtime.jit import Ints, OutInts, kernel
 from ...runtime.sums import run_starts
 from ...runtime.warning import Warnings
 from ..columns import looked_up
@@ -16,10 +16,11 @@ from ..time.calendars import Calendar, Days, Fixed
 from ..time.differences import count_differences
 from ..time.frequency import named, stated
 from ..time.inference import Lookup, infer
-from ..time.time_types import TimeType
+from ..time.time_types import LARGEST, NULL, TimeType
 from .request import Request
 
 KEEP = Text(Argument("partial", "keep"), " keeps them, and ", Argument("freq"), " states the step of the rows.")
+_QUARTER_HOURS = 96
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,12 @@ class Plan:
         if request.to is None or not len(times):
             return cls(request, time_type, edges, np.ones(len(times)))
         both = np.union1d(times, cutoffs)
-        calendar = _own_calendar(request, time_type, both) or _plain(time_type)
-        slack = 1 if request.is_forecast else _usual_wait(calendar, times)
-        before, after = _beside(calendar, both[:1], -slack), _beside(calendar, both[-1:], slack)
+        first, last = both, both
+        if request.by_whole_days and np.diff(both).min(initial=LARGEST) < time_type.per_day // _QUARTER_HOURS:
+            first, last = both[both <= both[0] + time_type.per_day], both[both >= both[-1] - time_type.per_day]
+        calendar, wait = _step_and_wait(request, time_type, first)
+        later, longer = (calendar, wait) if last is first else _step_and_wait(request, time_type, last)
+        before, after = _beside(calendar, both[:1], -wait), _beside(later, both[-1:], longer)
         buckets = buckets_of(request.to, time_type, int(times[0]), np.concatenate([before, both[[0, -1]], after]))
         numbers = buckets.numbers(times)
         if (np.diff(numbers) < 0).any():
@@ -96,15 +100,45 @@ def _beside(calendar: Calendar, ticks: Ints, periods: int) -> Ints:
     return calendar.ticks(positions + periods * calendar.step, anchors)
 
 
-def _usual_wait(calendar: Calendar, times: Ints) -> int:
-    """The periods that may pass without a row: one or, where some pass every day as in transactions, up to a day's."""
-    waits, days = (
-        calendar.periods(times[:-1], times[1:])[0],
-        int(times[-1] - times[0]) / (calendar.time_type.per_day or 1),
-    )
-    if not 0 < days <= np.count_nonzero(waits > 1):
-        return 1
-    return max(int(min(waits.max(), waits.sum() / days)), 1)
+def _step_and_wait(request: Request, time_type: TimeType, times: Ints) -> tuple[Calendar, int]:
+    """The rows' calendar, and the periods from one to the next that are no sign of an end.
+
+    That is one or, where some are skipped every day as in transactions, the most that are: from a quarter of an
+    hour's to a day's.
+    """
+    calendar = _own_calendar(request, time_type, times) or _plain(time_type)
+    waits, days = calendar.periods(times[:-1], times[1:])[0], int(times[-1] - times[0]) / (time_type.per_day or 1)
+    if request.is_forecast or not 0 < days <= np.count_nonzero(waits > 1):
+        return calendar, 1
+    return calendar, max(int(np.clip(waits.max(), waits.sum() / days / _QUARTER_HOURS, waits.sum() / days)), 1)
+
+
+def telling_times(ticks: np.ndarray, time_type: TimeType) -> np.ndarray:
+    """All those of the first and the last day, and the first and last of each quarter of an hour between.
+
+    Every local day begins on such a quarter. So these settle a plan by whole days, without a sort of all the times.
+    """
+    size = time_type.per_day // _QUARTER_HOURS
+    first, last = (int(ticks.min()), int(ticks.max())) if len(ticks) else (NULL, NULL)
+    if not size or first == NULL or (count := last // size - first // size + 1) > len(ticks):
+        return ticks
+    bounds, kept = np.full((2, count), [[last], [first]]), np.empty(len(ticks), dtype=np.int64)
+    inner = first + time_type.per_day, last - time_type.per_day
+    at_ends = _quarter_bounds(ticks.astype(np.int64, copy=False), first // size * size, size, *inner, *bounds, kept)
+    return np.append(kept[:at_ends], bounds)
+
+
+@kernel
+def _quarter_bounds(
+    ticks: Ints, origin: int, size: int, begin: int, end: int, lowest: OutInts, highest: OutInts, kept: OutInts
+) -> int:
+    """Returns how many of the ticks are not between ``begin`` and ``end``, and were kept."""
+    count = 0
+    for i in range(len(ticks)):
+        at, kept[count] = np.uint64(ticks[i] - origin) // np.uint64(size), ticks[i]
+        lowest[at], highest[at] = min(lowest[at], ticks[i]), max(highest[at], ticks[i])
+        count += not begin < ticks[i] < end
+    return count
 
 
 def _plain(time_type: TimeType) -> Calendar:

@@ -14,6 +14,7 @@ from ...runtime.arguments import choice, several
 from ...runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from ..model_columns import ModelColumns
 from ..schema import CUTOFF, STEP, Schema, column, has_column, no_such_column
+from ..time.frequency import as_offset
 
 How = Literal["sum", "mean", "last"]
 Partial = Literal["drop", "keep"]
@@ -83,6 +84,13 @@ class Request:
     @property
     def is_forecast(self) -> bool:
         return self.values != [self.schema.target_col]
+
+    @property
+    def by_whole_days(self) -> bool:
+        """Whether data is added up into days or longer periods, so that most times of day do not matter."""
+        offset = as_offset(self.to, "to") if isinstance(self.to, str | pd.offsets.BaseOffset) else None
+        in_days = isinstance(offset, pd.offsets.Day) or not isinstance(offset, pd.offsets.Tick | None)
+        return in_days and not self.is_forecast
 
     @property
     def paired(self) -> list[Hashable]:

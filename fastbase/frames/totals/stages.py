@@ -21,7 +21,7 @@ from ..rows import read_times, without_empty_rows
 from ..schema import CUTOFF, column
 from ..time.time_types import NULL, TimeType
 from .cells import Cells
-from .plan import KEEP, Plan
+from .plan import KEEP, Plan, telling_times
 from .request import GROUPING, Request
 
 LACKING = "{count} totals of {models} lack some values, which were NaN, and are taken over the rest."
@@ -54,7 +54,8 @@ class Lines:
             if request.has_cutoffs:
                 cutoffs = found.ticks(column(frame, CUTOFF, CUTOFF), schema.date_format).astype(np.int64)
                 keys.append(pd.Series(cutoffs, name=CUTOFF))
-            lines = cls(frame, group(keys, ticks, nulls=True), found, ticks, *map(distinct_numbers, (ticks, cutoffs)))
+            times = distinct_numbers(telling_times(ticks, found) if request.by_whole_days else ticks)
+            lines = cls(frame, group(keys, ticks, nulls=True), found, ticks, times, distinct_numbers(cutoffs))
             nameless = ids and np.logical_and.reduce([lines.groups.keys.columns[name].isna() for name in ids]).any()
             if nameless or NULL in lines.times[:1] or NULL in lines.cutoffs[:1]:
                 raise NullKey

@@ -237,13 +237,19 @@ def test_a_nested_list_in_by_is_named():
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kathmandu", "America/New_York"])
-@pytest.mark.parametrize(("skipped", "days"), [(0, 9), (1, 7)])
+@pytest.mark.parametrize(("skipped", "days"), [(0, 40), (1, 38)])
 def test_minutes_are_judged_by_their_own_step_and_fall_into_local_days(zone, skipped, days):
-    data = panel(series=2, length=10 * 1440, freq="min", start=pd.Timestamp("2024-03-05", tz=zone))
-    data = data[data["ds"] < pd.Timestamp("2024-03-14", tz=zone)]
+    data = panel(series=2, length=41 * 1440, freq="min", start=pd.Timestamp("2024-03-05", tz=zone))
+    data = data[data["ds"] < pd.Timestamp("2024-04-14", tz=zone)]
     data = data[data["ds"].rank(method="dense").between(1 + skipped, data["ds"].nunique() - skipped)]
     expected = data.groupby(["unique_id", data["ds"].dt.normalize()])["y"].sum()
     with pytest.warns(fb.DataWarning, match="only in part") if skipped else nullcontext():
         totals = fb.aggregate(data.sample(frac=1), to="D").set_index(["unique_id", "ds"])["y"]
     assert len(totals) == 2 * days
     assert_allclose(totals, expected[totals.index])
+
+
+def test_minutes_of_trading_cover_a_month_that_begins_on_a_weekend():
+    minutes = pd.date_range("2024-06-01", "2024-08-31", freq="min")
+    minutes = minutes[(minutes.day_of_week < 5) & (minutes.hour >= 9) & (minutes.hour < 17)]
+    assert fb.aggregate(frame(np.ones(len(minutes)), minutes), to="MS")["y"].sum() == len(minutes)

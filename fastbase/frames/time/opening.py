@@ -61,7 +61,8 @@ class OpeningHours(Calendar):
         return self.time_type.from_wall(weeks * 7 * day + times)
 
     def admits(self, ticks: Ints) -> np.ndarray:
-        return np.isin(self._in_week(ticks)[1], self.times)
+        times = self._in_week(ticks)[1]
+        return self.times.take(np.searchsorted(self.times, times), mode="clip") == times
 
 
 def opening_hours(time_type: TimeType, ticks: Ints, skips: bool) -> OpeningHours | None:

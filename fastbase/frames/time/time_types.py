@@ -7,6 +7,7 @@ number itself for integer time.
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...runtime import threads
 from ...runtime.errors import Argument, Code, DataError, Text, listing
 from ...runtime.jit import Ints
 from .. import arrow
@@ -226,6 +228,8 @@ def _read(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeT
         return TimeType(name, kind, dtype, values.array.unit, getattr(dtype, "tz", None)), _plain(values.array.asi8)
     if dtype.kind in "iuf" and (date_format is None or (hint and not _digit_format(date_format))):
         return TimeType(name, "integer", dtype), _whole_numbers(values)
+    if array is not None and (found := _read_iso(name, array, date_format, hint)):
+        return found
     if array is not None and str(array.type).startswith(("string_view", "dictionary")):
         values = take(values, np.arange(len(values)))
     try:
@@ -234,6 +238,23 @@ def _read(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeT
         raise _not_time(values) from None
     time_type, ticks = _read_distinct(pd.Series(distinct.tolist(), dtype=object, name=name), date_format, hint)
     return time_type, np.append(ticks.astype(np.int64), NULL)[codes]
+
+
+def _read_iso(name: Hashable, array: Any, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray] | None:
+    """Text that is all plain ISO 8601, which Arrow parses many times faster than pandas. None for any other."""
+    import pyarrow as pa
+
+    first = array[0].as_py() if len(array) > _GLANCE and "string" in str(array.type) else None
+    if not (isinstance(first, str) and re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", first)):
+        return None
+    try:
+        time_type = _read_text([first], name, date_format, hint)[0]
+        kind, pieces = pa.timestamp(time_type.unit), threads.slices(len(array), threads.PIECE // 4)
+        parts = threads.run(lambda rows: array[rows].cast(kind).chunks, pieces)
+    except (pa.ArrowException, DataError):
+        return None
+    ticks = _read_arrow(name, np.dtype("M8"), pa.chunked_array([chunk for part in parts for chunk in part]))[1]
+    return (time_type, ticks) if time_type.date_format == text_dates.ISO else None
 
 
 def _digit_format(date_format: str) -> bool:

@@ -141,12 +141,16 @@ def _find_runs(
     begins: OutInts, stops: OutInts, cells: OutInts, cell_owners: OutInts, buckets: OutInts,
 ) -> tuple[int, int]:  # fmt: skip
     """Cells are numbered as they are met, and ``latest`` has each bucket's last. The outer two buckets are skipped."""
-    runs = size = first = bucket = 0
+    runs = size = first = 0
+    # Buckets are about even, so a time's share of their span mostly tells its own.
+    rate = (len(edges) - 3) / max(float(edges[len(edges) - 2]) - float(edges[1]), 1.0)
     for r in range(len(starts)):
         first = size if r and owners[r] != owners[r - 1] else first
         row, end = starts[r], ends[r]
         while row < end:
-            begin, bucket = row, min(place_after(edges, ticks[np.uint64(row)], bucket), len(edges) - 2)
+            tick = ticks[np.uint64(row)]
+            guess = int(min(max((float(tick) - float(edges[1])) * rate, 0.0), float(len(edges))))
+            begin, bucket = row, min(place_after(edges, tick, guess), len(edges) - 2)
             low, high = edges[bucket], edges[bucket + 1]
             row += 1
             while row < end and low <= ticks[np.uint64(row)] < high:

@@ -21,6 +21,8 @@ from .request import Request
 
 KEEP = Text(Argument("partial", "keep"), " keeps them, and ", Argument("freq"), " states the step of the rows.")
 _QUARTER_HOURS = 96
+_EDGE_DAYS = 15
+"""Enough to show opening hours, and the weekdays without any."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,11 @@ class Plan:
             )
         if request.to is None or not len(times):
             return cls(request, time_type, edges, np.ones(len(times)))
-        both = np.union1d(times, cutoffs)
+        both = np.union1d(times, cutoffs) if len(cutoffs) else times
         first, last = both, both
         if request.by_whole_days and np.diff(both).min(initial=LARGEST) < time_type.per_day // _QUARTER_HOURS:
-            first, last = both[both <= both[0] + time_type.per_day], both[both >= both[-1] - time_type.per_day]
+            reach = _EDGE_DAYS * time_type.per_day
+            first, last = both[both <= int(both[0]) + reach], both[both >= int(both[-1]) - reach]
         calendar, wait = _step_and_wait(request, time_type, first)
         later, longer = (calendar, wait) if last is first else _step_and_wait(request, time_type, last)
         before, after = _beside(calendar, both[:1], -wait), _beside(later, both[-1:], longer)
@@ -114,16 +117,17 @@ def _step_and_wait(request: Request, time_type: TimeType, times: Ints) -> tuple[
 
 
 def telling_times(ticks: np.ndarray, time_type: TimeType) -> np.ndarray:
-    """All those of the first and the last day, and the first and last of each quarter of an hour between.
+    """All those of the first and the last days, and the first and last of each quarter of an hour between.
 
     Every local day begins on such a quarter. So these settle a plan by whole days, without a sort of all the times.
     """
     size = time_type.per_day // _QUARTER_HOURS
     first, last = (int(ticks.min()), int(ticks.max())) if len(ticks) else (NULL, NULL)
-    if not size or first == NULL or (count := last // size - first // size + 1) > len(ticks):
+    count = last // size - first // size + 1 if size and first != NULL else 0
+    if not 2 * _EDGE_DAYS * _QUARTER_HOURS < count <= len(ticks):
         return ticks
     bounds, kept = np.full((2, count), [[last], [first]]), np.empty(len(ticks), dtype=np.int64)
-    inner = first + time_type.per_day, last - time_type.per_day
+    inner = first + _EDGE_DAYS * time_type.per_day, last - _EDGE_DAYS * time_type.per_day
     at_ends = _quarter_bounds(ticks.astype(np.int64, copy=False), first // size * size, size, *inner, *bounds, kept)
     return np.append(kept[:at_ends], bounds)
 

@@ -92,3 +92,17 @@ def test_fiscal_years_are_not_months(spell):
     assert list(fb.forecast(data, 2, fb.Naive(), id_col=None)["ds"]) == list(pd.to_datetime(["2011", "2012"]))
     months = pd.DataFrame({"ds": pd.period_range("2001-02", "2003-04", freq="M").astype(str), "y": 1})
     assert fb.describe(months, id_col=None)["periods"].item() == 27
+
+
+@pytest.mark.parametrize("odd", [None, "2024-01-09 00:00:00.000000001", " 2024-01-09", "2024-01-09 00:00Z", "soon"])
+@pytest.mark.parametrize("written", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M"])
+def test_text_in_arrow_reads_as_python_strings_do(written, odd):
+    pytest.importorskip("pyarrow")
+    texts = [*date_range("2024", periods=192, freq="h").strftime(written), *[odd] * bool(odd)]
+    found = []
+    for dtype in (object, "string[pyarrow]"):
+        try:
+            found.append(fb.aggregate(pd.DataFrame({"ds": pd.Series(texts, dtype=dtype), "y": 1}), by=[]).to_csv())
+        except fb.DataError as error:
+            found.append(str(error))
+    assert found[0] == found[1]

@@ -31,6 +31,8 @@ from .profile import (
     PLAIN_SCALE,
     SEASONAL_SCALE,
     SIGNED,
+    UNIT,
+    UNITS_IN_A_SALE,
     YOUNG,
     profile,
 )
@@ -137,10 +139,11 @@ class Calibration:
         quiet = (points <= IDLE_SHARE * rows[:, LEVEL, None]).any(axis=1)
         members[IDLE] = members[AMOUNT] & quiet & (rows[:, SIGNED] == 0)
         members[AMOUNT] |= members[YOUNG] & (today[:, KIND] == AMOUNT)
+        units = np.where(today[:, UNIT] > 0, today[:, UNIT], today[:, LEVEL] / UNITS_IN_A_SALE)
         for i, pool in enumerate(pools):
             own = np.flatnonzero(batch.pools == pool)
             at = own[kinds[own] >= COUNT]
-            counts[i] = CountFit.of(rows[at], points[at], actual[at], today[own])
+            counts[i] = CountFit.of(rows[at], points[at], actual[at], units[own])
             for kind in KINDS:
                 at = own[members[kind][own]]
                 found = np.empty((len(at), batch.h))
@@ -148,8 +151,8 @@ class Calibration:
                     at, rows, scale, counts[i], batch.stops, points, totals, cycles, cumulative,
                     kind == IDLE, work, found
                 )  # fmt: skip
-                if kind == AMOUNT:  # Series that have just come of age have only their youth to show for some steps.
-                    young = kinds[at] == YOUNG
+                # Series that have just come of age have only their youth to show for some steps.
+                if kind == AMOUNT and (young := kinds[at] == YOUNG).any():
                     found[np.ix_(young, np.isfinite(found[~young]).any(axis=0))] = np.nan
                 found = found if kind >= COUNT else counted_once(found, rows[at, scale], today[at, scale])
                 errors[i, kind] = error_quantiles(

@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, inline, kernel
 from .amounts import expected
 from .error_quantiles import logit
-from .profile import AGE, COUNT, DISPERSION, KIND, LEVEL, RATE, SALES, UNIT, UNITS_IN_A_SALE
+from .profile import AGE, COUNT, DISPERSION, KIND, RATE, SALES, UNIT
 
 PANEL_SALES = 4.0
 """The panel's dispersion counts as much as a series' own does after this many sales."""
@@ -40,12 +40,11 @@ class CountFit(NamedTuple):
     """That of a series which has never sold, and so has none of its own."""
 
     @classmethod
-    def of(cls, rows: Matrix, points: Matrix, actual: Matrix, today: Matrix) -> Self:
+    def of(cls, rows: Matrix, points: Matrix, actual: Matrix, units: Floats) -> Self:
         """From profiles, and the forecasts and actuals of single steps. The trust is fitted by least squares.
 
-        ``today`` has the profiles of the whole pool, counts or not.
+        ``units`` are those of the whole pool, counts or not.
         """
-        units = np.where(today[:, UNIT] > 0, today[:, UNIT], today[:, LEVEL] / UNITS_IN_A_SALE)
         unit = float(np.median(units[units > 0])) if (units > 0).any() else cls().unit
         default, sold = cls(), rows[:, SALES] > 0
         dispersion = float(np.median(np.maximum(rows[sold, DISPERSION], 1))) if sold.any() else default.dispersion

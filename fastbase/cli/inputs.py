@@ -75,9 +75,12 @@ class Inputs:
 
     def _with_times(self, file: File, needed: dict[str, str], optional: list[str]) -> Table:
         """Unless they are named, they may be in an unnamed first column, where pandas writes an index."""
+        others = self._args.command == "aggregate"
         if self._args.time_col:
-            return open_table(file, needed, optional)
-        table = open_table(file, {name: advice for name, advice in needed.items() if name != "ds"}, ["ds", *optional])
+            return open_table(file, needed, optional, others)
+        table = open_table(
+            file, {name: advice for name, advice in needed.items() if name != "ds"}, ["ds", *optional], others
+        )
         if "ds" not in table.names and table.names[0] == "" and not table.is_numeric(""):
             table.name_first("ds")
         require(file, table.names, needed)

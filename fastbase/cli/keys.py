@@ -15,33 +15,36 @@ from .files import File, guarded, tidy, unguarded
 from .options import SERIAL
 from .terminal import BadInput, listed
 
+_SAMPLE = 1000
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
 _LIKELY_SERIALS = (25_569, 73_050)
 """1970 to 2099."""
 
 
-def _distinct(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+def _distinct(texts: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
     distinct = pc.unique(texts).drop_null()
     return distinct, pc.index_in(texts, distinct)
 
 
-def read_labels(texts: pa.Array) -> pd.Series:
-    distinct, codes = _distinct(texts)
-    labels = [*map(tidy, distinct.to_pylist())]
+def read_labels(texts: pa.ChunkedArray) -> pd.Series:
+    distinct = pc.unique(texts).drop_null()
+    labels = [*map(tidy, written := distinct.to_pylist())]
     # The apostrophes that our own CSV adds come off, unless they tell two labels apart.
     plain = [*map(unguarded, labels)]
     labels = plain if len(set(plain)) == len(set(labels)) else labels
-    return pa.array(labels, pa.string()).take(codes).to_pandas(types_mapper=pd.ArrowDtype)
+    texts = texts if labels == written else pa.array(labels, texts.type).take(pc.index_in(texts, distinct))
+    return texts.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def read_times(texts: pa.Array, date_format: str | None, place: Callable[[int], str]) -> pd.Series:
     """Times as whole numbers or a spreadsheet's dates, or else still as text. ``place`` names a row in an error."""
-    distinct, codes = _distinct(texts)
     serial = date_format == SERIAL
     pattern = r"^\d{1,7}([.,]\d+)?$" if serial else r"^-?\d{1,18}([.,]0{1,2})?$"
-    numeric = np.asarray(pc.match_substring_regex(distinct, pattern))
+    numeric = np.asarray(pc.match_substring_regex(pc.unique(texts[:: len(texts) // _SAMPLE + 1]).drop_null(), pattern))
     if not (serial or date_format is None) or 2 * numeric.sum() <= len(numeric):
         return texts.to_pandas(types_mapper=pd.ArrowDtype)
+    distinct, codes = _distinct(texts)
+    numeric = np.asarray(pc.match_substring_regex(distinct, pattern))
     if not numeric.all():
         odd = distinct[int(numeric.argmin())]
         raise BadInput(

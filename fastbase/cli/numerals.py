@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..runtime import threads
 from .sheet import Sheet
 from .terminal import BadInput, listed
 
@@ -63,15 +64,18 @@ def is_text(texts: pa.Array, marks: Sequence[str]) -> bool:
 
 def read_numbers(sheet: Sheet, names: Sequence[str], remedy: str = "") -> np.ndarray:
     """These columns, as the rows of one array. Missing values are NaN."""
-    texts = _present(sheet.text(*names), sheet.file.na_values)
+    texts = sheet.text(*names)
     # A program that writes decimal commas separates its cells with something else.
     points_are_decimal = sheet.file.decimal == POINT or (
         sheet.file.decimal is None and sheet.separator in (COMMA, None)
     )
-    with suppress(pa.ArrowInvalid):
-        plain = texts.cast(pa.float64())
-        if points_are_decimal or (sheet.file.decimal is None and not _fits(texts[:_SAMPLE].drop_null(), COMMA).all()):
-            return plain.to_numpy(zero_copy_only=False).reshape(len(names), len(sheet))
+    for marked in (False, True):
+        texts = _present(texts, sheet.file.na_values) if marked else texts
+        with suppress(pa.ArrowInvalid):
+            plain = threads.run(lambda each: each.cast(pa.float64()).to_numpy(zero_copy_only=False), texts.chunks)
+            sample = _present(texts[:_SAMPLE], sheet.file.na_values).drop_null()
+            if points_are_decimal or (sheet.file.decimal is None and not _fits(sample, COMMA).all()):
+                return np.concatenate([np.empty(0), *plain]).reshape(len(names), len(sheet))
 
     distinct = pc.unique(texts).drop_null()
     spelled = _respelled(distinct)

@@ -67,8 +67,8 @@ class TextTable:
 Table = TextTable | ParquetTable
 
 
-def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = ()) -> Table:
-    """``needed`` maps each required column to the advice to give if it is absent."""
+def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] = (), others: bool = True) -> Table:
+    """``needed`` maps each required column to the advice to give if it is absent. ``others`` may be asked for later."""
     path, suffix = Path(file.path), Path(file.path).suffix.lower()
     if file.path != STANDARD and not path.exists():
         raise BadInput(f"There is no file {file}.")
@@ -78,4 +78,4 @@ def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] 
         raise BadInput(f"{file} is a workbook of a kind that is not read. Save it as .xlsx, or its sheet as CSV.")
     if suffix in WORKBOOKS:
         return TextTable(read_workbook(file, needed, optional))
-    return TextTable(Sheet.of(file, *read_csv(file, [*needed, *optional]), needed, optional))
+    return TextTable(Sheet.of(file, read_csv(file, [*needed, *optional]), needed, optional, others))

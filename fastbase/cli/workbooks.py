@@ -10,9 +10,7 @@ from functools import cache
 from typing import Any
 from zipfile import ZipFile
 
-import pyarrow as pa
-
-from .delimited import as_lists
+from .delimited import Rows
 from .files import UNCOMPUTED, File
 from .sheet import Sheet
 from .terminal import BadInput, listed, missing_extra
@@ -26,7 +24,7 @@ def read_workbook(file: File, needed: Mapping[str, str], optional: Collection[st
     found, errors = {}, []
     for name, rows in _sheets(file).items():
         try:
-            found[name] = Sheet.of(file, rows, None, needed, optional)
+            found[name] = Sheet.of(file, Rows(rows), needed, optional, True)
         except BadInput as error:
             errors.append((len(rows), error))
     if len(found) > 1:
@@ -36,7 +34,7 @@ def read_workbook(file: File, needed: Mapping[str, str], optional: Collection[st
     return next(iter(found.values()))
 
 
-def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
+def _sheets(file: File) -> dict[str, list[list[str]]]:
     try:
         import openpyxl
     except ImportError:
@@ -51,7 +49,7 @@ def _sheets(file: File) -> dict[str, pa.ChunkedArray]:
             unknown = [None, *[0] * (b'fullCalcOnLoad="1"' in ZipFile(stream).read("xl/workbook.xml"))]
             names = [sheet.title for sheet in book.worksheets]
             for sheet in (each for each in book.worksheets if file.sheet in (None, each.title)):
-                found[sheet.title] = as_lists(iter(_rows(sheet, computed, unknown)))
+                found[sheet.title] = _rows(sheet, computed, unknown)
         except MemoryError:
             raise
         except Exception as error:  # A damaged file raises whatever its zip or XML reader does.

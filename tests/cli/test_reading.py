@@ -68,7 +68,7 @@ REFUSED = {
     "open quote in a last column of no use": ('unique_id,ds,y,note\na,1,1,"x\na,2,1,\n', "not closed"),
     "open quote": (HEADER + '"' + ROWS, "not closed"),
     "open quote far down": (HEADER + MANY + '"b,1,1\nb,2,1\n', "not closed"),
-    "endless line": (HEADER + MANY + "b" * 3_000_000 + ",1,1\n", "limit of 2 MB"),
+    "endless line": (HEADER + MANY + "b" * 9_000_000 + ",1,1\n", "limit of 2 MB"),
     "two stray quotes": (HEADER + '"b,1,1\nb,2,1\nb",3,1\n', "not closed"),
     "error cell": (CLEAN.replace("1.5", "#DIV/0!"), "'#DIV/0!' in column 'y' of the row ['007', '2024-01-13'"),
     "dash": (CLEAN.replace("1.5", "-"), "not a number"),
@@ -227,3 +227,17 @@ def test_other_kinds_of_file(read, cli):
 )
 def test_dates_written_as_digits_are_dates(read, times, following):
     assert following in read(HEADER + "".join(f"a,{time},1\n" for time in times)).out
+
+
+def test_later_rows_read_as_the_first_do(read, monkeypatch):
+    """Python reads the first rows of a file, and Arrow the rest."""
+    monkeypatch.setattr("fastbase.cli.delimited._HEAD", 3)
+    for name, content in SAME.items():
+        assert (name, read(content).out) == (name, MEANS)
+    for name, (content, cause) in REFUSED.items():
+        assert cause in read(content).error(), name
+
+
+@pytest.mark.parametrize("row", ["caf\xe9,1,1", "caf\xe9,1"])
+def test_another_encoding_far_down_is_named(read, row):
+    assert "--encoding" in read(f"{HEADER}{MANY}{row}\n".encode("cp1252")).error()

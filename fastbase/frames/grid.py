@@ -14,13 +14,13 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.errors import DataError
 from ..runtime.jit import Codes, Ints, OutBytes, OutInts, inline, kernel
-from ..runtime.scans import ValueCounts, observed_span
+from ..runtime.scans import observed_span
 from ..runtime.sums import Sums
 from .columns import NotNumeric, as_floats, distinct_numbers, take
 from .grouping import LARGE, group, heads_at, likely_lag
 from .hashing import Unhashed, numbered_ids
 from .keys import Keys
-from .metadata import Metadata, TimeSummary
+from .metadata import Metadata, TimeSummary, zeros_and_fractions
 from .placement import Placed
 from .ranking import NullKey
 from .rows import read_times
@@ -65,7 +65,7 @@ def read_grid(frame: pd.DataFrame, schema: Schema) -> Grid | None:
         filling = _Filling(Periods.of(schema, time_type, distinct), ticks, values.view(np.int64))
         grid = filling.of_runs(ids) if by_id else filling.of_any_order(ids, likely_lag(comparers, ticks))
         lookup = Lookup(lambda _: "", lambda: distinct)
-        grid.metadata.check_gaps(int(grid.absent.sum()), lookup, lambda: ValueCounts.of(values).zeros)
+        grid.metadata.check_gaps(int(grid.absent.sum()), lookup, lambda: zeros_and_fractions(values))
         return grid
     except (GiveUp, Unhashed, DataError, NotNumeric, NullKey):
         return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.errors import Argument, DataError, Text
+from ..runtime.jit import Floats, Ints
 from ..runtime.sums import Sums
 from .rows import Rows
 from .schema import Schema
@@ -18,10 +19,14 @@ from .time.inference import Lookup, infer
 from .time.opening import OpeningHours
 from .time.time_types import LARGEST, NULL, TimeType
 
-_MANY, _SEVERAL = 0.1, 20
-"""This share of absent periods, and this many, are more than holidays and mishaps."""
+_MANY, _MANY_READINGS, _SEVERAL = 0.1, 0.25, 20
+"""These shares of absent periods, in whole numbers and in others, and this many, are more than holidays and mishaps."""
 _STRAYS, _FAR, _MOST_DAYS = 3, 10, 300
 """So few outer times stray beyond ten times the longest other gap, if that is a tenth of the span or so many days."""
+
+
+def zeros_and_fractions(values: Floats) -> Ints:
+    return np.array([np.count_nonzero(values == 0), np.count_nonzero(np.floor(values) < values)])
 
 
 @dataclass(frozen=True)
@@ -102,11 +107,14 @@ class Metadata:
         """How many periods between rows have none."""
         return int(np.sum(pairs.count * (self.calendar.periods(pairs.earlier, pairs.later)[0] - 1.0)))
 
-    def check_gaps(self, absent: int, lookup: Lookup, zeros: Callable[[], int]) -> None:
-        """Refuse gaps that would silently change every forecast."""
+    def check_gaps(self, absent: int, lookup: Lookup, values: Callable[[], Ints]) -> None:
+        """Refuse gaps that would silently change every forecast. ``values`` gives the ``zeros_and_fractions``."""
         if self.schema.gaps == "zero" and self.rows:
             self._refuse_stray_dates(lookup)
-        elif not self.schema.gaps_stated and absent >= max(_MANY * (absent + self.rows), _SEVERAL) and not zeros():
+        if self.schema.gaps_stated or absent < max(_MANY * (absent + self.rows), _SEVERAL):
+            return
+        zeros, fractions = values()
+        if not zeros and (not fractions or absent >= _MANY_READINGS * (absent + self.rows)):
             raise DataError(
                 f"{absent / (absent + self.rows):.0%} of the periods have no row, and no value of "
                 f"{self.schema.target_col!r} is zero, so the rows of zero may have been left out, as in sales.",

@@ -20,7 +20,7 @@ from .columns import as_floats, repeat, take_rows
 from .grid import Grid, read_grid
 from .grouping import Groups
 from .keys import Keys
-from .metadata import Metadata, TimeSummary
+from .metadata import Metadata, TimeSummary, zeros_and_fractions
 from .placement import ABSENT, Placed, place, refuse_coarser_series
 from .rows import Rows, Source, read_rows
 from .schema import Frame, ReadOptions, Schema, Table, column, has_column, series_as_frame
@@ -104,7 +104,7 @@ class Panel(Generic[Frame]):
         """The panel of these rows, which hold all its series."""
         metadata = Metadata.of(schema, TimeSummary.of(rows), rows.lookup)
         panel = cls.placed(rows, metadata, warnings)
-        metadata.check_gaps(metadata.absent(rows.differences), rows.lookup, lambda: ValueCounts.of(rows.values).zeros)
+        metadata.check_gaps(metadata.absent(rows.differences), rows.lookup, partial(zeros_and_fractions, rows.values))
         return panel.with_zeros_observed()
 
     def with_zeros_observed(self) -> Panel[Any]:

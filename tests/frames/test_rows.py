@@ -242,7 +242,10 @@ def test_sales_without_their_zero_rows_are_asked_about(series, kind):
         fb.describe(as_kind(lines, kind))
     assert fb.forecast(lines, 1, fb.HistoricAverage(), gaps="zero")["HistoricAverage"].mean() == pytest.approx(1, 0.1)
     assert fb.describe(lines, gaps="missing")["missing"].sum() == fb.describe(lines.eval("y = y - 1"))["missing"].sum()
-    assert fb.describe(sales_lines(series, 3))["missing"].sum() > 0
+    for few in (sales_lines(series, 3), sales_lines(series, 2).eval("y = y + 0.5")):
+        assert fb.describe(few)["missing"].sum() > 0
+    with pytest.raises(fb.DataError, match="gaps='zero'"):
+        fb.describe(sales_lines(series, 2))
 
 
 @pytest.mark.parametrize("typo", ["2026-02-03", "2025-08-02", "2014-03-01", "2204-01-01"])

@@ -74,6 +74,7 @@ def test_equals_its_twin(model, seed, m, freq, lead, input_size, origin):
     got = fb.backtest(
         data, h=m + 1, models=[model], n_windows=3, step_size=2, lead=lead, input_size=input_size, origin=origin,
         level=[80] if isinstance(model, TextbookModel) else None, intervals="textbook", season_length=m, freq=freq,
+        gaps="missing",
     )  # fmt: skip
     bound = model.for_season(m)
     for row in got.to_dict("records"):

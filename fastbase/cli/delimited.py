@@ -35,7 +35,7 @@ class Rows(NamedTuple):
     """The cells of a file, titles and header included."""
 
     head: list[list[str]]
-    body: Callable[[Collection[int] | None], tuple[dict[int, pa.ChunkedArray], list[list[str]]]] = lambda _: ({}, [])
+    body: Callable[[Collection[int]], tuple[dict[int, pa.ChunkedArray], list[list[str]]]] = lambda _: ({}, [])
     """Reads the later rows: these columns at least, or else all, and then the rows that have another width."""
     separator: str | None = None
     """None for a workbook."""
@@ -69,14 +69,14 @@ def read_csv(file: File, wanted: Collection[str]) -> Rows:
 
 
 def _body(
-    file: File, data: bytes, start: int, separator: str, width: int, longest: int, wanted: Collection[int] | None
+    file: File, data: bytes, start: int, separator: str, width: int, longest: int, wanted: Collection[int]
 ) -> tuple[dict[int, pa.ChunkedArray], list[list[str]]]:
     if start == len(data):
         return {}, []
     # A stray quote in any column can swallow rows, so then all are read, and an empty row is added for it to swallow.
     quoted, names, odd = data.find(b'"', start) >= 0, [*map(str, range(width))], list[str]()
     text = memoryview(data + f"\n{separator * (width - 1) or chr(32)}\n".encode() if quoted else data)[start:]
-    kept = [name for i, name in enumerate(names) if quoted or wanted is None or i in wanted]
+    kept = [name for i, name in enumerate(names) if quoted or i in wanted]
 
     def set_aside(row: Any) -> str:
         odd.append(row.text)

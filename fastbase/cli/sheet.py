@@ -122,8 +122,9 @@ class Sheet:
 
     def check_filled(self, *names: str) -> None:
         """Every row must have at least one of these columns filled."""
-        empty = self.text(*names).null_count and np.asarray(self.text(*names).is_null()).reshape(len(names), -1)
-        if np.any(empty) and (lacking := empty.all(axis=0)).any():
+        if not (texts := self.text(*names)).null_count:
+            return
+        if (lacking := np.asarray(texts.is_null()).reshape(len(names), -1).all(axis=0)).any():
             raise BadInput(
                 f"{self.file} has no {' or '.join(map(repr, names))} in {self.row(int(lacking.argmax()))}. Fill it in "
                 "or, if that is a total or a note, delete the row."

@@ -139,7 +139,7 @@ class _Filling:
         _scatter(codes, places * self.width, *times, self.values[rows], self.grid)
 
     def _survey(self, places: slice) -> Ints:
-        """The pairs by distance, and then by period whether some series has a row there and at the next."""
+        """The pairs by distance, and then ``Periods.pattern`` as these series have it, without their padding."""
         blank = int(np.float64(0.0 if self.periods.metadata.schema.gaps == "zero" else np.nan).view(np.int64))
         distances, flags = np.zeros(_REACH, dtype=np.int64), np.zeros((3, self.width), dtype=np.uint8)
         _survey(self._cells(places), blank, distances, *flags, *(each[places] for each in self.spans))
@@ -147,18 +147,15 @@ class _Filling:
 
     def _checked(self, keys: Keys, places: Ints, surveys: list[Ints]) -> Grid:
         """``places`` says where in the grid each series is."""
-        periods, metadata, (distances, adjacent) = (
-            self.periods,
-            self.periods.metadata,
-            np.split(np.sum(surveys, axis=0), [_REACH]),
-        )
+        periods, metadata = self.periods, self.periods.metadata
+        distances, pattern = np.sum(surveys, axis=0)[:_REACH], np.max(surveys, axis=0)[_REACH:]
         (padding, present, firsts, lasts, observed), gaps = self.spans[:, places], metadata.schema.gaps
         if (padding + present).sum() < len(self.ticks) or not present.all():
             raise GiveUp  # Rows repeat, or a series has no value.
         farther = present.sum() - len(keys) - distances.sum()
         is_commonest = metadata.schema.freq is not None or distances[0] >= max(distances.max(), farther)
         lengths = (self.width if gaps == "zero" else lasts + 1) - firsts
-        if not (is_commonest and adjacent[periods.adjacent].all()) or (gaps == "raise" and (lengths > present).any()):
+        if not is_commonest or (pattern != periods.pattern).any() or (gaps == "raise" and (lengths > present).any()):
             raise GiveUp
         last_observed, first_ticks = int(periods.ticks[observed.max() - 1]), Sums.counting(periods.ticks[firsts])
         metadata = replace(metadata, rows=len(self.ticks), last_observed=last_observed, first_ticks=first_ticks)
@@ -193,11 +190,11 @@ def _place(tick: int, first: int, scale: float, places: Ints) -> int:
 
 @kernel
 def _survey(
-    grid: OutInts, blank: int, distances: OutInts, adjacent: OutBytes, has_row: OutBytes, waiting: OutBytes,
+    grid: OutInts, blank: int, distances: OutInts, pattern: OutBytes, has_row: OutBytes, waiting: OutBytes,
     padding: OutInts, present: OutInts, firsts: OutInts, lasts: OutInts, observed: OutInts,
 ) -> None:  # fmt: skip
     """Make the absent periods ``blank``. Find each series' span and rows, and how far apart they are."""
-    width = len(adjacent)
+    width = len(pattern)
     for s in range(len(present)):
         y, first, last, padding[s] = grid[s * width : (s + 1) * width], 0, width - 1, 0
         while first < width and y[first] & _NO_SIGN > _INFINITY:
@@ -214,9 +211,10 @@ def _survey(
         for t in range(len(own) if n < len(own) else 0):
             own[t] = blank if own[t] == _ABSENT else own[t]
         present[s], firsts[s], lasts[s], observed[s] = n, first, last, end
-        pairs, later = adjacent[first:], has_row[1:]
+        seen, later = pattern[first:], has_row[1:]
         for t in range(len(own) - 1):
-            pairs[t] |= has_row[t] & later[t]
+            seen[t] |= has_row[t] | (has_row[t] & later[t]) << 1
+        pattern[last] |= len(own) > 0
         # A row waits until its next row is found, one distance after another.
         left, distance = n - 1, 1
         while left > 0 and distance <= len(distances):
@@ -246,8 +244,8 @@ class Periods:
     ticks: Ints
     size: int
     places: Ints
-    adjacent: Ints
-    """The periods that have rows, as the next one has too."""
+    pattern: Ints
+    """What the calendar was inferred from: 1 for a period with rows, 3 if the next has some too, and else 0."""
 
     @classmethod
     def of(cls, schema: Schema, time_type: TimeType, times: Ints) -> Periods:
@@ -269,4 +267,6 @@ class Periods:
         if (ticks[periods] != times).any():
             raise GiveUp
         places[(times - first) // size] = periods
-        return cls(metadata, timeline, ticks, size, places, periods[:-1][np.diff(periods) == 1])
+        pattern = np.zeros_like(ticks)
+        pattern[periods] = np.where(np.diff(periods, append=0) == 1, 3, 1)
+        return cls(metadata, timeline, ticks, size, places, pattern)

@@ -90,6 +90,17 @@ def test_a_whole_date_may_be_absent_in_a_zone():
     check(data[data["ds"] != "2024-04-01"].assign(ds=lambda rows: rows["ds"].dt.tz_localize("Europe/Berlin")), shuffled)
 
 
+@pytest.mark.parametrize("order", [by_date, shuffled])
+@pytest.mark.parametrize("night", ["2023-12-31 03:00", "2024-01-03 03:00"])
+def test_padding_at_night_leaves_opening_hours_as_they_are(night, order):
+    data = panel(series=5, length=24 * 14, freq="h", start="2024-01-01")
+    data = data[data["ds"].dt.hour.between(9, 16) & ((data["unique_id"] != "s0") | (data["ds"] > night))]
+    padding = data[:1].assign(ds=pd.Timestamp(night), y=np.nan)
+    got = fb.forecast(order(pd.concat([padding, data])), 3, fb.Naive(), gaps="missing")
+    assert_frame_equal(got, fb.forecast(data, 3, fb.Naive()))
+    assert set(got["ds"].dt.hour) == {9, 10, 11}
+
+
 def test_many_rounds_of_the_same_ids_and_a_table_that_grows():
     data = panel(series=5000, length=4)
     check(data, by_date)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime import threads
-from .sheet import Sheet
+from .sheet import Sheet, blanked
 from .terminal import BadInput, listed
 
 POINT, COMMA = ".", ","
@@ -35,7 +35,7 @@ def _pattern(mark: str) -> str:
 
 def _present(texts: pa.Array, marks: Sequence[str]) -> pa.Array:
     missing = pa.array([*_MISSING, *map(str.lower, _MISSING), *map(str.upper, _MISSING), *marks], texts.type)
-    return pc.if_else(pc.is_in(texts, missing), None, texts)
+    return blanked(texts, pc.is_in(texts, missing))
 
 
 def _respelled(texts: pa.Array) -> pa.Array:

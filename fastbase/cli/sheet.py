@@ -146,6 +146,11 @@ class Sheet:
         return [i for i in self._places.get("", []) if self.columns[i].null_count < len(self)]
 
 
+def blanked(texts: pa.ChunkedArray, where: pa.ChunkedArray) -> pa.ChunkedArray:
+    # Beside a null scalar, Arrow 19 garbles a slice of text.
+    return pc.if_else(where, pa.nulls(len(texts), texts.type), texts) if pc.any(where).as_py() else texts
+
+
 def _columns(
     head: list[list[str]], body: dict[int, pa.ChunkedArray], odd: list[list[str]], width: int, unwanted: set[int]
 ) -> dict[int, pa.ChunkedArray]:
@@ -168,8 +173,7 @@ def _columns(
             quoted = _has_bytes(cells, ord('"'), ord('"'))
             cells = pc.replace_substring_regex(cells, r'^ +"(.*)"\s*$', r"\1") if quoted else cells
             cells = pc.utf8_trim_whitespace(cells)
-        empty = pc.equal(pc.binary_length(cells), 0)
-        return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+        return blanked(cells, pc.equal(pc.binary_length(cells), 0))
 
     columns = threads.run(column, places, large=size > threads.PIECE)
     if all(each.null_count for each in columns):

@@ -121,9 +121,11 @@ def telling_times(ticks: np.ndarray, time_type: TimeType) -> np.ndarray:
 
     Every local day begins on such a quarter. So these settle a plan by whole days, without a sort of all the times.
     """
-    size = time_type.per_day // _QUARTER_HOURS
-    first, last = (int(ticks.min()), int(ticks.max())) if len(ticks) else (NULL, NULL)
-    count = last // size - first // size + 1 if size and first != NULL else 0
+    size, sample = time_type.per_day // _QUARTER_HOURS, ticks[:: len(ticks) // 1000 + 1]
+    if not size or not (sample % size).any():
+        return ticks  # Whole quarters are few already.
+    first, last = int(ticks.min()), int(ticks.max())
+    count = last // size - first // size + 1 if first != NULL else 0
     if not 2 * _EDGE_DAYS * _QUARTER_HOURS < count <= len(ticks):
         return ticks
     bounds, kept = np.full((2, count), [[last], [first]]), np.empty(len(ticks), dtype=np.int64)

@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
+from fastbase.frames.rows import read_times
+from fastbase.frames.schema import Schema
+from fastbase.frames.totals.plan import telling_times
 from tests.builders import frame, panel, quiet
 
 KEYS = {"id_col": ["store", "item"]}
@@ -253,3 +256,14 @@ def test_minutes_of_trading_cover_a_month_that_begins_on_a_weekend():
     minutes = pd.date_range("2024-06-01", "2024-08-31", freq="min")
     minutes = minutes[(minutes.day_of_week < 5) & (minutes.hour >= 9) & (minutes.hour < 17)]
     assert fb.aggregate(frame(np.ones(len(minutes)), minutes), to="MS")["y"].sum() == len(minutes)
+
+
+def test_telling_times_are_those_at_the_ends_and_the_bounds_of_each_quarter_hour():
+    times = pd.Series(np.random.default_rng(0).integers(-30 * 86400, 30 * 86400, 20_000).astype("M8[s]"))
+    time_type, ticks = read_times(times, Schema.of({}), None)
+    edge = pd.Timedelta(days=15)
+    by_quarter = times.groupby(times.dt.floor("15min"))
+    at_ends = (times <= times.min() + edge) | (times >= times.max() - edge)
+    kept = at_ends | (times == by_quarter.transform("min")) | (times == by_quarter.transform("max"))
+    assert not kept.all()
+    assert set(telling_times(ticks, time_type)) == set(ticks[kept])

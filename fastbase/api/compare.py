@@ -109,7 +109,7 @@ class Comparison(Generic[Table]):
     """
 
     def __init__(self, result: ComparisonResult, backend: Backend, setup: Setup) -> None:
-        self._result, self._backend, self._setup, self._open_source = result, backend, setup, setup.plan
+        self._result, self._backend, self._setup = result, backend, setup
 
     @property
     def metric(self) -> str:
@@ -156,7 +156,7 @@ class Comparison(Generic[Table]):
 
     def by(self, by: Columns) -> Table:
         """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns, as in ``evaluate``."""
-        names = by_columns(self._backend, by, self._open_source.calendar)
+        names = by_columns(self._backend, by, self._setup.plan.calendar)
         return self._backend.table(self._result.breakdown(self._tables(names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
@@ -165,7 +165,7 @@ class Comparison(Generic[Table]):
 
     def to_html(self, path: str | os.PathLike[str], *, min_skill: float = 0.0, allow_missing: bool = False) -> None:
         """Write one self-contained page: verdict, leaderboard, skill by step and by series, worst series."""
-        traces = partial(fetch, self._backend, self._open_source)
+        traces = partial(fetch, self._backend, self._setup.plan)
         write_page(self._result, self._tables([STEP]), traces, path, min_skill, allow_missing)
 
     def _tables(self, names: list[Hashable]) -> list[ScoreTable]:
@@ -184,7 +184,7 @@ class Comparison(Generic[Table]):
         """The value of these columns for each series that was scored."""
         if not names:
             return {}
-        make_source, ids = self._open_source, self._result.main.by_series.labels
+        make_source, ids = self._setup.plan, self._result.main.totals.by_series.labels
 
         def look_up(partition: Partition) -> dict[Hashable, pd.Series]:
             source = make_source(partition)
@@ -193,7 +193,7 @@ class Comparison(Generic[Table]):
         found = [each for each in self._backend.map(look_up, names) if len(each[names[0]])]
         columns = {name: joined([each[name] for each in found]) for name in found[0]}
         keys = Keys({name: columns[name] for name in ids}, len(columns[names[0]]))
-        rows = keys.find(Keys(ids, len(self._result.main.by_series)))
+        rows = keys.find(Keys(ids, len(self._result.main.totals.by_series)))
         return {name: take(columns[name], rows) for name in names}
 
     def _summary(self) -> pd.DataFrame:

@@ -118,8 +118,9 @@ def losses_of(partition: Partition, setup: Setup) -> Losses:
     source, evaluation, own = setup.plan(partition), setup.evaluation, setup.plan.own
     forecasters, parts = with_reference(evaluation, source), evaluation.parts
     weights, tiny = weights_by_series(evaluation, source), np.zeros(len(source.keys), dtype=bool)
-    masks = np.array([each.rows(setup, partition) for each in masks_of(setup)])
-    need_history = np.array([not each.launches for each in masks_of(setup)])
+    kinds = masks_of(setup)
+    masks = np.array([each.rows(setup, partition) for each in kinds])
+    need_history = np.array([not each.launches for each in kinds])
     values, sizes = np.empty((len(parts), len(forecasters), masks.shape[1])), np.empty((len(parts), masks.shape[1]))
 
     def fill(chunk: Chunk) -> Cube:

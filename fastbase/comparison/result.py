@@ -95,7 +95,8 @@ class ComparisonResult:
 
     def kept(self, by: Sequence[Hashable]) -> list[ScoreTable]:
         """The tables for ``breakdown``, if they came with the result."""
-        return [each.tables[key] for each in self.standings if (key := tuple(by)) in each.tables and each.mask.is_plain]
+        plain = [each.totals.tables for each in self.standings if each.mask.is_plain]
+        return [tables[tuple(by)] for tables in plain if tuple(by) in tables]
 
     def skill_by_series(self, model: Hashable | None) -> Floats:
         """A model's skill on each series that has one, in order of id. It is exactly 0 on a tie."""
@@ -108,12 +109,12 @@ class ComparisonResult:
         own, best = self._against_best(model)
         skills, lost = skill(own, best), np.flatnonzero(is_lower(best, own))
         lost = lost[np.lexsort((-own[lost], np.nan_to_num(skills[lost], nan=-np.inf)))]
-        ids: dict[Any, Any] = {name: take(values, lost) for name, values in self.main.by_series.labels.items()}
+        ids: dict[Any, Any] = {name: take(values, lost) for name, values in self.main.totals.by_series.labels.items()}
         figures = {"score": own[lost], "baseline_score": best[lost], "skill": skills[lost]}
         refuse_clashes([*ids, *figures])
         return pd.DataFrame({**ids, **figures})
 
     def _against_best(self, model: Hashable | None) -> tuple[Floats, Floats]:
         standings = self.standings_of(model)
-        scores = standings.by_series.scores(self.spec)
+        scores = standings.totals.by_series.scores(self.spec)
         return scores[self.position(model)], scores[standings.best]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
 from ..engine.backends.base import Backend
-from ..engine.scoring.table import ScoreTable
 from ..frames.actuals import OTHER_SCALE
 from ..models import Auto
 from ..runtime.errors import DataError
@@ -29,8 +28,7 @@ class Standings:
     best: int
     """The best baseline's place."""
     evidence: Evidence
-    tables: dict[tuple[Hashable, ...], ScoreTable]
-    by_series: ScoreTable
+    totals: Totals
 
     @classmethod
     def of_all(cls, backend: Backend, setup: Setup) -> list[Standings]:
@@ -105,7 +103,7 @@ class Standings:
         )
         if mask.column is not None:
             evidence = replace(evidence, columns=[names[best]], filled=0, any_run=False, expected=0)
-        return cls(mask, {i: row(i) for i in places}, best, evidence, found.tables, found.by_series)
+        return cls(mask, {i: row(i) for i in places}, best, evidence, found)
 
     def verdict(self, place: int, copied: int | None, min_skill: float, allow_missing: bool) -> Verdict | None:
         """None if these rows have nothing to say of that model."""

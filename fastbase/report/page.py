@@ -272,7 +272,7 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
     baseline, rows, figures = _name(standings.evidence.best), comparison.losses(model).head(WORST_SERIES), []
     if rows.empty:
         return _note(f"There is no series on which it loses to {baseline}.")
-    wanted = Keys({name: rows[name] for name in standings.by_series.labels}, len(rows))
+    wanted = Keys({name: rows[name] for name in standings.totals.by_series.labels}, len(rows))
     drawn = (comparison.position(model), standings.best)
     traces = fetch(wanted, charts.MOST_PERIODS, LAST_WINDOWS)
     for trace, (score, theirs, skill) in zip(
@@ -284,7 +284,7 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
         figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
     text = "The latest forecasts are in the shaded part."
-    if drawn[0] in standings.by_series.evaluation.without_point:
+    if drawn[0] in standings.totals.by_series.evaluation.without_point:
         text += " Their lines are the lowest and the highest quantile."
     return f'{_note(text)}{key}<div class="grid">{"".join(figures)}</div>'
 

@@ -91,7 +91,7 @@ def polars_forecast(data: Any, h: int, m: int) -> Any:
     summary = summary.with_columns(WindowAverage=pl.col("cycle").list.mean()).collect()
     steps = pl.LazyFrame({"step": range(1, h + 1)})
     # Dates are worked out once for each distinct last date.
-    dates = summary.lazy().select(pl.col("last").unique()).join(steps, how="cross")
+    dates = summary.lazy().select(pl.col("last").unique()).join(steps, how="cross", maintain_order="left_right")
     dates = dates.with_columns(ds=pl.col("last").dt.offset_by(pl.format("{}mo", step)))
     return (
         summary.lazy()

@@ -91,13 +91,6 @@ def _workable(array: Any) -> Any:
     return array
 
 
-def without_views(kind: Any) -> Any:
-    """An Arrow type that every function takes, for the same values."""
-    import pyarrow as pa
-
-    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
-
-
 def storage(array: Any) -> Any:
     """What a chunked array of an extension type, such as UUID, is made of. Any other as it is."""
     kind = getattr(array.type, "storage_type", None)
@@ -119,11 +112,11 @@ def unwrap(frame: pd.DataFrame) -> Any:
 
 def _taken_from(schema: Any, result: pd.DataFrame) -> list[Any]:
     """The columns of a result that hold the caller's own values, as opposed to sharing a name with them."""
-    types = {each.name: _without_views(each.type) for each in schema}
+    types = {each.name: without_views(each.type) for each in schema}
     return [
         name
         for name, dtype in result.dtypes.items()
-        if isinstance(dtype, pd.ArrowDtype) and name in types and _without_views(dtype.pyarrow_dtype) == types[name]
+        if isinstance(dtype, pd.ArrowDtype) and name in types and without_views(dtype.pyarrow_dtype) == types[name]
     ]
 
 
@@ -145,13 +138,13 @@ def _to_polars(result: pd.DataFrame, schema: Any, dtypes: dict[str, Any]) -> Any
     return frame.cast({name: dtypes[name] for name in _taken_from(schema, result)})
 
 
-def _without_views(kind: Any) -> Any:
+def without_views(kind: Any) -> Any:
     """A type with plain strings in place of string views, which Arrow and pandas barely support."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
-    fields = [kind.field(i).with_type(_without_views(kind.field(i).type)) for i in range(kind.num_fields)]
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
+    fields = [kind.field(i).with_type(without_views(kind.field(i).type)) for i in range(kind.num_fields)]
     if pa.types.is_struct(kind):
         return pa.struct(fields)
     if pa.types.is_fixed_size_list(kind):
@@ -185,7 +178,7 @@ def take(array: Any, rows: Ints) -> Any:
     import pyarrow as pa
 
     if not len(rows):
-        return pa.nulls(0, _without_views(array.type))
+        return pa.nulls(0, without_views(array.type))
     if array.num_chunks == 1:
         return _take(array.chunk(0), rows)
     # Arrow would first copy all the chunks into one.
@@ -203,7 +196,7 @@ def take(array: Any, rows: Ints) -> Any:
 def _take(array: Any, rows: Ints) -> Any:
     import pyarrow as pa
 
-    plain = _without_views(array.type)
+    plain = without_views(array.type)
     if str(array.type) not in ("string_view", "binary_view"):
         return array.cast(plain).take(rows)
     # Picking the views first spares a copy of every row's text.

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..runtime import threads
-from ..runtime.jit import Floats, Ints, OutInts, inline, kernel
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats, Ints, OutInts, kernel
 from ..runtime.sums import all_equal
 from . import arrow
 from .runs import repeat_strings
@@ -25,10 +26,19 @@ def take(values: pd.Series, rows: Ints) -> pd.Series:
         taken = pd.arrays.ArrowExtensionArray(arrow.take(array, rows))
         taken = taken if isinstance(values.dtype, pd.ArrowDtype) else taken.astype(values.dtype)
     elif isinstance(values.dtype, np.dtype):
-        taken = values.to_numpy()[rows]
+        taken = gathered(values.to_numpy(), rows)
     else:
         taken = values.array.take(rows)
     return pd.Series(taken, dtype=taken.dtype, name=values.name, copy=False)
+
+
+def gathered(values: np.ndarray, rows: Ints) -> np.ndarray:
+    """``values[rows]``, in parallel."""
+    out = np.empty(len(rows), dtype=values.dtype)
+    threads.run(
+        lambda some: values.take(rows[some], out=out[some], mode="wrap"), threads.slices(len(out), threads.PIECE // 4)
+    )
+    return out
 
 
 def renamed(values: pd.Series, name: Hashable) -> pd.Series:
@@ -56,14 +66,18 @@ def repeat(values: pd.Series, counts: Ints) -> pd.Series:
 
 def take_rows(frame: pd.DataFrame, rows: Ints, ready: Mapping[Hashable, pd.Series] | None = None) -> pd.DataFrame:
     """``ready`` holds some of the columns, already taken."""
-
-    def of_column(values: pd.Series) -> pd.Series:
-        return ready[values.name] if ready and values.name in ready else take(values, rows)
-
-    columns = threads.run(of_column, [frame.iloc[:, i] for i in range(frame.shape[1])], large=len(rows) > threads.PIECE)
+    given, ready = [frame.iloc[:, i] for i in range(frame.shape[1])], ready or {}
+    columns = [ready[each.name] if each.name in ready else take(each, rows) for each in given]
     taken = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    taken.columns, taken.index = frame.columns, frame.index.take(rows)
+    counts_rows = isinstance(frame.index, pd.RangeIndex) and frame.index.equals(pd.RangeIndex(len(frame)))
+    taken.index = pd.Index(rows, name=frame.index.name, copy=False) if counts_rows else frame.index.take(rows)
+    taken.columns = frame.columns
     return taken
+
+
+def is_null(values: pd.Series) -> np.ndarray:
+    """NaN counts, although it is an ordinary value to Arrow."""
+    return np.isnan(as_floats(values)) if values.dtype.kind == "f" else values.isna().to_numpy()
 
 
 def as_text(values: pd.Series) -> pd.Series:
@@ -119,6 +133,15 @@ def as_floats(values: pd.Series) -> Floats:
         return np.array([Decimal(each) if isinstance(each, int) else each for each in objects], dtype=np.float64)
 
 
+def numbers_in(values: pd.Series, whose: str = "", remedy: str = "") -> Floats:
+    """``as_floats``, with an error that names the row."""
+    try:
+        return as_floats(values)
+    except NotNumeric as odd:
+        cause = f"Column {values.name!r}{whose} must be numeric, but holds {odd.value!r} in row {odd.row}."
+        raise DataError(cause, remedy) from None
+
+
 def _converted(numbers: np.ndarray) -> Floats:
     if numbers.dtype == np.float64 and numbers.flags.c_contiguous and numbers.flags.aligned:
         return numbers
@@ -155,32 +178,3 @@ def _drop_recent(numbers: Ints, bits: int, recent: OutInts, kept: OutInts) -> in
             recent[spare], recent[slot], kept[size] = recent[slot], numbers[i], numbers[i]
             size += 1
     return size
-
-
-def looked_up(numbers: Ints, keys: Ints, values: Ints) -> Ints:
-    """``values[np.searchsorted(keys, numbers)]``, for numbers that mostly run through the keys in order."""
-    out = np.empty_like(numbers)
-    threads.run(
-        lambda rows: _look_up(numbers[rows], keys, values, out[rows]), threads.slices(len(out), threads.PIECE // 4)
-    )
-    return out
-
-
-@kernel
-def _look_up(numbers: Ints, keys: Ints, values: Ints, out: OutInts) -> None:
-    at = 0
-    for i in range(len(numbers)):
-        at = place_after(keys, numbers[i], at)
-        out[i] = values[at]
-
-
-@inline
-def place_after(edges: Ints, number: int, last: int) -> int:
-    """The place of the last edge at or below a number. That after ``last`` is tried first."""
-    if last + 2 < len(edges) and edges[last + 1] <= number < edges[last + 2]:
-        return last + 1
-    at, width = 0, len(edges)
-    while width > 1:
-        at += width // 2 if edges[at + width // 2] <= number else 0
-        width -= width // 2
-    return at

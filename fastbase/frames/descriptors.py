@@ -29,7 +29,7 @@ def describing(frame: pd.DataFrame, groups: Groups, name: Hashable, nulls: bool 
     values = column(frame, name, "by")
     owners, rows = _candidates(values, groups)
     found = take(values, rows)
-    ranks = np.where(found.isna() & (not nulls), -1, rank_rows([found], nulls=True)[0])
+    ranks = np.where(found.isna() & (not nulls), -1, rank_rows([found])[0])
     order = np.lexsort((-ranks, owners))
     chosen = order[run_starts(owners[order])]
     others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
@@ -53,7 +53,7 @@ def _candidates(values: pd.Series, groups: Groups) -> tuple[Ints, Ints]:
         )
         rows = np.concatenate([groups.starts, *changes])
     else:
-        rows = np.union1d(groups.starts, run_starts(groups.arrange(rank_rows([values], nulls=True)[0])))
+        rows = np.union1d(groups.starts, run_starts(groups.arrange(rank_rows([values])[0])))
     in_memory = np.argsort(groups.starts)
     owners = in_memory[np.searchsorted(groups.starts[in_memory], rows, side="right") - 1]
     return owners, rows if groups.order is None else groups.order[rows]

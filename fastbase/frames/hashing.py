@@ -46,17 +46,16 @@ class Table:
             _number(known, 0, 0, self._slots, self._words, self.firsts.copy(), 0, np.empty(self.size, np.int32))
 
 
-def numbered_ids(ids: Sequence[pd.Series], rows: slice) -> tuple[Codes, Ints]:
-    """A number for each of these rows, and the first row with each. Equal ids may get several, and that is all."""
-    codes, pairs = np.empty(rows.stop - rows.start, dtype=np.int32), np.empty((_BLOCK, 2), dtype=np.int64)
-    widths, tables = [_width(values) for values in ids], list[Table]()
+def numbered_ids(ids: Sequence[pd.Series], first: int, codes: OutCodes) -> Ints:
+    """Number the rows from ``first`` on, and return the first with each number. Equal ids may get several."""
+    pairs, widths, tables = np.empty((_BLOCK, 2), dtype=np.int64), [_width(values) for values in ids], list[Table]()
     for block in threads.slices(len(codes), _BLOCK):
-        begin, out, own = rows.start + block.start, codes[block], pairs[: block.stop - block.start]
+        begin, out, own = first + block.start, codes[block], pairs[: block.stop - block.start]
         words = [(values, width, k) for values, width in zip(ids, widths, strict=True) for k in range(width)]
         for i, _ in enumerate(_paired(words, begin, own, out)):
             tables += [Table() for _ in range(i + 1 - len(tables))]
             tables[i].number(own.ravel(), begin, out)
-    return codes, tables[-1].firsts[: tables[-1].size]
+    return tables[-1].firsts[: tables[-1].size]
 
 
 def _paired(words: list[tuple[pd.Series, int, int]], begin: int, pairs: np.ndarray, codes: Codes) -> Iterator[None]:
@@ -84,15 +83,10 @@ def _width(values: pd.Series) -> int:
 def _write_word(values: pd.Series, width: int, k: int, begin: int, pairs: np.ndarray, place: int) -> None:
     array, rows = arrow.chunked(values), slice(begin, begin + len(pairs))
     if array is None:
-        plain = isinstance(values.dtype, np.dtype | pd.StringDtype)
-        numbers = (
-            values.array.codes
-            if isinstance(values.dtype, pd.CategoricalDtype)
-            else np.asarray(values.array)
-            if plain
-            else None
-        )
-        if numbers is None or numbers.dtype.kind not in "iuO":
+        if not isinstance(values.dtype, np.dtype | pd.StringDtype | pd.CategoricalDtype):
+            raise Unhashed
+        numbers = np.asarray(getattr(values.array, "codes", values.array))
+        if numbers.dtype.kind not in "iuO":
             raise Unhashed
         pairs[:, place] = addresses(numbers)[rows] if numbers.dtype == object else numbers[rows]
         return

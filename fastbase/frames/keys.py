@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.jit import Floats, Ints
-from .columns import repeat, take
+from .columns import is_null, repeat, take
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Keys:
     def labeller(self) -> Callable[[int], str] | None:
         """``label``, or None if there are no id columns."""
         return self.label if self.columns else None
+
+    def nameless(self, names: Sequence[Hashable]) -> bool:
+        """Whether some series is null in all these columns."""
+        return bool(names and np.logical_and.reduce([is_null(self.columns[name]) for name in names]).any())
 
     def take(self, series: Ints) -> dict[Any, pd.Series]:
         return {name: take(values, series) for name, values in self.columns.items()}

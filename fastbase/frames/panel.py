@@ -20,9 +20,10 @@ from .columns import as_floats, repeat, take_rows
 from .grid import Grid, read_grid
 from .grouping import Groups
 from .keys import Keys
+from .locating import locate
 from .metadata import Metadata, TimeSummary, zeros_and_fractions
 from .placement import ABSENT, Placed, place, refuse_coarser_series
-from .rows import Rows, Source, read_rows
+from .rows import Rows, Source, read_rows, rows_of
 from .schema import Frame, ReadOptions, Schema, Table, column, has_column, series_as_frame
 from .time.calendars import Timeline
 from .time.time_types import LARGEST, NULL
@@ -175,15 +176,15 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     schema = Schema.of(options)
     frame, restore = as_pandas("data", data)
     schema = replace(schema, numbering=schema.numbering_in(frame))
-    frame = schema.with_time(frame)
+    located = locate(frame, schema, null_times=True)
     pending: Callable[[], object]
-    if (grid := read_grid(frame, schema)) is None:
-        rows = read_rows(frame, replace(schema, time_parts=()))
+    if (grid := read_grid(located, schema)) is None:
+        rows = rows_of(located, schema)
         values = rows.values
         pending, make = partial(rows.checked_finite, schema), partial(Panel.whole, rows, schema)
     else:
         values = grid.placed.values
-        pending, make = partial(_check_finite, values, frame, schema), partial(_of_grid, grid, frame)
+        pending, make = partial(_check_finite, values, located.frame, schema), partial(_of_grid, grid, located.frame)
     value_counts = ValueCounts.of(values) if check_finite else None
     if value_counts and value_counts.infinite:
         pending()

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..runtime import limits, threads
+from ..runtime import limits
 from ..runtime.errors import Argument, DataError, Text
-from ..runtime.jit import Floats, Ints, OutFloats, OutInts, kernel
+from ..runtime.jit import Codes, Floats, Ints, OutFloats, kernel
 from ..runtime.scans import observed_span
 from ..runtime.sums import all_equal, offsets_of
 from ..runtime.warning import Warnings
+from .grouping import Owners
 from .keys import Keys
 from .metadata import Metadata
 from .rows import Rows, in_series
+from .scatter import scatter
 from .time.calendars import Calendar, Timeline
 from .time.listed import OffsetCalendar
 from .time.time_types import NULL
@@ -55,44 +57,26 @@ def place(rows: Rows, metadata: Metadata, warnings: Warnings) -> Placed:
     if gaps == "missing":
         warnings.count(ABSENT, absent, rows.groups.keys.labeller)
     offsets = offsets_of(lengths)
-    values = np.empty(offsets[-1])
-    own_ticks = None if calendar.exact else np.empty(offsets[-1], dtype=np.int64)
+    values = np.full(offsets[-1], 0.0 if gaps == "zero" else np.nan)
+    own_ticks = None if calendar.exact else np.full(offsets[-1], NULL)
+    runs = np.argsort(starts, kind="stable")
+    owners = Owners(rows.groups.keys, runs.astype(np.int32), np.append(0, ends[runs]))
 
-    in_memory = np.argsort(starts, kind="stable")
+    def periods(some: slice, series: Codes) -> Ints:
+        """Padding goes to the first period, whose own row comes after it."""
+        positions = calendar.locate(rows.ticks[some].astype(np.int64, copy=False))[0]
+        return np.maximum(positions - timeline.positions[series], 0) // calendar.step
 
-    def fill(piece: slice) -> None:
-        series = in_memory[piece]
-        span = slice(starts[series[0]], ends[series[-1]])
-        ticks = rows.ticks[span].astype(np.int64, copy=False)
-        source = (starts[series] - span.start, ends[series] - span.start, calendar.locate(ticks)[0], calendar.step)
-        target = (offsets[series], offsets[series + 1])
-        # As bits, so that one kernel moves both values and ticks.
-        blank = int(np.float64(0.0 if gaps == "zero" else np.nan).view(np.int64))
-        _scatter_periods(rows.values[span].view(np.int64), *source, *target, blank, values.view(np.int64))
-        if own_ticks is not None:
-            _scatter_periods(ticks, *source, *target, NULL, own_ticks)
-
-    threads.run(fill, threads.balanced(lengths[in_memory], threads.PIECE // 4))
+    scatter(owners, offsets[:-1], periods, [rows.values], [values[None]])
+    if own_ticks is not None:
+        bits = rows.ticks.astype(np.int64, copy=False).view(np.float64)
+        scatter(owners, offsets[:-1], periods, [bits], [own_ticks.view(np.float64)[None]])
     # A series with no value at all may have gained zeros, before which its NaN is padding.
     ends = offsets[1:]
     starts, observed_ends = observed_span(values, offsets[:-1], ends)
     positions = timeline.positions + (starts - offsets[:-1]) * calendar.step
     timeline = replace(timeline, positions=positions, stamps=None if own_ticks is None else (own_ticks, starts, ends))
     return Placed(values, starts, ends, observed_ends - starts, timeline)
-
-
-@kernel
-def _scatter_periods(
-    items: Ints, starts: Ints, ends: Ints, positions: Ints, step: int,
-    new_starts: Ints, new_ends: Ints, blank: int, out: OutInts,
-) -> None:  # fmt: skip
-    for s in range(len(starts)):
-        own, at, periods = items[starts[s] : ends[s]], positions[starts[s] : ends[s]], out[new_starts[s] : new_ends[s]]
-        for t in range(len(periods)):
-            periods[t] = blank
-        for i in range(len(own)):
-            ahead = np.uint64(at[i] - at[0])
-            periods[ahead if step == 1 else ahead // np.uint64(step)] = own[i]
 
 
 def _locate_edges(calendar: Calendar, ticks: Ints) -> tuple[Ints, Ints]:

@@ -15,12 +15,12 @@ from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite
 from ..runtime.sums import Sums, offsets_of, run_starts
-from .columns import NotNumeric, as_floats, distinct_numbers
-from .grouping import Groups, group
+from .columns import distinct_numbers, numbers_in
+from .grouping import Groups
+from .locating import locate
 from .metadata import TimeSummary
 from .panel import Panel
-from .ranking import NullKey
-from .rows import in_series, read_times, without_empty_rows
+from .rows import in_series
 from .schema import CUTOFF, Schema, column, has_column
 from .time import differences
 from .time.calendars import Calendar, Timeline
@@ -55,12 +55,7 @@ class Predictions:
 
     def numbers(self, name: Hashable) -> Floats:
         """A column, in the order of the frame."""
-        try:
-            return as_floats(column(self.frame, name, "models"))
-        except NotNumeric as odd:
-            raise DataError(
-                f"Column {name!r} of predictions must be numeric, but holds {odd.value!r} in row {odd.row}."
-            ) from None
+        return numbers_in(column(self.frame, name, "models"), " of predictions")
 
     def check_finite(self) -> None:
         if self.actuals is not None and (row := first_infinite(self.actuals)) >= 0:
@@ -101,34 +96,19 @@ class Predictions:
 
 
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
-    frame = schema.with_time(frame)
-    times = [column(frame, schema.time_col, "time_col")]
-    times += [column(frame, schema.origin_col, CUTOFF)] if has_column(frame, schema.origin_col) else []
-    return without_empty_rows(frame, schema.id_columns(frame), times, lambda clean: _read(clean, schema, time_type))
-
-
-def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
-    time_type, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type, spelled=False)
     has_cutoffs = has_column(frame, schema.origin_col)
-    cutoffs = (
-        time_type.ticks(column(frame, schema.origin_col, CUTOFF), schema.date_format, floor=schema.made_on is not None)
-        if has_cutoffs
-        else np.zeros_like(ticks)
-    )
-    if len(ticks) and NULL in (ticks.min(), cutoffs.min()):
-        raise NullKey
-    groups = group(schema.id_columns(frame), ticks)
-    sizes = groups.ends - groups.starts
-    first = offsets_of(sizes)[:-1]
-    in_place = groups.order is None and np.array_equal(first, groups.starts)
-    rows: Ints | slice = slice(None) if in_place else groups.rows()
-    heads, backward = _origins(cutoffs[rows], ticks[rows], first)
-    if backward.any():
-        order = np.lexsort((ticks[rows], cutoffs[rows], np.repeat(np.arange(len(sizes)), sizes)))
-        rows = order if isinstance(rows, slice) else rows[order]
+    located = locate(frame, schema, time_type, cutoffs=has_cutoffs, spelled=False)
+    time_type, ticks = located.time_type, located.ticks
+    cutoffs = np.zeros_like(ticks) if located.cutoffs is None else located.cutoffs
+    for arrange in (located.owners.groups, located.sorted)[located.owners.offsets is None :]:
+        groups = arrange()
+        first = offsets_of(groups.ends - groups.starts)[:-1]
+        rows = slice(None) if groups.order is None and np.array_equal(first, groups.starts) else groups.rows()
         heads, backward = _origins(cutoffs[rows], ticks[rows], first)
+        if not backward.any():
+            break
     read = Predictions(
-        frame, schema, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
+        located.frame, schema, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
         np.searchsorted(first, heads, side="right") - 1,
         cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
         np.append(heads, len(ticks)),

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,14 @@ from ..runtime.errors import Argument, Code, DataError, Text, aggregate_call
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import first_infinite, observed_span
 from ..runtime.sums import offsets_of, ranges
-from .columns import NotNumeric, as_floats, as_text, distinct_numbers, take, take_rows
-from .grouping import Groups, group
-from .ranking import NullKey
+from .columns import NotNumeric, as_floats, distinct_numbers
+from .grouping import Groups
+from .locating import Located, locate
 from .schema import Schema, column
-from .time import time_types
 from .time.differences import Differences, count_differences
 from .time.inference import Lookup
 from .time.months import month_and_day
 from .time.time_types import NULL, TimeType
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,7 @@ class Source:
 
     @cached_property
     def groups(self) -> Groups:
-        return self.known if isinstance(self.known, Groups) else read_rows(self.frame, self.known).groups
+        return self.known if isinstance(self.known, Groups) else locate(self.frame, self.known).sorted()
 
 
 def in_series(groups: Groups, series: int) -> str:
@@ -98,81 +94,24 @@ def in_series(groups: Groups, series: int) -> str:
 
 
 def read_rows(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None = None) -> Rows:
-    """Group and sort a long frame. Infinite values are left for ``Rows.checked_finite`` to find.
-
-    Pass ``time_type`` if the frame is one partition of a panel whose time type is known already.
-    """
-    frame = schema.with_time(frame)
-    keys = schema.id_columns(frame), [column(frame, schema.time_col, "time_col")]
-    column(frame, schema.target_col, "target_col")
-    return without_empty_rows(frame, *keys, lambda clean: _read(clean, schema, time_type))
+    """Infinite values are left for ``Rows.checked_finite`` to find."""
+    return rows_of(locate(frame, schema, time_type, null_times=True), schema, time_type)
 
 
-def without_empty_rows(
-    frame: pd.DataFrame, ids: Sequence[pd.Series], times: Sequence[pd.Series], read: Callable[[pd.DataFrame], Result]
-) -> Result:
-    """``read(frame)``; if that meets a null key, once more without the wholly empty rows."""
-    keys = [*ids, *times]
-    try:
-        return read(frame)
-    except NullKey:
-        nulls = [*[without_id(ids)] * len(ids), *map(is_blank, times)] if ids else [*map(is_blank, times)]
-    suspects = np.flatnonzero(np.logical_or.reduce(nulls))
-    columns = [*keys, *(frame.iloc[:, i] for i in range(frame.shape[1]))]
-    empty = np.logical_and.reduce([is_blank(take(values, suspects)) for values in columns])
-    for values, null in zip(keys, nulls, strict=True):
-        rows = suspects[~empty & null[suspects]]
-        if len(rows):
-            known = [f"{each.name}={take(each, rows[:1]).iloc[0]}" for each in keys if each is not values]
-            raise DataError(
-                f"Column {values.name!r} is empty in {len(rows):,} row(s), first in row {rows[0]}"
-                f"{' (' + ', '.join(known) + ')' if known else ''}.",
-                "Fill them in, or drop those rows.",
-            )
-    return read(take_rows(frame, np.delete(np.arange(len(frame)), suspects)))
-
-
-def without_id(ids: Sequence[pd.Series]) -> np.ndarray:
-    """Marks the rows whose id is empty in every part. One empty part of several is a value like any other."""
-    return np.logical_and.reduce([is_blank(values) for values in ids])
-
-
-def is_blank(values: pd.Series) -> np.ndarray:
-    values = take(values, np.arange(len(values)))
-    if values.dtype.kind == "f":
-        return np.isnan(as_floats(values))
-    blank = values.isna().to_numpy()
-    if values.dtype == np.int64:  # What NaT becomes when dates are cast to integers.
-        return values.to_numpy() == NULL
-    if values.dtype.kind in "OU":
-        blank = blank | (as_text(values).str.strip() == "").to_numpy(dtype=bool, na_value=True)
-    return blank
-
-
-def read_times(
-    times: pd.Series, schema: Schema, time_type: TimeType | None, spelled: bool = True
-) -> tuple[TimeType, np.ndarray]:
-    if time_type is None:
-        return time_types.read(times, schema.date_format, spelled=spelled and schema.spelled_dates)
-    return time_type, time_type.ticks(times, schema.date_format)
-
-
-def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Rows:
-    time_type, raw = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
-    groups = group(schema.id_columns(frame), raw)
-    ticks = groups.arrange(raw)
-    differences = count_differences(ticks, groups.starts, time_type)
-    if differences is None:
-        if ticks.min() == NULL:
-            raise NullKey
-        groups = groups.by_time(ticks.astype(np.int64, copy=False))
-        ticks = groups.arrange(raw)
+def rows_of(located: Located, schema: Schema, known: TimeType | None = None) -> Rows:
+    target, time_type, differences = column(located.frame, schema.target_col, "target_col"), located.time_type, None
+    if located.owners.together:
+        groups, ticks = located.owners.groups(), located.ticks
         differences = count_differences(ticks, groups.starts, time_type)
     if differences is None:
-        raise _repeated(groups, time_type, ticks)
-
+        if located.ticks.min() == NULL:
+            return rows_of(locate(located.frame, schema, known), schema)
+        groups = located.sorted()
+        ticks = groups.arrange(located.ticks)
+        if (differences := count_differences(ticks, groups.starts, time_type)) is None:
+            raise _repeated(groups, time_type, ticks)
     try:
-        values = groups.arrange(as_floats(column(frame, schema.target_col, "target_col")))
+        values = groups.arrange(as_floats(target))
     except NotNumeric as odd:
         row = odd.row if groups.order is None else int(np.flatnonzero(groups.order == odd.row)[0])
         place, how = _place(groups, time_type, ticks, row), Code(", as with pd.to_numeric")
@@ -185,7 +124,7 @@ def _read(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Ro
         # Padding has no say in the calendar, unless it is all that there is to go by.
         sizes = groups.ends - starts
         differences = count_differences(ticks[ranges(starts, sizes)], offsets_of(sizes)[:-1], time_type) or differences
-    return Rows(frame, groups, time_type, ticks, values, differences, starts, observed_ends)
+    return Rows(located.frame, groups, time_type, ticks, values, differences, starts, observed_ends)
 
 
 def _place(groups: Groups, time_type: TimeType, ticks: np.ndarray, row: int) -> str:

@@ -11,10 +11,10 @@ from ..runtime import threads
 from ..runtime.errors import Argument, ArgumentError, Code, DataError, Text
 from ..runtime.jit import Matrix
 from ..runtime.scans import observed_span
-from .columns import NotNumeric, as_floats, take_rows
-from .grouping import Groups, group
-from .ranking import NullKey
-from .rows import Rows, is_blank, read_rows
+from .columns import numbers_in, take_rows
+from .grouping import Groups, owners_of
+from .locating import is_blank
+from .rows import Rows, read_rows
 from .schema import ReadOptions, Schema, column, no_such_column
 
 
@@ -72,10 +72,9 @@ def _pieces(table: np.ndarray) -> list[slice]:
 
 def _series(frame: pd.DataFrame, schema: Schema) -> Groups:
     ids = [pd.Series(frame.columns.get_level_values(i), name=name) for i, name in enumerate(schema.ids)]
-    try:
-        groups = group(ids, np.arange(frame.shape[1]))
-    except NullKey:
-        raise DataError("A column has no name, so its series has no id.", "Name it, or drop it.") from None
+    groups = owners_of(ids, np.arange(frame.shape[1])).groups()
+    if groups.keys.nameless(schema.ids):
+        raise DataError("A column has no name, so its series has no id.", "Name it, or drop it.")
     repeated = np.flatnonzero(groups.ends - groups.starts > 1)
     if len(repeated):
         raise DataError(f"Several columns are called {groups.keys.label(repeated[0])}.", "Rename or drop all but one.")
@@ -93,13 +92,7 @@ def _by_series(frame: pd.DataFrame) -> Matrix:
             threads.run(lambda piece: np.copyto(out[piece], table[piece]), _pieces(out))
             return out
     out = np.empty(frame.shape[::-1])
-    for row, (name, values) in zip(out, frame.items(), strict=True):
-        try:
-            row[:] = as_floats(values)
-        except NotNumeric as odd:
-            or_index = Code(" or make it the index")
-            raise DataError(
-                f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}.",
-                Text("If it holds the times, name it with ", Argument("time_col", ...), or_index, "."),
-            ) from None
+    remedy = Text("If it holds the times, name it with ", Argument("time_col", ...), Code(" or make it the index"), ".")
+    for row, (_, values) in zip(out, frame.items(), strict=True):
+        row[:] = numbers_in(values, remedy=remedy)
     return out

@@ -85,7 +85,8 @@ def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking
     scores = as_floats(frame[measure.name])
     scores = np.where(np.isfinite(scores), scores, np.nan)
 
-    groups, count = rank_rows([frame[name] for name in by], nulls=True) if by else (np.zeros(len(frame), np.int64), 1)
+    groups = rank_rows([frame[name] for name in by])[0] if by else np.zeros(len(frame), np.int64)
+    count = int(groups.max(initial=0)) + 1
     if count > MOST_GROUPS:
         raise ArgumentError(
             f"board has {count:,} groups of {by}, past the limit of {MOST_GROUPS}.", "Select some rows."

@@ -69,7 +69,7 @@ def named_series(ids: Any, schema: Schema) -> Keys:
     if hasattr(ids, "columns"):
         frame = as_pandas("ids", ids)[0]
         columns = [column(frame, name, "id_col") for name in names]
-        firsts = np.sort(np.unique(rank_rows(columns, nulls=True)[0], return_index=True)[1])
+        firsts = np.sort(np.unique(rank_rows(columns)[0], return_index=True)[1])
         rows = list(zip(*(take(each, firsts).tolist() for each in columns), strict=True))
     else:
         given = ids.to_pylist() if hasattr(ids, "to_pylist") else several(ids)
@@ -103,7 +103,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
         return Keys({}, 1), 1
     rows = pd.concat([each for each in frames if len(each)], ignore_index=True)
     keys = Keys({name: rows[name] for name in backend.schema.ids}, len(rows))
-    order = np.argsort(rank_rows(list(keys.columns.values()), nulls=True)[0])[:count]
+    order = np.argsort(rank_rows(list(keys.columns.values()))[0])[:count]
     return Keys(keys.take(order), len(order)), sum(totals)
 
 

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from .jit import Ints, Matrix, OutMatrix, kernel
+from . import threads
+from .jit import Ints, Matrix, OutInts, OutMatrix, kernel
 
 Part = TypeVar("Part")
 
@@ -38,8 +39,18 @@ def offsets_of(counts: np.ndarray) -> Ints:
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> Ints:
     """``range(start, start + count)`` for each pair, end to end."""
-    offsets = offsets_of(counts)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+    offsets, starts = offsets_of(counts), np.ascontiguousarray(starts, dtype=np.int64)
+    out = np.empty(offsets[-1], dtype=np.int64)
+    threads.run(lambda some: _count_up(starts[some], offsets[some.start :], out), threads.balanced(counts))
+    return out
+
+
+@kernel
+def _count_up(starts: Ints, offsets: Ints, out: OutInts) -> None:
+    for i in range(len(starts)):
+        own, start = out[offsets[i] : offsets[i + 1]], starts[i]
+        for k in range(len(own)):
+            own[k] = start + k
 
 
 def numbered(*columns: Ints) -> tuple[Ints, Ints]:

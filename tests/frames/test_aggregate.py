@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
-from fastbase.frames.rows import read_times
-from fastbase.frames.schema import Schema
+from fastbase.frames.time import time_types
 from fastbase.frames.totals.plan import telling_times
 from tests.builders import frame, panel, quiet
 
@@ -260,7 +259,7 @@ def test_minutes_of_trading_cover_a_month_that_begins_on_a_weekend():
 
 def test_telling_times_are_those_at_the_ends_and_the_bounds_of_each_quarter_hour():
     times = pd.Series(np.random.default_rng(0).integers(-30 * 86400, 30 * 86400, 20_000).astype("M8[s]"))
-    time_type, ticks = read_times(times, Schema.of({}), None)
+    time_type, ticks = time_types.read(times)
     edge = pd.Timedelta(days=15)
     by_quarter = times.groupby(times.dt.floor("15min"))
     at_ends = (times <= times.min() + edge) | (times >= times.max() - edge)

@@ -10,7 +10,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
-from fastbase.frames import grid, hashing
+from fastbase.frames import grid, hashing, ranking
+from fastbase.frames.locating import locate
 from fastbase.frames.schema import Schema
 from tests.builders import panel
 
@@ -26,6 +27,7 @@ IDS = {
 @pytest.fixture(autouse=True)
 def _small_frames_count_as_large(monkeypatch):
     monkeypatch.setattr(grid, "LARGE", 200)
+    monkeypatch.setattr(ranking, "LARGE", 200)
     monkeypatch.setattr(hashing, "_BLOCK", 256)
 
 
@@ -57,7 +59,8 @@ def outcome(data, **options):
 
 
 def check(data, order, used=True, **options):
-    assert (grid.read_grid(order(data), Schema.of(options)) is not None) == used
+    schema = Schema.of(options)
+    assert (grid.read_grid(locate(order(data), schema, null_times=True), schema) is not None) == used
     got, said = outcome(order(data), **options)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(grid, "LARGE", len(data))
@@ -112,13 +115,12 @@ def test_many_rounds_of_the_same_ids_and_a_table_that_grows():
     "spoil",
     [
         lambda data: pd.concat([data[:50], data[49:]]),
-        lambda data: data.assign(unique_id=data["unique_id"].mask(data.index == 7)),
         lambda data: data.assign(ds=data["ds"].mask(data.index == 7)),
         lambda data: data.assign(ds=data["ds"].mask(data.index == 7, data["ds"] + pd.Timedelta("1h"))),
         lambda data: data.assign(y=data["y"].mask(data["unique_id"] == "s03")),
         lambda data: data[(data["ds"].dt.day_of_year + data["unique_id"].str[1:].astype(int)) % 2 == 0],
     ],
-    ids=["repeat", "null id", "null time", "typo", "no value", "another step"],
+    ids=["repeat", "null time", "typo", "no value", "another step"],
 )
 def test_anything_amiss_goes_to_the_general_reader(spoil):
     check(spoil(panel(series=40)), shuffled, used=False)

@@ -6,14 +6,13 @@ from itertools import accumulate, groupby, pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
 
-from fastbase.frames import grouping, placement, ranking, runs
+from fastbase.frames import grouping, ranking, runs, scatter
 from fastbase.frames.keys import Keys
 from fastbase.frames.time import differences
 from fastbase.frames.time.time_types import TimeType
 from fastbase.runtime import scans, threads
-from fastbase.runtime.sums import offsets_of
+from fastbase.runtime.sums import offsets_of, ranges
 
 DAY = 86_400
 SECONDS = TimeType("ds", "date", np.dtype("M8[s]"), "s")
@@ -41,47 +40,52 @@ def test_observed_span(rng):
     assert list(zip(*scans.observed_span(values, offsets[:-1], offsets[1:]), strict=True)) == expected
 
 
-@pytest.mark.parametrize("lag", [1, 2, 7])
-def test_ranks_spread_from_the_row_one_lag_before(rng, lag):
-    heads = np.flatnonzero((rng.random(200) < 0.1) | (np.arange(200) < lag))
-    given = dict(zip(heads, rng.integers(0, 50, len(heads)), strict=True))
-    expected = []
-    for row in range(200):
-        expected.append(given[row] if row in given else expected[row - lag])
-    assert_array_equal(grouping._spread(np.array(list(given.values())), heads, lag, 200), expected)
+@pytest.mark.parametrize("highest", [30, 2**62])
+def test_stable_order(rng, highest):
+    first, second = rng.integers(0, 5, 501), rng.choice(rng.integers(0, highest, 9), 501)
+    assert list(grouping._stable_order(first, second)) == sorted(range(501), key=lambda i: (first[i], second[i]))
 
 
-def test_counting_sort(rng, monkeypatch):
-    monkeypatch.setattr(threads, "PIECE", 16)
-    ranks = rng.integers(0, 30, 501)
-    order, offsets = grouping._counting_sort(ranks, 30)
-    assert list(order) == sorted(range(501), key=ranks.__getitem__)
-    assert list(offsets) == [np.count_nonzero(ranks < rank) for rank in range(31)]
+def test_slots_whether_even_crowded_or_extreme(rng, monkeypatch):
+    monkeypatch.setattr(scatter, "_BLOCK", 16)
+    crowded, extreme = np.append(np.arange(300), 10**12), np.array([-(2**63) + 9, 0, 2**63 - 9, 2**63 - 8])
+    for edges in (DAY * np.arange(50), crowded, extreme, np.unique(rng.integers(-99, 99, 80)), np.array([4])):
+        ticks = rng.choice(edges, 500) + rng.integers(-3, 4, 500)
+        expected = [(sum(edge <= tick for edge in edges.tolist()) - 1) % len(edges) for tick in ticks.tolist()]
+        assert list(scatter.Slots(edges)(ticks)) == expected
 
 
-def test_sorting_by_time_whether_even_crowded_or_extreme(rng):
-    crowded, extreme = np.append(np.arange(300), 10**12), np.array([-(2**63) + 1, 2**63 - 1, 2**63 - 2, 0])
-    parts = [np.arange(50), crowded, extreme, rng.integers(0, 99, 80), np.array([4]), 2**62 + np.arange(40)]
-    ticks, offsets = np.concatenate([rng.permutation(each) for each in parts]), offsets_of(np.array([*map(len, parts)]))
-    groups = grouping.Groups(Keys({}, len(parts)), offsets[:-1], offsets[1:]).by_time(ticks)
-    assert list(groups.order) == [
-        row for a, b in pairwise(offsets) for row in sorted(range(a, b), key=ticks.__getitem__)
-    ]
+@pytest.mark.parametrize("rule", [scatter.ADD, scatter.LAST])
+@pytest.mark.parametrize("order", ["together", "runs", "rows"])
+def test_scatter(rng, monkeypatch, rule, order):
+    monkeypatch.setattr(scatter, "_BLOCK", 7)
+    monkeypatch.setattr(threads, "PIECE", 64)
+    series = rng.permutation(9) if order == "together" else rng.integers(0, 9, 200)
+    sizes = np.ones(200, int) if order == "rows" else rng.integers(1, 40, len(series))
+    owners = grouping.Owners(Keys({}, 9), series.astype(np.int32), None if order == "rows" else offsets_of(sizes))
+    ticks, values = rng.integers(0, 12, sizes.sum()), rng.choice([1.0, 2.0, 5.0, np.nan], sizes.sum())
+    out, rows = np.zeros((3, 27)), [*zip(series.repeat(sizes), ticks, values, strict=True)]
+    scatter.scatter(owners, np.arange(9) * 3, lambda some, _: ticks[some] // 4, [values], [out], rule, ticks)
+    for cell in range(27):
+        own = [y for s, tick, y in sorted(rows, key=lambda row: row[1]) if 3 * s + tick // 4 == cell]
+        seen = [y for y in own if y == y]
+        kept = seen if rule == scatter.ADD else seen[-1:]
+        assert list(out[:, cell]) == [sum(kept), len(kept), len(own) - len(seen)]
 
 
-def test_rows_in_order_of_date_hash_each_id_once():
+def test_rows_in_order_of_date_rank_each_id_once():
     ids, ticks = pd.Series(np.tile(np.arange(100), 100)), np.repeat(np.arange(100), 100)
-    lag = grouping.likely_lag([runs.comparer(ids)], ticks)
-    assert (lag, list(grouping.heads_at([runs.comparer(ids)], len(ids), lag))) == (100, list(range(100)))
+    lag = grouping._likely_lag([runs.comparer(ids)], ticks)
+    assert (lag, list(grouping._heads([runs.comparer(ids)], len(ids), lag))) == (100, list(range(100)))
 
 
-@pytest.mark.parametrize("pool", [np.array([5.0, np.nan, -1.0, 3.0]), np.array(["b", None, "a", "c"], dtype=object)])
-def test_ranks_in_pieces(rng, monkeypatch, pool):
-    monkeypatch.setattr(threads, "PIECE", 4)
-    values = rng.choice(pool, 203)
-    ranks, count = ranking._rank_in_pieces(values, runs.addresses(values) if pool.dtype == object else values)
-    known = sorted(pool[pd.notna(pool)])
-    assert (list(ranks), count) == ([known.index(each) if pd.notna(each) else -1 for each in values], 3)
+@pytest.mark.parametrize("large", [50, 500])
+@pytest.mark.parametrize("pool", [np.array([5, 9, -1, 3]), np.array(["b", None, "a", "c"], dtype=object)])
+def test_ranks_with_and_without_hashing(rng, monkeypatch, pool, large):
+    monkeypatch.setattr(ranking, "LARGE", large)
+    values, known = rng.choice(pool, 203), sorted(pool, key=lambda each: (each is None, each))
+    ranks, examples = ranking.rank_rows([pd.Series(values, dtype=pool.dtype)])
+    assert (list(ranks), list(values[examples])) == ([*map(known.index, values)], known)
 
 
 def test_flag_strings(rng):
@@ -155,15 +159,7 @@ def test_count_copies(rng):
     assert list(copies) == [count for size in sizes for count in [size] + [0] * (size - 1)]
 
 
-@pytest.mark.parametrize("step", [1, 3])
-def test_scatter_periods(rng, step):
-    periods = [np.union1d([0], rng.integers(0, 9, 4)) for _ in range(5)]
-    offsets, out = np.cumsum([0, *map(len, periods)]), np.empty(50, dtype=np.int64)
-    positions = np.concatenate([step * each - 7 * s for s, each in enumerate(periods)])
-    target = np.arange(0, 50, 10)
-    placement._scatter_periods(
-        np.arange(offsets[-1]), offsets[:-1], offsets[1:], positions, step, target, target + 10, -1, out
-    )
-    expected = np.full(50, -1)
-    expected[np.concatenate([10 * s + each for s, each in enumerate(periods)])] = np.arange(offsets[-1])
-    assert list(out) == list(expected)
+def test_ranges(rng, monkeypatch):
+    monkeypatch.setattr(threads, "PIECE", 16)
+    starts, counts = rng.integers(-9, 9, 50), rng.integers(0, 9, 50)
+    assert list(ranges(starts, counts)) == [a + k for a, n in zip(starts, counts, strict=True) for k in range(n)]

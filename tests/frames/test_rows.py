@@ -64,7 +64,7 @@ def with_ids(rows, ids):
 def size(request, monkeypatch):
     if request.param == "as if large":
         monkeypatch.setattr(grouping, "_SAMPLE", 16)
-        monkeypatch.setattr(ranking, "_MANY", 100)
+        monkeypatch.setattr(ranking, "LARGE", 100)
         monkeypatch.setattr(threads, "PIECE", 24)
         monkeypatch.setattr(threads.slices, "__defaults__", (24,))
         monkeypatch.setattr(threads.balanced, "__defaults__", (24,))

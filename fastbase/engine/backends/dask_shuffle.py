@@ -27,10 +27,8 @@ from dask.base import get_scheduler
 from dask.dataframe.dispatch import concat
 
 from ...frames.columns import take_rows
-from ...frames.grouping import group
+from ...frames.grouping import owners_of
 from ...frames.keys import Keys, id_hashes
-from ...frames.ranking import NullKey
-from ...frames.rows import without_id
 from ...frames.schema import Schema
 from ...runtime import threads
 from ...runtime.jit import Ints
@@ -111,17 +109,9 @@ def _packets(addresses: Any, contents: list[bytes]) -> pd.DataFrame:
 
 def _series_of(frame: pd.DataFrame, schema: Schema) -> tuple[Ints, Ints, np.ndarray]:
     """The rows series after series, and each series' size and hash."""
-    ids, rows = schema.id_columns(frame), np.arange(len(frame))
     with threads.confined():
-        try:
-            groups = group(ids, rows)
-            return groups.rows(), groups.ends - groups.starts, id_hashes(groups.keys)
-        except NullKey:  # Such rows may go anywhere, each alone: whoever reads them ignores or refuses them.
-            null = without_id(ids)
-    known, blank = rows[~null], rows[null]
-    order, sizes, hashes = _series_of(take_rows(frame, known), schema)
-    hashes = np.append(hashes, blank.astype(np.uint64))
-    return np.append(known[order], blank), np.append(sizes, np.ones_like(blank)), hashes
+        groups = owners_of(schema.id_columns(frame), np.arange(len(frame))).groups()
+        return groups.rows(), groups.ends - groups.starts, id_hashes(groups.keys)
 
 
 class _Runs(NamedTuple):

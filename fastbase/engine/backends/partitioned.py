@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...frames.grouping import group
+from ...frames.grouping import owners_of
 from ...frames.keys import id_hashes
 from ...frames.metadata import Metadata, TimeSummary, zeros_and_fractions
 from ...frames.panel import Panel
@@ -180,7 +180,7 @@ def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, pre
             found += [id_hashes(rows.groups.keys)] if hashes else []
             of_data = TimeSummary.of(rows), value_counts
         if predictions is not None:
-            found.append(id_hashes(group(schema.id_columns(predictions), np.arange(len(predictions)), nulls=True).keys))
+            found.append(id_hashes(owners_of(schema.id_columns(predictions), np.arange(len(predictions))).keys))
     return _Summary(pd.unique(np.concatenate(found)), of_data)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ...frames.columns import as_floats, renamed
-from ...frames.grouping import group
+from ...frames.grouping import owners_of
 from ...frames.schema import Schema
 from ...frames.time.time_types import TimeType
 from ...frames.totals.cells import Cells
 from ...frames.totals.plan import Plan
 from ...frames.totals.request import Request
-from ...frames.totals.stages import Lines, cells_of, totals_of
+from ...frames.totals.stages import cells_of, distinct_times, finite_numbers, read_lines, totals_of
 from ...runtime import threads
 from ...runtime.jit import Ints
 from ...runtime.warning import Warnings
@@ -46,16 +46,14 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
 
     def first_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
         frame = frame.sort_values(_ORDER) if _ORDER in frame.columns else frame
-        cells = cells_of(Lines.read(frame, request, time_type), plan, warnings)
-        arrays = [*cells.keys.repeat(cells.sizes).values(), cells.ticks, *cells.sums, *(cells.counts or ())]
+        cells = cells_of(read_lines(frame, request, time_type), plan, warnings)
+        arrays = [*cells.keys.repeat(cells.sizes).values(), cells.ticks, *cells.values]
         return pd.DataFrame(dict(zip([*keys, _TICKS, *values], arrays, strict=True)), copy=False)
 
     def second_stage(frame: pd.DataFrame, warnings: Warnings) -> pd.DataFrame:
         ticks, arrays = frame[_TICKS].to_numpy(np.int64), [as_floats(frame[name]) for name in values]
-        groups = group(
-            [renamed(frame[key], name) for key, name in zip(keys, key_names, strict=True)], ticks, nulls=True
-        )
-        cells = Cells.of(groups, ticks, arrays[:width], arrays[width:])
+        owners = owners_of([renamed(frame[key], name) for key, name in zip(keys, key_names, strict=True)], ticks)
+        cells = Cells(owners, ticks, arrays[:width], arrays[width:])
         return totals_of(cells.added_up(key_names, plan.edges), plan, warnings)
 
     source = in_place
@@ -75,10 +73,10 @@ def on_cluster(frames: Frames, request: Request, warnings: Warnings) -> Any:
 def _distinct_times(frames: Frames, request: Request, time_type: TimeType) -> tuple[Ints, Ints]:
     def task(frame: pd.DataFrame, _: None) -> tuple[Ints, Ints]:
         with threads.confined():
-            lines = Lines.read(frame, request, time_type)
+            lines = read_lines(frame, request, time_type)
             for name in request.values:
-                lines.numbers(name)
-        return lines.times, lines.cutoffs
+                finite_numbers(lines, name)
+            return distinct_times(lines, request)
 
     assert frames.data_sample is not None
     found = frames.gather(task, False) or [task(frames.data_sample, None)]

@@ -16,7 +16,7 @@ import pandas as pd
 from ...frames.columns import take
 from ...frames.descriptors import describing
 from ...frames.predictions import Predictions
-from ...frames.ranking import number_rows
+from ...frames.ranking import rank_rows
 from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
 from ...frames.time.calendars import Calendar
 from ...metrics.base import Cells
@@ -86,7 +86,7 @@ def _distinct_rows(read: Predictions, names: tuple[Hashable, ...]) -> tuple[dict
         else take(column(read.frame, name, "by"), rows)
         for name in names
     }  # fmt: skip
-    numbers, examples = number_rows(list(columns.values()))
+    numbers, examples = rank_rows(list(columns.values()))
     return {name: take(values, examples) for name, values in columns.items()}, numbers
 
 
@@ -130,7 +130,7 @@ class GroupAverages:
         if not self._described:
             self._of_series = np.zeros_like(self._examples)
         elif list(self._described) != list(ids):
-            self._of_series, self._examples = number_rows(list(self._described.values()))
+            self._of_series, self._examples = rank_rows(list(self._described.values()))
 
     def average(self, cells: Grouped, evaluation: Evaluation, weights: Floats) -> Grouped:
         """From the sums of terms in each cell, to each group's weighted sum of scores and sum of weights."""

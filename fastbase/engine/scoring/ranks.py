@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...frames.columns import NotNumeric, as_floats, take
 from ...frames.keys import Keys
-from ...frames.ranking import number_rows
+from ...frames.ranking import rank_rows
 from ...frames.schema import column
 from ...metrics.base import MetricSpec
 from ...runtime import threads
@@ -42,7 +42,7 @@ class Losses:
             scores = as_floats(column(frame, metric, "metric"))
         except NotNumeric as odd:
             raise DataError(f"Column {metric!r} must be numeric, but holds {odd.value!r} in row {odd.row}.") from None
-        (model, firsts), (task, examples) = number_rows([names]), number_rows(columns)
+        (model, firsts), (task, examples) = rank_rows([names]), rank_rows(columns)
         models, tasks = take(names, firsts), Keys({each.name: take(each, examples) for each in columns}, len(examples))
         if len(models) < 2:
             raise DataError("scores must have at least two models to rank.")

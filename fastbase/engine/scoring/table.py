@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...frames.columns import take
-from ...frames.ranking import number_rows
+from ...frames.ranking import rank_rows
 from ...metrics.base import MetricSpec
 from ...runtime.jit import Floats, Ints, Matrix
 from ...runtime.sums import numbered, sums_by
@@ -100,14 +100,14 @@ class ScoreTable:
             return replace(self, labels={}, sums=self.sums.regrouped(np.zeros(len(self), np.int64), min(len(self), 1)))
         if not len(self):
             return replace(self, labels=labels)
-        groups, examples = number_rows(list(labels.values()))
+        groups, examples = rank_rows(list(labels.values()))
         labels = {name: take(values, examples) for name, values in labels.items()}
         return replace(self, labels=labels, sums=self.sums.regrouped(groups, len(examples)))
 
     def medians(self, labels: dict[Hashable, pd.Series]) -> ScoreTable:
         """As ``grouped``, where each of these groups is one series, but with the weighted median of their scores."""
         table = self.grouped(labels)
-        groups = number_rows(list(labels.values()))[0] if labels and len(self) else np.zeros(len(self), np.int64)
+        groups = rank_rows(list(labels.values()))[0] if labels and len(self) else np.zeros(len(self), np.int64)
         medians = np.empty_like(table.sums.numerator)
         for at in np.ndindex(medians.shape[:2]):
             weights = self.sums.denominator[at]

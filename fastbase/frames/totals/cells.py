@@ -4,182 +4,102 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...runtime import threads
-from ...runtime.jit import Floats, Ints, OutFloats, OutInts, kernel
-from ...runtime.sums import offsets_of, sums_by
-from ..columns import place_after, take
-from ..grouping import Groups
+from ...runtime.jit import Floats, Ints
+from ...runtime.sums import numbered, offsets_of
+from ..columns import gathered, take
+from ..grouping import Owners
 from ..keys import Keys
 from ..ranking import rank_rows
+from ..scatter import ADD, LAST, Slots, scatter
 from ..time.time_types import LARGEST, NULL
+
+_SPARSEST = 2
+"""With more possible cells than this for each row, only those that have a row get a place."""
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Key ``k`` has the cells ``starts[k]:ends[k]``. At first each is one row of a frame, in any order of time."""
+    """At first each cell is one row of a frame. Once they have been added up, they are in order of key and time."""
 
-    keys: Keys
-    starts: Ints
-    ends: Ints
-    ticks: Ints
+    owners: Owners
+    ticks: np.ndarray
     sums: list[Floats]
     """For each column: of the values that are not NaN."""
     counts: list[Floats] | None = None
     """For each column: the number of those; and then the number of rows. None while each cell is a row."""
 
     @classmethod
-    def of(cls, groups: Groups, ticks: np.ndarray, sums: Sequence[Floats], counts: Sequence[Floats] = ()) -> Cells:
-        """From columns in the order of their frame."""
-        ticks, arrange = groups.arrange(ticks).astype(np.int64, copy=False), groups.arrange
-        return cls(
-            groups.keys, groups.starts, groups.ends, ticks, [*map(arrange, sums)], [*map(arrange, counts)] or None
-        )
+    def in_order(cls, keys: Keys, sizes: Ints, ticks: Ints, values: list[Floats]) -> Cells:
+        """``values`` are the sums, and then the counts."""
+        owners, width = Owners(keys, np.arange(len(keys), dtype=np.int32), offsets_of(sizes)), len(values) // 2
+        return cls(owners, ticks, values[:width], values[width:])
+
+    @property
+    def keys(self) -> Keys:
+        return self.owners.keys
+
+    @property
+    def values(self) -> list[Floats]:
+        return [*self.sums, *(self.counts or ())]
 
     @property
     def sizes(self) -> Ints:
-        return self.ends - self.starts
+        assert self.owners.offsets is not None
+        return np.diff(self.owners.offsets)
 
     def spans(self) -> tuple[Ints, Ints]:
         """Each key's first and last tick."""
-        order, (first, last) = np.argsort(self.starts), np.empty((2, len(self.keys)), dtype=np.int64)
-        first[order], last[order] = (each.reduceat(self.ticks, self.starts[order]) for each in (np.minimum, np.maximum))
+        (first, last), series = np.full((2, len(self.keys)), [[LARGEST], [NULL]]), self.owners.of_rows()
+        np.minimum.at(first, series, ticks := self.ticks.astype(np.int64, copy=False))
+        np.maximum.at(last, series, ticks)
         return first, last
 
     def only(self, kept: np.ndarray) -> Cells:
-        """The flagged ones of cells that have been added up."""
-        offsets = offsets_of(kept)
-        sums, counts = ([each[kept] for each in columns or ()] for columns in (self.sums, self.counts))
-        return Cells(self.keys, offsets[self.starts], offsets[self.ends], self.ticks[kept], sums, counts)
+        sizes = np.diff(offsets_of(kept)[self.owners.offsets])
+        return self.in_order(self.keys, sizes, self.ticks[kept], [each[kept] for each in self.values])
 
     def added_up(self, names: Sequence[Hashable], edges: Ints, last: bool = False) -> Cells:
-        """By these key columns and the buckets between ``edges``, in sorted order. Times outside those are left out.
+        """By these key columns and the buckets between ``edges``. Times outside those are left out.
 
         A cell's tick is then its bucket's edge. With ``last``, its latest value takes the place of the sum.
         """
-        columns, (ranks, count) = self.keys.columns, (np.zeros_like(self.starts), min(len(self.keys), 1))
-        if names and count:
-            ranks, count = rank_rows([columns[name] for name in names], nulls=True)
-        order, offsets = np.argsort(ranks, kind="stable"), offsets_of(np.bincount(ranks, minlength=count))
-        fenced = np.concatenate([[NULL], edges, [LARGEST]])
+        columns, ranks = [self.keys.columns[name] for name in names], np.zeros(len(self.keys), dtype=np.int64)
+        ranks, examples = rank_rows(columns) if names and len(ranks) else (ranks, ranks[:1])
+        keys = Keys({name: take(each, examples) for name, each in zip(names, columns, strict=True)}, len(examples))
+        slots, width, cells = Slots(edges), len(edges), None
+        starts, size = ranks * width, len(keys) * width
+        if size > _SPARSEST * len(self.ticks):
+            cells = starts[self.owners.of_rows()] + slots(self.ticks)
+            numbers, examples = numbered(cells)
+            cells, starts, size = cells[examples], 0 * starts, len(examples)
+        outs, rule = [np.zeros((3, size)) for _ in self.values], LAST if last else ADD
+        find = (lambda rows, _: slots(self.ticks[rows])) if cells is None else (lambda rows, _: numbers[rows])
+        scatter(self.owners, starts, find, self.values, outs, rule, self.ticks)
 
-        def add(groups: slice) -> list[np.ndarray]:
-            keys = order[offsets[groups.start] : offsets[groups.stop]]
-            runs, owners, buckets = _runs_of(self.ticks, self.starts[keys], self.ends[keys], ranks[keys], fenced)
-            added = [runs.last(each, self.ticks) if last else runs.added(each) for each in self.sums]
-            if self.counts is None:
-                rows = np.ones(runs.size) if last else sums_by(runs.cells, runs.size, runs.ends - runs.starts)
-                counts = [*(seen for _, seen in added), rows.astype(np.float64, copy=False)]
-            else:
-                counts = [runs.added(each)[0] for each in self.counts]
-            sizes = np.bincount(owners - groups.start, minlength=groups.stop - groups.start)
-            return [sizes, fenced[buckets], *(sums for sums, _ in added), *counts]
-
-        pieces = threads.balanced(np.bincount(ranks, self.sizes, count), threads.PIECE // 4) or [slice(0, 0)]
-        sizes, ticks, *values = threads.run(np.concatenate, list(zip(*threads.run(add, pieces), strict=True)))
-        keys, offsets = (
-            Keys({name: take(columns[name], order[offsets[:-1]]) for name in names}, count),
-            offsets_of(sizes),
-        )
-        return Cells(keys, offsets[:-1], offsets[1:], ticks, values[: len(self.sums)], values[len(self.sums) :])
+        rows = outs[0][1] + outs[0][2]
+        rows[slice(width - 1, None, width) if cells is None else cells % width == width - 1] = 0
+        kept = np.flatnonzero(rows > 0)
+        values, cells = [each[0] for each in outs], kept if cells is None else cells[kept]
+        if self.counts is None:
+            values += [*(each[1] for each in outs), np.sign(rows) if last else rows]
+        ticks, values = gathered(edges, cells - cells // width * width), [gathered(each, kept) for each in values]
+        sizes = np.diff(cells.searchsorted(np.arange(len(keys) + 1) * width))
+        return self.in_order(keys, sizes, ticks, values)
 
     def with_keys(self, columns: dict[Hashable, pd.Series]) -> Cells:
-        return replace(self, keys=Keys(columns, len(self.keys)))
+        return replace(self, owners=replace(self.owners, keys=Keys(columns, len(self.keys))))
 
     @classmethod
     def stacked(cls, parts: Sequence[Cells]) -> Cells:
         """Cells that have been added up, and have the same key columns, one after another."""
         if len(parts) == 1:
             return parts[0]
-        offsets = offsets_of(np.concatenate([part.sizes for part in parts]))
         names = parts[0].keys.columns
         keys = {name: pd.concat([part.keys.columns[name] for part in parts], ignore_index=True) for name in names}
-        arrays = ([part.ticks, *part.sums, *(part.counts or ())] for part in parts)
-        (ticks, *values), width = map(np.concatenate, zip(*arrays, strict=True)), len(parts[0].sums)
-        return cls(Keys(keys, len(offsets) - 1), offsets[:-1], offsets[1:], ticks, values[:width], values[width:])
-
-
-class _Runs(NamedTuple):
-    """The rows ``starts[i]:ends[i]`` all belong to the cell ``cells[i]``, of ``size`` in all."""
-
-    starts: Ints
-    ends: Ints
-    cells: Ints
-    size: int
-
-    def added(self, values: Floats) -> tuple[Floats, Floats]:
-        """By cell: the sum and the number of the values that are not NaN."""
-        sums, seen = np.zeros((2, self.size))
-        _add(values, self.starts, self.ends, self.cells, sums, seen)
-        return sums, seen
-
-    def last(self, values: Floats, ticks: Ints) -> tuple[Floats, Floats]:
-        """By cell: the latest value that is not NaN, and 1 if there is any."""
-        found, latest = np.zeros(self.size), np.full(self.size, NULL)
-        _keep_last(values, ticks, self.starts, self.ends, self.cells, found, latest)
-        return found, (latest != NULL) * 1.0
-
-
-def _runs_of(ticks: Ints, starts: Ints, ends: Ints, owners: Ints, edges: Ints) -> tuple[_Runs, Ints, Ints]:
-    """The runs in some ranges of rows, and each cell's owner and bucket. The ranges ascend by their ``owners``."""
-    found = [np.empty(int((ends - starts).sum()), dtype=np.int64) for _ in range(5)]
-    runs, size = _find_runs(ticks, starts, ends, owners, edges, np.full(len(edges), -1), *found)
-    (begins, stops, cells), (owners, buckets) = (each[:runs] for each in found[:3]), (each[:size] for each in found[3:])
-    if ((buckets[1:] < buckets[:-1]) & (owners[1:] == owners[:-1])).any():
-        order = np.argsort(owners * len(edges) + buckets)
-        cells, buckets = np.argsort(order)[cells], buckets[order]
-    return _Runs(begins, stops, cells, size), owners, buckets
-
-
-@kernel
-def _find_runs(
-    ticks: Ints, starts: Ints, ends: Ints, owners: Ints, edges: Ints, latest: OutInts,
-    begins: OutInts, stops: OutInts, cells: OutInts, cell_owners: OutInts, buckets: OutInts,
-) -> tuple[int, int]:  # fmt: skip
-    """Cells are numbered as they are met, and ``latest`` has each bucket's last. The outer two buckets are skipped."""
-    runs = size = first = 0
-    # Buckets are about even, so a time's share of their span mostly tells its own.
-    rate = (len(edges) - 3) / max(float(edges[len(edges) - 2]) - float(edges[1]), 1.0)
-    for r in range(len(starts)):
-        first = size if r and owners[r] != owners[r - 1] else first
-        row, end = starts[r], ends[r]
-        while row < end:
-            tick = ticks[np.uint64(row)]
-            guess = int(min(max((float(tick) - float(edges[1])) * rate, 0.0), float(len(edges))))
-            begin, bucket = row, min(place_after(edges, tick, guess), len(edges) - 2)
-            low, high = edges[bucket], edges[bucket + 1]
-            row += 1
-            while row < end and low <= ticks[np.uint64(row)] < high:
-                row += 1
-            if 0 < bucket < len(edges) - 2:
-                if latest[bucket] < first:
-                    latest[bucket], cell_owners[size], buckets[size] = size, owners[r], bucket
-                    size += 1
-                begins[runs], stops[runs], cells[runs] = begin, row, latest[bucket]
-                runs += 1
-    return runs, size
-
-
-@kernel
-def _add(values: Floats, starts: Ints, ends: Ints, cells: Ints, sums: OutFloats, seen: OutFloats) -> None:
-    for i in range(len(cells)):
-        n, total, row, end = 0, 0.0, np.uint64(starts[i]), np.uint64(ends[i])
-        while row < end:
-            ok = values[row] == values[row]
-            n, total, row = n + ok, total + (values[row] if ok else 0.0), row + np.uint64(1)
-        sums[cells[i]] += total
-        seen[cells[i]] += n
-
-
-@kernel
-def _keep_last(
-    values: Floats, ticks: Ints, starts: Ints, ends: Ints, cells: Ints, found: OutFloats, latest: OutInts
-) -> None:
-    for i in range(len(cells)):
-        for row in range(starts[i], ends[i]):
-            if values[row] == values[row] and ticks[row] >= latest[cells[i]]:
-                found[cells[i]], latest[cells[i]] = values[row], ticks[row]
+        arrays = ([part.sizes, part.ticks, *part.values] for part in parts)
+        sizes, ticks, *values = map(np.concatenate, zip(*arrays, strict=True))
+        return cls.in_order(Keys(keys, len(sizes)), sizes, ticks, values)

@@ -10,7 +10,7 @@ from ...runtime.errors import Argument, DataError, Text, aggregate_call
 from ...runtime.jit import Ints, OutInts, kernel
 from ...runtime.sums import run_starts
 from ...runtime.warning import Warnings
-from ..columns import looked_up
+from ..scatter import Slots
 from ..time.buckets import Buckets, buckets_of
 from ..time.calendars import Calendar, Days, Fixed
 from ..time.differences import count_differences
@@ -88,7 +88,7 @@ class Plan:
         if self.buckets is None:
             return ticks
         edges = self.edges[:-1]
-        return looked_up(ticks, edges, self.buckets.labels(self.buckets.numbers(edges)))
+        return self.buckets.labels(self.buckets.numbers(edges))[Slots(edges)(ticks)]
 
     def numbers(self, ticks: Ints, periods: int = 0) -> Ints:
         """The bucket of each time, or of the one that is so many of the rows' own periods later."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,11 @@ from ...runtime.jit import Floats, Ints
 from ...runtime.scans import first_infinite
 from ...runtime.sums import numbered, run_starts
 from ...runtime.warning import Warnings
-from ..columns import NotNumeric, as_floats, distinct_numbers, take
-from ..grouping import Groups, group
-from ..ranking import NullKey, rank_rows
-from ..rows import read_times, without_empty_rows
+from ..columns import distinct_numbers, numbers_in, take
+from ..locating import Located, locate
+from ..ranking import rank_rows
 from ..schema import CUTOFF, column
-from ..time.time_types import NULL, TimeType
+from ..time.time_types import TimeType
 from .cells import Cells
 from .plan import KEEP, Plan, telling_times
 from .request import GROUPING, Request
@@ -28,58 +26,30 @@ LACKING = "{count} totals of {models} lack some values, which were NaN, and are 
 UNPAIRED = "{count} totals of {models} are NaN, since some of their rows have an actual but no forecast."
 
 
-@dataclass(frozen=True)
-class Lines:
-    """A frame's rows, which may repeat and be irregular."""
-
-    frame: pd.DataFrame
-    groups: Groups
-    time_type: TimeType
-    ticks: np.ndarray
-    times: Ints
-    cutoffs: Ints
-    """These two are distinct."""
-
-    @classmethod
-    def read(cls, frame: pd.DataFrame, request: Request, time_type: TimeType | None = None) -> Lines:
-        schema = request.schema
-        frame = schema.with_time(frame)
-        # A column that is kept beside the ids may be null, and is then a group of its own.
-        ids = list(schema.ids) if set(schema.ids) <= set(request.keys) else []
-
-        def read(frame: pd.DataFrame) -> Lines:
-            found, ticks = read_times(column(frame, schema.time_col, "time_col"), schema, time_type)
-            keys = [column(frame, name, "by") for name in request.keys]
-            cutoffs = ticks[:0]
-            if request.has_cutoffs:
-                cutoffs = found.ticks(column(frame, CUTOFF, CUTOFF), schema.date_format).astype(np.int64)
-                keys.append(pd.Series(cutoffs, name=CUTOFF))
-            times = distinct_numbers(telling_times(ticks, found) if request.by_whole_days else ticks)
-            lines = cls(frame, group(keys, ticks, nulls=True), found, ticks, times, distinct_numbers(cutoffs))
-            nameless = ids and np.logical_and.reduce([lines.groups.keys.columns[name].isna() for name in ids]).any()
-            if nameless or NULL in lines.times[:1] or NULL in lines.cutoffs[:1]:
-                raise NullKey
-            return lines
-
-        times = [column(frame, name, "time_col") for name in (schema.time_col, *request.cutoff)]
-        return without_empty_rows(frame, [column(frame, name, "id_col") for name in ids], times, read)
-
-    def numbers(self, name: Hashable) -> Floats:
-        try:
-            values = as_floats(column(self.frame, name, "target_col"))
-        except NotNumeric as odd:
-            raise DataError(f"Column {name!r} must be numeric, but holds {odd.value!r} in row {odd.row}.") from None
-        if (row := first_infinite(values)) >= 0:
-            raise DataError(f"Column {name!r} is infinite in row {row}.", "Replace it, or make it NaN.")
-        return values
+def read_lines(frame: pd.DataFrame, request: Request, time_type: TimeType | None = None) -> Located:
+    """Rows may repeat and be irregular."""
+    return locate(frame, request.schema, time_type, by=[*request.keys, *request.cutoff], cutoffs=request.has_cutoffs)
 
 
-def cells_of(lines: Lines, plan: Plan, warnings: Warnings) -> Cells:
+def distinct_times(lines: Located, request: Request) -> tuple[Ints, Ints]:
+    """The times and the cutoffs that settle a plan."""
+    ticks = telling_times(lines.ticks, lines.time_type) if request.by_whole_days else lines.ticks
+    return distinct_numbers(ticks), distinct_numbers(ticks[:0] if lines.cutoffs is None else lines.cutoffs)
+
+
+def finite_numbers(lines: Located, name: Hashable) -> Floats:
+    values = numbers_in(column(lines.frame, name, "target_col"))
+    if (row := first_infinite(values)) >= 0:
+        raise DataError(f"Column {name!r} is infinite in row {row}.", "Replace it, or make it NaN.")
+    return values
+
+
+def cells_of(lines: Located, plan: Plan, warnings: Warnings) -> Cells:
     """The first stage. The keys are the grouping's number, the columns of all groupings, and the cutoff."""
     request = plan.request
-    values = [lines.numbers(name) for name in request.values]
+    values = [finite_numbers(lines, name) for name in request.values]
     values += [np.where(np.isnan(values[0]), np.nan, each) for each in values[1 : 1 + len(request.paired)]]
-    rows = Cells.of(lines.groups, lines.ticks, values)
+    rows = Cells(lines.owners, lines.ticks, values)
     cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
     if request.is_forecast:
         cells = whole_windows(rows, cells, plan, warnings)
@@ -90,7 +60,7 @@ def cells_of(lines: Lines, plan: Plan, warnings: Warnings) -> Cells:
         columns, size = part.keys.columns, len(part.keys)
         keys: dict[Hashable, pd.Series] = {None: pd.Series(np.full(size, number))}
         for name in request.kept:
-            keys[name] = columns.get(name, take(cells.keys.columns[name], rows.starts[:0]))
+            keys[name] = columns.get(name, take(cells.keys.columns[name], plan.edges[:0]))
             if not all(name in each for each in request.groupings):
                 keys[name] = _nullable(keys[name]).reindex(range(size))
         parts.append(part.with_keys(keys | {name: columns[name] for name in request.cutoff}))
@@ -129,8 +99,8 @@ def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
 
 
 def in_memory(frame: pd.DataFrame, request: Request, warnings: Warnings) -> pd.DataFrame:
-    lines = Lines.read(frame, request)
-    plan = Plan.of(request, lines.time_type, lines.times, lines.cutoffs, warnings)
+    lines = read_lines(frame, request)
+    plan = Plan.of(request, lines.time_type, *distinct_times(lines, request), warnings)
     return totals_of(cells_of(lines, plan, warnings), plan, warnings)
 
 
@@ -148,7 +118,7 @@ def whole_windows(rows: Cells, cells: Cells, plan: Plan, warnings: Warnings) -> 
     if not len(first):
         return cells
     ids = [cells.keys.columns[name] for name in request.keys]
-    series = rank_rows(ids, nulls=True)[0] if ids else np.zeros_like(first)
+    series = rank_rows(ids)[0] if ids else np.zeros_like(first)
     if not all(set(request.schema.ids) <= set(each) for each in request.groupings):
         warnings.count(RAGGED, np.maximum.reduceat(last, run_starts(series)) < plan.edges[-1] - 1, None)
     assert cells.counts is not None

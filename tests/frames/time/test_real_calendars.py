@@ -6,7 +6,7 @@ import pytest
 from pandas import date_range
 
 import fastbase as fb
-from fastbase.frames.columns import distinct_numbers, looked_up
+from fastbase.frames.columns import distinct_numbers
 from fastbase.frames.placement import _evenness
 from tests.builders import frame, quiet
 from tests.frames.calls import dates, future, naive, series
@@ -167,12 +167,9 @@ def test_evenness_equals_its_twin():
         assert steps[0] == gaps.min()
 
 
-def test_lookups_equal_numpy():
+def test_distinct_numbers_equal_numpy():
     numbers = np.random.default_rng(0).integers(-50_000, 50_000, 1_300_000) * 86_400
-    distinct = np.unique(numbers)
-    np.testing.assert_array_equal(distinct_numbers(numbers), distinct)
-    for some in (numbers, np.tile(distinct, 2)):
-        np.testing.assert_array_equal(looked_up(some, distinct, -distinct), -some)
+    np.testing.assert_array_equal(distinct_numbers(numbers), np.unique(numbers))
 
 
 TWO_DAYS = date_range("2024-12-30 22:00", periods=4, freq="h")

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import asdict, is_dataclass
 from importlib import metadata
 
-from . import against_libraries, against_statsforecast, growth, on_dask, sweep, vectors
+from . import against_libraries, against_statsforecast, growth, on_dask, reading, sweep, vectors
 from .pages import RESULTS
 from .timing import Stopwatch
 
@@ -24,6 +24,7 @@ ON_PANDAS_3 = {
     "limit": growth.memory_limit,
     "calibration": growth.calibration,
     "shapes": growth.shapes,
+    "reading": reading.reading,
     "scaling": growth.scaling,
     "sweep": sweep.sweep,
     "threads": growth.threads,

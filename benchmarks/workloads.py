@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,19 @@ def invoice_lines(share: float) -> pd.DataFrame:
     times = pd.Timestamp("2023") + pd.to_timedelta(np.sort(rng.integers(0, 730 * 86_400, rows)), "s")
     ids = pd.Series([f"item {i}" for i in range(1000)]).array.take(rng.integers(0, 1000, rows))
     return pd.DataFrame({"unique_id": ids, "ds": times, "y": rng.integers(1, 9, rows).astype(float)})
+
+
+def text_stamps(lines: pd.DataFrame) -> pd.DataFrame:
+    return lines.astype({"ds": "string[pyarrow]"})
+
+
+def write_csv(data: pd.DataFrame, folder: Path) -> str:
+    """As pandas writes it, but many times faster."""
+    import pyarrow.csv
+
+    table = pyarrow.table(data.assign(ds=data["ds"].astype("date32[pyarrow]"), y=data["y"].round(2)))
+    pyarrow.csv.write_csv(table, path := str(folder / "data.csv"), pyarrow.csv.WriteOptions(quoting_style="none"))
+    return path
 
 
 def user_backtest(rows: pd.DataFrame) -> pd.DataFrame:

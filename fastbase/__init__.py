@@ -3,7 +3,7 @@
 from . import metrics
 from .api.compare import Comparison, compare
 from .api.data import aggregate, describe, split
-from .api.forecasting import backtest, choices, fitted, forecast
+from .api.forecasting import backtest, choices, effects, fitted, forecast
 from .api.plot import plot, plot_leaderboard, plot_ranks
 from .api.scoring import evaluate, leaderboard, rank
 from .engine.external import External
@@ -80,6 +80,7 @@ __all__ = [
     "choices",
     "compare",
     "describe",
+    "effects",
     "evaluate",
     "fitted",
     "forecast",

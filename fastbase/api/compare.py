@@ -23,6 +23,7 @@ from ..engine.scoring.groups import by_columns, series_values
 from ..engine.scoring.sources import WeekLabel, with_week_label
 from ..engine.scoring.table import ScoreTable, joined
 from ..frames.columns import take
+from ..frames.events import Events
 from ..frames.keys import Keys
 from ..frames.schema import CUTOFF, STEP, LazyFrame, ReadOptions, Table
 from ..metrics import MetricName
@@ -42,6 +43,7 @@ def compare(
     baselines: Model | str | Sequence[Model | str] | None = None,
     metric: MetricName | str | Metric | None = None,
     weights: Weights = None,
+    events: Events = None,
     holdout: bool = False,
     models: Columns | None = None,
     made_on: Hashable | None = None,
@@ -64,6 +66,8 @@ def compare(
         Default ``"mase"``, or ``"rmsse"`` where a tenth of the data is zero, or ``"sql"`` if no model has a
         point forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric, the
         baselines forecast your quantiles. A loss of your own comes from ``fastbase.metric``.
+    events
+        As in ``forecast``. Give the baselines those that your model knew.
     holdout
         Says that predictions without a ``cutoff`` column were all made just before each series' first one.
 
@@ -97,7 +101,7 @@ def compare(
             raise DataError("data is empty, so there is nothing to compare.")
         assert backend.metadata is not None
         calendar = with_week_label(backend, backend.metadata.calendar, week_label)
-        setup = set_up(backend, calendar, models, baselines, metric, weights, not backend.has_cutoffs)
+        setup = set_up(backend, calendar, models, baselines, metric, weights, events, not backend.has_cutoffs)
         return Comparison(ComparisonResult.run(backend, setup), backend, setup)
 
 
@@ -155,8 +159,8 @@ class Comparison(Generic[Table]):
         return self.verdict(model, min_skill, allow_missing).outcome == PASS
 
     def by(self, by: Columns) -> Table:
-        """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns, as in ``evaluate``."""
-        names = by_columns(self._backend, by, self._setup.plan.calendar)
+        """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns or events, as in ``evaluate``."""
+        names = by_columns(self._backend, by, self._setup.plan.calendar, self._setup.plan.events)
         return self._backend.table(self._result.breakdown(self._tables(names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
@@ -172,7 +176,8 @@ class Comparison(Generic[Table]):
         """Only a frame in memory keeps its losses by row, so what came with the result is tried first."""
         if kept := self._result.kept(names):
             return kept
-        if not {CUTOFF, STEP, self._backend.schema.time_col} & set(names):
+        events = self._setup.plan.events
+        if not {CUTOFF, STEP, self._backend.schema.time_col, *(events.names if events else ())} & set(names):
             with suppress(DataError):  # Some column varies by row.
                 by_series = self._result.kept(self._backend.schema.ids)
                 ids = by_series[0].labels

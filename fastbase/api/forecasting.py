@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Partition, open_panel
+from ..engine.events import EFFECT_COLUMNS, KnownEvents, effects_frame
 from ..engine.forecaster import Points
 from ..engine.origins import BacktestOrigins, EveryPeriod, ForecastOrigins, Origin
 from ..engine.schedule import Chunk
+from ..frames.events import TAKEN, Events
 from ..frames.panel import Panel
 from ..frames.schema import Frame, ReadOptions
-from ..models import Auto, Model
+from ..models import Auto, Model, Naive
 from ..models.base import Intervals, Levels, Probabilities
 from ..models.forecast import refuse_clashes
+from ..runtime.arguments import flag
 from ..runtime.errors import ArgumentTypeError
 from ..runtime.warning import Warnings
 from .running import Cutoffs, Models, forecast_rows, prepared
@@ -31,8 +34,11 @@ def forecast(
     cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
+    upper: float | None = None,
     fallback: Model | None = None,
+    events: Events = None,
     origin: Origin = "series",
+    keep_cutoff: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> Frame:
     """Forecast the next ``h`` periods of every series.
@@ -50,16 +56,22 @@ def forecast(
         Probabilities, such as ``[0.1, 0.5, 0.975]``, for columns such as ``Naive-q-10``.
     cumulative
         Make each row the total of the steps up to it, with the quantiles of that total: demand over a lead time.
+        The column ``periods_summed`` marks such rows.
     intervals
         Where bounds and quantiles come from: the model's past errors (``"calibrated"``, the default), or its
         formula (``"textbook"``).
-    lower
-        Clip forecasts and quantiles from below. Without it, only a series that has been negative gets a negative
+    lower, upper
+        Clip forecasts and quantiles. Without ``lower``, only a series that has been negative gets a negative
         calibrated quantile.
     fallback
         A model that fills in where another has no answer. ``{model}-fallback`` marks those rows.
+    events
+        Holidays, promotions and closures, past and future: a frame with the time, any of the ids, and a column of
+        flags or names for each kind; a mapping from date to name; or a list of those.
     origin
         Count from each series' last row (``"series"``), or from the panel's last period (``"panel"``).
+    keep_cutoff
+        Add the column ``cutoff``, so that the forecasts of several days can be stacked and scored together.
     **reading
         ``id_col``, ``time_col``, ``target_col``, ``freq``, ``season_length``, ``gaps``, ``date_format``
         and ``whole_series``: see ``Panel.from_frame``.
@@ -78,8 +90,8 @@ def forecast(
     1         a 2025-05-01    5.0    7.0
     """
     return forecast_rows(
-        data, reading, ForecastOrigins(h, origin), models, level=level, quantiles=quantiles, cumulative=cumulative,
-        intervals=intervals, lower=lower, fallback=fallback,
+        data, reading, ForecastOrigins(h, origin), models, events, flag("keep_cutoff", keep_cutoff), level=level,
+        quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, upper=upper, fallback=fallback,
     )  # fmt: skip
 
 
@@ -98,7 +110,9 @@ def backtest(
     cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
+    upper: float | None = None,
     fallback: Model | None = None,
+    events: Events = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Frame:
@@ -133,9 +147,9 @@ def backtest(
     1         a   4       3  9.0    6.0
     """
     return forecast_rows(
-        data, reading, BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs), models, level=level,
-        quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, fallback=fallback,
-        input_size=input_size,
+        data, reading, BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs), models, events, True,
+        level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, upper=upper,
+        fallback=fallback, input_size=input_size,
     )  # fmt: skip
 
 
@@ -144,7 +158,9 @@ def fitted(
     models: Models = None,
     *,
     lower: float | None = None,
+    upper: float | None = None,
     fallback: Model | None = None,
+    events: Events = None,
     **reading: Unpack[ReadOptions],
 ) -> Frame:
     """Each model's one-step forecast of every period, from the data before that period.
@@ -162,7 +178,9 @@ def fitted(
     1         a   2  4.0              2.0
     2         a   3  9.0              3.0
     """
-    return forecast_rows(data, reading, EveryPeriod(), models, lower=lower, fallback=fallback)
+    return forecast_rows(
+        data, reading, EveryPeriod(), models, events, False, lower=lower, upper=upper, fallback=fallback
+    )
 
 
 def choices(
@@ -170,6 +188,7 @@ def choices(
     h: int,
     model: Auto | None = None,
     *,
+    events: Events = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Frame:
@@ -189,18 +208,21 @@ def choices(
         raise ArgumentTypeError(f"model must be an Auto, not {model!r}.")
     origins = ForecastOrigins(h, origin)
     with open_panel(data, reading) as backend:
-        models, past = prepared(backend, origins, model or Auto())
+        models, past = prepared(
+            backend, origins, model or Auto(), events=KnownEvents.read(events, backend, origins.ahead)
+        )
         variants, of_pool = past.with_seasons(models.models[0])
         autos = [cast(Auto, past.taught(each)) for each in variants]
         names, pools = list(dict.fromkeys(member.name for auto in autos for member in auto.members)), past.pools
         refuse_clashes([*backend.schema.ids, *names])
+        effects = past.effects
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
             weights = np.zeros((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
                 for i, auto in enumerate(autos):
-                    batch = Points(auto, pools=pools).view(chunk).batch
+                    batch = Points(auto, pools=pools, effects=effects).view(chunk).batch
                     own = of_pool[batch.pools] == i if len(autos) > 1 else True
                     places = [names.index(member.name) for member in auto.members]
                     weights[places, chunk.origins] += auto.weights(batch) * own
@@ -211,3 +233,31 @@ def choices(
             )
 
         return backend.frame(rows)
+
+
+def effects(data: Frame | Panel[Frame] | pd.Series, events: Events, **reading: Unpack[ReadOptions]) -> Frame:
+    """Each event's effect on each series that has it, as ``forecast`` uses it.
+
+    Returns
+    -------
+    The id, the ``event``, and its ``effect``: 0.4 is 40% more, and -1 is closed. For a series that is often negative
+    it is the difference, over the mean of ``|y|``. ``offset`` counts the periods after a label or, in data within
+    the day, the hour. Rows around a label are left out if they have no effect. ``n`` periods showed the effect.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> days = pd.date_range("2025-01-01", periods=60)
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": days, "y": np.where(days.day % 10, 20, 30)})
+    >>> fb.effects(sales, pd.DataFrame({"ds": days[days.day % 10 == 0], "promo": True})).round(2)
+      unique_id  event  offset  effect  n
+    0         a  promo       0     0.5  5
+    """
+    with open_panel(data, reading) as backend:
+        if events is None:
+            raise ArgumentTypeError(TAKEN)
+        refuse_clashes([*backend.schema.ids, *EFFECT_COLUMNS])
+        origins = ForecastOrigins(1)
+        known = KnownEvents.read(events, backend, 0)
+        found = prepared(backend, origins, Naive(), events=known)[1].effects
+        return backend.frame(lambda part, _: effects_frame(found, origins.schedule(part.panel)))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..engine.backends import Partition, open_panel
 from ..engine.backends.base import Backend
+from ..engine.events import KnownEvents
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import EveryPeriod, Origins
@@ -34,7 +35,13 @@ OWN_QUANTILES = "{models} has only the quantiles that it returns, and none of ru
 
 
 def prepared(
-    backend: Backend, origins: Origins, models: Models, data: Any = None, keeps_rows: bool = False, **options: Any
+    backend: Backend,
+    origins: Origins,
+    models: Models,
+    data: Any = None,
+    keeps_rows: bool = False,
+    events: KnownEvents | None = None,
+    **options: Any,
 ) -> tuple[ModelSet, Past]:
     """The models with their options, and what they may learn from. With the caller's ``data``, they may see frames."""
     season_length = backend.season_length
@@ -42,23 +49,29 @@ def prepared(
     backend.check_seasons(chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
     season_length = season_length or (1 if backend.is_empty else None)
-    model_set = ModelSet.checked(chosen, season_length, backend.long_season, **options)
+    model_set = ModelSet.checked(chosen, season_length, backend.long_season, has_events=events is not None, **options)
 
     def plan(partition: Partition) -> Schedule:
         """Rows that would not fit are refused before anything is learned for them."""
         schedule = origins.schedule(partition.panel)
         return check_size(schedule, model_set) if keeps_rows else schedule
 
-    return model_set, Past.of(backend, plan, model_set.input_size, None if isinstance(origins, EveryPeriod) else data)
+    data = None if isinstance(origins, EveryPeriod) else data
+    return model_set, Past.of(backend, plan, events, model_set.input_size, data)
 
 
-def forecast_rows(data: Any, reading: ReadOptions, origins: Origins, models: Models, **options: Any) -> Any:
+def forecast_rows(
+    data: Any, reading: ReadOptions, origins: Origins, models: Models, events: Any, cutoffs: bool, **options: Any
+) -> Any:
     """A row for each origin and step, as the caller's kind of frame."""
     # A plain forecast reads every value, and looks for infinite ones as it goes.
     with open_panel(data, reading, check_finite=origins.has_actuals) as backend:
-        model_set, past = prepared(backend, origins, models, data, keeps_rows=True, **options)
-        check_names(backend.schema, model_set, origins.has_cutoffs)
+        known = KnownEvents.read(events, backend, origins.ahead)
+        model_set, past = prepared(backend, origins, models, data, True, known, **options)
+        check_names(backend.schema, model_set, cutoffs)
         forecasters, asked = model_set.forecasters(past), set(model_set.quantiles.probabilities)
         lacking = np.array([not asked <= set(each.quantiles.probabilities) for each in forecasters])
         backend.warnings.about(OWN_QUANTILES, model_set.names, lacking)
-        return backend.frame(lambda part, found: results_frame(part.panel, origins, model_set, forecasters, found))
+        return backend.frame(
+            lambda part, found: results_frame(part.panel, origins, model_set, forecasters, cutoffs, found)
+        )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Backend, Partition, open_panel, open_predictions
+from ..engine.events import KnownEvents
 from ..engine.origins import BacktestOrigins, Origin, last_scored, last_with_actuals
 from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Average, Evaluation, Weights, checked_metrics
@@ -18,6 +19,7 @@ from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before
 from ..engine.scoring.ranks import Losses
 from ..engine.scoring.sources import Source, WeekLabel, with_week_label
 from ..frames.arrow import as_pandas
+from ..frames.events import Events
 from ..frames.metadata import Metadata, TimeSummary
 from ..frames.model_columns import ModelColumns
 from ..frames.panel import Panel
@@ -57,7 +59,9 @@ def leaderboard(
     cumulative: bool = False,
     intervals: Intervals | None = None,
     lower: float | None = None,
+    upper: float | None = None,
     fallback: Model | None = None,
+    events: Events = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Table:
@@ -81,11 +85,13 @@ def leaderboard(
     if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted or ()):
         asked = Quantiles(named=DECILES)
     with open_panel(data, reading, columns=several(by)) as backend:
+        known = KnownEvents.read(events, backend, 0)
         model_set, past = prepared(
-            backend, origins, models, data, level=asked.levels, quantiles=asked.named, cumulative=cumulative,
-            intervals=intervals, lower=lower, fallback=fallback, input_size=input_size,
+            backend, origins, models, data, events=known, level=asked.levels, quantiles=asked.named,
+            cumulative=cumulative, intervals=intervals, lower=lower, upper=upper, fallback=fallback,
+            input_size=input_size,
         )  # fmt: skip
-        groups, members = by_columns(backend, by), model_set.learned(past)
+        groups, members = by_columns(backend, by, None, known), model_set.learned(past)
         own = {
             model.name: each.quantiles for model, each in zip(model_set.models, members, strict=False)
             if model.has_own_quantiles
@@ -100,7 +106,7 @@ def leaderboard(
         forecasters = model_set.wrapped(model_set.with_quantiles(members, past))
 
         def make_source(partition: Partition) -> Source:
-            return Source.of_backtest(partition.panel, origins, model_set, forecasters)
+            return Source.of_backtest(partition.panel, origins, model_set, forecasters, known)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 
@@ -120,6 +126,7 @@ def evaluate(
     by: Columns | None = None,
     weights: Weights = None,
     average: Average = "mean",
+    events: Events = None,
     models: Columns | None = None,
     made_on: Hashable | None = None,
     week_label: WeekLabel | None = None,
@@ -142,12 +149,13 @@ def evaluate(
         with ``data``, ``mase``, and ``rmsse`` before it if a tenth of the history is zero.
         If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
-        Id columns, ``"cutoff"``, ``"step"``, the time, any column of ``predictions``, or one of ``data`` that
-        describes a series.
+        Id columns, ``"cutoff"``, ``"step"``, the time, or any column of ``predictions``, ``data`` or ``events``.
     weights
         A Series or dict by id, or ``"volume"``: the sum of ``|y|`` up to the first cutoff.
     average
         Over series: the ``"mean"`` or the ``"median"`` of their scores, or ``"pooled"`` for one score of all rows.
+    events
+        As in ``forecast``, for ``by``. It needs ``data``.
     models
         The models to score. Default: the numeric columns that are nothing else and that ``data`` lacks.
     made_on
@@ -176,12 +184,17 @@ def evaluate(
                 f"predictions has no column {target!r} of actuals.",
                 Text("Pass data, or name it with ", Argument("target_col", ...), "."),
             )
+        if data is None and events is not None:
+            raise ArgumentError(
+                Text(Argument("events"), " are matched to the periods of data."), "So pass data as well."
+            )
         columns = ModelColumns.of(backend.predictions_sample, models, [*backend.other_columns, *several(by)])
         if CUTOFF in several(by) and not backend.has_cutoffs:
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
         calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and made_on is not None))
         calendar = calendar and with_week_label(backend, calendar, week_label)
-        groups = by_columns(backend, by, calendar)
+        known = KnownEvents.read(events, backend, 0)
+        groups = by_columns(backend, by, calendar, known)
 
         def plan(partition: Partition) -> Schedule:
             return last_scored(partition.aligned(calendar))
@@ -193,7 +206,7 @@ def evaluate(
         columns = columns.only(evaluation.probabilities)
 
         def make_source(partition: Partition) -> Source:
-            return Source.of_predictions(partition, calendar, columns)
+            return Source.of_predictions(partition, calendar, columns, known)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 

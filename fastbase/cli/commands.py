@@ -25,15 +25,15 @@ _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
 """The exit status for each verdict. The first verdict here that any model gets decides."""
 
 _PASSED_ON = (
-    *("models", "level", "quantiles", "cumulative", "intervals", "lower", "fallback", "origin"),
-    *("n_windows", "step_size", "input_size", "lead", "metrics", "by", "average"),
+    *("models", "level", "quantiles", "cumulative", "intervals", "lower", "upper", "fallback", "origin"),
+    *("keep_cutoff", "n_windows", "step_size", "input_size", "lead", "metrics", "by", "average"),
 )
 
 
 def run(args: Namespace) -> int:
     given = vars(args)
     weights = None if given.get("weights") == VOLUME else given.get("weights")
-    files = [args.data, given.get("predictions"), weights]
+    files = [args.data, given.get("predictions"), weights, *(given.get("events") or ())]
     if files.count(STANDARD) > 1:
         raise BadInput("Only one file can come from standard input.")
     if given.get("report") == STANDARD:
@@ -62,7 +62,7 @@ def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
     options = _stated(args, *_PASSED_ON)
     options |= {
         name: value
-        for name in ("cutoffs", "weights")
+        for name in ("cutoffs", "weights", "events")
         if name in args and (value := getattr(inputs, name)()) is not None
     }
     output.write(getattr(fb, args.command)(inputs.panel(), args.h, **options))
@@ -88,7 +88,7 @@ def _evaluate(args: Namespace, inputs: Inputs, output: Output) -> int:
 
 def _scored(call: Callable[..., Result], args: Namespace, inputs: Inputs, *names: str) -> Result:
     predictions, options = inputs.predictions(), _stated(args, "models", "made_on", "week_label", *names)
-    options["weights"] = inputs.weights()
+    options |= {"weights": inputs.weights(), "events": inputs.events()}
     options |= inputs.reading() if args.data is None else {"data": inputs.panel()}
     try:
         return call(predictions, **options)

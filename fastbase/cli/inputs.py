@@ -13,7 +13,7 @@ import fastbase as fb
 
 from ..frames.columns import as_text
 from ..frames.model_columns import ModelColumns
-from ..frames.schema import Schema
+from ..frames.schema import SUMMED, Schema
 from ..frames.time import parts
 from ..frames.totals.request import looks_like_forecast, refuse_unknown_series
 from .files import File, require
@@ -42,19 +42,23 @@ class Inputs:
         by = [name for each in by for name in each] if args.command == "aggregate" else by
         self._by = [name for name in dict.fromkeys(by) if name not in keys]
         self._columns: list[str] = []
+        self._events: list[pd.DataFrame] = []
+        if args.data is None and args.events:
+            raise BadInput("--events are matched to the periods of DATA, so name that too.")
         if args.data is None:
             return
         self._data = self._wide() if args.wide else self._across() if args.time_across else self._long()
+        self._events = [self._read_events(path) for path in getattr(args, "events", None) or ()]
         if "predictions" not in args:
             self._require_by(self._file("data"))
         if self._data.empty:
             raise BadInput(f"{self._file('data')} has no rows of data.")
 
-    def _file(self, role: str) -> File:
+    def _file(self, role: str, path: str | None = None) -> File:
         prefix = "" if role == "data" else f"{role}_"
         settings = {name: getattr(self._args, prefix + name) for name in ("separator", "decimal", "encoding", "sheet")}
         marks = self._args.na_values or ()
-        return File(getattr(self._args, role), "--" + prefix.replace("_", "-"), **settings, na_values=marks)
+        return File(path or getattr(self._args, role), "--" + prefix.replace("_", "-"), **settings, na_values=marks)
 
     def _frame(
         self, table: Table, ids: list[str], times: list[str], numbers: list[str], labels: list[str], remedy: str = "",
@@ -102,7 +106,7 @@ class Inputs:
                 used = {*self._times, self._target, CUTOFF, *self._by}
                 refuse_unknown_series(args.how, [name for name in table.names if name and name not in used])
             unnamed = looks_like_forecast(table.names, Schema((), self._times[0], self._target))
-            if CUTOFF in table.names or args.models or unnamed:
+            if {CUTOFF, SUMMED} & set(table.names) or args.models or unnamed:
                 frame = self._forecasts(file, table, self._times, CUTOFF, [], None)
                 self._columns = table.names
                 return frame
@@ -152,7 +156,8 @@ class Inputs:
 
     def _require_by(self, file: File, *others: str) -> None:
         remedy = f"--by takes {STEP}, {CUTOFF} or a column." if self._args.command != "aggregate" else "See --by."
-        require(file, [*self._columns, *others], {name: remedy for name in self._by if name != STEP})
+        known = [*self._columns, *others, *(str(name) for each in self._events for name in each)]
+        require(file, known, {name: remedy for name in self._by if name != STEP})
 
     def _known(self, name: str) -> pd.Series:
         if self._args.data is None:
@@ -163,10 +168,10 @@ class Inputs:
         self, file: File, table: Table, times: list[str], origin: str, rivals: list[str], own_format: str | None
     ) -> pd.DataFrame:
         keys, models = [*self._ids, *self._times, *times, CUTOFF, origin, *self._by], self._args.models
-        names, others = [name for name in table.names if name], [*keys, STEP, self._target, *self._columns]
+        names, others = [name for name in table.names if name], [*keys, STEP, SUMMED, self._target, *self._columns]
         forecasts = ModelColumns.among(names, table.is_numeric, models, others).columns
         forecasts += ModelColumns.among(names, table.is_numeric, rivals, others).columns if rivals else []
-        numbers = [name for name in names if name not in keys and (name == self._target or name in forecasts)]
+        numbers = [name for name in names if name not in keys and (name in (self._target, SUMMED) or name in forecasts)]
         labels = [name for name in self._by if name in names and name not in (*times, origin)]
         remedy = "" if models else " If that column is not a model, name those that are with --models."
         return self._frame(
@@ -217,6 +222,30 @@ class Inputs:
             frame = frame[~matched(frame[name], self._known(name))[1]]
             frame = frame.assign(**{name: matched(frame[name], self._known(name))[0]})
         return frame.set_index(self._ids)[WEIGHT]
+
+    def _read_events(self, path: str) -> pd.DataFrame:
+        file, advice = self._file("events", path), "Its time column must have the name of the data's."
+        table = open_table(
+            file, dict.fromkeys(self._times * (len(self._times) == 1), advice), [*self._ids, *self._times]
+        )
+        ids, times = ([name for name in names if name in table.names] for names in (self._ids, [*self._times, "ds"]))
+        times = list(dict.fromkeys(times))[: len(self._times)]
+        frame = self._frame(
+            table, ids, times, [], [name for name in table.names if name and name not in (*ids, *times)]
+        )
+        for name in times * (len(times) == 1 and not isinstance(self._args.freq, int)):
+            refuse_likely_serials(file, frame[name])
+        return frame
+
+    def events(self) -> list[pd.DataFrame] | None:
+        """Without the rows of series that the data lacks, unless that leaves none."""
+        found = []
+        for frame in self._events:
+            for name in (name for name in self._ids if name in frame):
+                if not (unknown := matched(frame[name], self._known(name))[1]).all():
+                    frame = frame[~unknown].assign(**{name: matched(frame[name][~unknown], self._known(name))[0]})
+            found.append(frame)
+        return found or None
 
     def cutoffs(self) -> list[Any] | None:
         if self._args.cutoffs is None:

@@ -101,10 +101,25 @@ def forecasting(parser: ArgumentParser) -> None:
         help="bounds and quantiles from each model's past errors, or from its formula (default: calibrated)",
     )  # fmt: skip
     add("--lower", type=float, metavar="X", help="clip forecasts, bounds and quantiles from below, as with 0")
+    add("--upper", type=float, metavar="X", help="clip them from above, as with 100 for a percentage")
     add("--fallback", type=model_names.model, metavar="MODEL", help="fills in where another model has no answer")
     add(
         "--origin", choices=["series", "panel"],
         help="count from each series' own end (default), or from the last period of all",
+    )  # fmt: skip
+
+
+def keep_cutoff(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep-cutoff", action="store_true", default=None,
+        help="add the cutoff, so that a folder of such files can go to evaluate and compare",
+    )  # fmt: skip
+
+
+def events(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--events", action="append", metavar="FILE",
+        help="holidays, promotions and closures: the time, any ids, and columns of flags or names; may be repeated",
     )  # fmt: skip
 
 

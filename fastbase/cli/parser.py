@@ -12,7 +12,7 @@ import fastbase as fb
 from . import model_names, options
 from .terminal import BadInput
 
-_DATA = "a CSV, Parquet or .xlsx file, a folder of Parquet files, or - for CSV on standard input"
+_DATA = "a CSV, Parquet or .xlsx file, a folder of Parquet or CSV files, or - for CSV on standard input"
 _EXAMPLES = {
     "fastbase": """
   fastbase demo
@@ -27,7 +27,8 @@ Each command has its own --help.""",
       --level 80 95 --lower 0 -o forecasts.parquet
   fastbase forecast orders.csv --h 7 --id-col store sku --time-col date \\
       --target-col units --gaps zero
-  fastbase forecast sales.csv --h 14 --quantiles 0.5 0.95 --cumulative""",
+  fastbase forecast sales.csv --h 14 --quantiles 0.5 0.95 --cumulative
+  fastbase forecast sales.csv --h 14 --models Auto --events holidays.csv""",
     "backtest": """
   fastbase backtest sales.csv --h 12 --n-windows 5 -o backtest.csv
   fastbase backtest sales.csv --h 7 --cutoffs 2024-03-31 2024-06-30 --lead 2""",
@@ -111,11 +112,11 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
             "predictions", metavar="PREDICTIONS", help="a file of id, time, cutoff and a column per model"
         )
     for each, groups, others in (
-        (forecast, [options.forecasting], []),
-        (backtest, [options.forecasting, options.windows], []),
-        (leaderboard, [options.forecasting, options.windows, options.scoring], ["weights"]),
-        (compare, [options.predictions, options.judging], ["predictions", "weights"]),
-        (evaluate, [options.predictions, options.scoring], ["predictions", "weights"]),
+        (forecast, [options.forecasting, options.keep_cutoff, options.events], ["events"]),
+        (backtest, [options.forecasting, options.events, options.windows], ["events"]),
+        (leaderboard, [options.forecasting, options.events, options.windows, options.scoring], ["events", "weights"]),
+        (compare, [options.predictions, options.events, options.judging], ["predictions", "events", "weights"]),
+        (evaluate, [options.predictions, options.events, options.scoring], ["predictions", "events", "weights"]),
         (aggregate, [options.totals], []),
     ):
         each.add_argument("data", metavar="DATA", nargs="?" if each is evaluate else None, help=_DATA)

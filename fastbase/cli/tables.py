@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -64,6 +65,24 @@ class TextTable:
         return pd.concat([pd.DataFrame(columns, copy=False), values], axis=1)
 
 
+class TextFolder(TextTable):
+    """CSV files with the same columns, one after another."""
+
+    def __init__(self, tables: list[TextTable]) -> None:
+        if odd := [each._sheet.file for each in tables if set(each.names) != set(tables[0].names)]:
+            raise BadInput(f"{odd[0]} has other columns than {tables[0]._sheet.file} in the same folder.")
+        super().__init__(tables[0]._sheet)
+        self._tables = tables
+
+    def name_first(self, name: str) -> None:
+        super().name_first(name)
+        for each in self._tables:
+            each.name_first(name)
+
+    def frame(self, *args: Any, **options: Any) -> pd.DataFrame:
+        return pd.concat([each.frame(*args, **options) for each in self._tables], ignore_index=True)
+
+
 Table = TextTable | ParquetTable
 
 
@@ -72,10 +91,17 @@ def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] 
     path, suffix = Path(file.path), Path(file.path).suffix.lower()
     if file.path != STANDARD and not path.exists():
         raise BadInput(f"There is no file {file}.")
+    inside = sorted(each for each in path.rglob("[!._]*") if each.is_file()) if path.is_dir() else []
+    if inside and all(".csv" in map(str.lower, each.suffixes) for each in inside):
+        return TextFolder([_text_table(replace(file, path=str(each)), needed, optional, others) for each in inside])
     if suffix in PARQUET or (file.path != STANDARD and path.is_dir()):
         return ParquetTable(file, needed, optional)
     if suffix in OTHER_WORKBOOKS:
         raise BadInput(f"{file} is a workbook of a kind that is not read. Save it as .xlsx, or its sheet as CSV.")
     if suffix in WORKBOOKS:
         return TextTable(read_workbook(file, needed, optional))
+    return _text_table(file, needed, optional, others)
+
+
+def _text_table(file: File, needed: Mapping[str, str], optional: Collection[str], others: bool) -> TextTable:
     return TextTable(Sheet.of(file, read_csv(file, [*needed, *optional]), needed, optional, others))

@@ -18,7 +18,7 @@ from ..engine.scoring.groups import GroupAverages, Split
 from ..engine.scoring.scorer import scaled_by, weights_by_series, with_reference
 from ..engine.scoring.sources import Source, by_row
 from ..engine.scoring.table import Grouped, ScoreSums, ScoreTable
-from ..engine.wrappers import ByRow
+from ..engine.wrappers import ByRow, RunningTotals
 from ..frames.keys import drawn_series
 from ..frames.schema import CUTOFF, STEP
 from ..metrics.base import METRICS, Cells, MetricSpec, Takes
@@ -244,7 +244,8 @@ def earlier_scores(backend: Backend, setup: Setup) -> Floats:
     lags = [m for m in (plan.baselines.season_length, plan.baselines.long_season) if m and setup.history >= 2 * m] or [
         1
     ]
-    models = [ByRow(Points(each)) for m in lags for each in (SeasonalNaive(m), SeasonalDrift(m, _RECENT_CHANGES))]
+    naive = [Points(each) for m in lags for each in (SeasonalNaive(m), SeasonalDrift(m, _RECENT_CHANGES))]
+    models = [ByRow(RunningTotals(each) if plan.baselines.cumulative else each) for each in naive]
     span = max(min(last, setup.history // _LEAST_EARLIER), 1)
     lead, distances = (first - 1) * span // last, span * np.arange(-EARLIER_WINDOWS, 0)
 
@@ -256,7 +257,8 @@ def earlier_scores(backend: Backend, setup: Setup) -> Floats:
         ends = latest.stops * drawn_series(source.keys, EARLIER_SERIES / setup.n_series)
 
         def add_up(chunk: Chunk) -> Cube:
-            actual, series, cells = actuals(chunk.batch).ravel(), chunk.origin_series, Cells.consecutive(chunk.offsets)
+            actual, series = actuals(chunk.batch, plan.baselines.cumulative).ravel(), chunk.origin_series
+            cells = Cells.consecutive(chunk.offsets)
             given = actual, by_row(models, chunk, ()), np.repeat(factors[series], chunk.batch.h), cells
             scores = metric.mean(*MetricSpec(metric).add_up(*given)[:2])
             windows = np.searchsorted(distances, chunk.batch.stops - ends[series])

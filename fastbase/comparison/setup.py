@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
+from ..engine.events import KnownEvents
 from ..engine.learning import in_chunks
 from ..engine.model_set import ModelSet
 from ..engine.origins import last_scored
@@ -34,7 +35,7 @@ from ..runtime.jit import Floats, Ints, Matrix
 from ..runtime.warning import Warnings
 from .audit import Audit, audit
 from .source import WithBaselines
-from .windows import Design, ExpectedRows
+from .windows import Alignment, Design, ExpectedRows
 
 SUFFIX = " (baseline)"
 NO_HISTORY = "{count} rows of {series} lie before any history, so no baseline can forecast them."
@@ -62,8 +63,9 @@ class Setup:
 
 
 def set_up(
-    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any, holdout: bool
-) -> Setup:
+    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any, events: Any,
+    holdout: bool,
+) -> Setup:  # fmt: skip
     columns, own, to_run = _columns(backend, models, baselines)
     found = backend.map(partial(_Inspected.of, calendar, backend.season_length or 1))
     design, zeros = Design.merge([each.design for each in found]), share_of_zeros([each.zeros for each in found])
@@ -92,10 +94,15 @@ def set_up(
             raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
 
     expected, asked = design.expected_rows(holdout), evaluation.quantiles
+    dated = design.windows[Alignment.DATE]
+    assert backend.metadata is not None
+    last = calendar.locate(np.array([backend.metadata.last]))[0][0] // calendar.step
+    known = KnownEvents.read(events, backend, max(int((dated.labels + dated.last).max() - 1 - last), 0))
     model_set = ModelSet.checked(
-        to_run, season, backend.long_season or plain.long, level=asked.levels, quantiles=asked.named, fallback=Naive()
-    )
-    plan = WithBaselines(calendar, columns, own, model_set, (int(expected.steps[0]), expected.horizon))
+        to_run, season, backend.long_season or plain.long, level=asked.levels, quantiles=asked.named, fallback=Naive(),
+        cumulative=expected.cumulative, has_events=known is not None,
+    )  # fmt: skip
+    plan = WithBaselines(calendar, columns, own, model_set, (expected.lead + 1, expected.horizon), known)
     audited = audit(backend, plan, expected, design.known_series)
     return Setup(
         evaluation.without(audited.too_few), plan.learned(backend), expected,

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
+from ..engine.events import KnownEvents
 from ..engine.forecaster import Forecaster
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import of_predictions
 from ..engine.schedule import Chunk, Schedule
 from ..engine.scoring.sources import Source, UserColumns
-from ..engine.wrappers import ByRow, Wrapper, predicted
+from ..engine.wrappers import ByRow, RunningTotals, Wrapper, predicted
 from ..frames.model_columns import ModelColumns
 from ..frames.time.calendars import Calendar
 from ..models.forecast import Forecast
@@ -32,6 +33,7 @@ class WithBaselines:
     """Its fallback fills the gaps of every baseline."""
     steps: tuple[int, int]
     """The first and the last that is scored."""
+    events: KnownEvents | None
     members: Sequence[Forecaster] = ()
     """Those of ``baselines``, once they have learned."""
 
@@ -43,7 +45,7 @@ class WithBaselines:
         return of_predictions(partition.aligned(self.calendar), self.steps)
 
     def learned(self, backend: Backend) -> WithBaselines:
-        past = Past.of(backend, self.schedule)
+        past = Past.of(backend, self.schedule, self.events)
         return replace(self, members=self.baselines.with_quantiles(self.baselines.learned(past), past))
 
     def answers(self, partition: Partition, model: Hashable) -> np.ndarray:
@@ -53,7 +55,8 @@ class WithBaselines:
         )
 
     def __call__(self, partition: Partition) -> Source:
-        source, spare = Source.of_predictions(partition, self.calendar, self.columns), ByRow(self.members[-1])
+        source = Source.of_predictions(partition, self.calendar, self.columns, self.events)
+        spare = ByRow(RunningTotals(self.members[-1]) if self.baselines.cumulative else self.members[-1])
         completed = [
             _Completed(each, spare, name in self.columns.points)
             for name, each in zip(self.baseline_columns, source.forecasters[self.own :], strict=True)

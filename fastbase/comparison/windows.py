@@ -16,6 +16,7 @@ from ..engine.schedule import Chunk, Cost
 from ..frames.panel import Panel
 from ..frames.predictions import Aligned
 from ..models import history
+from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_COUNT
 from ..runtime.sums import numbered
@@ -97,6 +98,8 @@ class Design:
     steps: Ints
     known_series: int
     """How many series of the predictions the data has."""
+    leads: set[int]
+    """For running totals: the periods between a cutoff and the first one that is added up."""
 
     @classmethod
     def of(cls, aligned: Aligned, panel: Panel) -> Design:
@@ -111,6 +114,7 @@ class Design:
             [Windows.merge([Windows(each.labels(aligned, panel)[known], *by_origin)]) for each in Alignment],
             np.flatnonzero(np.bincount(aligned.steps, scored)),
             int((aligned.in_data >= 0).sum()),
+            {each for each in [aligned.totals_lead()] if each is not None},
         )
 
     @classmethod
@@ -119,6 +123,7 @@ class Design:
             [Windows.merge([part.windows[each] for part in parts]) for each in Alignment],
             np.unique(np.concatenate([part.steps for part in parts])),
             sum(part.known_series for part in parts),
+            set().union(*(part.leads for part in parts)),
         )
 
     def expected_rows(self, holdout: bool) -> ExpectedRows:
@@ -127,13 +132,17 @@ class Design:
         A holdout has one window. A model that drops a series' first rows moves that series' cutoff, so
         only the commonest one counts.
         """
+        if len(self.leads) > 1:
+            raise DataError("The running totals of predictions must all begin equally long after their cutoffs.")
+        lead, cumulative = min(self.leads, default=int(self.steps[0]) - 1), bool(self.leads)
         if holdout:
             alignment = max(Alignment, key=lambda each: self.windows[each].origins.max())
             found = self.windows[alignment]
             windows = Windows(*(each[[found.origins.argmax()]] for each in vars(found).values()))
-            return ExpectedRows(alignment, replace(windows, before=np.ones(1, np.int64)), self.steps, holdout)
+            windows = replace(windows, before=np.ones(1, np.int64))
+            return ExpectedRows(alignment, windows, self.steps, holdout, lead, cumulative)
         alignment = min(Alignment, key=lambda each: len(self.windows[each].labels))
-        return ExpectedRows(alignment, self.windows[alignment].uncut(), self.steps, holdout)
+        return ExpectedRows(alignment, self.windows[alignment].uncut(), self.steps, holdout, lead, cumulative)
 
 
 def _known(aligned: Aligned) -> np.ndarray:
@@ -152,6 +161,8 @@ class ExpectedRows:
     steps: Ints
     """Those that any window has."""
     holdout: bool
+    lead: int
+    cumulative: bool
 
     @property
     def horizon(self) -> int:
@@ -198,8 +209,8 @@ class ExpectedRows:
             edges = np.searchsorted(given, series * (len(labels) + 1) + [lowest[at], at, at + 1, highest[at]])
             due = np.flatnonzero((edges[1] < edges[2]) | (edges[0] == edges[3]))
             spanned = (windows.first[at[due], None] <= self.steps) & (self.steps <= windows.last[at[due], None])
-            actuals = history.actuals(batch.only(due))[:, self.steps - batch.lead - 1]
+            actuals = history.actuals(batch.only(due), self.cumulative)[:, self.steps - batch.lead - 1]
             return int(np.count_nonzero(np.isfinite(actuals) & spanned))
 
-        every_series, lead = ForecastOrigins(1).schedule(panel), int(self.steps[0]) - 1
+        every_series, lead = ForecastOrigins(1).schedule(panel), self.lead
         return at_distances(every_series, references, labels, self.horizon - lead, lead).total(count, Cost())

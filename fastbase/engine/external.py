@@ -13,7 +13,7 @@ from ..frames.arrow import as_pandas
 from ..frames.model_columns import ModelColumns
 from ..frames.panel import Panel, own_rows, sub_panel
 from ..frames.predictions import align, read_predictions
-from ..frames.schema import CUTOFF, STEP, as_series, column, has_column, series_as_frame
+from ..frames.schema import CUTOFF, STEP, SUMMED, as_series, column, has_column, series_as_frame
 from ..models.base import Model
 from ..models.batch import Batch
 from ..models.forecast import Forecast, QuantileName, Quantiles, tails
@@ -207,6 +207,8 @@ class _Window:
     def _read(self, frame: pd.DataFrame, seen: Ints, h: int) -> tuple[Quantiles, Forecast]:
         panel, metadata = self.panel, self.panel.metadata
         frame = frame.drop(columns=CUTOFF, errors="ignore")
+        if SUMMED in frame.columns:
+            raise DataError("it returned running totals.", "Return single periods, which the call itself adds up.")
         try:
             read = read_predictions(frame, metadata.schema, metadata.time_type)
         except DataError as error:

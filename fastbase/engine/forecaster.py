@@ -17,6 +17,7 @@ import numpy as np
 from ..models.base import Learner, Model, TextbookModel
 from ..models.batch import Batch
 from ..models.composite import points_once
+from ..models.effects import Removed
 from ..models.forecast import Forecast, Quantiles
 from ..models.walks import Spread
 from ..runtime.caching import shared
@@ -24,6 +25,7 @@ from ..runtime.jit import Ints, Matrix
 from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Target, earlier_origins
 from ..uncertainty.profile import profile
+from .events import Effects
 from .learning import Past, in_chunks
 from .sample import Pools
 from .schedule import Chunk, Cost
@@ -55,6 +57,7 @@ class Points(Forecaster):
     """If it, or its quantiles, have learned from the panel."""
     signed: bool = False
     """As in a ``Batch``."""
+    effects: Effects | None = None
     squares: bool = False
     """Whether its quantiles square values, which huge and tiny series do not survive as they are."""
 
@@ -66,21 +69,34 @@ class Points(Forecaster):
 
     def view(self, chunk: Chunk) -> View:
         clock = chunk.follows_clock(self.model.stated_season or 1)
-        return _view(chunk, clock, self.input_size, self.pools, self.signed, self.squares or self.model.refits)
+        squares = self.squares or self.model.refits
+        return _view(chunk, clock, self.input_size, self.pools, self.signed, self.effects, squares)
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         view = self.view(chunk)
         view.fill(lambda batch, outs: self.model.predict(batch, *outs), [out.point])
-        view.restore(out.point)
+        view.restore(out)
 
 
 @shared
-def _view(chunk: Chunk, clock: bool, input_size: int | None, pools: Pools | None, signed: bool, squares: bool) -> View:
-    batch = chunk.batch if pools is None else pools.placed(chunk)
+def _view(
+    chunk: Chunk, clock: bool, input_size: int | None, pools: Pools | None, signed: bool, effects: Effects | None,
+    squares: bool,
+) -> View:  # fmt: skip
+    factors = shifts = None
+    if effects is not None:
+        batch, factors, shifts, *_ = _removed(chunk, effects, input_size)
+    else:
+        batch = chunk.batch if pools is None else pools.placed(chunk)
     view = View.of(chunk, replace(batch, signed=True) if signed else batch, clock)
     batch = view.batch if input_size is None else view.batch.sliding(input_size)
     batch, powers = rescaled(batch) if squares else (batch, None)
-    return View(batch, view.ahead, powers)
+    return View(batch, view.ahead, powers, factors, shifts)
+
+
+@shared
+def _removed(chunk: Chunk, effects: Effects, input_size: int | None) -> Removed:
+    return effects.of_chunk(chunk, input_size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +138,7 @@ class Textbook(Forecaster):
         spread = Spread(np.empty(out.point.shape), np.empty(len(view.batch)))
         view.fill(lambda batch, outs: model.predict(batch, outs[0], Spread(*outs[1:])), [out.point, *spread])
         textbook.fill_quantiles(out, spread)
-        view.restore(out.point, out.quantiles)
+        view.restore(out, formula=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +170,8 @@ class Calibrated(Forecaster):
         assert self.calibration is not None, "it learns before it predicts"
         view, model = self.points.view(chunk), self.points.model
         view.fill(lambda batch, outs: model.predict(batch, *outs), [out.point])
-        self.calibration.fill_quantiles(out, view.batch, self.target)
-        view.restore(out.point, out.quantiles)
+        self.calibration.fill_quantiles(out, view.batch, self.target, view.factors)
+        view.restore(out, cumulative=self.target.cumulative)
 
 
 @shared

@@ -22,6 +22,7 @@ from ..runtime.jit import Ints
 from ..runtime.sums import numbered
 from ..uncertainty.calibration import pools_at_once
 from .backends.base import Backend, LocalBackend, Partition
+from .events import Effects, KnownEvents
 from .origins import ForecastOrigins
 from .sample import FEW_SERIES, PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
@@ -43,6 +44,8 @@ class Drawn(NamedTuple):
     cutoffs: Ints
     h: int
     lead: int
+    matched: Ints | None = None
+    """As from ``KnownEvents.matched``."""
 
     @classmethod
     def of(cls, time: PanelTime, sample: Sample, schedule: Schedule) -> Drawn:
@@ -71,9 +74,12 @@ class Past:
     input_size: int | None = None
     windows: Windows | None = None
     """If the call lets a model see frames."""
+    events: KnownEvents | None = None
 
     @classmethod
-    def of(cls, backend: Backend, plan: Plan, input_size: int | None = None, data: Any = None) -> Past:
+    def of(
+        cls, backend: Backend, plan: Plan, events: KnownEvents | None, input_size: int | None = None, data: Any = None
+    ) -> Past:
         metadata, travels = backend.metadata, not isinstance(backend, LocalBackend)
 
         def draw() -> list[Drawn]:
@@ -81,35 +87,44 @@ class Past:
             time = PanelTime.of(metadata.calendar, metadata.first_ticks)
 
             def of_partition(partition: Partition) -> Drawn:
-                sample = Sample.drawn(ForecastOrigins(1).schedule(partition.panel), partition.panel.keys, time)
-                return Drawn.of(time, sample.packed() if travels else sample, plan(partition))
+                whole = ForecastOrigins(1).schedule(partition.panel)
+                sample = Sample.drawn(whole, partition.panel.keys, time, events)
+                drawn = Drawn.of(time, sample.packed() if travels else sample, plan(partition))
+                return drawn if events is None else drawn._replace(matched=events.matched(whole))
 
             return backend.map(of_partition)
 
-        return cls(draw, input_size, None if data is None else Windows(backend, plan, data))
+        return cls(draw, input_size, None if data is None else Windows(backend, plan, data), events)
 
     @cached_property
     def _drawn(self) -> Drawn:
         parts = self.draw()
         cutoffs = np.unique(np.concatenate([part.cutoffs for part in parts]))
+        if self.events is not None and len(cutoffs):
+            matched = np.array([part.matched for part in parts]).sum(axis=0)
+            self.events.check(matched, parts[0].time, int(cutoffs[-1]) + parts[0].lead + parts[0].h)
         return parts[0]._replace(sample=Sample.merge([part.sample for part in parts]), cutoffs=cutoffs)
 
     @cached_property
     def pools(self) -> Pools:
         return Pools.of(self._drawn.time, self._drawn.cutoffs, self.input_size)
 
+    @cached_property
+    def effects(self) -> Effects | None:
+        return None if self.events is None else self.events.learned(self._drawn.sample, self.pools)
+
     @property
     def steps(self) -> int:
         """How many of the steps to forecast the longest history can show errors of."""
-        _, sample, _, h, lead = self._drawn
+        _, sample, _, h, lead, _ = self._drawn
         return max(min(h, int((sample.ends - sample.starts).max(initial=0)) - lead), 1)
 
     def _batches(self) -> Iterator[tuple[Batch, range]]:
         """Neighbouring pools share most of their earlier origins, so as many as fit come together."""
-        _, sample, _, h, lead = self._drawn
-        every = range(len(self.pools))
-        for some in threads.slices(len(every), pools_at_once(len(sample.starts), self.steps)) or [slice(0, 0)]:
-            yield sample.batch(self.pools, every[some], h, lead), every[some]
+        _, sample, _, h, lead, _ = self._drawn
+        every, count = range(len(self.pools)), 1 if self.events else pools_at_once(len(sample.starts), self.steps)
+        for some in threads.slices(len(every), count) or [slice(0, 0)]:
+            yield sample.batch(self.pools, every[some], h, lead, effects=self.effects), every[some]
 
     @cached_property
     def _seasons(self) -> list[Seasons]:

@@ -11,11 +11,14 @@ from ..models.base import Intervals, Model, TextbookModel
 from ..models.forecast import Quantiles
 from ..runtime import arguments
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text
+from ..runtime.limits import MAX_COUNT
 from ..uncertainty.calibration import Target
 from .forecaster import BySeason, Forecaster, Points
 from .learning import Past
 from .schedule import Cost
 from .wrappers import Limited, RunningTotals, WithFallback
+
+_EVENT_PASSES = 4
 
 
 @singledispatch
@@ -23,7 +26,7 @@ def forecaster_of(model: Model, models: ModelSet, past: Past) -> Forecaster:
     """A model that has learned from the panel, as a forecaster. One that needs more than arrays registers its own."""
     variants, of_pool = past.with_seasons(model)
     pools, signed = past.pools if model.learns_from_panel else None, models.lower is not None and models.lower < 0
-    found = [Points(past.taught(each), models.input_size, pools, signed) for each in variants]
+    found = [Points(past.taught(each), models.input_size, pools, signed, past.effects) for each in variants]
     return found[0] if len(found) == 1 else BySeason(found, of_pool, past.pools)
 
 
@@ -38,8 +41,12 @@ class ModelSet:
     fallback: Model | None = None
     input_size: int | None = None
     long_season: int | None = None
+    upper: float | None = None
+    has_events: bool = False
 
     def __post_init__(self) -> None:
+        if self.lower is not None and self.upper is not None and self.lower > self.upper:
+            raise ArgumentError(Text(Argument("lower", self.lower), " lies above ", Argument("upper", self.upper), "."))
         if self.intervals == "textbook" and self.quantiles.probabilities:
             lacking = [
                 model.name
@@ -64,8 +71,10 @@ class ModelSet:
         cumulative: Any = False,
         intervals: Any = None,
         lower: Any = None,
+        upper: Any = None,
         fallback: Any = None,
         input_size: Any = None,
+        has_events: bool = False,
     ) -> ModelSet:
         """From a user's arguments."""
         if fallback is not None and (not isinstance(fallback, Model) or fallback.has_own_quantiles):
@@ -83,6 +92,8 @@ class ModelSet:
             None if fallback is None else fallback.for_season(season_length, long_season),
             None if input_size is None else arguments.whole("input_size", input_size),
             long_season,
+            None if upper is None else arguments.number("upper", upper),
+            has_events,
         )
 
     @property
@@ -97,6 +108,8 @@ class ModelSet:
     @property
     def cost(self) -> Cost:
         cost = Cost.of(self.members)
+        if self.has_events:
+            cost = replace(cost, passes=cost.passes + _EVENT_PASSES, memory=MAX_COUNT)
         if self.input_size is not None:
             cost = replace(cost, passes=cost.passes + 1, memory=self.input_size)
         return replace(cost, rows=cost.rows + len(self.quantiles.probabilities))
@@ -121,6 +134,6 @@ class ModelSet:
         found = members[: len(self.models)]
         if self.fallback is not None:
             found = [WithFallback(each, members[-1], self.cumulative) for each in found]
-        if self.lower is not None:
-            found = [Limited(each, self.lower, self.cumulative) for each in found]
+        if (self.lower, self.upper) != (None, None):
+            found = [Limited(each, self.lower, self.upper, self.cumulative) for each in found]
         return [RunningTotals(each) for each in found] if self.cumulative else found

@@ -37,7 +37,10 @@ ENDED = Text(
 
 
 def _schedule(panel: Panel, counts: Ints, locate: Locate, h: int, lead: int = 0) -> Schedule:
-    return Schedule(panel.values, panel.starts, panel.ends, counts, locate, h, lead, panel.timeline)
+    # The keys are a copy, so that what a call keeps on them does not stay on a user's panel.
+    return Schedule(
+        panel.values, panel.starts, panel.ends, counts, locate, h, lead, panel.timeline, keys=replace(panel.keys)
+    )
 
 
 def _periods_until(panel: Panel, tick: int) -> Ints:
@@ -66,8 +69,11 @@ class Origins(ABC):
     """Where a call forecasts from."""
 
     has_actuals: ClassVar[bool] = False
-    has_cutoffs: ClassVar[bool] = False
-    """Which columns its rows get."""
+
+    @property
+    def ahead(self) -> int:
+        """How many periods past the data it may forecast."""
+        return 0
 
     @abstractmethod
     def schedule(self, panel: Panel) -> Schedule: ...
@@ -98,11 +104,15 @@ class ForecastOrigins(Origins):
         object.__setattr__(self, "lead", whole("lead", self.lead, least=0, most=MAX_PERIODS))
         choice("origin", self.origin, get_args(Origin))
 
+    @property
+    def ahead(self) -> int:
+        return self.lead + self.h
+
     def schedule(self, panel: Panel) -> Schedule:
         stops = panel.lengths
         if self.origin == "panel":
             stops = np.maximum(stops, _shared_ends(panel, panel.metadata.last))
-        return Schedule.once(panel.values, panel.starts, panel.ends, stops, self.h, panel.timeline)
+        return _schedule(panel, np.ones_like(stops), lambda series, _: stops[series], self.h)
 
     def warn(self, panel: Panel, schedule: Schedule, warnings: Warnings) -> None:
         warnings.count(TRAILING, (panel.lengths - panel.observed) * (panel.observed > 0), panel.keys.labeller)
@@ -121,7 +131,7 @@ class BacktestOrigins(ForecastOrigins):
     step_size: int | None = None
     cutoffs: Any = None
 
-    has_actuals = has_cutoffs = True
+    has_actuals = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -237,7 +247,8 @@ def of_predictions(aligned: Aligned, steps: tuple[int, int]) -> Schedule:
 
     h, lead = steps[1] - steps[0] + 1, steps[0] - 1
     counts, listed = np.diff(aligned.offsets), ListedRows(aligned.predictions.offsets, aligned.steps)
-    return Schedule(aligned.values, aligned.starts, aligned.ends, counts, locate, h, lead, aligned.timeline, listed)
+    series, keys = (aligned.values, aligned.starts, aligned.ends), aligned.predictions.groups.keys
+    return Schedule(*series, counts, locate, h, lead, aligned.timeline, listed, keys)
 
 
 def last_scored(aligned: Aligned) -> Schedule:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..frames.panel import Panel
-from ..frames.schema import CUTOFF, Schema
+from ..frames.schema import CUTOFF, SUMMED, Schema
 from ..models import history
 from ..models.average import means
 from ..models.batch import Batch
@@ -129,14 +129,19 @@ def _by_series(batch: Batch, flags: np.ndarray) -> Ints:
 
 def check_names(schema: Schema, models: ModelSet, cutoffs: bool) -> None:
     """Refuse, before any work, a model whose column would take the name of another."""
-    keys = [*schema.ids, schema.time_col, schema.target_col, *([CUTOFF] if cutoffs else [])]
+    keys = [*schema.ids, schema.time_col, schema.target_col, *[CUTOFF] * cutoffs, *[SUMMED] * models.cumulative]
     nothing = Forecast.empty((0,), models.quantiles.probabilities)
     nothing = replace(nothing, filled=None if models.fallback is None else nothing.point)
     refuse_clashes([*keys, *(name for model in models.names for name in models.quantiles.as_columns(model, nothing))])
 
 
 def results_frame(
-    panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster], warnings: Warnings
+    panel: Panel,
+    origins: Origins,
+    models: ModelSet,
+    forecasters: Sequence[Forecaster],
+    cutoffs: bool,
+    warnings: Warnings,
 ) -> pd.DataFrame:
     schedule, schema, time_type = origins.schedule(panel), panel.metadata.schema, panel.metadata.time_type
     origins.warn(panel, schedule, warnings)
@@ -149,7 +154,7 @@ def results_frame(
     def times() -> dict[Any, Any]:
         series = np.repeat(np.arange(len(panel)), schedule.counts)
         found = {schema.time_col: time_type.array(panel.timeline.ticks(series, results.stops + schedule.lead, h))}
-        if origins.has_cutoffs:
+        if cutoffs:
             found[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, results.stops - 1), h))
         return found
 
@@ -160,4 +165,6 @@ def results_frame(
         columns[schema.target_col] = results.actual.ravel()
     for name, forecaster, forecast in zip(models.names, forecasters, results.forecasts, strict=True):
         columns |= forecaster.quantiles.as_columns(name, forecast.reshape(schedule.size * h))
+    if models.cumulative:
+        columns[SUMMED] = np.tile(np.arange(1, h + 1), schedule.size)
     return pd.DataFrame(columns, index=pd.RangeIndex(schedule.size * h), copy=False)

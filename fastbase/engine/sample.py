@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
 from .schedule import Chunk, Schedule
 from .views import View, rescaled
+
+if TYPE_CHECKING:
+    from .events import Effects, KnownEvents
 
 SERIES = 1000
 """About how many series a pool is made from. A smaller panel is used whole."""
@@ -111,15 +115,18 @@ class Sample:
     firsts: Ints
     random_numbers: Floats
     """The lowest are drawn."""
+    placed: Ints
+    """By series: where it meets its events, if the call has any."""
 
     @classmethod
-    def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime) -> Sample:
+    def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime, events: KnownEvents | None = None) -> Sample:
         """From the series of one partition."""
         assert schedule.timeline is not None
         firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
         drawn = random_numbers(keys) if time.begun.max(initial=0) > min(SERIES, FEW_SERIES) else np.zeros(len(keys))
         kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
-        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept])
+        placed = kept[:, None] if events is None else events.placed(schedule, kept)
+        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept], placed)
 
     def packed(self) -> Sample:
         """Without the values of other series, so that it can travel."""
@@ -133,19 +140,19 @@ class Sample:
             return parts[0]
         shifts = offsets_of(np.array([len(part.values) for part in parts]))
         shifted = [
-            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.random_numbers)
+            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.random_numbers, part.placed)
             for part, shift in zip(parts, shifts, strict=False)
         ]
         return cls(*map(np.concatenate, zip(*shifted, strict=True)))
 
-    def batch(self, pools: Pools, some: range, h: int, lead: int, most: int | None = None) -> Batch:
+    def apart(self, pools: Pools, some: range, h: int, lead: int, most: int = SERIES) -> tuple[Batch, Ints, Ints]:
         """An origin for each of these pools and each series in it, at its last observation by the pool's date.
 
-        ``most`` makes the pools smaller.
+        With it come the series' rows of ``placed``, and the periods that it skips. ``most`` makes the pools smaller.
         """
         dates, begins = pools.dates[some], pools.begins[some]
         drawn = (self.firsts[:, None] <= dates) & (
-            self.random_numbers[:, None] * pools.time.series_by(dates) < min(most or SERIES, SERIES)
+            self.random_numbers[:, None] * pools.time.series_by(dates) < min(most, SERIES)
         )
         series, pool = np.nonzero(drawn & ((self.firsts + self.ends - self.starts)[:, None] > begins))
         zero = (self.starts - self.firsts)[series]
@@ -155,15 +162,26 @@ class Sample:
             np.minimum(zero + dates[pool] + 1, self.ends[series]),
         )
         kept = np.flatnonzero(ends > starts)
-        starts, ends = starts[kept], ends[kept]
-        # The origins of one series share a walk, unless a sliding window gives them different starts.
-        offsets = np.append(run_starts(starts), len(kept))
+        starts, ends, series = starts[kept], ends[kept], series[kept]
         batch = Batch(
-            self.values, starts[offsets[:-1]], ends[offsets[1:] - 1], offsets, ends - starts, h, lead,
-            pool[kept] + some.start, ends - zero[kept] - 1,
+            self.values, starts, ends, np.arange(len(kept) + 1), ends - starts, h, lead, pool[kept] + some.start,
+            ends - zero[kept] - 1,
         )  # fmt: skip
+        return batch, self.placed[series], starts - self.starts[series]
+
+    def batch(
+        self, pools: Pools, some: range, h: int, lead: int, most: int = SERIES, effects: Effects | None = None
+    ) -> Batch:
+        """The same origins, as models see them."""
+        batch, placed, skipped = self.apart(pools, some, h, lead, most)
+        if effects is not None:
+            batch = effects.of_sample(batch, placed, skipped)
+        else:  # The origins of one series share a walk, unless a sliding window gives them different starts.
+            offsets = np.append(run_starts(batch.starts), len(batch))
+            batch = replace(batch, starts=batch.starts[offsets[:-1]], ends=batch.ends[offsets[1:] - 1], offsets=offsets)
         time = pools.time
         if time.calendar.follows_clock(time.calendar.time_type.per_day):
-            firsts = time.calendar.ticks(time.position + batch.starts - zero[kept][offsets[:-1]], np.array(time.anchor))
-            batch = View.on_local_clock(batch, time.calendar, firsts).batch
+            firsts = (batch.cutoffs + 1 - batch.stops)[batch.offsets[:-1]]
+            ticks = time.calendar.ticks(time.position + firsts, np.array(time.anchor))
+            batch = View.on_local_clock(batch, time.calendar, ticks).batch
         return rescaled(batch)[0]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..frames.keys import Keys
 from ..frames.time.calendars import Timeline
 from ..models.base import Model
 from ..models.batch import Batch
@@ -70,6 +71,7 @@ class Chunk:
     """Of the schedule's series."""
     listed: ListedRows | None = None
     """Of the schedule's origins."""
+    keys: Keys | None = None
 
     @property
     def origin_series(self) -> Ints:
@@ -125,6 +127,8 @@ class Schedule:
     timeline: Timeline | None = None
     """Where the series lie in time, which pooling needs to know."""
     listed: ListedRows | None = None
+    keys: Keys | None = None
+    """The series' ids, by which they find their events."""
 
     @classmethod
     def once(
@@ -227,4 +231,4 @@ class Schedule:
         stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
         begin = int(self.offsets[series.start]) + skip
         batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
-        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline, self.listed)
+        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline, self.listed, self.keys)

@@ -15,7 +15,8 @@ from ..frames.time.calendars import Calendar, Fixed
 from ..frames.time.time_types import TimeType
 from ..models import history
 from ..models.batch import Batch
-from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, kernel
+from ..models.forecast import Forecast
+from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, kernel
 from ..runtime.sums import numbered, offsets_of, ranges, run_starts
 from .schedule import Chunk
 
@@ -31,6 +32,9 @@ class View:
     """By origin and real step: how many periods after its stop that is, if the clock changes in between."""
     powers: np.ndarray | None = None
     """By origin, if the batch was ``rescaled``: the power of two that undoes it."""
+    factors: Matrix | None = None
+    shifts: Matrix | None = None
+    """By origin and step, if events were taken out: what puts them back."""
 
     @classmethod
     def of(cls, chunk: Chunk, batch: Batch, clock: bool) -> View:
@@ -38,7 +42,10 @@ class View:
         timeline = chunk.timeline
         if timeline is None or not clock:
             return cls(batch)
-        firsts = timeline.calendar.ticks(timeline.positions[chunk.series], timeline.anchors[chunk.series])
+        # A batch without its events has a series for each origin, which may begin later.
+        apart = batch.values is not chunk.batch.values
+        series, skipped = (chunk.origin_series, chunk.batch.stops - batch.stops) if apart else (chunk.series, 0)
+        firsts = timeline.calendar.ticks(timeline.positions[series] + skipped, timeline.anchors[series])
         return cls.on_local_clock(batch, timeline.calendar, firsts)
 
     @classmethod
@@ -74,10 +81,20 @@ class View:
         _shift(batch.values, batch.starts, batch.ends, begins.ravel(), shifts.ravel(), room, values)
         return cls(replace(batch, values=values, starts=room[:-1], ends=room[1:], stops=seen.ravel()), ahead)
 
-    def restore(self, *outs: np.ndarray) -> None:
-        """Bring arrays that end in origin and step back to the size of the data."""
-        for out in outs if self.powers is not None else ():
-            np.ldexp(out, np.asarray(self.powers)[:, None], out=out)
+    def restore(self, out: Forecast, formula: bool = False, cumulative: bool = False) -> None:
+        """Bring a forecast back to the size of the data, and put the events back.
+
+        Quantiles are multiplied only if they come from a ``formula``, since calibration sees to its own.
+        """
+        layers = [out.point, out.quantiles]
+        for each in layers if self.powers is not None else ():
+            np.ldexp(each, np.asarray(self.powers)[:, None], out=each)
+        for each in layers[: 1 + formula] if self.factors is not None else ():
+            each *= self.factors
+            each[..., self.factors == 0] = 0.0
+        if self.shifts is not None:
+            out.point[:] += self.shifts
+            out.quantiles[:] += self.shifts.cumsum(axis=1) if cumulative else self.shifts
 
     def fill(self, write: Callable[[Batch, list[OutMatrix]], None], outs: list[OutMatrix]) -> None:
         """Have ``write`` fill arrays by origin and step of a batch, and put what it writes at the real steps."""

@@ -44,16 +44,19 @@ class WithFallback(Wrapper):
 
 @dataclass(frozen=True, eq=False)
 class Limited(Wrapper):
-    """No period is forecast below ``lower``."""
+    """No period is forecast below ``lower`` or above ``upper``."""
 
-    lower: float
+    lower: float | None
+    upper: float | None
     cumulative: bool
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         self.inner.predict(chunk, out)
         periods = np.arange(1, chunk.batch.h + 1) if self.cumulative else 1
-        np.maximum(out.point, self.lower, out=out.point)
-        np.maximum(out.quantiles, self.lower * periods, out=out.quantiles)
+        for clip, limit in ((np.maximum, self.lower), (np.minimum, self.upper)):
+            if limit is not None:
+                clip(out.point, limit, out=out.point)
+                clip(out.quantiles, limit * periods, out=out.quantiles)
 
 
 class RunningTotals(Wrapper):

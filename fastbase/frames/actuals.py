@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import threads
-from ..runtime.errors import Argument, DataError, Text
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import offsets_of, ranges, run_starts
 from ..runtime.warning import Warnings
 from .keys import drawn_series
 from .predictions import Aligned
+from .schema import SUMMED
 
 OTHER_ACTUALS = (
     "{count} actuals of {series} differ between predictions and data. Those of predictions are scored, so the "
@@ -59,10 +60,8 @@ def compared_actuals(aligned: Aligned, warnings: Warnings) -> Disagreement:
     so_far = np.nancumsum(ours)
     if np.isclose(theirs, so_far - np.repeat(np.append(0.0, so_far)[read.offsets[:-1]], sizes), rtol=1e-2)[known].all():
         error = DataError(
-            f"Column {target!r} of predictions holds running totals, but baselines forecast single periods.",
-            Text(
-                "Compare a backtest made without ", Argument("cumulative", True), ", or rank totals with leaderboard."
-            ),
+            f"Column {target!r} of predictions holds running totals, but the frame does not say so.",
+            f"Add a column {SUMMED!r} with the number of periods in each total: 1, 2, 3 and so on for each window.",
         )
     if apart.any():
         raise error
@@ -105,15 +104,13 @@ def count_copies(aligned: Aligned, columns: list[Floats], season_length: int, sh
         rows, series = ranges(read.offsets[origins], sizes[origins]), np.repeat(read.series[origins], sizes[origins])
         y, steps = aligned.best_actuals[rows], aligned.steps[rows]
         periods = np.repeat(aligned.stops[origins] - 1, sizes[origins]) + steps
-        starts, lengths = aligned.starts[series], (aligned.ends - aligned.starts)[series]
 
         @cache
         def earlier(back: int) -> Floats:
             """The actual so many periods before each row: from the data or, past its end, from the rows."""
-            at, inside = np.maximum(np.arange(len(y)) - back, 0), (periods >= back) & (periods - back < lengths)
-            found = np.where((series[at] == series) & (periods[at] == periods - back), y[at], np.nan)
-            found[inside] = aligned.values[(starts + periods - back)[inside]]
-            return found if back else y
+            at, found = np.maximum(np.arange(len(y)) - back, 0), aligned.held(series, periods - back, rows)
+            listed = (series[at] == series) & (periods[at] == periods - back) & (read.summed is None)
+            return np.where(np.isnan(found) & listed, y[at], found) if back else y
 
         counts = np.zeros((len(columns), len(lags(season_length)), 5), dtype=np.int64)
         for j, lag in enumerate(lags(season_length)):

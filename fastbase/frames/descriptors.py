@@ -12,9 +12,10 @@ from ..runtime import threads
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import run_starts
-from .columns import NotNumeric, as_floats, take
+from .columns import NotNumeric, as_floats, is_null, take
 from .grouping import Groups
 from .keys import Keys
+from .panel import Panel
 from .ranking import rank_rows
 from .rows import in_series
 from .runs import comparer
@@ -24,23 +25,43 @@ VOLUME = "volume"
 _WEIGHTS = Argument("weights")
 
 
-def describing(frame: pd.DataFrame, groups: Groups, name: Hashable, nulls: bool = False) -> pd.Series:
-    """Each series' value in a column, which must be the same on all its rows. Only with ``nulls`` do those count."""
+def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series:
+    """Each series' value in a column, which must be the same on all its rows."""
     values = column(frame, name, "by")
     owners, rows = _candidates(values, groups)
     found = take(values, rows)
-    ranks = np.where(found.isna() & (not nulls), -1, rank_rows([found])[0])
-    order = np.lexsort((-ranks, owners))
-    chosen = order[run_starts(owners[order])]
-    others = np.flatnonzero((ranks >= 0) & (ranks != ranks[chosen][owners]))
-    if len(others):
+    ranks, chosen = rank_rows([found])[0], np.empty(len(groups.keys), dtype=np.int64)
+    chosen[owners] = np.arange(len(owners))
+    if len(others := np.flatnonzero(ranks != ranks[chosen][owners])):
         series = int(owners[others[0]])
         both = f"{found.iloc[others[0]]} and {found.iloc[chosen[series]]}{in_series(groups, series)}"
-        raise DataError(
-            Text(Argument("by", name), f" must describe a series, but it is both {both}."),
-            "Only a column of predictions may vary by row, so join it to a backtest and pass that to evaluate.",
-        )
+        raise DataError(Text(Argument("by", name), f" must describe a series, but it is both {both}."))
     return take(found, chosen)
+
+
+def in_periods(panel: Panel, name: Hashable, series: Ints, periods: Ints) -> pd.Series:
+    """A column of the data in these periods. A series may be -1.
+
+    Where a series has no row or an empty cell, it gets the value that it has in all periods with a sale, if it has one.
+    """
+    assert panel.source is not None
+    frame, groups = panel.source.frame, panel.source.groups
+    values, rows = column(frame, name, "by"), groups.rows()
+    owners, (ranks, examples) = np.repeat(np.arange(len(panel)), groups.ends - groups.starts), rank_rows([values])
+    ranks = np.where(is_null(take(values, examples))[ranks], -1, ranks)[rows]
+    ticks = panel.metadata.time_type.ticks(column(frame, panel.metadata.schema.time_col, "time_col"))
+    at = panel.starts[owners] + panel.timeline.find(owners, ticks[rows].astype(np.int64))[0]
+    inside, by_cell = at >= panel.starts[owners], np.full(len(panel.values) + 1, -1)
+    by_cell[at[inside]] = ranks[inside]
+    counted = inside & ((ranks >= 0) | (np.abs(panel.values.take(at, mode="clip")) > 0))
+    low, high = np.full((2, len(panel) + 1), [[len(examples)], [-1]])
+    np.minimum.at(low, owners[counted], ranks[counted])
+    np.maximum.at(high, owners[counted], ranks[counted])
+    starts, lengths = (np.append(each, 0)[series] for each in (panel.starts, panel.lengths))
+    found = by_cell[np.where((periods >= 0) & (periods < lengths), starts + periods, -1)]
+    found = np.where(found < 0, np.where(low == high, high, -1)[series], found)
+    distinct = take(values, examples)
+    return take(distinct, found) if (found >= 0).all() else distinct.reindex(found).reset_index(drop=True)
 
 
 def _candidates(values: pd.Series, groups: Groups) -> tuple[Ints, Ints]:

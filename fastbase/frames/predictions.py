@@ -11,17 +11,18 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.caching import cached_property
 from ..runtime.errors import Argument, DataError, Text
-from ..runtime.jit import Floats, Ints
+from ..runtime.jit import Floats, Ints, OutFloats, kernel
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite
 from ..runtime.sums import Sums, offsets_of, run_starts
-from .columns import distinct_numbers, numbers_in
+from .columns import distinct_numbers, numbers_in, take_rows
 from .grouping import Groups
 from .locating import locate
 from .metadata import TimeSummary
 from .panel import Panel
+from .ranking import rank_rows
 from .rows import in_series
-from .schema import CUTOFF, Schema, column, has_column
+from .schema import CUTOFF, SUMMED, Schema, column, has_column
 from .time import differences
 from .time.calendars import Calendar, Timeline
 from .time.time_types import LARGEST, NULL, TimeType
@@ -52,6 +53,11 @@ class Predictions:
         """By row: the frame's own target column, if it has one."""
         target = self.schema.target_col
         return self.numbers(target)[self.rows] if has_column(self.frame, target) else None
+
+    @cached_property
+    def summed(self) -> Ints | None:
+        """By row, if the rows are running totals: of how many periods. One that does not say is of its own."""
+        return periods_summed(self.frame)[self.rows] if has_column(self.frame, SUMMED) else None
 
     def numbers(self, name: Hashable) -> Floats:
         """A column, in the order of the frame."""
@@ -95,6 +101,13 @@ class Predictions:
         )
 
 
+def periods_summed(frame: pd.DataFrame) -> Ints:
+    counts = np.nan_to_num(numbers_in(column(frame, SUMMED, SUMMED)), nan=1)
+    if len(odd := counts[~((counts >= 1) & (counts <= MAX_PERIODS) & (counts % 1 == 0))]):
+        raise DataError(f"Column {SUMMED!r} counts the periods in a running total, and cannot be {odd[0]:g}.")
+    return counts.astype(np.int64)
+
+
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
     has_cutoffs = has_column(frame, schema.origin_col)
     located = locate(frame, schema, time_type, cutoffs=has_cutoffs, spelled=False)
@@ -114,6 +127,9 @@ def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | 
         np.append(heads, len(ticks)),
     )  # fmt: skip
     if backward.any():
+        # An archive has the same forecast again for each night on which a series got no new data.
+        if has_cutoffs and not has_column(frame, schema.target_col) and (again := _repeats(located.frame)).any():
+            return read_predictions(take_rows(located.frame, np.flatnonzero(~again)), schema, time_type)
         cause, remedy = (
             ("for one cutoff", "Drop the repeats") if has_cutoffs else (f"but no {CUTOFF!r} column", "Add one")
         )
@@ -136,6 +152,14 @@ def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | 
             ),
         )
     return read
+
+
+def _repeats(frame: pd.DataFrame) -> np.ndarray:
+    """Marks all but one of the rows that are the same in every column and named level of the index."""
+    names = [*frame.columns, *(name for name in frame.index.names if name is not None)]
+    again = np.ones(len(frame), dtype=bool)
+    again[rank_rows([column(frame, name, "models") for name in names])[1]] = False
+    return again
 
 
 def _origins(cutoffs: np.ndarray, ticks: np.ndarray, first: Ints) -> tuple[Ints, np.ndarray]:
@@ -198,18 +222,38 @@ class Aligned:
     def actuals(self) -> Floats:
         """By row: what the data holds there, or NaN."""
         read = self.predictions
-        actuals, sizes = np.full(len(self.steps), np.nan), np.diff(read.offsets)
+        actuals, sizes = np.empty(len(self.steps)), np.diff(read.offsets)
 
         def look_up(origins: slice) -> None:
-            rows, series = read.rows_of(origins), read.series[origins]
-            periods = np.repeat(self.stops[origins] - 1, sizes[origins]) + self.steps[rows]
-            at = np.repeat(self.starts[series], sizes[origins]) + periods
-            inside = (periods >= 0) & (at < np.repeat(self.ends[series], sizes[origins]))
-            np.copyto(actuals[rows], self.values.take(at, mode="clip"), where=inside)
+            rows, series = read.rows_of(origins), np.repeat(read.series[origins], sizes[origins])
+            actuals[rows] = self.held(
+                series, np.repeat(self.stops[origins] - 1, sizes[origins]) + self.steps[rows], rows
+            )
 
-        if len(self.values):
-            threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
+        threads.run(look_up, threads.balanced(sizes, threads.PIECE // 8))
         return actuals
+
+    def held(self, series: Ints, periods: Ints, rows: Ints | slice) -> Floats:
+        """What the data holds in these periods or, for running totals, in as many up to them as these rows add up."""
+        summed, out = self.predictions.summed, np.empty(len(series))
+        _add_up(
+            self.values, self.starts, self.ends, series, periods, series[:0] if summed is None else summed[rows], out
+        )
+        return out
+
+    def totals_lead(self) -> int | None:
+        """For running totals: the periods between a cutoff and the first one that is added up."""
+        read = self.predictions
+        if read.summed is None or not len(read.summed):
+            return None
+        leads = self.steps - read.summed
+        if (odd := (leads != leads[0]) | (leads < 0)).any():
+            raise DataError(
+                f"The running totals of predictions must all begin equally long after their cutoffs, but that at "
+                f"{read.place(int(odd.argmax()))} does not.",
+                f"Check column {SUMMED!r}, and compare single periods apart from totals.",
+            )
+        return int(leads[0])
 
     @cached_property
     def best_actuals(self) -> Floats:
@@ -227,6 +271,24 @@ class Aligned:
     def before_history(self) -> np.ndarray:
         """By origin: whether it lies before the first observation of a series that the data has."""
         return (self.stops <= 0) & (self.in_data[self.predictions.series] >= 0)
+
+
+@kernel
+def _add_up(
+    values: Floats, starts: Ints, ends: Ints, series: Ints, periods: Ints, counts: Ints, out: OutFloats
+) -> None:
+    begun, done, total = -1, 0, 0.0
+    for i in range(len(out)):
+        end = starts[series[i]] + periods[i] + 1
+        begin = end - (counts[i] if len(counts) else 1)
+        if begin < starts[series[i]] or end > ends[series[i]]:
+            out[i] = np.nan
+            continue
+        if begin != begun or end < done:  # Otherwise this total goes on from the last.
+            begun, done, total = begin, begin, 0.0
+        while done < end:
+            total, done = total + values[done], done + 1
+        out[i] = total
 
 
 def no_shared_series(schema: Schema) -> DataError:
@@ -256,6 +318,7 @@ def align(predictions: Predictions, panel: Panel | None, calendar: Calendar | No
     timeline = Timeline(calendar, positions, anchors, stamps)
     if predictions.cutoffs is None:
         stops = timeline.find(predictions.series, heads)[0]
+        stops -= 0 if predictions.summed is None else predictions.summed[predictions.offsets[:-1]] - 1
     elif predictions.made_on:
         stops = timeline.last_ended(predictions.series, predictions.cutoffs) + 1
     else:

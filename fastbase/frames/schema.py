@@ -18,6 +18,8 @@ from .time import parts
 
 CUTOFF = "cutoff"
 STEP = "step"
+SUMMED = "periods_summed"
+"""Marks running totals: each row is the total of this many periods, of which its own is the last."""
 Freq: TypeAlias = str | int | dt.timedelta | pd.offsets.BaseOffset | Iterable[Any] | None
 _COLUMN_OPTIONS = Text(Argument("id_col"), ", ", Argument("time_col"), " and ", Argument("target_col"))
 

@@ -118,23 +118,27 @@ class Model(Learner, ABC):
     def forecast(
         self, array: ArrayLike, h: int, *, level: None = None, quantiles: None = None, cumulative: bool = False,
         intervals: Intervals | None = None, lower: float | None = None,
+        upper: float | None = None,
     ) -> np.ndarray: ...  # fmt: skip
 
     @overload
     def forecast(
         self, array: ArrayLike, h: int, *, level: float | Sequence[float], quantiles: Probabilities = None,
         cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
+        upper: float | None = None,
     ) -> dict[str, np.ndarray]: ...  # fmt: skip
 
     @overload
     def forecast(
         self, array: ArrayLike, h: int, *, level: None = None, quantiles: float | Sequence[float] | np.ndarray,
         cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
+        upper: float | None = None,
     ) -> dict[str, np.ndarray]: ...  # fmt: skip
 
     def forecast(
         self, array: ArrayLike, h: int, *, level: Levels = None, quantiles: Probabilities = None,
         cumulative: bool = False, intervals: Intervals | None = None, lower: float | None = None,
+        upper: float | None = None,
     ) -> np.ndarray | dict[str, np.ndarray]:  # fmt: skip
         """Forecast each row of a (series, time) array; a 1-D array is one series. NaN is missing.
 
@@ -145,8 +149,9 @@ class Model(Learner, ABC):
         from ..engine.arrays import forecast_array
 
         return forecast_array(
-            self, array, h, level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower
-        )
+            self, array, h, level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower,
+            upper=upper,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True)

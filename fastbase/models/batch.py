@@ -37,6 +37,8 @@ class Batch:
     """Whether these forecasts are made only to measure errors, so that a model may skip its own inner backtests."""
     trials: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=bool))
     """By origin, if only some of them are there to measure errors: which."""
+    whole: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=bool))
+    """By origin, if events were taken out: whether the history had only whole numbers before that."""
     fit_once: bool = False
     """Whether a model may fit its parameters at each series' last stop, and use them at the earlier ones too."""
 
@@ -110,4 +112,5 @@ class Batch:
         fields: dict[str, Any] = {"stops": stops}
         if len(self.pools):
             fields |= {"pools": self.pools[origins], "cutoffs": self.cutoffs[origins] + stops - self.stops[origins]}
-        return fields | {"trials": self.trials[origins]} if len(self.trials) else fields
+        flags = {"trials": self.trials, "whole": self.whole}
+        return fields | {name: each[origins] for name, each in flags.items() if len(each)}

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..frames.model_columns import ModelColumns
 from ..models.forecast import paired_levels, percent, tails
@@ -23,7 +24,7 @@ WIDTH = 11.0
 MOST_KEYS = 5
 """How many bands the legend names, and how many lone quantiles."""
 
-_THIN = 0.7
+_THIN, _MOST_NAMES = 0.7, 12
 
 
 class _Fan(NamedTuple):
@@ -45,10 +46,13 @@ def _fans(models: ModelColumns) -> list[_Fan]:
     return fans
 
 
-def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footnote: str) -> canvas.Figure:
+def draw(
+    traces: Sequence[Trace], models: ModelColumns, events: Sequence[str], target: Hashable, footnote: str
+) -> canvas.Figure:
     across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
     fans = _fans(models)
     keys = _keys(models, fans) if models.names else []
+    keys += [(canvas.line_key(**_mark_style(i)), shortened(name, 40)) for i, name in enumerate(events)]
     key_rows = canvas.legend_rows(keys, WIDTH)
     figure, axes = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
     for each, trace in zip(axes, traces, strict=True):
@@ -67,6 +71,7 @@ def draw(traces: Sequence[Trace], models: ModelColumns, target: Hashable, footno
         if len(trace.at):
             _shade(each, x, trace)
             _forecasts(each, x[trace.at], trace, models, fans)
+        _mark(each, x, trace, events)
         each.margins(x=0 if len(trace.at) else 0.01)
     if keys:
         canvas.legend(figure, keys, key_rows)
@@ -101,6 +106,22 @@ def _shade(axes: Any, x: Floats, trace: Trace) -> None:
     left, right = (x[first - 1] + x[first]) / 2, x[last] + (x[last] - x[last - 1]) / 2
     spans = np.column_stack([left, right - left])
     axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color=SHADE, linewidth=0, zorder=0)
+
+
+def _mark_style(column: int) -> dict[str, Any]:
+    return {"color": COLOURS[-1 - column % len(COLOURS)], "linestyle": "", "marker": "|", "markersize": 6}
+
+
+def _mark(axes: Any, x: Floats, trace: Trace, columns: Sequence[str]) -> None:
+    """A row of ticks along the bottom for each column of events. Labels are spelled out where they are few."""
+    place = {"transform": axes.get_xaxis_transform()}
+    for i, (column, names) in enumerate(zip(columns, trace.events, strict=True)):
+        at = np.flatnonzero(names.notna())
+        axes.plot(x[at], np.full(len(at), 0.03 + 0.05 * (i % 6)), label=column, **_mark_style(i), **place)
+        firsts = at[run_starts(at - np.arange(len(at)), pd.factorize(names)[0][at])]
+        for t in firsts if len(firsts) <= _MOST_NAMES and set(names[at]) != {column} else ():
+            style = {"rotation": 90, "fontsize": 7, "color": MUTED, "ha": "right", "va": "top"}
+            axes.text(x[t], 0.98, shortened(names[t], 24), **style, **place, **canvas.LITERAL)
 
 
 def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns, fans: Sequence[_Fan]) -> None:

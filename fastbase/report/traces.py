@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from ..engine.backends import Backend, Partition
 from ..engine.scoring.sources import Source, by_row
 from ..frames.arrow import as_pandas
 from ..frames.columns import take
+from ..frames.events import EventColumn
 from ..frames.keys import Keys
 from ..frames.panel import Panel
 from ..frames.predictions import no_shared_series
@@ -47,6 +48,8 @@ class Trace:
     """By row: equal for those of one cutoff."""
     forecast: Forecast
     """By model and row."""
+    events: list[pd.Series]
+    """For each column of those: the name of the event in each period, if it has one."""
 
 
 class _Rows(NamedTuple):
@@ -56,6 +59,7 @@ class _Rows(NamedTuple):
     windows: Ints
     actual: Floats
     forecast: Forecast
+    cumulative: bool = False
 
 
 _NO_ROWS = _Rows(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), Forecast.empty((0, 0)))
@@ -109,7 +113,7 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
 
 def fetch(
     backend: Backend, make_source: Callable[[Partition], Source] | None, wanted: Keys,
-    history: int | None, last_windows: int = MAX_WINDOWS,
+    history: int | None, last_windows: int = MAX_WINDOWS, events: Sequence[EventColumn] = (),
 ) -> list[Trace]:  # fmt: skip
     """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions."""
 
@@ -119,7 +123,9 @@ def fetch(
         if found and make_source is not None:
             source = make_source(partition)
             rows = {i: _rows(source, series, last_windows) for i, series in _positions(source.keys, wanted).items()}
-        traces = {i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history) for i, series in found.items()}
+        traces = {
+            i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history, events) for i, series in found.items()
+        }
         return traces, [keys.label(series) for series in range(min(len(keys), SHOWN))]
 
     parts, examples = zip(*backend.map(look), strict=True)
@@ -144,10 +150,10 @@ def _rows(source: Source, series: int, last_windows: int) -> _Rows:
     assert source.aligned is not None
     assert source.actuals is not None
     periods = source.aligned.stops[chunk.origins][windows] + chunk.steps - 1
-    return _Rows(periods, windows, source.actuals[chunk.rows], forecast)
+    return _Rows(periods, windows, source.actuals[chunk.rows], forecast, source.cumulative)
 
 
-def _trace(panel: Panel, series: int, rows: _Rows, history: int | None) -> Trace:
+def _trace(panel: Panel, series: int, rows: _Rows, history: int | None, events: Sequence[EventColumn]) -> Trace:
     values, tested = panel.values[panel.starts[series] : panel.ends[series]], rows.periods
     first, end = (int(tested.min()), int(tested.max()) + 1) if len(tested) else (len(values), len(values))
     if history is None:
@@ -158,8 +164,10 @@ def _trace(panel: Panel, series: int, rows: _Rows, history: int | None) -> Trace
     periods = np.unique(np.concatenate([past, tested - 1, tested]))
     actual, at = np.full(len(periods), np.nan), np.searchsorted(periods, tested)
     actual[at[~np.isnan(rows.actual)]] = rows.actual[~np.isnan(rows.actual)]
-    observed = past[~np.isnan(values[past])]
+    # Running totals are drawn against the totals that happened.
+    observed = past[~np.isnan(values[past]) & ~np.isin(past, tested if rows.cumulative else [])]
     actual[np.searchsorted(periods, observed)] = values[observed]
     ids = tuple(each.tolist()[0] for each in panel.keys.take(np.array([series])).values())
     ticks = panel.timeline.ticks(np.full(len(periods), series), periods)
-    return Trace(ids, panel.metadata.time_type, periods, ticks, actual, at, rows.windows, rows.forecast)
+    names = [each.at(panel.keys, panel.timeline, np.full(len(periods), series), periods) for each in events]
+    return Trace(ids, panel.metadata.time_type, periods, ticks, actual, at, rows.windows, rows.forecast, names)

@@ -48,8 +48,8 @@ def counted_once(errors: Matrix, then: Floats, today: Floats) -> Matrix:
 
 @inline
 def amount_quantiles(
-    row: Floats, scale: float, points: Floats, errors: Matrix, idle_errors: Matrix, logits: Floats, cycles: Floats,
-    lead: int, cumulative: bool, work: OutMatrix, out: OutStrided, o: int,
+    row: Floats, scale: float, points: Floats, factors: Floats, errors: Matrix, idle_errors: Matrix, logits: Floats,
+    cycles: Floats, lead: int, cumulative: bool, work: OutMatrix, out: OutStrided, o: int,
 ) -> None:  # fmt: skip
     """Write ``out[probability, o, step]``, from the quantiles of standardised errors by probability and step."""
     age, h, last, most_idle = int(row[AGE]), len(points), errors.shape[1] - 1, _most_idle(row)
@@ -66,6 +66,12 @@ def amount_quantiles(
     for j in range(h):
         ahead = (age + lead + j + 1) / row[PERIODS]
         limits[j] = span * (1 + 2 * min(ahead, math.sqrt(ahead))) * (j + 1 if cumulative else 1)
+    moved, total, squares = work[4] if len(factors) else centres, 0.0, 0.0
+    for j in range(len(factors)):  # A total's error grows with the mean square of its factors.
+        total = factors[j] * expected(points[j], row[SIGNED] != 0) + (total if cumulative else 0.0)
+        moved[j], squares = total, squares + factors[j] ** 2
+        gain = math.sqrt(squares / (j + 1)) if cumulative else factors[j]
+        widths[j], limits[j] = widths[j] * gain, limits[j] * gain
     for k in range(len(out)):
         up, down = max(logits[k], 1.0), min(logits[k], -1.0)
         busy, idle = errors[k, min(later, last) :], idle_errors[k, min(later, last) :]
@@ -75,7 +81,7 @@ def amount_quantiles(
             own[j] = idle_errors[k, last] if centres[j] <= most_idle else errors[k, last]
         for j in range(h):
             distance, most, least = widths[j] * own[j], up * limits[j], down * limits[j]
-            quantile = centres[j] + (most if distance > most else least if distance < least else distance)
+            quantile = moved[j] + (most if distance > most else least if distance < least else distance)
             quantile = floor if quantile < floor else quantile
             own[j] = np.rint(quantile) if row[UNIT] else quantile
         for j in range(h):

@@ -171,12 +171,13 @@ class Calibration:
         errors = np.ascontiguousarray(np.concatenate([part.errors for part in parts]))
         return cls(errors, np.concatenate([part.counts for part in parts]))
 
-    def fill_quantiles(self, forecast: Forecast, batch: Batch, target: Target) -> None:
-        """Write the quantiles around the points of single steps, which are by origin and step."""
+    def fill_quantiles(self, forecast: Forecast, batch: Batch, target: Target, factors: Matrix | None) -> None:
+        """Write the quantiles around the points of single steps, which events are yet to multiply by ``factors``."""
         _fill(
             profile(batch, target.season_length, target.lower), target.scale, batch.pools,
-            self.errors.reshape(-1, *self.errors.shape[2:]), self.counts, forecast.point, target.logits,
-            target.cycles(batch), batch.lead, target.cumulative, np.empty((4, batch.h)), forecast.quantiles,
+            self.errors.reshape(-1, *self.errors.shape[2:]), self.counts, forecast.point,
+            np.empty((len(batch), 0)) if factors is None else factors, target.logits,
+            target.cycles(batch), batch.lead, target.cumulative, np.empty((5, batch.h)), forecast.quantiles,
         )  # fmt: skip
         if (closed := target.closed(batch)) is not None:
             forecast.quantiles[:, closed] = 0.0
@@ -207,16 +208,21 @@ _KINDS = len(KINDS)
 
 @kernel
 def _fill(
-    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, logits: Floats, cycles: Floats,
-    lead: int, cumulative: bool, work: OutMatrix, out: OutStrided,
+    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, factors: Matrix,
+    logits: Floats, cycles: Floats, lead: int, cumulative: bool, work: OutMatrix, out: OutStrided,
 ) -> None:  # fmt: skip
     for o in range(len(rows)):
         row, pool = rows[o], pools[o]
         own, idle = errors[pool * _KINDS + int(row[KIND])], errors[pool * _KINDS + IDLE]
         if row[KIND] >= COUNT:
-            count_quantiles(row, counts[pool], points[o], own, cumulative, out[:, o])
+            count_quantiles(row, counts[pool], points[o], factors[o], own, cumulative, out[:, o])
         else:
-            amount_quantiles(row, row[scale], points[o], own, idle, logits, cycles, lead, cumulative, work, out, o)
+            amount_quantiles(
+                row, row[scale], points[o], factors[o], own, idle, logits, cycles, lead, cumulative, work, out, o
+            )
+        for j in range(1, factors.shape[1] if cumulative else 0):
+            for k in range(0 if factors[o, j] else len(out)):
+                out[k, o, j] = out[k, o, j - 1]
         # A total of values that are never negative cannot fall.
         for k in range(len(out) if cumulative and not row[SIGNED] else 0):
             for j in range(1, points.shape[1]):

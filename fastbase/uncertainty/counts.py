@@ -103,19 +103,23 @@ def count_errors(
 
 
 @inline
-def count_quantiles(row: Floats, fit: Floats, points: Floats, errors: Matrix, cumulative: bool, out: OutMatrix) -> None:
+def count_quantiles(
+    row: Floats, fit: Floats, points: Floats, factors: Floats, errors: Matrix, cumulative: bool, out: OutMatrix
+) -> None:
     """Write ``out[probability, step]``, from the quantiles of standardised errors by probability and step."""
     mean = before = zero = 0.0
     trust, dispersion, unit = fit[0], _dispersion(row, fit[1]), row[UNIT] or fit[2]
     for j in range(len(points)):
-        mean = _mean(row, trust, points[j] / unit) + (mean if cumulative else 0.0)
+        mean = _mean(row, trust, points[j] / unit) * (factors[j] if len(factors) else 1.0) + (
+            mean if cumulative else 0.0
+        )
         logits = errors[:, min(j if cumulative else j + int(row[AGE]), errors.shape[1] - 1)]
         if not mean <= _LARGE:
             for p in range(len(out)):
                 root = expected(_root_centre(mean, dispersion) + logits[p] * _root_scale(dispersion), False)
                 out[p, j] = np.rint(root * root) * unit
             continue
-        zero, before = zero if mean == before else _chance_of_zero(mean, dispersion), mean
+        zero, before = zero if j and mean == before else _chance_of_zero(mean, dispersion), mean
         k, mass, covered = 0.0, zero, zero
         for p in range(len(out)):
             wanted = 1 / (1 + math.exp(-min(logits[p], _FURTHEST)))

@@ -63,6 +63,7 @@ def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
     if lower is not None:
         rows[:, SIGNED] = lower < 0
     if lower is None or lower >= 0:
+        rows[:, UNIT] = batch.whole if len(batch.whole) else 0
         _counts(batch, rows, season_length, RETURNS if lower is None else 1.0, np.empty(batch.longest))
     return rows
 
@@ -149,7 +150,8 @@ def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int, returns: float, sold
             value = fresh[t] if fresh[t] > 0 else 0.0
             n, sales, negatives = n + (fresh[t] == fresh[t]), sales + (value > 0), negatives + (fresh[t] < 0)
             total, squares, fractions = total + value, squares + value * value, fractions + (value != np.floor(value))
-        small = not fractions and total <= SMALL * n
+        whole, row[UNIT] = row[UNIT] or not fractions, 0
+        small = whole and total <= SMALL * n
         if not n or negatives > min(returns * n, sales if returns < 1 else n):
             continue
         row[UNIT] = small
@@ -177,7 +179,7 @@ def _counts(y: Floats, stops: Ints, out: OutMatrix, m: int, returns: float, sold
         late_total = total - old_total if late_sales else 0.0
 
         unit = 1.0 if small else (late_total / late_sales if late_sales else total / sales) / UNITS_IN_A_SALE
-        unit = unit if fractions else np.ceil(unit)
+        unit = np.ceil(unit) if whole else unit
         dispersion = variance / (total / n) / unit if sales else 1.0
         if dispersion >= LEAST_DISPERSION or n <= _RECENT:
             # Half a unit more, as with Jeffreys' prior, so that a run of zeros is not a rate of zero.

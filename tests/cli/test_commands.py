@@ -140,3 +140,42 @@ def test_threads(cli, sales, monkeypatch):
     assert cli("forecast sales.csv --h 1 --threads 3").status == 0
     assert counts == [3]
     assert "--threads must be at least 1" in cli("forecast sales.csv --h 1 --threads 0").error()
+
+
+@pytest.mark.parametrize("command", ["forecast", "backtest", "leaderboard"])
+def test_events_from_files(cli, sales, command):
+    days = pd.date_range("2024-01-01", periods=70)
+    promos = pd.DataFrame(
+        {"unique_id": np.repeat(["s1", "s9"], 70), "ds": np.tile(days, 2), "promo": np.arange(140) % 4 // 3}
+    )
+    data = sales.merge(promos, how="left").assign(y=lambda rows: rows["y"] * (1 + rows.pop("promo").fillna(0)))
+    holidays = pd.DataFrame({"ds": days[[5, 61]], "holiday": ["Fair", "=Fair"]})
+    data.to_parquet("data.parquet")
+    promos.to_csv("promos.csv", index=False, sep=";")
+    holidays.to_parquet("holidays.parquet")
+    expected = getattr(fb, command)(data, 5, events=[promos, holidays], upper=90)
+    assert not expected.equals(getattr(fb, command)(data, 5, upper=90))
+    assert_same(
+        cli(f"{command} data.parquet --h 5 --upper 90 --events promos.csv --events holidays.parquet").frame(), expected
+    )
+
+
+def test_events_that_cannot_be_used_name_the_option(cli, sales):
+    Path("prices.csv").write_text("ds,price\n2024-01-05,2.5\n")
+    assert "In --events: Column 'price'" in cli("forecast sales.csv --h 1 --events prices.csv").error()
+    assert "is also an input" in cli("forecast sales.csv --h 1 --events prices.csv -o prices.csv").error()
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_folder_of_nightly_orders(cli, sales, kind):
+    Path("nights").mkdir()
+    nights = pd.date_range("2024-02-15", periods=4)
+    for night in nights:
+        sales[sales["ds"] <= night].to_csv("known.csv", index=False)
+        cli(f"forecast known.csv --h 3 --models Drift --cumulative --keep-cutoff -o nights/{night.day}.{kind}")
+    expected = fb.leaderboard(sales, 3, fb.Drift(), cutoffs=nights, cumulative=True)
+    assert_same(cli("evaluate nights sales.csv").frame(), expected)
+    scores = cli("compare nights sales.csv --baselines Naive -o -")
+    assert pd.read_csv(io.StringIO(scores.out)).set_index("model")["score"]["Drift"] == pytest.approx(
+        expected["mase"].item()
+    )

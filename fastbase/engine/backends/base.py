@@ -15,7 +15,7 @@ from ...frames.columns import take_rows
 from ...frames.metadata import Metadata
 from ...frames.panel import Panel, read_panel
 from ...frames.predictions import Aligned, Predictions, align, read_predictions
-from ...frames.schema import CUTOFF, STEP, ReadOptions, Schema, has_column
+from ...frames.schema import CUTOFF, STEP, SUMMED, ReadOptions, Schema, has_column
 from ...frames.time.calendars import BusinessDays, Calendar
 from ...frames.time.opening import OpeningHours
 from ...frames.time.time_types import TimeType
@@ -110,7 +110,7 @@ class Backend(ABC):
     def other_columns(self) -> list[Hashable]:
         """Columns that are not a model's, unless the user says so."""
         schema = self.schema
-        return [*schema.own_columns, CUTOFF, STEP, schema.origin_col, *self.data_columns]
+        return [*schema.own_columns, CUTOFF, STEP, SUMMED, schema.origin_col, *self.data_columns]
 
     @property
     def has_cutoffs(self) -> bool:

@@ -7,6 +7,7 @@ group's score is the weighted mean of its cells' scores.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...frames.columns import take
-from ...frames.descriptors import describing
-from ...frames.predictions import Predictions
+from ...frames.descriptors import describing, in_periods
 from ...frames.ranking import rank_rows
 from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
 from ...frames.time.calendars import Calendar
@@ -26,6 +26,7 @@ from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.sums import numbered, run_starts
 from ..backends.base import Backend, Partition
+from ..events import KnownEvents
 from ..schedule import Chunk
 from .evaluation import Evaluation
 from .sources import Source
@@ -56,18 +57,22 @@ class Split:
         return GroupKeys._make(keys), Cells.scattered(numbers, len(rows))
 
     def _row_keys(self, source: Source, chunk: Chunk) -> Ints:
-        """By row: a number that stands for its values in ``by_row``. In a backtest that is the time's tick."""
-        if source.aligned is not None:
-            return _distinct_rows(source.aligned.predictions, self.by_row)[1][chunk.rows]
+        """By row: a number that stands for its values in ``by_row``."""
+        if self.keeps_rows(source):
+            first = chunk.rows.start if chunk.listed else chunk.origins.start * chunk.batch.h
+            return distinct_rows(source, self.by_row)[1][first:][: chunk.offsets[-1]]
         assert chunk.timeline is not None
         return chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops + chunk.batch.lead, chunk.batch.h)
 
+    def keeps_rows(self, source: Source) -> bool:
+        """A backtest's times need no number for each row, since they are their own."""
+        return bool(self.by_row) and (source.aligned is not None or self.by_row != (source.time_type.name,))
+
     def row_labels(self, source: Source, keys: Ints) -> dict[Hashable, pd.Series]:
         """The reverse of ``_row_keys``."""
-        if source.aligned is None:
+        if not self.keeps_rows(source):
             return {source.time_type.name: source.time_type.column(keys)}
-        distinct = _distinct_rows(source.aligned.predictions, self.by_row)[0]
-        return {name: take(values, keys) for name, values in distinct.items()}
+        return {name: take(values, keys) for name, values in distinct_rows(source, self.by_row)[0].items()}
 
 
 def _cutoffs(source: Source, chunk: Chunk) -> Ints:
@@ -78,16 +83,36 @@ def _cutoffs(source: Source, chunk: Chunk) -> Ints:
 
 
 @shared
-def _distinct_rows(read: Predictions, names: tuple[Hashable, ...]) -> tuple[dict[Hashable, pd.Series], Ints]:
-    """The distinct rows of some columns, and the place of each row among them."""
-    rows = np.arange(len(read.frame))[read.rows]
-    columns = {
-        name: read.time_type.column(read.ticks) if name == read.schema.time_col
-        else take(column(read.frame, name, "by"), rows)
-        for name in names
-    }  # fmt: skip
+def distinct_rows(source: Source, names: tuple[Hashable, ...]) -> tuple[dict[Hashable, pd.Series], Ints]:
+    """The distinct values of some columns in the rows that are scored, and the place of each row among them."""
+    columns = {name: _values_by_row(source, name) for name in names}
     numbers, examples = rank_rows(list(columns.values()))
     return {name: take(values, examples) for name, values in columns.items()}, numbers
+
+
+def _values_by_row(source: Source, name: Hashable) -> pd.Series:
+    aligned, schedule, line = source.aligned, source.schedule, source.schedule.timeline
+    if aligned is not None and name == source.time_type.name:
+        return source.time_type.column(aligned.predictions.ticks)
+    if aligned is not None and _in_predictions(source, name):
+        read = aligned.predictions
+        return take(column(read.frame, name, "by"), np.arange(len(read.frame))[read.rows])
+    assert line is not None
+    assert source.panel is not None
+    chunk = schedule.chunk(slice(0, len(schedule.counts)), 0, schedule.counts)
+    stops, sizes = chunk.batch.stops if aligned is None else aligned.stops, np.diff(chunk.offsets)
+    series, periods = np.repeat(chunk.origin_series, sizes), np.repeat(stops - 1, sizes) + chunk.steps
+    if name == source.time_type.name:
+        return source.time_type.column(line.ticks(series, periods))
+    if source.events is None or _in_data(source, name):
+        return in_periods(source.panel, name, series if aligned is None else aligned.in_data[series], periods)
+    events = source.events.columns[source.events.names.index(name)]
+    names = events.at(source.keys, line, series, periods)
+    return names.notna() == (events.names == [str(name)]) if events.is_flag else names
+
+
+def _in_data(source: Source, name: Hashable) -> bool:
+    return source.panel is not None and source.panel.source is not None and has_column(source.panel.source.frame, name)
 
 
 def _in_predictions(source: Source, name: Hashable) -> bool:
@@ -98,7 +123,7 @@ def series_values(source: Source, name: Hashable) -> pd.Series:
     """A column's one value for each series: from the predictions, or else from the data."""
     aligned = source.aligned
     if aligned is not None and _in_predictions(source, name):
-        return describing(aligned.predictions.frame, aligned.predictions.groups, name, nulls=True)
+        return describing(aligned.predictions.frame, aligned.predictions.groups, name)
     assert source.panel is not None
     assert source.panel.source is not None, "the column was checked to be there"
     values = describing(source.panel.source.frame, source.panel.source.groups, name)
@@ -115,17 +140,19 @@ class GroupAverages:
         """``by`` holds ids, ``cutoff``, ``step``, the time, or other columns."""
         self.by, self._source, ids = by, source, source.keys.columns
         others = [name for name in by if name not in (CUTOFF, STEP)]
-        by_row = tuple(
-            name
-            for name in others
-            if name not in ids and (name == source.time_type.name or _in_predictions(source, name))
-        )
-        self.split = Split(CUTOFF in by, STEP in by, by_row)
-        if by_row and source.aligned is not None:  # Once, before the threads need them.
-            _distinct_rows(source.aligned.predictions, by_row)
-        self._described = {
-            name: ids[name] if name in ids else series_values(source, name) for name in others if name not in by_row
-        }
+        self._described = {name: ids[name] for name in others if name in ids}
+        for name in others:
+            if (
+                name not in (*ids, source.time_type.name)
+                and _in_data(source, name)
+                and not _in_predictions(source, name)
+            ):
+                with suppress(DataError):  # It varies in time.
+                    self._described[name] = series_values(source, name)
+        self._described = {name: self._described[name] for name in others if name in self._described}
+        self.split = Split(CUTOFF in by, STEP in by, tuple(name for name in others if name not in self._described))
+        if self.split.keeps_rows(source):  # Once, before the threads need them.
+            distinct_rows(source, self.split.by_row)
         self._of_series = self._examples = np.arange(len(source.keys))
         if not self._described:
             self._of_series = np.zeros_like(self._examples)
@@ -161,10 +188,17 @@ class GroupAverages:
 _MEANINGS = {STEP: "the periods after the cutoff", CUTOFF: "the last period of training"}
 
 
-def by_columns(backend: Backend, by: Any, calendar: Calendar | None = None) -> list[Hashable]:
+def by_columns(backend: Backend, by: Any, calendar: Calendar | None, events: KnownEvents | None) -> list[Hashable]:
     """``calendar`` is that of the predictions, if the call has those."""
     names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
-    known = [*backend.schema.ids, backend.schema.time_col, CUTOFF, STEP, *backend.data_columns]
+    known = [
+        *backend.schema.ids,
+        backend.schema.time_col,
+        CUTOFF,
+        STEP,
+        *backend.data_columns,
+        *(events.names if events else ()),
+    ]
     known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
     for name in names:
         if name not in known:

@@ -22,6 +22,7 @@ from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
+from ..events import KnownEvents
 from ..forecaster import Forecaster
 from ..model_set import ModelSet
 from ..origins import Origins, of_predictions
@@ -60,16 +61,24 @@ class Source:
     cumulative: bool = False
     cutoffs: Ints | None = None
     """By origin, as ticks. By default that is the period before it."""
+    events: KnownEvents | None = None
 
     @classmethod
-    def of_backtest(cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster]) -> Source:
+    def of_backtest(
+        cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster],
+        events: KnownEvents | None,
+    ) -> Source:  # fmt: skip
         schedule, warnings, by_row = origins.schedule(panel), Warnings(), [ByRow(each) for each in forecasters]
         origins.warn(panel, schedule, warnings)
-        time_type = panel.metadata.time_type
-        return cls(panel.keys, time_type, schedule, by_row, models.cost, panel, warnings, cumulative=models.cumulative)
+        return cls(
+            panel.keys, panel.metadata.time_type, schedule, by_row, models.cost, panel, warnings,
+            cumulative=models.cumulative, events=events,
+        )  # fmt: skip
 
     @classmethod
-    def of_predictions(cls, partition: Partition, calendar: Calendar | None, columns: ModelColumns) -> Source:
+    def of_predictions(
+        cls, partition: Partition, calendar: Calendar | None, columns: ModelColumns, events: KnownEvents | None = None
+    ) -> Source:
         aligned, warnings = partition.aligned(calendar), Warnings()
         read, keys = aligned.predictions, aligned.predictions.groups.keys
         if partition.data is not None:
@@ -78,7 +87,8 @@ class Source:
         return cls(
             keys, read.time_type, of_predictions(aligned, (1, aligned.last_step)),
             [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
-            aligned.actuals if read.actuals is None else read.actuals, columns.probabilities, cutoffs=aligned.cutoffs,
+            aligned.actuals if read.actuals is None else read.actuals, columns.probabilities,
+            read.summed is not None, aligned.cutoffs, events,
         )  # fmt: skip
 
     def actuals_of(self, chunk: Chunk) -> Floats:

@@ -13,7 +13,7 @@ from ...models.forecast import refuse_clashes
 from ...runtime.arguments import choice, several
 from ...runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from ..model_columns import ModelColumns
-from ..schema import CUTOFF, STEP, Schema, column, has_column, no_such_column
+from ..schema import CUTOFF, STEP, SUMMED, Schema, column, has_column, no_such_column
 from ..time.frequency import as_offset
 
 How = Literal["sum", "mean", "last"]
@@ -34,6 +34,8 @@ class Request:
     values: list[Hashable]
     """The columns to add up."""
     has_cutoffs: bool
+    cumulative: bool
+    """Whether the rows are running totals."""
     must_be_regular: bool = False
     """Whether absent periods are to be counted afterwards."""
 
@@ -47,7 +49,7 @@ class Request:
         groupings, stacked = _groupings(schema, by)
         if by is not None and schema.ids == Schema().ids and not has_column(sample, schema.ids[0]):
             schema = replace(schema, ids=())
-            used = [*schema.own_columns, CUTOFF, *(name for each in groupings for name in each)]
+            used = [*schema.own_columns, CUTOFF, SUMMED, *(name for each in groupings for name in each)]
             refuse_unknown_series(
                 how, [name for name, kind in sample.dtypes.items() if name not in used and kind.kind != "f"]
             )
@@ -56,14 +58,15 @@ class Request:
         kept = [column(sample, name, "by").name for each in groupings for name in each]
         has_cutoffs, has_target = has_column(sample, CUTOFF), has_column(sample, schema.target_col)
         values = [schema.target_col] * has_target
-        if has_cutoffs or models is not None or looks_like_forecast(sample.columns, schema):
-            values += _point_columns(sample, models, [*schema.own_columns, CUTOFF, STEP, *kept])
+        cumulative = has_column(sample, SUMMED)
+        if has_cutoffs or cumulative or models is not None or looks_like_forecast(sample.columns, schema):
+            values += _point_columns(sample, models, [*schema.own_columns, CUTOFF, STEP, SUMMED, *kept])
         elif not has_target:
             absent = no_such_column(schema.target_col, "target_col", list(sample.columns))
             raise DataError(
                 absent.cause, Text(absent.remedy, " Name columns of forecasts with ", Argument("models", ...), ".")
             )
-        request = cls(schema, to, groupings, stacked, how, keeps_partial, values, has_cutoffs)
+        request = cls(schema, to, groupings, stacked, how, keeps_partial, values, has_cutoffs, cumulative)
         refuse_clashes([*request.ids, schema.time_col, *request.cutoff, *values])
         return request
 
@@ -79,7 +82,8 @@ class Request:
 
     @property
     def cutoff(self) -> list[Hashable]:
-        return [CUTOFF] if self.has_cutoffs else []
+        """The keys after the ids. Running totals stay so unless they are added up over time."""
+        return [*[CUTOFF] * self.has_cutoffs, *[SUMMED] * (self.cumulative and self.to is None)]
 
     @property
     def is_forecast(self) -> bool:

@@ -13,10 +13,11 @@ from ...runtime.jit import Floats, Ints
 from ...runtime.scans import first_infinite
 from ...runtime.sums import numbered, run_starts
 from ...runtime.warning import Warnings
-from ..columns import distinct_numbers, numbers_in, take
+from ..columns import distinct_numbers, numbers_in, repeat, take
 from ..locating import Located, locate
+from ..predictions import periods_summed
 from ..ranking import rank_rows
-from ..schema import CUTOFF, column
+from ..schema import CUTOFF, SUMMED, column
 from ..time.time_types import TimeType
 from .cells import Cells
 from .plan import KEEP, Plan, telling_times
@@ -48,6 +49,7 @@ def cells_of(lines: Located, plan: Plan, warnings: Warnings) -> Cells:
     """The first stage. The keys are the grouping's number, the columns of all groupings, and the cutoff."""
     request = plan.request
     values = [finite_numbers(lines, name) for name in request.values]
+    values = _single_periods(lines, values) if request.cumulative and request.to is not None else values
     values += [np.where(np.isnan(values[0]), np.nan, each) for each in values[1 : 1 + len(request.paired)]]
     rows = Cells(lines.owners, lines.ticks, values)
     cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
@@ -55,7 +57,7 @@ def cells_of(lines: Located, plan: Plan, warnings: Warnings) -> Cells:
         cells = whole_windows(rows, cells, plan, warnings)
     parts = []
     for number, names in enumerate(request.groupings):
-        done = names == request.keys and not request.has_cutoffs
+        done = names == request.keys and not request.cutoff
         part = cells if done else cells.added_up([*names, *request.cutoff], plan.edges)
         columns, size = part.keys.columns, len(part.keys)
         keys: dict[Hashable, pd.Series] = {None: pd.Series(np.full(size, number))}
@@ -65,6 +67,23 @@ def cells_of(lines: Located, plan: Plan, warnings: Warnings) -> Cells:
                 keys[name] = _nullable(keys[name]).reindex(range(size))
         parts.append(part.with_keys(keys | {name: columns[name] for name in request.cutoff}))
     return Cells.stacked(parts)
+
+
+def _single_periods(lines: Located, totals: list[Floats]) -> list[Floats]:
+    """What running totals were added up from."""
+    groups, summed = lines.sorted(), periods_summed(lines.frame)
+    rows, before = groups.rows(), np.zeros_like(summed)
+    before[rows[1:]] = rows[:-1]
+    before[groups.in_frame(groups.starts)] = groups.in_frame(groups.starts)
+    if (lacking := (summed > 1) & (summed[before] != summed - 1)).any():
+        raise DataError(
+            Text(
+                "The rows are running totals, and ", Argument("to"), " needs each period's own part of them, but the "
+                f"row before that for {lines.time_type.show(lines.ticks[lacking.argmax()])} is lacking.",
+            ),
+            "Keep all the rows of each window.",
+        )  # fmt: skip
+    return [np.where(summed > 1, each - each[before], each) for each in totals]
 
 
 def _nullable(values: pd.Series) -> pd.Series:
@@ -77,6 +96,7 @@ def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
     request, time_type, keys = plan.request, plan.time_type, dict(cells.keys.columns)
     assert cells.counts is not None
     numbers, cutoffs = keys.pop(None).to_numpy(np.int64), keys.pop(CUTOFF) if request.has_cutoffs else None
+    summed = keys.pop(SUMMED) if SUMMED in request.cutoff else None
     if request.stacked:
         keys = {GROUPING: take(pd.Series(request.names, dtype="string"), numbers), **keys}
     columns: dict[Any, Any] = cells.with_keys(keys).keys.repeat(cells.sizes)
@@ -95,6 +115,8 @@ def totals_of(cells: Cells, plan: Plan, warnings: Warnings) -> pd.DataFrame:
             warnings.count(LACKING, np.array([[np.count_nonzero(seen[short])]]), None, [repr(name)])
             sums[short[seen[short] == 0]] = np.nan
         columns[name] = sums / np.maximum(seen, 1) if request.how == "mean" else sums
+    if summed is not None:
+        columns[SUMMED] = repeat(summed, cells.sizes)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(cells.ticks)), copy=False)
 
 

@@ -126,6 +126,18 @@ def with_own_functions(data):
     return fb.forecast(data, 2, cycle, level=80), fb.leaderboard(data, 2, [cycle, fb.Naive()], metrics=cost)
 
 
+def promotions():
+    """Of some series, with a flag and a label."""
+    rows = sales()[["unique_id", "ds"]].query("unique_id < 's7'")
+    day = rows["ds"].dt.day
+    return rows.assign(promo=day % 9 < 2, fair=day.map({5: "small", 20: "large"}))[(day % 9 < 2) | (day % 15 == 5)]
+
+
+def promoted():
+    data = sales().merge(promotions(), how="left").drop(columns="fair")
+    return data.assign(y=data["y"] * (1 + data["promo"].eq(True)), promo=data["promo"].eq(True))
+
+
 def _cases():
     """Each case takes ``to``, which turns a pandas frame into the kind under test."""
     weights = {f"s{i}": i for i in range(9)}
@@ -162,6 +174,11 @@ def _cases():
             to(theirs(sales())), to(sales()), metrics=["crps", "wql", "mae", "coverage"]
         ),
         "compare quantiles": lambda to: compared(to(theirs(sales())), to(sales()), metric="sql"),
+        "events": lambda to: fb.backtest(to(promoted()), 3, AUTO, level=80, upper=90, events=to(promotions())),
+        "effects": lambda to: fb.effects(to(promoted()), [promotions(), {pd.Timestamp("2024-01-30"): "holiday"}]),
+        "by event": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by="promo", events=promotions()),
+        "by a column in time": lambda to: fb.evaluate(to(mine(sales())), to(promoted()), by="promo"),
+        "compare running totals": lambda to: compared(to(mine(sales(), cumulative=True)), to(sales())),
         "text dates": lambda to: fb.forecast(to(with_text_dates()), 2, MODELS),
         "text predictions": lambda to: fb.evaluate(*map(to, with_text_predictions()), by="step"),
         "dates": lambda to: fb.backtest(to(with_dates()), 2, MODELS),
@@ -209,7 +226,7 @@ def assert_same(found, expected, ordered=True):
         if not ordered:
             keys = [
                 name
-                for name in ("grouping", "unique_id", "region", "store", "item", "cutoff", "ds")
+                for name in ("grouping", "unique_id", "region", "store", "item", "cutoff", "ds", "event", "offset")
                 if name in expected
             ]
             found, expected = (each.sort_values(keys, ignore_index=True) for each in (found, expected))

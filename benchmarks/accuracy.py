@@ -7,11 +7,10 @@ import pandas as pd
 
 import fastbase as fb
 
-from . import disturbed, peers
+from . import disturbed, events, peers
 from .competitions import holdout_scores
 from .pages import markdown, rewrite
 from .panels import HELD_OUT, TUNING, load
-from .release import released_auto
 
 GROUPS = [
     *(("M3", kind) for kind in ("yearly", "quarterly", "monthly", "other")),
@@ -72,38 +71,36 @@ def odd_series() -> pd.DataFrame:
     return pd.DataFrame(rows).T.map("{:.2f}".format).rename_axis("Model").reset_index()
 
 
-def quantiles(names: list[str], released: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    rows, ratios = [], []
+def quantiles(names: list[str]) -> pd.DataFrame:
+    rows = []
     for name in names:
         real = load(name)
-        now, before = (
-            fb.evaluate(each, real.panel, metrics=["sql", "wql", "mase"]).iloc[0]
-            for each in (real.backtest([fb.Auto()], quantiles=DECILES), released[name])
-        )
-        ratios.append([now["sql"] / before["sql"], now["mase"] / before["mase"]])
+        scores = fb.evaluate(real.backtest([fb.Auto()], quantiles=DECILES), real.panel, metrics=["sql", "wql", "mase"])
         rows.append([
             name, misses(name, fb.Auto()), misses(name, fb.SeasonalNaive()),
-            misses(name, fb.SeasonalNaive(), intervals="textbook"), now["sql"], now["wql"], now["mase"],
-            worst_series(name), *ratios[-1],
+            misses(name, fb.SeasonalNaive(), intervals="textbook"), *scores.loc[0, ["sql", "wql", "mase"]],
+            worst_series(name),
         ])  # fmt: skip
-    rows.append(["**Geometric mean**", *[""] * 7, *np.exp(np.log(ratios).mean(axis=0))])
-    rows.append(["**Worst panel**", *[""] * 7, *np.max(ratios, axis=0)])
     columns = ["Panel", "`Auto`", "`SeasonalNaive`", "The same, textbook", "SQL", "WQL", "MASE", "Worst series"]
-    columns += ["SQL / 0.1.0", "MASE / 0.1.0"]
-    return pd.DataFrame(rows, columns=columns).map(lambda each: each if isinstance(each, str) else f"{each:.3f}")
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _shown(cell: object) -> object:
+    return f"{cell:.3f}" if isinstance(cell, float) else cell
 
 
 def main() -> None:
     warnings.simplefilter("ignore", fb.DataWarning)
-    released = released_auto()
     tables = {
         "errors": errors(),
         "disturbed": odd_series(),
         "ets": against_auto_ets(),
-        "tuning": quantiles(list(TUNING), released),
-        "held-out": quantiles(list(HELD_OUT), released),
+        "tuning": quantiles(list(TUNING)),
+        "held-out": quantiles(list(HELD_OUT)),
+        "events": events.real_events(),
+        "made-up": pd.concat([events.made_up(events.TUNING), events.made_up(events.HELD_OUT, " (set aside)")]),
     }
-    rewrite("docs/accuracy.md", {name: markdown(table) for name, table in tables.items()})
+    rewrite("docs/accuracy.md", {name: markdown(table.map(_shown)) for name, table in tables.items()})
 
 
 if __name__ == "__main__":

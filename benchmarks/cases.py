@@ -41,6 +41,11 @@ def _long_series(share: float) -> Job:
     return partial(fb.forecast, load.frame(), load.h, season_length=60)
 
 
+def _auto_with_events(share: float) -> Job:
+    data, events = w.with_events(DAILY.scaled(share))
+    return partial(fb.forecast, data, DAILY.h, fb.Auto(), events=events)
+
+
 def _scoring(function: Callable, change: Callable = lambda rows: rows) -> Case:
     def build(share: float) -> Job:
         data = DAILY.scaled(share).frame()
@@ -69,6 +74,8 @@ SHAPES: dict[str, Case] = {
     "hours in a zone with daylight saving": lambda share: partial(
         fb.forecast, w.zoned(Workload(1250, 8760, "h", 24, 24).scaled(share).frame()), 24
     ),
+    "`Auto`": forecasting(DAILY, models=fb.Auto()),
+    "`Auto` with a promotion flag for each row, and ten holidays": _auto_with_events,
     "`aggregate` to weeks": calling("aggregate", DAILY, to="W"),
     "`split`": calling("split", DAILY, DAILY.h),
     "`leaderboard`, 5 windows": calling("leaderboard", DAILY, DAILY.h, n_windows=5),
@@ -95,7 +102,6 @@ CASES: dict[str, Case] = {
     "quantile scores": calling("leaderboard", YEAR, YEAR.h, metrics=["sql", "wql"]),
     "ETS": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ETS()),
     "ETS with intervals, hourly": forecasting(Workload(2, 17_520, "h", 24, 24), models=fb.ETS(), level=80),
-    "Auto, daily": forecasting(DAILY, models=fb.Auto()),
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
     "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),
     **{model.name: forecasting(YEAR, models=model) for model in MODELS},

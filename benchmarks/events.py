@@ -61,13 +61,13 @@ def planted(rows: pd.DataFrame, freq: str, seed: int) -> tuple[pd.DataFrame, pd.
     return rows.assign(y=y), pd.DataFrame({"promo": promo.ravel(), "closed": closed.ravel()}, index).reset_index()
 
 
-def made_up(panels: dict[str, str], seeds: int = 4) -> pd.DataFrame:
+def made_up(panels: dict[str, str], note: str = "", seeds: int = 4) -> pd.DataFrame:
     table = []
     for name, freq in panels.items():
         real, rows = dated(name, freq)
         costs = [error(real, rows, meaningless(rows, freq, seed)) / error(real, rows) for seed in range(seeds)]
         changed, events = planted(rows, freq, 0)
-        table.append([name, error(real, changed, events) / error(real, changed), np.mean(costs), max(costs)])
+        table.append([name + note, error(real, changed, events) / error(real, changed), np.mean(costs), max(costs)])
     return pd.DataFrame(table, columns=["Panel", "Planted", "Meaningless", "The same, worst draw"])
 
 

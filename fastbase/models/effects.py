@@ -35,8 +35,8 @@ _OFFSET = 100.0
 _NOTHING, SHUT = 1e-9, 1e-4
 """The factor of a closure, by which one can still divide, and the most that counts as one."""
 ORIGIN, EVENT, OFFSET, RAW, NOISE, VARIANCE, EFFECT, SEEN = FIELDS = range(8)
-"""The record of an event in a series. ``RAW`` is its change before shrinking. ``NOISE`` is the variance that the series'
-other periods suggest for that, and ``VARIANCE`` is raised to the scatter of the event's own."""
+"""The record of an event in a series. ``RAW`` is its change before shrinking. ``NOISE`` is the variance that the
+series' other periods suggest for that, and ``VARIANCE`` is raised to the scatter of the event's own."""
 _Y, _CLEAN, _MASKED, _BASE, _FACTOR, _OLD, _SUMS = range(7)
 _ROWS = _SUMS + 4
 

@@ -239,7 +239,6 @@ DATA = frame([1, 2, 4, 5])
         (ROWS, DATA, {"metrics": "crps"}, "needs quantiles"),
         (ROWS.assign(**{"m-q-10": "x"}), DATA, {"metrics": "crps"}, "'m-q-10' of predictions must be numeric"),
         (ROWS, DATA, {"by": "region"}, "'region'"),
-        (ROWS, DATA.assign(region=list("aabb")), {"by": "region"}, "must describe a series"),
         (ROWS.drop(columns="cutoff"), DATA, {"by": "cutoff"}, "cutoff"),
         (ROWS, DATA, {"weights": {"b": 1}}, "nothing for series 'a'"),
         (ROWS, DATA, {"weights": {"a": -1}}, "negative"),

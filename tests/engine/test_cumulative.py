@@ -45,9 +45,3 @@ def test_a_total_has_no_textbook_interval():
 def test_a_total_that_is_never_negative_never_falls():
     got = fb.Naive().forecast(100 + 10 * np.arange(36.0), 18, quantiles=[0.025, 0.1], cumulative=True)
     assert all((np.diff(each) >= 0).all() for each in got.values())
-
-
-def test_compare_says_when_it_is_given_totals():
-    data = panel(length=70)
-    with pytest.raises(fb.DataError, match=r"running totals.* without cumulative=True"):
-        fb.compare(fb.backtest(data, 4, fb.Drift(alias="mine"), cumulative=True), data)

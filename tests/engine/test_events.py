@@ -44,7 +44,7 @@ def test_every_model_gets_the_effects_and_zero_when_closed(model):
 
 @pytest.mark.parametrize("options", [{}, {"cumulative": True}, {"input_size": 90}])
 def test_a_backtest_equals_forecasts_from_its_cutoffs(options):
-    data, holidays = sales(), {day: "fair" for day in DAYS[40::60]}
+    data, holidays = sales(), dict.fromkeys(DAYS[40::60], "fair")
     shared = {"level": 80, "events": [TABLE, holidays], "cumulative": "cumulative" in options}
     rows = fb.backtest(data, H, fb.Auto(), n_windows=2, **shared | options).drop(columns="y")
     for cutoff, window in rows.groupby("cutoff"):

@@ -47,7 +47,7 @@ def test_equals_its_twin(model, length, h, lead, cumulative):
     values, probabilities = every_kind(np.random.default_rng(length), length), np.array([0.002, 0.1, 0.5, 0.8, 0.99])
     data = pd.DataFrame(values.T).melt(var_name="unique_id", value_name="y", ignore_index=False).reset_index(names="ds")
     options = {"quantiles": probabilities, "cumulative": cumulative, "lead": lead, "season_length": 3}
-    got = fb.backtest(data, h, model, cutoffs=[length - 1], **options).iloc[:, 5:]
+    got = fb.backtest(data, h, model, cutoffs=[length - 1], **options).filter(like="-q-")
     expected = twins.quantiles(model, values, 3, h, lead, probabilities, cumulative)
     assert_allclose(got, expected.reshape(got.shape), rtol=1e-6, atol=1e-7)
 

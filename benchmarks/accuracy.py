@@ -7,7 +7,7 @@ import pandas as pd
 
 import fastbase as fb
 
-from . import disturbed, events, peers
+from . import disturbed, events, peers, published
 from .competitions import holdout_scores
 from .pages import markdown, rewrite
 from .panels import HELD_OUT, TUNING, load
@@ -20,7 +20,7 @@ SINGLE_MODELS = [
     fb.HistoricAverage(), fb.Naive(), fb.SeasonalNaive(), fb.WindowAverage(), fb.WindowMedian(), fb.Drift(),
     fb.SeasonalDrift(), fb.LinearTrend(), fb.SeasonalAverage(), fb.SeasonalTrend(), fb.Naive2(), fb.SES(),
     fb.SeasonalSES(), fb.Theta(), fb.Holt(), fb.Holt(damped=True, alias="Damped"),
-    fb.Croston(), fb.TSB(), fb.ADIDA(), fb.IMAPA(),
+    fb.ARIMA(), fb.PooledLinear(), fb.Croston(), fb.TSB(), fb.ADIDA(), fb.IMAPA(),
 ]  # fmt: skip
 DECILES = [k / 10 for k in range(1, 10)]
 
@@ -40,7 +40,7 @@ def against_auto_ets() -> pd.DataFrame:
         data = real.panel.to_frame()
         data = data[["unique_id", "y"]].assign(ds=data.groupby("unique_id").cumcount())
         train = fb.split(data, real.h)[0]
-        both = fb.forecast(train, real.h, fb.ETS(m)).merge(peers.auto_ets(train, real.h, m))
+        both = fb.forecast(train, real.h, fb.ETS(m)).merge(peers.automatic("AutoETS", train, real.h, m))
         scores = fb.evaluate(both, data, metrics="mase", season_length=m).set_index("model")["mase"]
         rows[name + " (set aside)" * (name in HELD_OUT)] = scores[["ETS", "AutoETS"]]
     table = pd.DataFrame(rows).T.assign(Ratio=lambda each: each["ETS"] / each["AutoETS"])
@@ -67,7 +67,8 @@ def worst_series(name: str) -> float:
 
 
 def odd_series() -> pd.DataFrame:
-    rows = {f"`{kind.__name__}`": disturbed.summary(disturbed.cases(kind)) for kind in (fb.Auto, fb.ETS, fb.Theta)}
+    kinds = fb.Auto, fb.ETS, fb.ARIMA, fb.PooledLinear, fb.Theta
+    rows = {f"`{kind.__name__}`": disturbed.summary(disturbed.cases(kind)) for kind in kinds}
     return pd.DataFrame(rows).T.map("{:.2f}".format).rename_axis("Model").reset_index()
 
 
@@ -92,6 +93,7 @@ def _shown(cell: object) -> object:
 def main() -> None:
     warnings.simplefilter("ignore", fb.DataWarning)
     tables = {
+        "published": published.over_the_best(),
         "errors": errors(),
         "disturbed": odd_series(),
         "ets": against_auto_ets(),

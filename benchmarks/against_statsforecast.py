@@ -132,23 +132,30 @@ def each_model(watch: Stopwatch) -> Iterator[Race]:
 
 
 def automatic(watch: Stopwatch) -> Iterator[Race]:
-    train, (panel, h) = training_frame("M3", "monthly", watch.share), group("M3", "monthly")
+    (panel, h), train = group("M3", "monthly"), training_frame("M3", "monthly", watch.share)
 
     def as_accurate(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         scores = fb.evaluate(ours.merge(theirs), panel, metrics="mase").set_index("model")
         assert scores["n"].min() == len(theirs)
-        assert scores.loc["ETS", "mase"] < (1.0 if watch.share == 1 else 1.5) * scores.loc["AutoETS", "mase"]
+        mine, other = scores.loc[[ours.columns[-1], theirs.columns[-1]], "mase"]
+        assert mine < (1.0 if watch.share == 1 else 1.5) * other
 
-    ours, theirs = partial(fb.forecast, train, h, fb.ETS(12)), [partial(peers.auto_ets, train, h, 12)]
-    yield watch.race("`ETS`, M3 monthly", "statsforecast's `AutoETS`", 500, ours, theirs, as_accurate)
+    for work, model, rows, target in (
+        ("`ETS`, M3 monthly", fb.ETS(12), train, 500),
+        ("`ARIMA`, every tenth series of M3 monthly", fb.ARIMA(12), train[train["unique_id"] % 10 == 0], 2000),
+    ):
+        name = f"Auto{model.name}"
+        ours, theirs = partial(fb.forecast, rows, h, model), [partial(peers.automatic, name, rows, h, 12)]
+        yield watch.race(work, f"statsforecast's `{name}`", target, ours, theirs, as_accurate)
 
     def answers(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         assert len(ours.dropna()) == len(theirs)
 
-    data = DAILY.scaled(watch.share).frame()
-    for work, level, target in (
-        ("`Auto`, daily", None, 3),
-        ("`Auto` with 80% and 95% intervals, daily", [80, 95], 1.5),
+    for work, load, level, target in (
+        ("`Auto`, daily", DAILY, None, 4),
+        ("`Auto`, 730 days", replace(DAILY, length=730), None, 4),
+        ("`Auto` with 80% and 95% intervals, daily", DAILY, [80, 95], 3),
     ):
-        ours, theirs = partial(fb.forecast, data, DAILY.h, fb.Auto(), level=level), _their_forecasts(DAILY, data)
+        data = load.scaled(watch.share).frame()
+        ours, theirs = partial(fb.forecast, data, load.h, fb.Auto(), level=level), _their_forecasts(load, data)
         yield watch.race(work, "statsforecast's five simple models, without intervals", target, ours, theirs, answers)

@@ -8,11 +8,11 @@ import pandas as pd
 import fastbase as fb
 
 
-def ragged_panel(series: list[np.ndarray], season_length: int) -> fb.Panel:
+def ragged_panel(series: list[np.ndarray], season_length: int, end_together: bool = False) -> fb.Panel:
     lengths = [len(each) for each in series]
     columns = {
         "unique_id": np.repeat(np.arange(len(series)), lengths),
-        "ds": np.concatenate([np.arange(n) for n in lengths]),
+        "ds": np.concatenate([np.arange(n) - n * end_together for n in lengths]),
         "y": np.concatenate(series),
     }
     return fb.Panel.from_frame(pd.DataFrame(columns), season_length=season_length)

@@ -53,11 +53,11 @@ def variants(data: pd.DataFrame, freq: str, m: int, names: list[str] = DEFAULT_N
     return [(frame, statsforecast(step, m, n_jobs, names)) for step, frame in frames.items() for n_jobs in (1, 2)]
 
 
-def auto_ets(data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
+def automatic(name: str, data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
     """On integer time, with both cores."""
     from statsforecast import StatsForecast, models
 
-    return StatsForecast([models.AutoETS(m)], freq=1, n_jobs=2).forecast(h, data)
+    return StatsForecast([getattr(models, name)(season_length=m)], freq=1, n_jobs=2).forecast(h, data)
 
 
 def statsforecast_conformal(data: Any, h: int, forecaster: Any) -> Any:

@@ -11,6 +11,7 @@ from .frames.panel import Panel
 from .metrics.custom import metric
 from .models import (
     ADIDA,
+    ARIMA,
     ETS,
     IMAPA,
     SES,
@@ -26,6 +27,7 @@ from .models import (
     Model,
     Naive,
     Naive2,
+    PooledLinear,
     SeasonalAverage,
     SeasonalDrift,
     SeasonalNaive,
@@ -46,6 +48,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "ADIDA",
+    "ARIMA",
     "ETS",
     "IMAPA",
     "SES",
@@ -66,6 +69,7 @@ __all__ = [
     "Naive",
     "Naive2",
     "Panel",
+    "PooledLinear",
     "SeasonalAverage",
     "SeasonalDrift",
     "SeasonalNaive",

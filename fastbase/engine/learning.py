@@ -162,6 +162,13 @@ class Past:
         if not model.collects:
             return model
         every, cost = range(len(self.pools)), Cost.of([model])
+        if model.needs_whole_pools:
+            (_, sample, _, h, lead, _), pools, effects = self._drawn, self.pools, self.effects
+
+            def of_pool(pool: range) -> Any:
+                return model.collect(seen(sample.batch(pools, pool, h, lead, effects=effects)), pool)
+
+            return model.learn(threads.run(of_pool, [every[p : p + 1] for p in every] or [every], large=True))
         return model.learn([
             part
             for batch, _ in self._batches()

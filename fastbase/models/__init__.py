@@ -1,6 +1,7 @@
 """The baselines: one file per family, each with its classes, formulas and kernels."""
 
 from .adjusted import Adjusted, Naive2, Theta
+from .arima import ARIMA
 from .auto import Auto
 from .average import HistoricAverage, Zero
 from .base import Model
@@ -8,12 +9,14 @@ from .composite import Combine
 from .ets import ETS, Holt
 from .intermittent import ADIDA, IMAPA, TSB, Croston
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
+from .pooled import PooledLinear
 from .smoothing import SES, SeasonalSES
 from .trend import LinearTrend, SeasonalTrend
 from .window import SeasonalAverage, WindowAverage, WindowMedian
 
 __all__ = [
     "ADIDA",
+    "ARIMA",
     "ETS",
     "IMAPA",
     "SES",
@@ -29,6 +32,7 @@ __all__ = [
     "Model",
     "Naive",
     "Naive2",
+    "PooledLinear",
     "SeasonalAverage",
     "SeasonalDrift",
     "SeasonalNaive",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -20,13 +20,15 @@ from .adjusted import ThetaLines
 from .average import HistoricAverage
 from .base import Model, model_list
 from .batch import Batch
+from .careful import INTERMITTENT
 from .closures import closed_steps, keep_closed
 from .composite import Composite
 from .intermittent import ADIDA, TSB
 from .naive import Drift, Naive, SeasonalDrift, SeasonalNaive
 from .outliers import without_outliers
+from .pooled import PooledLinear
 from .profiles import TREND_CYCLES, Profiled
-from .smoothing import SES, SeasonalSES
+from .smoothing import SeasonalSES
 from .trials import FRESH, TRIALS, Errors, Trials
 from .window import WindowAverage
 
@@ -42,13 +44,10 @@ SHARES = (0.4, 0.3, 0.2, 0.1)
 MARGIN = 0.2
 """A candidate's weight falls to zero as its log error exceeds the best one's by this much."""
 
-INTERMITTENT = 0.25
-"""Series with more zeros than this share are pooled apart from the others."""
-
 MEMORY, MEMORY_SEASONS, MEMORY_LONG_SEASONS = 2048, 20, 6
 """The default candidates see this many periods or seasons, whichever is most, so a backtest takes linear time."""
 
-SHORT_MEMORY, _FORGETFUL = 256, ("Theta", "SES", "Naive2", "SeasonalSES")
+SHORT_MEMORY, _FORGETFUL = 128, ("Theta", "SeasonalSES")
 """These see only so many periods or ``MEMORY_SEASONS`` before their trials. More made them no better on real panels."""
 
 _FOR_ZEROS = "ADIDA", "TSB"
@@ -91,6 +90,8 @@ class Auto(Composite):
     season_length: int | None = None
     long_season: int | None = field(default=None, kw_only=True)
     learned: _Learned | None = field(default=None, init=False, repr=False, compare=False)
+    taught: Sequence[Model] | None = field(default=None, kw_only=True, repr=False, compare=False)
+    """The default candidates, once they have learned from the panel."""
 
     refits = True
 
@@ -107,19 +108,18 @@ class Auto(Composite):
     @cached_property
     def members(self) -> Sequence[Model]:
         """The candidates. Where their scores tie, the earlier one ranks first."""
-        if self.candidates is not None:
-            return self.candidates
+        if given := self.candidates or self.taught:
+            return given
         m, long = self.season_length or 1, self.long_season or 1
-        models = [Profiled(ThetaLines(), m, alias="Theta"), SES(), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
+        models = [Profiled(ThetaLines(), m, alias="Theta"), Naive(), Drift(), HistoricAverage(), ADIDA(), TSB()]
         if m > 1:
-            naive2 = Profiled(Naive(), m, alias="Naive2")
-            models += [SeasonalNaive(m), naive2, SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
+            models += [SeasonalNaive(m), SeasonalSES(m, 0.3), WindowAverage(m), SeasonalDrift(m)]
         if long > m:
             models += [
                 SeasonalSES(long, 0.5, alias=f"SeasonalSES{long}"),
                 SeasonalDrift(long, 4 * m, alias=f"SeasonalDrift{long}"),
             ]
-        return models
+        return [*models, PooledLinear(m, long_season=long)]
 
     @shared
     def _defaults(self, *names: str) -> list[int]:
@@ -141,7 +141,7 @@ class Auto(Composite):
         return max(MEMORY, MEMORY_SEASONS * (self.season_length or 1), MEMORY_LONG_SEASONS * (self.long_season or 1))
 
     def with_members(self, members: Sequence[Model]) -> Self:
-        return replace(self, candidates=members)
+        return replace(self, taught=members) if self.candidates is None else replace(self, candidates=members)
 
     @cached_property
     def _by_pool(self) -> bool:
@@ -237,7 +237,9 @@ class Auto(Composite):
         memory = max(SHORT_MEMORY, MEMORY_SEASONS * (self.season_length or 1))
         recent = batch.recent(memory + TRIALS * trials.batch.h + batch.lead)
         for i, (model, out) in enumerate(zip(self.members, points, strict=True)):
-            if i not in for_zeros:
+            if i in self._defaults("PooledLinear"):
+                cast(PooledLinear, model).formula(batch, out)  # The rest of its care is taken here.
+            elif i not in for_zeros:
                 model.predict(recent if i in forgetful else batch, out)
             elif traits.intermittent.any():
                 rows = trials.rows_for(traits.intermittent)

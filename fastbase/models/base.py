@@ -49,6 +49,8 @@ class Model(Learner, ABC):
 
     alias: str | None = field(default=None, kw_only=True)
 
+    needs_whole_pools: ClassVar[bool] = False
+    """Whether ``collect`` is given one pool at a time with all its series, rather than some series of many pools."""
     has_own_quantiles: ClassVar[bool] = False
     """Whether it gives what quantiles it will, and none are made for it."""
 

@@ -7,19 +7,16 @@ into a smaller box around the best so far.
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from ..runtime.arguments import flag
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
 from ..runtime.limits import MAX_COUNT
-from . import history
-from .base import Model, SeasonalModel
+from .base import Model
 from .batch import Batch
-from .closures import is_closed
+from .careful import Careful
 from .history import extremes
-from .outliers import without_outliers
 from .profiles import SMALL_INDEX, TREND_CYCLES, kind_of_season, profile_indices, profile_scratch
 from .seasonality import ADDED, MULTIPLIED, with_season, without_season
 from .walks import end_of_observations, fill, first_observed, walk
@@ -79,7 +76,7 @@ class Holt(Model):
 
 
 @dataclass(frozen=True)
-class ETS(SeasonalModel):
+class ETS(Careful):
     """Automatic exponential smoothing: an average of up to nine forms, weighted by how well each fits.
 
     The forms have no, a linear or a damped trend, and no, an additive or a multiplicative season (Hyndman, Koehler,
@@ -91,28 +88,15 @@ class ETS(SeasonalModel):
     array([[1., 3., 1.]])
     """
 
-    refits, passes = True, _PASSES
-
-    @property
-    def finds_season(self) -> bool:
-        return self.season_length is None
+    passes = _PASSES
 
     @property
     def replay_memory(self) -> int:
         """Longer histories share their fits."""
         return max(_SHARED_PERIODS, _SHARED_CYCLES * (self.season_length or 1))
 
-    def for_season(self, season_length: int | None, long_season: int | None = None) -> Self:
-        return self if season_length is None else super().for_season(season_length)
-
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
-        m = self.season_length or 1
-        # A replay keeps its outliers, so that the origins of a series can share a fit.
-        shared_from = self.replay_memory if batch.replay else MAX_COUNT
-        _smooth(batch if batch.replay else without_outliers(batch, m), out, m, ANY_TREND, shared_from)
-        if (closed := is_closed(batch, m, None)) is not None:
-            out[closed] = 0.0
-        np.maximum(out, history.floors(batch, history.totals(batch))[:, None], out=out)
+    def formula(self, batch: Batch, out: OutMatrix) -> None:
+        _smooth(batch, out, self.season_length or 1, ANY_TREND, self.replay_memory if batch.replay else MAX_COUNT)
 
 
 def _smooth(batch: Batch, out: OutMatrix, m: int, trend: int, shared_from: int = MAX_COUNT) -> None:

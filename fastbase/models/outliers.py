@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline, kernel
+from ..runtime.limits import MAX_COUNT
 from ..runtime.scans import observed_span
 from ..runtime.sums import offsets_of
 from .batch import Batch
@@ -34,10 +35,11 @@ _CYCLES, _PERIODS = 6, 48
 _FACTOR, _SHIFT, _LEVEL, _MISS = _ROWS = range(4)
 
 
-def without_outliers(batch: Batch, m: int) -> Batch:
-    """The same origins, each with its own copy of its history, from the first observation to the last."""
+def without_outliers(batch: Batch, m: int, memory: int = MAX_COUNT) -> Batch:
+    """The same origins, each with its own copy of its history: up to ``memory`` periods, to the last observation."""
     batch = batch.apart()
     starts, ends = observed_span(batch.values, batch.starts, batch.ends)
+    starts = np.maximum(starts, ends - memory)
     offsets, size = offsets_of(ends - starts), min(batch.longest, max(_CYCLES * m, _PERIODS))
     values = np.empty(offsets[-1])
     _copy(batch.values, starts, offsets, m, np.empty((len(_ROWS), size)), np.empty(profile_scratch(size)), values)

@@ -166,21 +166,26 @@ def _room(count: Any) -> Any:
     return np.floor(2 * count + 2)
 
 
+@inline
+def phase(y: Floats) -> float:
+    """Series take different stops, by their first ups and downs: unlike an id, those are the same in an array."""
+    ups = 0
+    for t in range(1, min(len(y), _PHASE_CHANGES)):
+        ups += t * (y[t] > y[t - 1])
+    return ups * math.sqrt(2)
+
+
 @kernel
 def _sample(
     values: Floats, starts: Ints, ends: Ints, counts: Floats, lead: int, h: int, origins: OutInts, stops: OutInts
 ) -> int:
     size = 0
     for o in range(len(ends)):
-        n, y = ends[o], values[starts[o] :][: min(ends[o], _PHASE_CHANGES)]
-        # Series take different stops, by their first ups and downs: unlike an id, those are the same in an array.
-        ups = 0
-        for t in range(1, len(y)):
-            ups += t * (y[t] > y[t - 1])
+        n, shift = ends[o], phase(values[starts[o] :][: ends[o]])
         first, end = max(int((1 - LATER_SHARE) * n) - lead - h + 1, LEAST_HISTORY), n - lead
         rate, full = counts[o] / max(end - first, 1), size + _room(counts[o])
         for stop in range(first, end):
-            turns = stop * _GOLDEN + ups * math.sqrt(2)
+            turns = stop * _GOLDEN + shift
             if turns - np.floor(turns) < rate and size < full:
                 origins[size], stops[size] = o, stop
                 size += 1

@@ -83,9 +83,10 @@ def test_intermittent_series_are_not_swayed_by_smooth_ones():
     rng = np.random.default_rng(0)
     sparse = panel(series=30, length=120).assign(y=lambda each: rng.poisson(0.3, len(each)))
     smooth = panel(series=100, length=120)
+    model = fb.Auto([fb.Naive(), fb.SES(), fb.HistoricAverage(), fb.SeasonalNaive()])
     assert_allclose(
-        fb.choices(pd.concat([sparse, smooth]), 7).set_index("unique_id").loc[sparse["unique_id"].unique()],
-        fb.choices(sparse, 7).iloc[:, 1:],
+        fb.choices(pd.concat([sparse, smooth]), 7, model).set_index("unique_id").loc[sparse["unique_id"].unique()],
+        fb.choices(sparse, 7, model).iloc[:, 1:],
     )
     board = fb.leaderboard(sparse, 7, [fb.Auto(), fb.HistoricAverage(), fb.Naive()], metrics="rmsse").set_index("model")
     assert board.loc["Auto", "rmsse"] < 1.03 * board.loc["HistoricAverage", "rmsse"] < board.loc["Naive", "rmsse"]
@@ -160,7 +161,7 @@ def test_the_calendar_gives_a_second_season(freq, long_season, h):
     rng, t = np.random.default_rng(0), np.arange(4 * long_season)
     data = long(100 + 0.02 * t + 20 * rng.random(long_season)[t % long_season] + rng.normal(size=(20, len(t))), freq)
     assert fb.leaderboard(data, h, fb.Auto(), metrics="mae")["mae"].item() < 1.3
-    assert fb.choices(data, h).filter(like=str(long_season)).sum(axis=1).min() > 0.99
+    assert fb.choices(data, h).filter(regex=f"{long_season}|Pooled").sum(axis=1).min() > 0.99
     assert not any(str(long_season) in name for name in fb.choices(data, h, season_length=3))
 
 

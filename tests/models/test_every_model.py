@@ -53,7 +53,7 @@ def random_series(rng, m):
 
 def test_every_model_is_exported_and_has_a_twin():
     assert all(getattr(fb, kind.__name__) is kind for kind in EXPORTED)
-    assert {kind for kind in EXPORTED if kind is not fb.Auto} == set(TWINS)
+    assert set(EXPORTED) - set(TWINS) == {fb.Auto, fb.PooledLinear}  # They learn, and have twins of whole panels.
 
 
 @pytest.mark.parametrize("model", [each for each in MODELS if not each.learns_from_panel], ids=repr)

@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 
 import fastbase as fb
 from tests.models import ets_twin
+from tests.models.linear_twins import careful, median_of_forms
 
 NO_ANSWER = (nan, nan, nan)
 
@@ -188,6 +189,7 @@ TWINS = {
     fb.Theta: point(theta),
     fb.Holt: point(exponential),
     fb.ETS: point(exponential),
+    fb.ARIMA: point(lambda model, y, t: careful(lambda past: median_of_forms(past, model.m), y, model.m)(t)),
     fb.Adjusted: point(adjusted),
     fb.Combine: point(combined),
     fb.Croston: point(croston),

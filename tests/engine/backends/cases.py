@@ -151,6 +151,7 @@ def _cases():
         "choices": lambda to: fb.choices(to(sales()), 3, AUTO),
         "pooled": lambda to: fb.forecast(to(sales()), 3, [AUTO], level=[80], intervals="calibrated", origin="panel"),
         "combined": lambda to: fb.backtest(to(sales()), 3, fb.Adjusted(fb.Combine([AUTO, fb.ETS()])), level=80),
+        "linear": lambda to: fb.backtest(to(sales()), 3, [fb.PooledLinear(), fb.ARIMA()], level=80),
         "own functions": lambda to: with_own_functions(to(sales())),
         "lead time": lambda to: fb.backtest(to(sales().round({"y": -1})), 3, MODELS, quantiles=[0.9], cumulative=True),
         "leaderboard": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by=["region", "cutoff"], weights="volume"),

@@ -28,7 +28,7 @@ from .sample import PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
 
 DAYS_AROUND, MOST_PARTS = 3, 24
-"""A label has effects on so many periods before and after it. Within a day, each hour has its own instead."""
+"""A label has effects on up to so many periods before and after it. Within a day, each hour has its own instead."""
 EFFECT_COLUMNS = "event", "offset", "effect", "n"
 _NEIGHBOURS = 4
 """The periods to either side that show the level, in weekly and slower data."""
@@ -66,8 +66,8 @@ class KnownEvents:
         """As ``Layout.parts`` and ``Layout.reaches``."""
         lengths = [np.quantile(each.spans.ends - each.spans.begins, 0.9) for each in self.columns]
         parts = np.clip(lengths, 1, MOST_PARTS if 0 < self._days < 1 else 1).astype(np.int64)
-        around = DAYS_AROUND if self._days == 1 else 0
-        return parts, np.array([0 if each.is_flag else around for each in self.columns])
+        around = [0 if each.is_flag or self._days != 1 else each.room(DAYS_AROUND) for each in self.columns]
+        return parts, np.array(around)
 
     @cached_property
     def numbering(self) -> tuple[Ints, Ints, Ints]:

@@ -36,9 +36,10 @@ TAKEN = Text(
     EVENTS, " takes a frame with the time, any of the ids, and a column of flags or names for each kind of event; a "
     "mapping from date to name; or a list of those.",
 )  # fmt: skip
-_YES, _NO = ("1", "true", "yes"), ("0", "false", "no", "", "none", "na", "nan")
+_YES, _NO = ("true", "yes"), ("false", "no", "", "none", "null", "na", "n/a", "#n/a", "nan", "-")
 _MAPPED = "event"
 _MOST, _NEARLY_ALL, _SEVERAL = 0.75, 0.9, 24
+_SHORTEST_SPAN = 60
 _EVEN = 1.2
 """Times up to this many of their shortest step apart follow each other, as months do."""
 
@@ -60,6 +61,13 @@ class EventColumn:
     """By slot."""
     last: int | None
     """The position of its last period, if its table has a row for every one."""
+
+    def room(self, most: int) -> int:
+        """How many periods before and after its events can be set apart too, leaving half of all periods plain."""
+        begins, ends = self.spans
+        periods = max(int(ends[-1] - begins[0]), _SHORTEST_SPAN) * np.count_nonzero(np.diff(self.firsts))
+        spells = 1 + np.count_nonzero(begins[self.slots[1:]] != ends[self.slots[:-1]])
+        return int(np.clip((periods // 2 - len(self.slots)) // (2 * spells), 0, most))
 
     def keys_of(self, series: Keys) -> Ints:
         """The key of each series, or -1."""
@@ -156,10 +164,14 @@ class _Coded:
 
 def _name(value: Any, column: Hashable) -> str | None:
     text = str(value).strip()
-    if (plain := text.lower().removesuffix(".0")) in (*_YES, *_NO):
-        return str(column) if plain in _YES else None
-    if isinstance(value, str) and pd.isna(pd.to_numeric(text, errors="coerce")):
-        return text
+    if text.lower() in (*_YES, *_NO):
+        return str(column) if text.lower() in _YES else None
+    try:
+        if float(text) in (0, 1):
+            return str(column) if float(text) else None
+    except ValueError:
+        if isinstance(value, str):
+            return text
     raise DataError(f"Column {column!r} is no id of the data, and its value {text} is no flag and no name.", TAKEN)
 
 

@@ -93,6 +93,7 @@ def test_textbook_bounds_and_the_fallback_follow():
         lambda table: table.astype({"promo": int, "closed": float}).sample(frac=1, random_state=0),
         lambda table: table.assign(promo=table["promo"].map({True: "Yes"}), ds=table["ds"].dt.strftime("%d %b %Y")),
         lambda table: table.assign(open=~table["closed"]).drop(columns="closed"),
+        lambda table: table.assign(promo=table["promo"].map({True: "1E+00", False: "n/a"})),
         lambda table: table.set_index("ds")[["closed", "promo"]],
         lambda table: [table[:100], table[100:]],
         lambda table: [table.set_index("ds")["promo"], dict.fromkeys(DAYS[table["closed"]].date, True)],
@@ -105,6 +106,13 @@ def test_textbook_bounds_and_the_fallback_follow():
 def test_ways_to_write_the_same_events(written):
     data = past(sales(3))
     assert_allclose(ahead(data, written(TABLE)), ahead(data, TABLE), rtol=1e-9)
+
+
+def test_frequent_labels_leave_plain_days_to_compare_with():
+    kinds = np.where(np.arange(400) % 6, None, np.where(np.arange(400) % 12, "small", "large"))
+    factors = np.select([kinds == "small", kinds == "large"], [1.5, 2], 1)
+    got = ahead(past(sales(factors=factors)), pd.DataFrame({"ds": DAYS, "deal": kinds}))[:H]
+    assert_allclose(got / got[0], factors[PAST:], rtol=0.05)
 
 
 def test_events_of_some_ids_reach_only_their_series():

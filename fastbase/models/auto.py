@@ -20,7 +20,7 @@ from .adjusted import ThetaLines
 from .average import HistoricAverage
 from .base import Model, model_list
 from .batch import Batch
-from .careful import INTERMITTENT
+from .careful import INTERMITTENT, survey
 from .closures import closed_steps, keep_closed
 from .composite import Composite
 from .intermittent import ADIDA, TSB
@@ -30,6 +30,7 @@ from .pooled import PooledLinear
 from .profiles import TREND_CYCLES, Profiled
 from .smoothing import SeasonalSES
 from .trials import FRESH, TRIALS, Errors, Trials
+from .walks import walk
 from .window import WindowAverage
 
 TRUST = 0.55
@@ -168,7 +169,7 @@ class Auto(Composite):
         # Outliers stay in, so that neighbouring pools can share the series, and with it their trials.
         seen = batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
         trials = Trials.sampled(seen, self._by_pool)
-        errors = trials.errors(self._candidates(trials, traits))
+        errors = trials.errors(self._candidates(trials, traits), traits.doubt)
         scores, known = errors.scores()
         counts = errors.trials * known
         # Whole numbers add up exactly, so the result is the same however the panel is split.
@@ -213,7 +214,7 @@ class Auto(Composite):
         points = self._candidates(trials, traits)
         scores = self.learned.scores[:, batch.pools, traits.intermittent]
         if not batch.replay:
-            errors = trials.errors(points)
+            errors = trials.errors(points, traits.doubt)
             own, known = errors.scores()
             trust = known * TRUST * errors.periods / (errors.periods + TRIALS)
             scores += trust * (own - scores) + _veto(errors, traits.zeros, batch.h)
@@ -225,7 +226,10 @@ class Auto(Composite):
     def _traits(self, batch: Batch) -> _Traits:
         totals, closed = history.totals(batch), closed_steps(batch, self.stated_season or 1, self.long_season)
         zeros = totals.zeros / np.maximum(totals.observed, 1)
-        return _Traits(zeros, (zeros > INTERMITTENT).astype(np.int64), history.floors(batch, totals), closed)
+        sparse, doubt = zeros > INTERMITTENT, np.zeros(len(batch))
+        if sparse.any():
+            doubt = _missed_sale(batch, np.empty((len(batch), 1))).ravel() * sparse
+        return _Traits(zeros, sparse.astype(np.int64), doubt, history.floors(batch, totals), closed)
 
     def _candidates(self, trials: Trials, traits: _Traits) -> Cube:
         """By candidate, row of the trials, and step. There may be more steps than were asked for."""
@@ -267,6 +271,19 @@ def _veto(errors: Errors, zeros: Floats, h: int) -> Matrix:
     return VETO * min(max(h // FRESH, 1) / 3, 1) * np.fmax(np.log(errors.latest / best / TOLERATED), 0)
 
 
+@walk
+def _missed_sale(y: Floats, stops: Ints, out: OutMatrix) -> None:
+    """The mean square of the recent sales, if those are intermittent.
+
+    Every candidate is taken to have missed one more. Short trials often hold none, and zero would win them.
+    """
+    for o in range(len(stops)):
+        recent, squares, sales = y[: stops[o]][-SHORT_MEMORY:], 0.0, 0
+        for value in recent:
+            squares, sales = squares + (value * value if value == value else 0.0), sales + (abs(value) > 0)
+        out[o, 0] = squares / sales if sales and survey(recent)[1] else 0.0
+
+
 def _has_auto(model: Model) -> bool:
     return isinstance(model, Auto) or any(map(_has_auto, model.members))
 
@@ -277,6 +294,8 @@ class _Traits(NamedTuple):
     zeros: Floats
     """Their share."""
     intermittent: Ints
+    doubt: Floats
+    """As from ``_missed_sale``."""
     floor: Floats
     closed: Matrix
     """As from ``closed_steps``."""

@@ -16,6 +16,7 @@ from ..runtime.sums import offsets_of
 from .batch import Batch
 from .profiles import DECAY, SMALL_INDEX, kind_of_season, profile_indices, profile_scratch
 from .seasonality import ADDED, MULTIPLIED
+from .walks import count_observed
 from .window import select
 
 FAR, USUAL, LEAST = 3.0, 0.8, 0.15
@@ -27,11 +28,15 @@ LEAST_AT_END = 0.4
 RARE = 0.95
 """A run that has ended must also be off by twice this quantile, since spikes that keep coming are part of the mean."""
 
+GROSS, GROSS_LOOKS = 4.0, 3
+"""A value of this many times the third largest would bend the indices that judge it, and would linger in a model.
+So it goes first, and is looked for so many times as far back."""
 LONGEST_RUN = 2
 
 _CYCLES, _PERIODS = 6, 48
 """The longer of the two is looked at."""
 
+_LEAST_SALES, _DENSE = 12, 0.75
 _FACTOR, _SHIFT, _LEVEL, _MISS = _ROWS = range(4)
 
 
@@ -56,12 +61,30 @@ def _copy(
         source, own = values[starts[s] :], out[offsets[s] : offsets[s + 1]]
         for t in range(len(own)):
             own[t] = source[t]
+        _leave_out_gross(own[max(len(own) - GROSS_LOOKS * rows.shape[1], 0) :], m)
         y = own[max(len(own) - rows.shape[1], 0) :]
         news = m == 1
         for t in range(len(y)):
             news |= y[t] == y[t] and not _repeats(y, t, m, LEAST / 2 * abs(y[t]), math.inf)
         if news:
             _leave_out(y, m, rows, work)
+
+
+@inline
+def _leave_out_gross(y: OutFloats, m: int) -> None:
+    """Not among sparse values, nor at the very end, where it may be a shift."""
+    first = second = third = 0.0
+    for t in range(len(y)):
+        size = abs(y[t])
+        if size > third:
+            first, second, third = max(first, size), max(second, min(first, size)), min(second, size)
+    if first > GROSS * third:
+        sales = 0
+        for t in range(len(y)):
+            sales += abs(y[t]) > 0
+        for t in range(len(y) - LONGEST_RUN if sales >= max(_LEAST_SALES, _DENSE * count_observed(y)) else 0):
+            if abs(y[t]) > GROSS * third and not _repeats(y, t, m, 0.0, 0.0):
+                y[t] = math.nan
 
 
 @inline

@@ -191,11 +191,8 @@ def _fit(
                 tile[j, column] = x[j] * root
             for j in range(steps):
                 tile[np.uint64(inputs + j), column] = targets[j] * root
-            waiting[kind], weights[kind], squares[kind] = (
-                waiting[kind] + 1,
-                weights[kind] + weight,
-                squares[kind] + weight**2,
-            )
+            waiting[kind] += 1
+            weights[kind], squares[kind] = weights[kind] + weight, squares[kind] + weight**2
             if waiting[kind] == _TILE:
                 waiting[kind] = _add_products(tile, _TILE, sums[kind * size :][:size])
         for kind in range(_KINDS):
@@ -204,7 +201,7 @@ def _fit(
                 waiting[kind] = _add_products(tiles[kind * size :][:size], int(waiting[kind]), own)
                 used = 0
                 for j in range(inputs):
-                    used += own[j, j] > 0
+                    used += own[j, j] > 1e-12 * weights[kind]
                 penalty = RIDGE_BY_WINDOW * weights[kind] + RIDGE_BY_INPUT * used * squares[kind] / weights[kind]
                 solve_ridge(own, penalty, work, out[(k * _KINDS + kind) * steps :][:steps])
 

@@ -88,14 +88,14 @@ class Trials:
         rows = np.flatnonzero(wanted[self.origins])
         return rows if self.places is None else np.unique(self.places[rows])
 
-    def errors(self, points: Cube) -> Errors:
-        """From the candidates' forecasts, by row and step."""
+    def errors(self, points: Cube, doubt: Floats) -> Errors:
+        """From the candidates' forecasts, by row and step. ``doubt`` is added to each origin's sums of squares."""
         actual, naive = history.actuals(self.batch), Naive().points(self.batch)
         places = np.arange(len(self.origins)) if self.places is None else self.places
         known = np.clip(self.earlier - self.parent.lead, 0, self.parent.h)
         squares, counts = np.zeros((2, len(points), len(self.parent))), np.zeros((2, len(self.parent)))
         _add_squared_errors(actual, naive, places, points, self.origins, known, squares[0], squares[1], counts)
-        return Errors(np.sqrt(squares[0] / counts[1]), np.sqrt(squares[1]), *counts)
+        return Errors(np.sqrt((squares[0] + doubt) / counts[1]), np.sqrt(squares[1]), *counts)
 
 
 class Errors(NamedTuple):

@@ -220,7 +220,7 @@ def test_our_csv_matches_a_wide_file(cli):
 def test_an_unknown_id_does_not_spoil_the_numeric_ones(cli):
     frame(np.arange(12.0) ** 2, ids=7).to_parquet("data.parquet")
     Path("mine.csv").write_text("unique_id,ds,cutoff,m\n7,12,11,120\nother,12,11,1\n")
-    assert cli("compare mine.csv data.parquet --metric mae -o out.csv").status == 3
+    assert cli("compare mine.csv data.parquet --metric mae --baselines Drift -o out.csv").status == 3
     assert pd.read_csv("out.csv").set_index("model")["score"]["m"] == 1
 
 

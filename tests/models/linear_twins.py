@@ -87,9 +87,9 @@ def median_of_forms(history, m):
 
 def window(y, lags):
     """The inputs, the plain forecast over one season, the noise, the kind, and the values that were read."""
-    m, stop, count = lags.m, len(y), lags.far - lags.recent
-    sparse, rooted = kind(longer := trimmed(y)[0][-4 * count :])
-    if stop < m:
+    m, count, seen = lags.m, lags.far - lags.recent, trimmed(y)[0]
+    stop, (sparse, rooted) = len(seen) + (len(y) - len(seen)) % m, kind(longer := seen[-4 * count :])
+    if len(seen) < m:
         return np.zeros(lags.inputs), np.full(m, mean := np.nanmean(longer)), 0, sparse, False, [mean]
 
     def value(t):
@@ -136,7 +136,7 @@ def pooled_linear(values, m, long, h, lead, cutoff):
                 rows[int(sparse)].append((x, misses.filled(0) + x @ fits[int(sparse)], weight))
         for k in (k for k in (0, 1) if rows[k]):
             x, y, w = map(np.array, zip(*rows[k], strict=True))
-            penalty = 0.02 * w.sum() + 2 * x.any(axis=0).sum() * (w**2).sum() / w.sum()
+            penalty = 0.02 * w.sum() + 2 * (w @ x**2 > 1e-12 * w.sum()).sum() * (w**2).sum() / w.sum()
             fits[k] = np.linalg.solve(x.T * w @ x + penalty * np.eye(lags.inputs), x.T * w @ y)
         done = date
     found = []

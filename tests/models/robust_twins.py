@@ -41,7 +41,12 @@ def indices(y, m, multiplied, decay):
 def without_outliers(history, m):
     history = history.copy()
     head, last = np.flatnonzero(np.isfinite(history))[[0, -1]]
-    y = history[head : last + 1][-max(6 * m, 48) :]
+    y = history[head : last + 1][-3 * max(6 * m, 48) :]
+    if len(sizes := np.sort(abs(y[abs(y) > 0]))) >= max(12, 0.75 * np.isfinite(y).sum()):
+        for t in np.flatnonzero(abs(y[:-2]) > 4 * sizes[-3]):
+            others = np.array([y[u] for u in (t - m, t + m) if m > 1 and 0 <= u < len(y)])
+            y[t] = y[t] if any(abs(y[t] - others) <= np.maximum(np.minimum(y[t], others), 0)) else np.nan
+    y = y[-max(6 * m, 48) :]
     multiplied, periods = is_multiplicative(y), np.arange(len(y))
     season = indices(y[: max(len(y) - m, 3 * m)], m, multiplied, 0.85)
     factors = season[periods % m] if season is not None and multiplied else np.ones(len(y))

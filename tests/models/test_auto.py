@@ -92,6 +92,19 @@ def test_intermittent_series_are_not_swayed_by_smooth_ones():
     assert board.loc["Auto", "rmsse"] < 1.03 * board.loc["HistoricAverage", "rmsse"] < board.loc["Naive", "rmsse"]
 
 
+@pytest.mark.parametrize("h", [1, 3])
+def test_a_short_horizon_does_not_take_slow_movers_for_zero(h):
+    got = fb.Auto(season_length=7).forecast(np.random.default_rng(0).poisson(0.1, (300, 400)), h)
+    assert np.sqrt(np.mean((got - 0.1) ** 2)) < 0.1
+
+
+@pytest.mark.parametrize("model", [fb.Auto(season_length=7), fb.ETS(7), fb.ARIMA(7), fb.PooledLinear(7)], ids=repr)
+def test_a_gross_error_some_weeks_back_is_left_out(model):
+    values = 100 + 20 * np.sin(np.arange(400) * 2 * np.pi / 7) + np.random.default_rng(0).normal(0, 5, (100, 400))
+    values[np.arange(100), -3 - np.arange(100)] = 9999
+    assert abs(model.forecast(values, 14) - 100).max() < 35
+
+
 def test_fading_demand_is_not_forecast_below_zero():
     sales = [9.0, 8, 0, 7, 6, 0, 5, 4, 0, 3, 0, 2, 0, 1, 0, 0]
     assert fb.LinearTrend().forecast(sales, 6).min() < 0

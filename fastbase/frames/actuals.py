@@ -37,7 +37,7 @@ class Disagreement(NamedTuple):
 def compared_actuals(aligned: Aligned, warnings: Warnings) -> Disagreement:
     """Baselines forecast the data, so they would lose unfairly against actuals on another scale."""
     read = aligned.predictions
-    theirs, ours, target = read.actuals, aligned.actuals, read.schema.target_col
+    theirs, ours, target = aligned.stated_actuals, aligned.actuals, read.schema.target_col
     if theirs is None:
         return Disagreement()
     if np.array_equal(theirs, ours):

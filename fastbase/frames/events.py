@@ -39,7 +39,7 @@ TAKEN = Text(
 _YES, _NO = ("true", "yes"), ("false", "no", "", "none", "null", "na", "n/a", "#n/a", "nan", "-")
 _MAPPED = "event"
 _MOST, _NEARLY_ALL, _SEVERAL = 0.75, 0.9, 24
-_SHORTEST_SPAN = 60
+_SHORTEST_SPAN, _WORKING_WEEK = 60, 0.55
 _EVEN = 1.2
 """Times up to this many of their shortest step apart follow each other, as months do."""
 
@@ -195,20 +195,35 @@ class _Table:
     def columns(self, data_columns: Sequence[Hashable]) -> list[EventColumn]:
         metadata, (begins, ends), gaps = self.metadata, self.spans, np.diff(self.times.astype(np.float64))
         self._refuse_other_ids(data_columns)
-        unbroken = (gaps <= _EVEN * gaps.min(initial=np.inf)) & (begins[1:] - ends[:-1] < metadata.calendar.step)
+        follows = begins[1:] - ends[:-1] < metadata.calendar.step
+        unbroken = follows & (gaps <= _EVEN * gaps.min(initial=np.inf))
+        within_days = 0 < period_days(metadata.calendar, metadata.first) < 1
         periods = np.ptp(metadata.calendar.locate(np.array([metadata.first, metadata.last]))[0])
         is_long = 2 * (ends[-1] - begins[0]) >= periods
         # A table has a row for every period if it says where nothing happens, or has no room for that.
         is_full = is_long and len(self.rows.ticks) >= _NEARLY_ALL * len(self.rows.owners.keys) * len(self.times)
-        is_regular = (len(gaps) > 1 and unbroken.mean() >= _MOST) and (
+        # Campaigns follow each other day by day too, but for little of the time.
+        is_dense = gaps[unbroken].sum() > _WORKING_WEEK * gaps.sum() or (within_days and follows.all())
+        is_regular = (len(gaps) > 1 and unbroken.mean() >= _MOST and is_dense) and (
             not reduce(np.logical_or, [each.has_event for each in self.coded.values()]).all()
-            or (is_full and any(len(each.names) > 1 for each in self.coded.values()))
+            or (is_full and any(np.ptp(each.codes) for each in self.coded.values()))
         )
-        last = int(ends[-1] - 1) if is_regular else None
+        last = (self._earliest_end() if is_full else int(ends[-1] - 1)) if is_regular else None
         return [
             self._column(name, each.without_usual() if is_regular and is_long else each, last)
             for name, each in self.coded.items()
         ]
+
+    def _earliest_end(self) -> int:
+        """The last position that the table has for all those of its keys that it has up to the end of the data."""
+        calendar, ends = self.metadata.calendar, self.spans.ends
+        last = first_positions(calendar, *calendar.locate(np.array([self.metadata.last])))[0]
+        since = self.times[min(int(np.searchsorted(ends, last, side="right")), len(ends) - 1)]
+        latest = np.full(len(self.rows.owners.keys), since - 1)
+        for piece in threads.slices(len(self.rows.ticks)):
+            rows = np.flatnonzero(self.rows.ticks[piece] >= since)
+            np.maximum.at(latest, self.rows.owners.of_rows(piece)[rows], self.rows.ticks[piece][rows])
+        return int(ends[np.searchsorted(self.times, latest[latest >= since].min())] - 1)
 
     def _refuse_other_ids(self, data_columns: Sequence[Hashable]) -> None:
         """A column of names that tells rows apart would give one shop's events to all."""

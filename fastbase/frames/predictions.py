@@ -256,9 +256,20 @@ class Aligned:
         return int(leads[0])
 
     @cached_property
+    def stated_actuals(self) -> Floats | None:
+        """By row: the predictions' own. Beside a running total, a single period's value was joined on by mistake."""
+        read, stated = self.predictions, self.predictions.actuals
+        if stated is None or read.summed is None or not len(self.values):
+            return stated
+        sizes, singles = np.diff(read.offsets), np.empty(len(stated))
+        series, periods = np.repeat(read.series, sizes), np.repeat(self.stops - 1, sizes) + self.steps
+        _add_up(self.values, self.starts, self.ends, series, periods, series[:0], singles)
+        return np.where(stated == singles, self.actuals, stated)
+
+    @cached_property
     def best_actuals(self) -> Floats:
         """By row: the predictions' own or else the data's, so that blanking an actual hides no row."""
-        if (stated := self.predictions.actuals) is None:
+        if (stated := self.stated_actuals) is None:
             return self.actuals
         return np.where(np.isnan(stated), self.actuals, stated) if np.isnan(stated).any() else stated
 

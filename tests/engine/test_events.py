@@ -115,6 +115,23 @@ def test_frequent_labels_leave_plain_days_to_compare_with():
     assert_allclose(got / got[0], factors[PAST:], rtol=0.05)
 
 
+@pytest.mark.parametrize("starts", [(50, 130, 220, 310, 390), (50, 130, 220, 310)])
+@pytest.mark.parametrize("value", [True, 1, "sale"])
+def test_a_table_of_campaigns_alone_is_none_with_a_row_for_every_period(starts, value):
+    days = np.add.outer(starts, range(7)).ravel()
+    y = np.where(np.isin(range(400), days), 200.0, 100.0)
+    got = ahead(frame(y[:PAST], DAYS[:PAST]), pd.DataFrame({"ds": DAYS[days], "promo": value}))
+    assert_allclose(got, y[PAST:], rtol=0.01)
+
+
+def test_a_full_table_may_stop_early_only_for_a_series_that_ended():
+    data, table = past(sales(20)), sales(20).drop(columns="y").merge(TABLE)
+    with pytest.raises(fb.DataError, match="stops before"):
+        ahead(data, table[(table["unique_id"] > 0) | (table["ds"] < DAYS[PAST])])
+    data, table = (each[(each["unique_id"] > 0) | (each["ds"] < DAYS[PAST - 1])] for each in (data, table))
+    assert (ahead(data, table) == 0).sum() == 19
+
+
 def test_events_of_some_ids_reach_only_their_series():
     data = past(pd.concat([sales(2).assign(store="a"), sales(2, factors=np.ones(400)).assign(store="b")]))
     got = ahead(data, TABLE.assign(store="a"), id_col=["store", "unique_id"]).reshape(4, H)

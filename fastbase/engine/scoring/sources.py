@@ -87,7 +87,7 @@ class Source:
         return cls(
             keys, read.time_type, of_predictions(aligned, (1, aligned.last_step)),
             [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
-            aligned.actuals if read.actuals is None else read.actuals, columns.probabilities,
+            aligned.actuals if read.actuals is None else aligned.stated_actuals, columns.probabilities,
             read.summed is not None, aligned.cutoffs, events,
         )  # fmt: skip
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -75,6 +75,7 @@ class Past:
     windows: Windows | None = None
     """If the call lets a model see frames."""
     events: KnownEvents | None = None
+    _kept: dict[range, Batch] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(
@@ -121,10 +122,19 @@ class Past:
 
     def _batches(self) -> Iterator[tuple[Batch, range]]:
         """Neighbouring pools share most of their earlier origins, so as many as fit come together."""
-        _, sample, _, h, lead, _ = self._drawn
-        every, count = range(len(self.pools)), 1 if self.events else pools_at_once(len(sample.starts), self.steps)
+        every, series = range(len(self.pools)), len(self._drawn.sample.starts)
+        count = 1 if self.events else pools_at_once(series, self.steps)
         for some in threads.slices(len(every), count) or [slice(0, 0)]:
-            yield sample.batch(self.pools, every[some], h, lead, effects=self.effects), every[some]
+            yield self._batch(every[some], self.effects), every[some]
+
+    def _batch(self, pools: range, effects: Effects | None) -> Batch:
+        """The last one is kept, so that with one pool all learners share it."""
+        if (found := self._kept.get(pools)) is None:
+            _, sample, _, h, lead, _ = self._drawn
+            found = sample.batch(self.pools, pools, h, lead, effects=effects)
+            self._kept.clear()
+            self._kept[pools] = found
+        return found
 
     @cached_property
     def _seasons(self) -> list[Seasons]:
@@ -163,12 +173,9 @@ class Past:
             return model
         every, cost = range(len(self.pools)), Cost.of([model])
         if model.needs_whole_pools:
-            (_, sample, _, h, lead, _), pools, effects = self._drawn, self.pools, self.effects
-
-            def of_pool(pool: range) -> Any:
-                return model.collect(seen(sample.batch(pools, pool, h, lead, effects=effects)), pool)
-
-            return model.learn(threads.run(of_pool, [every[p : p + 1] for p in every] or [every], large=True))
+            pools, effects = [every[p : p + 1] for p in every] or [every], self.effects
+            found = threads.run(lambda pool: model.collect(seen(self._batch(pool, effects)), pool), pools, large=True)
+            return model.learn(found)
         return model.learn([
             part
             for batch, _ in self._batches()

@@ -41,9 +41,12 @@ def _long_series(share: float) -> Job:
     return partial(fb.forecast, load.frame(), load.h, season_length=60)
 
 
-def _auto_with_events(share: float) -> Job:
-    data, events = w.with_events(DAILY.scaled(share))
-    return partial(fb.forecast, data, DAILY.h, fb.Auto(), events=events)
+def _auto_with_events(by_series: bool) -> Case:
+    def build(share: float) -> Job:
+        data, events = w.with_events(DAILY.scaled(share), by_series)
+        return partial(fb.forecast, data, DAILY.h, fb.Auto(), events=events)
+
+    return build
 
 
 def _scoring(function: Callable, change: Callable = lambda rows: rows) -> Case:
@@ -75,7 +78,8 @@ SHAPES: dict[str, Case] = {
         fb.forecast, w.zoned(Workload(1250, 8760, "h", 24, 24).scaled(share).frame()), 24
     ),
     "`Auto`": forecasting(DAILY, models=fb.Auto()),
-    "`Auto` with a promotion flag for each row, and ten holidays": _auto_with_events,
+    "`Auto` with a promotion flag and ten holidays": _auto_with_events(False),
+    "the same, with a table of 11 million flags by series": _auto_with_events(True),
     "`aggregate` to weeks": calling("aggregate", DAILY, to="W"),
     "`split`": calling("split", DAILY, DAILY.h),
     "`leaderboard`, 5 windows": calling("leaderboard", DAILY, DAILY.h, n_windows=5),

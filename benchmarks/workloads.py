@@ -49,13 +49,18 @@ SMALL = Workload(1000, 120, "MS", 12, 12)
 YEAR = Workload(10_000, 365, "D", 7, 28)
 
 
-def with_events(load: Workload) -> tuple[pd.DataFrame, list[object]]:
-    """The frame, and its events: each series' own promotions in a quarter of its weeks, and ten holidays."""
-    table = replace(load, length=load.length + load.h).frame()
-    table["promo"] = (np.random.default_rng(0).random(len(table) // 7 + 1) < 0.25).repeat(7)[: len(table)]
-    past, days = table["ds"] <= load.dates()[-1], table["ds"][: load.length + load.h]
-    data = table.assign(y=table.pop("y") * (1 + 0.3 * table["promo"]))[past].drop(columns="promo")
-    return data, [table, {day: f"day {day.day_of_year}" for day in days[days.dt.day_of_year % 36 == 0]}]
+def with_events(load: Workload, by_series: bool) -> tuple[pd.DataFrame, list[object]]:
+    """The frame, and its events: promotions in a quarter of the weeks, and ten holidays."""
+    periods = load.length + load.h
+    table, weeks = (
+        replace(load, length=periods).frame(),
+        np.random.default_rng(0).random((load.series, periods // 7 + 1)),
+    )
+    promo = (weeks if by_series else weeks[[0] * load.series]).repeat(7, axis=1)[:, :periods].ravel() < 0.25
+    data, days = table.assign(y=table.pop("y") * (1 + 0.3 * promo)), table["ds"][:periods]
+    flags = table.assign(promo=promo) if by_series else pd.DataFrame({"ds": days, "promo": promo[:periods]})
+    holidays = {day: f"day {day.day_of_year}" for day in days[days.dt.day_of_year % 36 == 0]}
+    return data[data["ds"] <= load.dates()[-1]], [flags, holidays]
 
 
 def _rows(data: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:

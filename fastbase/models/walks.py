@@ -86,7 +86,7 @@ def _kernel_for(function: Callable[..., None], loop: Callable[..., None], output
         raise TypeError(f"Annotate {lacking[0]} of {function.__name__}: a kernel is compiled for those types alone.")
     own = [annotations[name] for name in names]
     loop.__annotations__["parameters"] = GenericAlias(tuple, tuple(own))
-    # Compiled symbols and cache files go by name, so each walk's loop needs its own.
+    # Compiled symbols and object files go by name, so each walk's loop needs its own.
     loop.__module__ = function.__module__
     loop.__name__ = loop.__qualname__ = f"{function.__name__}_over_batch"
     return kernel(loop)

@@ -1,6 +1,7 @@
-"""The only package that imports Numba: its options, its types and its cache."""
+"""Kernels: compiled by Numba when the package is built or on first use, and loaded as object code."""
 
-from .compiler import Kernel, cancellation, inline, kernel, warmup
+from .kernels import Kernel, cancellation, inline, kernel, warmup
+from .primitives import borrowed, put_word, word
 from .signatures import (
     Bytes,
     Codes,
@@ -16,8 +17,7 @@ from .signatures import (
     OutMatrix,
     OutStrided,
 )
-from .user import UserFunction, borrowed, user_loop
-from .words import put_word, word
+from .user import UserFunction, user_loop
 
 __all__ = [
     "Bytes",

@@ -1,29 +1,22 @@
-"""The decorators: ``kernel`` for what Python calls, ``inline`` for what kernels call."""
+"""Numba: its options, its types, and the machine code of our primitives. Imported only in order to compile."""
 
 from __future__ import annotations
 
-import importlib
-import inspect
-import json
-import os
+import sys
 from collections.abc import Callable
-from concurrent.futures import CancelledError
-from contextvars import ContextVar
-from threading import Event, RLock
-from typing import Any, TypeVar
+from typing import Any
 
+import llvmlite
+import llvmlite.binding as llvm
 import numba
-from numba.extending import register_jitable
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload, register_jitable
 
-from .cache import DiskCache, remember
-from .signatures import numba_type
-
-try:
-    from numba.core.compiler_lock import global_compiler_lock
-except ImportError:  # It is private. Ours keeps a fork from our own compilations, if not from other people's.
-    global_compiler_lock = RLock()
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .digest import inlined
+from .primitives import borrowed, put_word, word
+from .signatures import Array, signature_of
 
 _OPTIONS = {
     # Division by zero gives NaN or infinity, without a branch in the loop.
@@ -37,87 +30,96 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-_kernels: dict[tuple[str, str], Kernel] = {}
-
-cancellation: ContextVar[Event | None] = ContextVar("cancellation", default=None)
-"""Once a thread's event is set, its next call of a kernel raises. Every long loop calls a kernel, and so stops."""
-
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would inherit a lock that nobody releases.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
+_registered: set[Callable[..., Any]] = set()
 
 
-class Kernel:
-    """A serial function that releases the GIL, compiled on first use for its annotated types alone."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = remember(function)
-        self._compiled: Callable[..., Any] | None = None
-        _kernels[function.__module__, function.__name__] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Pickled by name: a copy of the function would call copies of its callees, which Numba does not know.
-        return _named, (self.function.__module__, self.function.__name__)
-
-    def __call__(self, *args: Any) -> Any:
-        if (cancelled := cancellation.get()) and cancelled.is_set():
-            raise CancelledError
-        compiled = self._compiled or self.compile()
-        try:
-            return compiled(*args)
-        except TypeError as error:
-            error.add_note(f"The arguments of {self.function.__name__} must have just the types of its annotations.")
-            raise
-
-    def compile(self) -> Callable[..., Any]:
-        with global_compiler_lock:
-            if self._compiled is None:
-                self._compiled = self.function if numba.config.DISABLE_JIT else self._dispatcher()
-            return self._compiled
-
-    def _dispatcher(self) -> Callable[..., Any]:
-        annotations = inspect.get_annotations(self.function, eval_str=True)
-        signature = tuple(numba_type(each) for name, each in annotations.items() if name != "return")
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(self.function)
-        own = getattr(dispatcher, "_cache", None)
-        if hasattr(own, "load_overload") and hasattr(own, "save_overload"):
-            dispatcher._cache = DiskCache(self.function, repr(signature) + json.dumps(_OPTIONS, default=sorted))
-        try:
-            dispatcher.compile(signature)
-        except numba.NumbaError as error:
-            error.add_note(
-                f"{self.function.__name__} did not compile. Kernels cannot allocate or sort: pass scratch space."
-            )
-            raise
-        dispatcher.disable_compile()
-        return dispatcher
+def jit(function: Callable[..., Any], *signature: Any, **options: Any) -> Any:
+    """A dispatcher that releases the GIL, and may call every ``inline`` function."""
+    for each in inlined - _registered:
+        register_jitable(**_OPTIONS)(each)
+        _registered.add(each)
+    return numba.njit(*signature, nogil=True, **options)(function)
 
 
-def _named(module: str, name: str) -> Kernel:
-    importlib.import_module(module)
-    return _kernels[module, name]
+def compile_kernel(function: Callable[..., Any], **options: Any) -> Any:
+    try:
+        return jit(function, tuple(map(numba_type, signature_of(function))), **_OPTIONS, **options)
+    except numba.NumbaError as error:
+        error.add_note(f"{function.__name__} did not compile. Kernels cannot allocate or sort: pass scratch space.")
+        raise
 
 
-def kernel(function: Callable[..., Any]) -> Kernel:
-    """Make a compiled function for Python to call. It does not check array indices, so its caller must."""
-    return Kernel(function)
+def numba_type(ours: Any) -> Any:
+    if isinstance(ours, Array):
+        return types.Array(numba_type(ours.dtype), ours.ndim, ours.layout, readonly=not ours.writable)
+    if isinstance(ours, list):
+        return types.Tuple([numba_type(each) for each in ours])
+    return numba.from_dtype(np.dtype(ours))
 
 
-def inline(function: Function) -> Function:
-    """Let kernels call this function. It stays plain Python for everyone else."""
-    register_jitable(**_OPTIONS)(function)
-    return remember(function)
+def processor() -> tuple[str, str]:
+    """The name and the features of the CPU for which Numba compiles."""
+    from numba.core.codegen import get_host_cpu_features
+
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    return llvm.get_host_cpu_name() if name is None else name, get_host_cpu_features() if features is None else features
 
 
-def warmup() -> int:
-    """Compile every kernel now, or load it from the cache, and return how many there are.
+def settings() -> str:
+    """All but the kernel itself that decides what Numba makes of it."""
+    versions = (sys.version, numba.__version__, llvmlite.__version__)
+    return repr((versions, llvm.get_process_triple(), processor(), numba.config.BOUNDSCHECK, numba.config.OPT))
 
-    Run it when building an image, so that no job pays for compilation.
-    """
-    for each in list(_kernels.values()):
-        each.compile()
-    return len(_kernels)
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(start, [args[1]]), ir.IntType(64).as_pointer())
+
+
+@intrinsic
+def _load(typing_context: Any, text: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return types.uint64(text, at), generate
+
+
+@intrinsic
+def _store(typing_context: Any, text: Any, at: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=1)
+
+    return types.void(text, at, types.uint64), generate
+
+
+@intrinsic
+def _without_owner(typing_context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        view = context.make_array(array)(context, builder, args[0])
+        view.meminfo, view.parent = view.meminfo.type(None), view.parent.type(None)
+        return view._getvalue()
+
+    return array(array), generate
+
+
+@overload(word, jit_options=_OPTIONS, strict=False)
+def _word(text: Any, at: Any) -> Any:
+    def checked(text: Any, at: Any) -> Any:
+        text[at + np.uint64(7)]  # Costs nothing, except under bounds checking.
+        return _load(text, at)
+
+    return checked
+
+
+@overload(put_word, jit_options=_OPTIONS, strict=False)
+def _put_word(text: Any, at: Any, value: Any) -> Any:
+    def checked(text: Any, at: Any, value: Any) -> None:
+        text[at + np.uint64(7)]
+        _store(text, at, value)
+
+    return checked
+
+
+@overload(borrowed, strict=False)
+def _borrowed(array: Any) -> Any:
+    return lambda array: _without_owner(array)

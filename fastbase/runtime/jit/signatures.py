@@ -2,33 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, get_args, get_origin
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-Floats = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
-Matrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
-Cube = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C", readonly=True)]
-Ints = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
-Codes = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
-Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
-OutFloats = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C")]
-OutMatrix = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C")]
-OutStrided = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "A")]
+
+class Array(NamedTuple):
+    dtype: str
+    ndim: int = 1
+    writable: bool = False
+    layout: str = "C"
+
+
+Floats = Annotated[NDArray[np.float64], Array("float64")]
+Matrix = Annotated[NDArray[np.float64], Array("float64", 2)]
+Cube = Annotated[NDArray[np.float64], Array("float64", 3)]
+Ints = Annotated[NDArray[np.int64], Array("int64")]
+Codes = Annotated[NDArray[np.int32], Array("int32")]
+Bytes = Annotated[NDArray[np.uint8], Array("uint8")]
+OutFloats = Annotated[NDArray[np.float64], Array("float64", writable=True)]
+OutMatrix = Annotated[NDArray[np.float64], Array("float64", 2, writable=True)]
+OutStrided = Annotated[NDArray[np.float64], Array("float64", 3, writable=True, layout="A")]
 """A view with three axes, and the one type that need not be C-ordered."""
-OutInts = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C")]
-OutCodes = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C")]
-OutBytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C")]
-OutFlags = Annotated[NDArray[np.bool_], types.Array(types.boolean, 1, "C")]
+OutInts = Annotated[NDArray[np.int64], Array("int64", writable=True)]
+OutCodes = Annotated[NDArray[np.int32], Array("int32", writable=True)]
+OutBytes = Annotated[NDArray[np.uint8], Array("uint8", writable=True)]
+OutFlags = Annotated[NDArray[np.bool_], Array("bool", writable=True)]
 
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_SCALARS = {int: "int64", float: "float64", bool: "bool"}
 
 
-def numba_type(annotation: Any) -> Any:
+def type_of(annotation: Any) -> Any:
+    """An ``Array``, the name of a scalar's dtype, or a list of those for a tuple."""
     if get_origin(annotation) is Annotated:
         return annotation.__metadata__[0]
     if get_origin(annotation) is tuple:
-        return types.Tuple([numba_type(each) for each in get_args(annotation)])
+        return [type_of(each) for each in get_args(annotation)]
     return _SCALARS[annotation]
+
+
+def signature_of(function: Callable[..., Any]) -> list[Any]:
+    annotations = inspect.get_annotations(function, eval_str=True)
+    return [type_of(each) for name, each in annotations.items() if name != "return"]

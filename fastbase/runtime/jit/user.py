@@ -5,16 +5,12 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-import numba
-from numba.extending import intrinsic, overload
+from functools import cache
+from typing import Any
 
 from ..errors import ArgumentError, ArgumentTypeError
-from .compiler import global_compiler_lock
-from .signatures import numba_type
-
-Array = TypeVar("Array")
+from .kernels import loading
+from .signatures import type_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +36,7 @@ class UserFunction:
                 f"{plain.__name__} takes {signature}, but {decorator} passes every argument, as {wanted}.",
                 "Remove the default. A constant belongs inside the function.",
             )
-        return cls(plain, numba.njit(nogil=True, boundscheck=True, error_model="numpy")(plain))
+        return cls(plain, _jit(plain, boundscheck=True))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A process that gets the same dispatcher again keeps the one that it has compiled.
@@ -55,12 +51,16 @@ class UserFunction:
 
     def compiled(self, parameters: list[Any], returns_many: bool) -> Any:
         """For parameters with these annotations, to be passed to a ``user_loop``."""
-        with global_compiler_lock:
+        with loading:
+            import numba
+
+            from .compiler import numba_type
+
             if numba.config.DISABLE_JIT:
                 return self.dispatcher
             if not self.dispatcher.signatures:
                 try:
-                    self.dispatcher.compile(tuple(map(numba_type, parameters)))
+                    self.dispatcher.compile(tuple(numba_type(type_of(each)) for each in parameters))
                 except Exception as error:
                     raise ArgumentTypeError(
                         f"{self.name} does not compile.",
@@ -95,24 +95,12 @@ def user_loop(function: Callable[..., int]) -> Callable[..., int]:
 
     It must catch what that raises, and pass it only ``borrowed`` arrays: Numba frees nothing on the way of an error.
     """
-    return numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = cache(lambda: _jit(function))
+    return lambda *arguments: dispatcher()(*arguments)
 
 
-def borrowed(array: Array) -> Array:
-    """A view that does not keep the array alive."""
-    return array
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    with loading:
+        from .compiler import jit
 
-
-@intrinsic
-def _without_owner(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        view = context.make_array(array)(context, builder, args[0])
-        view.meminfo, view.parent = view.meminfo.type(None), view.parent.type(None)
-        return view._getvalue()
-
-    return array(array), generate
-
-
-@overload(borrowed, strict=False)
-def _compiled_borrowed(array: Any) -> Any:
-    return lambda array: _without_owner(array)
+        return jit(function, error_model="numpy", **options)

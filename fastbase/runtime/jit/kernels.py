@@ -1,0 +1,123 @@
+"""The decorators: ``kernel`` for what Python calls, ``inline`` for what kernels call."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
+from threading import Event, RLock
+from typing import Any, TypeVar
+
+from . import objects
+from .digest import digest_of, inlined
+from .objects import Entry
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+kernels: dict[str, Kernel] = {}
+
+cancellation: ContextVar[Event | None] = ContextVar("cancellation", default=None)
+"""Once a thread's event is set, its next call of a kernel raises. Every long loop calls a kernel, and so stops."""
+
+loading = RLock()
+"""Held to load or compile code, and to import Numba."""
+_held_for_fork = ExitStack()
+
+
+def _before_fork() -> None:
+    """A child forked while another thread compiles would inherit a lock that nobody releases."""
+    _held_for_fork.enter_context(loading)
+    numbas = getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
+    _held_for_fork.enter_context(numbas or nullcontext())
+
+
+def _after_fork() -> None:
+    _held_for_fork.pop_all().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+
+class Kernel:
+    """A serial function that releases the GIL, compiled for its annotated types alone and loaded on first use."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.name = function, f"{function.__module__}.{function.__name__}"
+        self._entry: Entry | None = None
+        kernels[self.name] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled by name: a copy of the function would call copies of its callees, which Numba does not know.
+        return _named, (self.name,)
+
+    def __call__(self, *args: Any) -> Any:
+        if (cancelled := cancellation.get()) and cancelled.is_set():
+            raise CancelledError
+        return (self._entry or self.load())(args)
+
+    def load(self) -> Entry:
+        with loading:
+            if self._entry is None:
+                if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+                    self._entry = lambda args: self.function(*args)
+                else:
+                    digest, shipped = digest_of(self.function), partial(objects.shipped, self.name)
+                    self._entry = _found(map(shipped, objects.fitting_cpus()), digest) or self._compiled(digest)
+            return self._entry
+
+    def _compiled(self, digest: bytes) -> Entry:
+        from . import compiler
+
+        # Objects rest on names that are private to Numba. Whatever goes wrong with them, its dispatcher still works.
+        with suppress(Exception):
+            from .entry import object_code
+
+            files = objects.cached(self.name, compiler.settings())
+            if entry := _found(files, digest):
+                return entry
+            (code,) = object_code(self.function, compiler.processor())
+            entry = objects.link(code)
+            for file in files:
+                with suppress(OSError):
+                    file.write(digest, code)
+                    break
+            return entry
+        dispatcher = compiler.compile_kernel(self.function)
+        return lambda args: dispatcher(*args)
+
+
+def _found(files: Iterable[objects.ObjectFile], digest: bytes) -> Entry | None:
+    for file in files:
+        if code := file.read(digest):
+            with suppress(RuntimeError):
+                return objects.link(code)
+    return None
+
+
+def _named(name: str) -> Kernel:
+    importlib.import_module(name.rpartition(".")[0])
+    return kernels[name]
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Make a compiled function for Python to call. It does not check array indices, so its caller must."""
+    return Kernel(function)
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call this function. It stays plain Python for everyone else."""
+    inlined.add(function)
+    return function
+
+
+def warmup() -> int:
+    """Load every kernel now, compile any that was not shipped for this machine, and return how many there are."""
+    for each in list(kernels.values()):
+        each.load()
+    return len(kernels)

@@ -1,0 +1,28 @@
+"""Building the package compiles its kernels. If that fails, the package is still built, and compiles on first use."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SHIPPED = f"fastbase/runtime/jit/shipped/{sys.implementation.cache_tag}"
+
+
+class CompileKernels(BuildHookInterface):
+    def initialize(self, version, build_data):
+        # Kept among the sources if possible, for Python started in the clone and for the next build.
+        self.scratch = tempfile.TemporaryDirectory()
+        folder = Path(self.root if os.access(self.root, os.W_OK) else self.scratch.name, SHIPPED)
+        if subprocess.run([sys.executable, "-m", "fastbase.runtime.jit.build", folder], cwd=self.root).returncode:
+            self.app.display_warning("The kernels could not be compiled now, so each will be on first use.")
+        elif version != "editable":
+            build_data["force_include"] |= {
+                str(path): f"{SHIPPED}/{path.parent.name}/{path.name}" for path in folder.glob("*/*.o")
+            }
+            build_data |= {"pure_python": False, "infer_tag": True}
+
+    def finalize(self, version, build_data, artifact_path):
+        self.scratch.cleanup()

@@ -26,6 +26,11 @@ def bytecode(session: nox.Session) -> list[str]:
     return ["--compile-bytecode"] if session.venv_backend == "uv" else []
 
 
+def check_shipped(session: nox.Session) -> None:
+    """A build that fails to compile still installs, so only this would notice."""
+    session.run("python", "-c", "import sys, fastbase; fastbase.warmup(); assert 'numba' not in sys.modules")
+
+
 def run_tests(session: nox.Session, **env: str) -> None:
     session.run("fastbase", "warmup", env=env)
     session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", HANG, *session.posargs, env=env)
@@ -34,17 +39,19 @@ def run_tests(session: nox.Session, **env: str) -> None:
 @nox.session
 @nox.parametrize("pandas", [3, 2])
 def tests(session: nox.Session, pandas: int) -> None:
-    """The tests, and the examples in docstrings, the README and the docs."""
+    """The tests, and the examples in docstrings, the README and the docs, on the shipped kernels."""
     install(session, "test", pandas=pandas)
+    check_shipped(session)
     run_tests(session)
 
 
 @nox.session(venv_backend="uv", reuse_venv=False)
 def lowest(session: nox.Session) -> None:
-    """The same, with each dependency at the lowest version that we declare."""
+    """The same with each dependency at the lowest version that we declare, and kernels compiled on first use."""
     session.install(*bytecode(session), "--resolution=lowest-direct", "-e", f".[{EXTRAS}]")
     session.install(*bytecode(session), *dependency_groups(PROJECT, "test"))
-    run_tests(session)
+    check_shipped(session)
+    run_tests(session, NUMBA_OPT="3")
 
 
 @nox.session
@@ -66,6 +73,7 @@ def types(session: nox.Session) -> None:
 def bounds(session: nox.Session) -> None:
     """The tests, with every array index checked."""
     install(session, "test")
+    check_shipped(session)
     run_tests(session, NUMBA_BOUNDSCHECK="1")
 
 
@@ -83,11 +91,12 @@ def package(session: nox.Session, source: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         target = f"git+{Path.cwd().as_uri()}"
         if source == "wheel":
-            session.install("hatchling")
-            session.run("hatchling", "build", "--target", "wheel", "--directory", folder, silent=True)
+            session.install("uv")
+            session.run("uv", "build", "--wheel", "--out-dir", folder, silent=True)
             target = str(next(Path(folder).glob("*.whl")))
         session.install(target)
         with session.chdir(folder):
+            check_shipped(session)
             session.run("fastbase", "demo")
 
 
@@ -107,9 +116,9 @@ def regression(session: nox.Session) -> None:
 
 @nox.session(tags=["performance"])
 def statsforecast(session: nox.Session) -> None:
-    """Side by side with statsforecast, which holds pandas below 3."""
+    """Side by side with statsforecast, which holds pandas below 3, and with augurs and smooth."""
     install(session, "peers", pandas=2)
-    session.install("statsforecast[dask]")
+    session.install("statsforecast[dask]", "augurs", "smooth")
     session.run("python", "-m", "benchmarks.measure", *session.posargs)
 
 

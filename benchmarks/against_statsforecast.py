@@ -1,8 +1,5 @@
 """Races against statsforecast, which needs pandas 2."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,21 +14,26 @@ import fastbase as fb
 from . import peers
 from .competitions import group, training_frame
 from .timing import Race, Stopwatch
-from .workloads import DAILY, MONTHLY, SMALL, YEAR, Workload, by_date, user_backtest
+from .workloads import (
+    DAILY,
+    FIRST_AUTO,
+    FIRST_NAIVE,
+    MONTHLY,
+    SMALL,
+    YEAR,
+    Workload,
+    by_date,
+    new_process,
+    user_backtest,
+)
 
 PEER = "statsforecast"
 INTERMITTENT = ("Croston", "TSB", "ADIDA", "IMAPA")
 
-_START = """
-import numpy as np, pandas as pd
-data = pd.DataFrame({"unique_id": "a", "ds": pd.date_range("2020", periods=48, freq="MS"), "y": np.arange(48.0)})
+_THEIR_START = """
+from statsforecast import StatsForecast, models
+print(len(rows := StatsForecast([models.Naive()], "MS").forecast(12, data)), round(rows.iloc[-1, 2]))
 """
-_OUR_START = _START + "import fastbase as fb\nprint(fb.forecast(data, 12).iloc[:, 2:].sum().sum().round(3))"
-_THEIR_START = _START + (
-    "from statsforecast import StatsForecast, models as m\n"
-    "five = [m.HistoricAverage(), m.Naive(), m.SeasonalNaive(12), m.WindowAverage(12), m.RandomWalkWithDrift()]\n"
-    "print(StatsForecast(five, 'MS').forecast(12, data).iloc[:, 2:].sum().sum().round(3))"
-)
 
 
 def same_forecasts(ours: pd.DataFrame, theirs: pd.DataFrame, share: float = 1.0, tolerance: float = 1e-6) -> None:
@@ -57,7 +59,7 @@ def main_job(watch: Stopwatch) -> Iterator[Race]:
             work, PEER, target, partial(fb.forecast, data, load.h), _their_forecasts(load, data), same_forecasts
         )
     yield from _scoring(watch)
-    yield from _start_up(watch)
+    yield from _evaluating(watch)
 
 
 def intervals(watch: Stopwatch) -> Iterator[Race]:
@@ -76,22 +78,21 @@ def intervals(watch: Stopwatch) -> Iterator[Race]:
         yield watch.race(work, "statsforecast's `ConformalIntervals`", 40, ours, theirs, same_points)
 
 
+def _same_scores(ours: pd.DataFrame, table: pd.DataFrame) -> None:
+    """utilsforecast takes sMAPE from 0 to 1, and here its scale has the test periods in it."""
+    table = table.set_index("metric")
+    ours = ours.set_index("model").assign(smape=lambda each: each["smape"] / 200).loc[table.columns, table.index].T
+    assert_allclose(ours.drop("mase"), table.drop("mase"), rtol=1e-5)
+    assert_allclose(ours.loc["mase"], table.loc["mase"], rtol=0.02)
+
+
 def _scoring(watch: Stopwatch) -> Iterator[Race]:
     data, h, m = DAILY.scaled(watch.share).frame(), DAILY.h, DAILY.season
     variants = peers.variants(data, "D", m)
     theirs = [partial(peers.statsforecast_leaderboard, rows, h, m, 5, each) for rows, each in variants]
 
-    def same(ours: pd.DataFrame, table: pd.DataFrame) -> None:
-        """utilsforecast takes sMAPE from 0 to 1, and here its scale has the test periods in it."""
-        table = table.set_index("metric")
-        ours = ours.set_index("model").assign(smape=lambda each: each["smape"] / 200).loc[table.columns, table.index].T
-        assert_allclose(ours.drop("mase"), table.drop("mase"), rtol=1e-5)
-        assert_allclose(ours.loc["mase"], table.loc["mase"], rtol=0.02)
-
-    peer = "statsforecast and utilsforecast"
-    yield watch.race(
-        "`leaderboard`, daily, 5 windows", peer, 300, partial(fb.leaderboard, data, h, n_windows=5), theirs, same
-    )
+    ours, peer = partial(fb.leaderboard, data, h, n_windows=5), "statsforecast and utilsforecast"
+    yield watch.race("`leaderboard`, daily, 5 windows", peer, 300, ours, theirs, _same_scores)
 
     def same_scores(ours: fb.Comparison, rows: pd.DataFrame) -> None:
         theirs = fb.evaluate(rows, data).set_index("model")["mase"]
@@ -104,17 +105,31 @@ def _scoring(watch: Stopwatch) -> Iterator[Race]:
         yield watch.race(name, "statsforecast's `cross_validation`", aim, ours, theirs, same_scores)
 
 
-def _start_up(watch: Stopwatch) -> Iterator[Race]:
-    def process(code: str, **environment: str) -> str:
-        return subprocess.check_output([sys.executable, "-c", code], env={**os.environ, **environment}, text=True)
+def _evaluating(watch: Stopwatch) -> Iterator[Race]:
+    import polars as pl
 
-    def cold() -> str:
+    data = DAILY.scaled(watch.share).frame()
+    rows = fb.backtest(data, DAILY.h, n_windows=5)
+    tables = pl.from_pandas(rows), pl.from_pandas(data)
+    theirs = [partial(peers.utilsforecast_scores, *tables, DAILY.season)]
+    yield watch.race(
+        "`evaluate`, daily, 5 windows", "utilsforecast on Polars", None, partial(fb.evaluate, *tables), theirs,
+        lambda ours, table: _same_scores(ours.to_pandas(), table),
+    )  # fmt: skip
+
+
+def start_up(watch: Stopwatch) -> Iterator[Race]:
+    def just_installed(code: str) -> str:
         with tempfile.TemporaryDirectory() as empty:
-            return process(_OUR_START, NUMBA_CACHE_DIR=empty)
+            return new_process(code, NUMBA_CACHE_DIR=empty)
 
-    theirs, same = [partial(process, _THEIR_START)], np.testing.assert_equal
-    yield watch.race("New process to first forecast", PEER, 1.5, partial(process, _OUR_START), theirs, same)
-    yield watch.race("New process, nothing compiled yet", PEER, 1, cold, theirs, same)
+    for work, job in (
+        ("New process to first result, `Naive`", partial(new_process, FIRST_NAIVE)),
+        ("The same, just installed", partial(just_installed, FIRST_NAIVE)),
+        ("The same, just installed, `Auto` with intervals", partial(just_installed, FIRST_AUTO)),
+    ):
+        theirs = [partial(new_process, _THEIR_START)]
+        yield watch.race(work, "statsforecast's `Naive`", 3.5, job, theirs, np.testing.assert_equal)
 
 
 def each_model(watch: Stopwatch) -> Iterator[Race]:
@@ -138,15 +153,19 @@ def automatic(watch: Stopwatch) -> Iterator[Race]:
         scores = fb.evaluate(ours.merge(theirs), panel, metrics="mase").set_index("model")
         assert scores["n"].min() == len(theirs)
         mine, other = scores.loc[[ours.columns[-1], theirs.columns[-1]], "mase"]
+        print(f"MASE {mine:.3f} against {other:.3f}")
         assert mine < (1.0 if watch.share == 1 else 1.5) * other
 
-    for work, model, rows, target in (
-        ("`ETS`, M3 monthly", fb.ETS(12), train, 500),
-        ("`ARIMA`, every tenth series of M3 monthly", fb.ARIMA(12), train[train["unique_id"] % 10 == 0], 2000),
+    tenth, whole = train[train["unique_id"] % 10 == 0], "M3 monthly"
+    part = "every tenth series of M3 monthly"
+    for model, rows, work, peer, target, jobs in (
+        (fb.ETS(12), train, whole, "statsforecast's `AutoETS`", 500, [partial(peers.automatic, "AutoETS")]),
+        (fb.ETS(12), train, whole, "augurs' `MSTL.ets`", None, peers.series_by_series(peers.augurs)),
+        (fb.ETS(12), tenth, part, "smooth's `ES`", None, peers.series_by_series(peers.smooth)[1:]),
+        (fb.ARIMA(12), tenth, part, "statsforecast's `AutoARIMA`", 2000, [partial(peers.automatic, "AutoARIMA")]),
     ):
-        name = f"Auto{model.name}"
-        ours, theirs = partial(fb.forecast, rows, h, model), [partial(peers.automatic, name, rows, h, 12)]
-        yield watch.race(work, f"statsforecast's `{name}`", target, ours, theirs, as_accurate)
+        ours, theirs = partial(fb.forecast, rows, h, model), [partial(job, rows, h, 12) for job in jobs]
+        yield watch.race(f"`{model.name}`, {work}", peer, target, ours, theirs, as_accurate)
 
     def answers(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         assert len(ours.dropna()) == len(theirs)

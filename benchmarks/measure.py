@@ -12,6 +12,7 @@ from .timing import Stopwatch
 
 WITH_STATSFORECAST = {
     "main": against_statsforecast.main_job,
+    "start": against_statsforecast.start_up,
     "intervals": against_statsforecast.intervals,
     "automatic": against_statsforecast.automatic,
     "models": against_statsforecast.each_model,
@@ -34,7 +35,7 @@ ON_PANDAS_3 = {
 SECTIONS = WITH_STATSFORECAST | ON_PANDAS_3
 PACKAGES = (
     "numba", "numpy", "pandas", "pyarrow", "polars", "dask", "statsforecast", "utilsforecast", "bottleneck",
-    "coreforecast", "numbagg",
+    "coreforecast", "numbagg", "augurs", "smooth",
 )  # fmt: skip
 
 

@@ -1,8 +1,11 @@
 """The same jobs, done as well as we know how with other libraries."""
 
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import fastbase as fb
@@ -60,6 +63,34 @@ def automatic(name: str, data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
     return StatsForecast([getattr(models, name)(season_length=m)], freq=1, n_jobs=2).forecast(h, data)
 
 
+def augurs(y: np.ndarray, h: int, m: int) -> np.ndarray:
+    from augurs import MSTL
+
+    (model := MSTL.ets([m])).fit(y)
+    return model.predict(h).point()
+
+
+def smooth(y: np.ndarray, h: int, m: int) -> np.ndarray:
+    from smooth import ES
+
+    return ES(lags=[m]).fit(y).predict(h).mean
+
+
+def series_by_series(function: Callable[..., np.ndarray]) -> list[Callable[..., pd.DataFrame]]:
+    """A forecaster of one series on a sorted frame with integer time: in this process, and in two."""
+
+    def forecast(workers: int, data: pd.DataFrame, h: int, m: int) -> pd.DataFrame:
+        last, one = data.groupby("unique_id").tail(1), partial(function, h=h, m=m)
+        first, *others = np.split(data["y"].to_numpy(), data.index.get_indexer(last.index)[:-1] + 1)
+        points = [one(first)]  # Forked workers then need not import it.
+        with ProcessPoolExecutor(workers) as pool:
+            points += pool.map(one, others, chunksize=8) if workers > 1 else map(one, others)
+        rows = last.loc[last.index.repeat(h), ["unique_id", "ds"]]
+        return rows.assign(ds=rows["ds"] + np.tile(np.arange(h) + 1, len(last)), peer=np.concatenate(points))
+
+    return [partial(forecast, 1), partial(forecast, 2)]
+
+
 def statsforecast_conformal(data: Any, h: int, forecaster: Any) -> Any:
     from statsforecast.utils import ConformalIntervals
 
@@ -67,11 +98,14 @@ def statsforecast_conformal(data: Any, h: int, forecaster: Any) -> Any:
 
 
 def statsforecast_leaderboard(data: Any, h: int, m: int, n_windows: int, forecaster: Any) -> Any:
+    return utilsforecast_scores(forecaster.cross_validation(h, data, n_windows=n_windows, step_size=h), data, m)
+
+
+def utilsforecast_scores(rows: Any, data: Any, m: int) -> Any:
     """MASE, MAE, RMSE and sMAPE by metric and model. One scale serves all cutoffs, which is quickest for it."""
     from utilsforecast import losses
     from utilsforecast.evaluation import evaluate
 
-    rows = forecaster.cross_validation(h, data, n_windows=n_windows, step_size=h)
     metrics = [partial(losses.mase, seasonality=m), losses.mae, losses.rmse, losses.smape]
     return evaluate(rows[[name for name in rows.columns if name != "cutoff"]], metrics, train_df=data, agg_fn="mean")
 

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +10,7 @@ import fastbase as fb
 
 from .growth import Table
 from .timing import Stopwatch
-from .workloads import DAILY, Job, invoice_lines, shuffled, text_stamps, write_csv
-
-FIVE_MILLION = replace(DAILY, length=500)
+from .workloads import DAILY, FIVE_MILLION, Job, invoice_lines, shuffled, text_stamps, write_csv
 
 
 def reading(watch: Stopwatch) -> Table:

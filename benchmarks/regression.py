@@ -35,6 +35,9 @@ def check_out(commit: str | None, folder: Path) -> Path:
         archive = folder / "package.zip"
         subprocess.run(["git", "archive", "-o", archive, "--end-of-options", commit, "fastbase"], cwd=ROOT, check=True)
         zipfile.ZipFile(archive).extractall(folder)
+    # Older commits ship no kernels, and compile them on first use.
+    if (folder / "fastbase/runtime/jit/build.py").exists():
+        subprocess.run([sys.executable, "-m", "fastbase.runtime.jit.build"], cwd=folder, check=True)
     shutil.copytree(ROOT / "benchmarks", folder / "benchmarks", ignore=skip)
     return folder
 

@@ -1,5 +1,8 @@
 """Seeded synthetic panels, in the shapes in which frames really come."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,6 +50,21 @@ MONTHLY = Workload(100_000, 120, "MS", 12, 12)
 DAILY = Workload(10_000, 1095, "D", 7, 28)
 SMALL = Workload(1000, 120, "MS", 12, 12)
 YEAR = Workload(10_000, 365, "D", 7, 28)
+FIVE_MILLION = replace(DAILY, length=500)
+
+_ONE_SERIES = """
+import numpy as np, pandas as pd
+months = pd.date_range("2020", periods=48, freq="MS")
+data = pd.DataFrame({"unique_id": "a", "ds": months, "y": 50 + np.random.default_rng(0).normal(0, 0.1, 48)})
+"""
+_FIRST = "import fastbase as fb; print(len(rows := fb.forecast(data, 12, {})), round(rows.iloc[-1, 2]))"
+FIRST_NAIVE, FIRST_AUTO = _FIRST.format("fb.Naive()"), _FIRST.format("fb.Auto(), level=[80, 95]")
+
+
+def new_process(code: str, **environment: str) -> str:
+    """What the code prints. It finds one monthly series in ``data``."""
+    command = [sys.executable, "-c", _ONE_SERIES + code]
+    return subprocess.check_output(command, env={**os.environ, **environment}, text=True)
 
 
 def with_events(load: Workload, by_series: bool) -> tuple[pd.DataFrame, list[object]]:

@@ -47,8 +47,8 @@ _UNIT = 7 * _LANES
 _AICC = _UNIT + 4 * _LANES
 _STATES = _AICC + 3
 
-# Roberts' low-discrepancy sequence in four dimensions, from -1 to 1.
-DESIGN = 2 * ((0.5 + np.arange(ROUNDS * POINTS)[:, None] / 1.1673039782614187 ** np.arange(1, 5)) % 1) - 1
+# Roberts' low-discrepancy sequence in four dimensions, from -1 to 1. Powers would round differently by CPU.
+DESIGN = 2 * ((0.5 + np.arange(ROUNDS * POINTS)[:, None] / np.cumprod([1.1673039782614187] * 4)) % 1) - 1
 
 
 @dataclass(frozen=True)

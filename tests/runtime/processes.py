@@ -11,6 +11,9 @@ import fastbase
 
 ROOT = Path(fastbase.__file__).parents[1]
 
+JIT = {"NUMBA_OPT": 3}
+"""The default level, but stating one sets the shipped objects aside."""
+
 PRELUDE = '''
 import numpy as np
 import fastbase as fb
@@ -59,5 +62,6 @@ def run(script, folder, **options):
 
 def installed(folder):
     """A copy of the package, with nothing compiled."""
-    shutil.copytree(ROOT / "fastbase", folder / "fastbase", ignore=shutil.ignore_patterns("__pycache__"))
+    compiled = shutil.ignore_patterns("__pycache__", "shipped")
+    shutil.copytree(ROOT / "fastbase", folder / "fastbase", ignore=compiled)
     return folder

@@ -2,7 +2,9 @@
 
 import signal
 
-from tests.runtime.processes import finish, run, start
+import pytest
+
+from tests.runtime.processes import JIT, finish, run, start
 
 LARGE = """
     fb.set_num_threads(3)
@@ -16,9 +18,10 @@ LARGE = """
 def test_import_compiles_nothing_starts_no_thread_and_loads_no_engine(tmp_path):
     script = """
         import sys, threading
-        from fastbase.runtime.jit.compiler import _kernels
-        print(any(each._compiled for each in _kernels.values()), threading.active_count())
-        print(sorted({"dask", "matplotlib", "openpyxl", "polars", "pyspark", "scipy.special"} & set(sys.modules)))
+        from fastbase.runtime.jit.kernels import kernels
+        print(any(each._entry for each in kernels.values()), threading.active_count())
+        heavy = {"dask", "llvmlite", "matplotlib", "numba", "openpyxl", "polars", "pyspark", "scipy.special"}
+        print(sorted(heavy & set(sys.modules)))
     """
     assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == "False 1\n[]"
     assert not (tmp_path / "cache").exists()
@@ -58,7 +61,7 @@ def test_fork_while_another_thread_compiles(tmp_path):
             os._exit(0)
         print(os.wait()[1])
     """
-    assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == "0"
+    assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache", **JIT) == "0"
 
 
 def test_fork_while_another_thread_works_out_a_cached_value(tmp_path):
@@ -84,7 +87,8 @@ def test_fork_while_another_thread_works_out_a_cached_value(tmp_path):
     assert run(script, tmp_path) == "0"
 
 
-def test_eight_threads_make_the_first_call_at_once(tmp_path):
+@pytest.mark.parametrize("setting", [{}, JIT])
+def test_eight_threads_make_the_first_call_at_once(tmp_path, setting):
     script = """
     from concurrent.futures import ThreadPoolExecutor
     from threading import Barrier
@@ -92,7 +96,7 @@ def test_eight_threads_make_the_first_call_at_once(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         print(list(pool.map(lambda _: large(barrier.wait()), range(8))))
     """
-    assert run(LARGE + script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == str([True] * 8)
+    assert run(LARGE + script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache", **setting) == str([True] * 8)
 
 
 def test_models_and_panels_pickle_between_processes(tmp_path):

@@ -38,7 +38,8 @@ def object_code(function: Callable[..., Any], *processors: tuple[str, str]) -> l
     for cpu, features in processors:
         module = llvm.parse_assembly(entry)
         module.link_in(llvm.parse_assembly(kernel))
-        machine = target.create_target_machine(cpu, features, opt=3, reloc="pic", codemodel="small", jit=True)
+        # The loader may put code and constants gigabytes apart, which the small code model cannot span.
+        machine = target.create_target_machine(cpu, features, opt=3, codemodel="jitdefault", jit=True)
         objects.append(machine.emit_object(module))
     return objects
 
@@ -83,7 +84,8 @@ class _Entry:
         return self.builder.icmp_signed("==", value, value.type(constant))
 
     def fail(self, error: str, message: str) -> None:
-        self.python.err_set_string(f"PyExc_{error}", message)
+        """``error`` is a symbol that ``objects.link`` defines."""
+        self.python.err_set_string(error, message)
         self.builder.ret(_POINTER(None))
 
     def release(self) -> None:

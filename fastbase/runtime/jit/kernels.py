@@ -64,7 +64,7 @@ class Kernel:
     def load(self) -> Entry:
         with loading:
             if self._entry is None:
-                if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+                if objects.switched_on("NUMBA_DISABLE_JIT"):
                     self._entry = lambda args: self.function(*args)
                 else:
                     digest, shipped = digest_of(self.function), partial(objects.shipped, self.name)

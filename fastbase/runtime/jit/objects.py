@@ -72,10 +72,17 @@ def shipped(kernel: str, cpu: str, folder: Any = SHIPPED) -> ObjectFile:
     return ObjectFile(folder / cpu / f"{kernel}.o", f"{architecture()} {cpu} {EXTENSION_SUFFIXES[0]}")
 
 
+def switched_on(variable: str) -> bool:
+    """As Numba reads it."""
+    with suppress(KeyError, ValueError):
+        return bool(int(os.environ[variable]))
+    return False
+
+
 @cache
 def fitting_cpus() -> list[str]:
     """Those of ``CPUS`` whose code this process can run, and that the user's settings for Numba allow."""
-    if os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0" or {"NUMBA_OPT", "NUMBA_CPU_FEATURES"} & set(os.environ):
+    if switched_on("NUMBA_BOUNDSCHECK") or {"NUMBA_OPT", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX"} & set(os.environ):
         return []
     present = set()
     with suppress(RuntimeError):  # On some systems LLVM cannot tell.
@@ -105,5 +112,7 @@ def _linker() -> Any:
 def link(code: bytes) -> Entry:
     """Raises ``RuntimeError`` if the code calls a function that this process lacks."""
     library = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("entry")
+    for error in (IndexError, RuntimeError, TypeError):
+        library.import_symbol(error.__name__, id(error))
     _linked.append(linked := library.link(_linker(), os.urandom(8).hex()))
     return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(linked["entry"])

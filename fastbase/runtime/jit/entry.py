@@ -38,7 +38,7 @@ def object_code(function: Callable[..., Any], *processors: tuple[str, str]) -> l
     for cpu, features in processors:
         module = llvm.parse_assembly(entry)
         module.link_in(llvm.parse_assembly(kernel))
-        # The loader may put code and constants gigabytes apart, which the small code model cannot span.
+        # The older linker may put code and constants gigabytes apart, which the small code model cannot span.
         machine = target.create_target_machine(cpu, features, opt=3, codemodel="jitdefault", jit=True)
         objects.append(machine.emit_object(module))
     return objects

@@ -106,7 +106,8 @@ def cached(kernel: str, target: str) -> list[ObjectFile]:
 
 @cache
 def _linker() -> Any:
-    return _llvm().create_lljit_compiler(suppress_errors=True)
+    # The older linker can put the sections of an object too far apart for ARM. Windows has no other.
+    return _llvm().create_lljit_compiler(use_jit_link=sys.platform != "win32", suppress_errors=True)
 
 
 def link(code: bytes) -> Entry:

@@ -1,15 +1,18 @@
 """Every job of fastbase's that is timed, by name. Each builds its input and returns the call to time."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import fastbase as fb
 
 from . import workloads as w
-from .workloads import DAILY, MONTHLY, SMALL, YEAR, Job, Workload
+from .workloads import DAILY, FIVE_MILLION, MONTHLY, SMALL, YEAR, Job, Workload
 
 Case = Callable[[float], Job]
 """From a share of the full size."""
@@ -49,12 +52,36 @@ def _auto_with_events(by_series: bool) -> Case:
     return build
 
 
-def _scoring(function: Callable, change: Callable = lambda rows: rows) -> Case:
+def _scoring(function: Callable, change: Callable = lambda rows: rows, n_windows: int = 5) -> Case:
     def build(share: float) -> Job:
         data = DAILY.scaled(share).frame()
-        return partial(function, change(fb.backtest(data, DAILY.h, n_windows=5)), data)
+        return partial(function, change(fb.backtest(data, DAILY.h, n_windows=n_windows)), data)
 
     return build
+
+
+def _adding_up(build: Callable[[float], pd.DataFrame], to: str) -> Case:
+    return lambda share: partial(fb.aggregate, build(share), to=to)
+
+
+def _command(share: float) -> Job:
+    folder = tempfile.TemporaryDirectory()
+    path = w.write_csv(FIVE_MILLION.scaled(share).frame(), Path(folder.name))
+
+    def forecast() -> bytes:
+        w.forecast_command(path, output := Path(folder.name, "forecasts.parquet"))
+        return output.read_bytes()
+
+    return forecast
+
+
+def _own_model(share: float) -> Job:
+    return partial(fb.forecast, YEAR.scaled(share).frame(), YEAR.h, fb.model(lambda y, h: np.full(h, y[-7:].mean())))
+
+
+def _own_metric(share: float) -> Job:
+    cost = fb.metric(lambda actual, forecast: max(3 * (actual - forecast), forecast - actual))
+    return partial(fb.leaderboard, YEAR.scaled(share).frame(), YEAR.h, metrics=cost)
 
 
 SHAPES: dict[str, Case] = {
@@ -88,6 +115,7 @@ SHAPES: dict[str, Case] = {
     "`compare` of one model of it": _scoring(fb.compare, w.user_backtest),
 }
 
+HOURS = Workload(2, 17_520, "h", 24, 24)
 MODELS = [
     fb.LinearTrend(), fb.SeasonalAverage(window_size=4), fb.SeasonalTrend(), fb.WindowMedian(), fb.SES(),
     fb.SeasonalSES(), fb.Naive2(), fb.Theta(), fb.Auto(),
@@ -101,14 +129,28 @@ CASES: dict[str, Case] = {
     "small": forecasting(SMALL),
     "fitted": calling("fitted", YEAR),
     "textbook": forecasting(DAILY, level=[80, 95], intervals="textbook"),
+    "textbook, monthly": forecasting(MONTHLY, level=[80, 95], intervals="textbook"),
+    "calibrated, monthly": forecasting(MONTHLY, level=[80, 95]),
     "calibrated": forecasting(YEAR, models=fb.Naive(), level=95, intervals="calibrated"),
     "quantiles of totals": forecasting(replace(YEAR, intermittent=True), quantiles=[0.5, 0.95], cumulative=True),
     "quantile scores": calling("leaderboard", YEAR, YEAR.h, metrics=["sql", "wql"]),
     "ETS": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ETS()),
-    "ETS with intervals, hourly": forecasting(Workload(2, 17_520, "h", 24, 24), models=fb.ETS(), level=80),
+    "ETS, hourly": forecasting(HOURS, models=fb.ETS()),
+    "ETS with intervals, hourly": forecasting(HOURS, models=fb.ETS(), level=80),
     "ARIMA": lambda share: partial(fb.forecast, MONTHLY.scaled(share / 10).frame(), MONTHLY.h, fb.ARIMA()),
     "PooledLinear": lambda share: partial(fb.forecast, DAILY.scaled(share).frame(), DAILY.h, fb.PooledLinear()),
     "Auto, 730 days": forecasting(replace(DAILY, length=730), models=fb.Auto()),
+    "Auto with intervals": forecasting(DAILY, models=fb.Auto(), level=[80, 95]),
+    "compare, 1 window": _scoring(fb.compare, w.user_backtest, 1),
+    "compare, 3 windows": _scoring(fb.compare, w.user_backtest, 3),
+    "aggregate, stamped lines": _adding_up(w.invoice_lines, "D"),
+    "aggregate, lines stamped as text": _adding_up(lambda share: w.text_stamps(w.invoice_lines(share)), "D"),
+    "aggregate, shuffled rows": _adding_up(lambda share: w.shuffled(DAILY.scaled(share).frame()), "W"),
+    "the command, on a CSV file": _command,
+    "a new process, Naive": lambda share: partial(w.new_process, w.FIRST_NAIVE),
+    "a new process, Auto with intervals": lambda share: partial(w.new_process, w.FIRST_AUTO),
+    "a user's model": _own_model,
+    "a user's metric": _own_metric,
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
     "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),
     **{model.name: forecasting(YEAR, models=model) for model in MODELS},

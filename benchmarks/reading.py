@@ -10,7 +10,7 @@ import fastbase as fb
 
 from .growth import Table
 from .timing import Stopwatch
-from .workloads import DAILY, FIVE_MILLION, Job, invoice_lines, shuffled, text_stamps, write_csv
+from .workloads import DAILY, FIVE_MILLION, Job, forecast_command, invoice_lines, shuffled, text_stamps, write_csv
 
 
 def reading(watch: Stopwatch) -> Table:
@@ -21,14 +21,12 @@ def reading(watch: Stopwatch) -> Table:
             "Ratio": f"{seconds / others:.1f}×",
         }  # fmt: skip
 
-    def python(*arguments: str) -> Job:
-        return partial(subprocess.run, [sys.executable, *arguments], check=True)
-
     lines, data = invoice_lines(watch.share), DAILY.scaled(watch.share).frame()
     mixed = shuffled(data)
     with tempfile.TemporaryDirectory() as folder:
         path = write_csv(FIVE_MILLION.scaled(watch.share).frame(), Path(folder))
-        command = python("-m", "fastbase", "forecast", path, "--h", "28", "-o", f"{folder}/forecasts.parquet")
+        command = partial(forecast_command, path, Path(folder, "forecasts.parquet"))
+        read = partial(subprocess.check_call, [sys.executable, "-c", f"import pyarrow.csv as c; c.read_csv({path!r})"])
         return [
             beside(
                 "`aggregate` of 2 million lines, stamped as text", partial(fb.aggregate, text_stamps(lines), to="D"),
@@ -41,6 +39,6 @@ def reading(watch: Stopwatch) -> Table:
             beside("`split` of the daily frame", partial(fb.split, data, DAILY.h), "a copy of it", data.copy),
             beside(
                 "`fastbase forecast` on a CSV file of 5 million rows", command,
-                "a process that reads it with PyArrow", python("-c", f"import pyarrow.csv as c; c.read_csv({path!r})"),
+                "a process that reads it with PyArrow", read,
             ),
         ]  # fmt: skip

@@ -145,6 +145,10 @@ def write_csv(data: pd.DataFrame, folder: Path) -> str:
     return path
 
 
+def forecast_command(path: str, output: Path) -> None:
+    subprocess.run([sys.executable, "-m", "fastbase", "forecast", path, "--h", "28", "-o", output], check=True)
+
+
 def user_backtest(rows: pd.DataFrame) -> pd.DataFrame:
     """One model's column of a backtest, as a user would bring it."""
     noise = np.random.default_rng(0).normal(size=len(rows))

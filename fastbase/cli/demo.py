@@ -33,25 +33,18 @@ def synthetic_panel(series: int) -> pd.DataFrame:
     )
 
 
-def _timed(panel: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, float, float]:
-    start = perf_counter()
-    board = fb.leaderboard(panel, H, n_windows=WINDOWS)
-    between = perf_counter()
-    forecasts = fb.forecast(panel, H)
-    return board, forecasts, between - start, perf_counter() - between
-
-
 def demo() -> int:
     say(f"A synthetic panel of daily sales: {SERIES:,} series of {DAYS} days, {SERIES * DAYS:,} rows.")
-    say("The first run compiles its kernels; later runs load them from a cache.")
     sys.stdout.flush()
-    # A tiny run compiles the kernels that the large one uses, and no others.
-    compiling = sum(_timed(synthetic_panel(10))[2:])
-    board, forecasts, ranking, forecasting = _timed(synthetic_panel(SERIES))
-    say("", f"Leaderboard, best first, over {WINDOWS} backtest windows of {H} days:", *table(board))
-    say("", f"The first of {len(forecasts):,} forecast rows:", *table(forecasts.head()))
-    say("", "Time taken:", f"  leaderboard  {ranking:6.3f} s", f"  forecast     {forecasting:6.3f} s")
-    say(f"Apart from that, {compiling:.1f} s went on compiling kernels or loading them.")
+    panel = synthetic_panel(SERIES)
+    models = [fb.HistoricAverage(), fb.Naive(), fb.SeasonalNaive(), fb.WindowAverage(), fb.Drift(), fb.Auto()]
+    start = perf_counter()
+    board = fb.leaderboard(panel, H, models, n_windows=WINDOWS).drop(columns="mase_skipped")
+    between = perf_counter()
+    forecasts = fb.forecast(panel, H, fb.Auto(), level=80)
+    ranking, forecasting = between - start, perf_counter() - between
+    say("", f"Leaderboard, best first, over {WINDOWS} backtest windows of {H} days, in {ranking:.2f} s:", *table(board))
+    say("", f"Auto with an 80% interval, {len(forecasts):,} rows in {forecasting:.2f} s:", *table(forecasts.head(7)))
     return 0
 
 

@@ -105,7 +105,7 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
     evaluate = command("evaluate", "score your own forecasts", "PREDICTIONS [DATA]")
     aggregate = command("aggregate", "add rows up into periods, or over series", "DATA")
     command("demo", "rank and forecast 10,000 synthetic series")
-    command("warmup", "compile everything now, so that no later run has to")
+    command("warmup", "compile any kernel that was not shipped for this machine")
 
     for each in (compare, evaluate):
         each.add_argument(

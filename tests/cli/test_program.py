@@ -198,9 +198,9 @@ def test_demo_needs_no_extra():
         out, err = process.communicate()
     assert (process.returncode, err) == (0, "")
     assert "synthetic panel of daily sales: 10,000 series" in out
-    assert re.search(r"mase .*\nSeasonalNaive +1\.0", out)
+    assert re.search(r"mase .*\nAuto +0\.\d+ .*\nSeasonalNaive +1\.0", out)
     assert "item_00000" in out
-    assert re.search(r"leaderboard +\d+\.\d+ s\n.*\n.*compiling", out)
+    assert re.search(r"280,000 rows in \d+\.\d+ s:\n.*Auto +Auto-lo-80 +Auto-hi-80\n", out)
 
 
 def test_the_demos_panel_is_seeded():

@@ -78,14 +78,20 @@ def arrays(watch: Stopwatch) -> Iterator[Race]:
     grouped = [GroupedArray(array.ravel(), bounds, num_threads=n) for n in (1, 2)]
     rivals = {
         "bottleneck": (1.3, [partial(bottleneck.move_mean, array, 28)]),
-        "coreforecast": (None, [partial(RollingMean(0, 28).transform, each) for each in grouped]),
+        "coreforecast": (1, [partial(RollingMean(0, 28).transform, each) for each in grouped]),
         "numbagg": (None, [partial(numbagg.move_mean, array, window=28)]),
     }
+
+    def same(ours: np.ndarray, theirs: np.ndarray) -> None:
+        assert_allclose(ours.ravel(), theirs.ravel())
+
     for peer, (target, jobs) in rivals.items():
-        yield watch.race(
-            "`rolling_mean`, daily array, window 28", peer, target, partial(fb.rolling_mean, array, 28), jobs,
-            lambda ours, theirs: assert_allclose(ours.ravel(), theirs.ravel()),
-        )  # fmt: skip
+        ours = partial(fb.rolling_mean, array, 28)
+        yield watch.race("`rolling_mean`, daily array, window 28", peer, target, ours, jobs, same)
+    yield watch.race(
+        "`rolling_mean`, daily array, window 365", "coreforecast", None, partial(fb.rolling_mean, array, 365),
+        [partial(RollingMean(0, 365).transform, each) for each in grouped], same,
+    )  # fmt: skip
     yield watch.race(
         "`HistoricAverage`, daily array", "NumPy's `sum`", 1.2, partial(fb.HistoricAverage().forecast, array, DAILY.h),
         [array.sum, partial(array.sum, axis=1)],

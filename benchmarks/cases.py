@@ -1,5 +1,7 @@
 """Every job of fastbase's that is timed, by name. Each builds its input and returns the call to time."""
 
+import atexit
+import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -65,11 +67,11 @@ def _adding_up(build: Callable[[float], pd.DataFrame], to: str) -> Case:
 
 
 def _command(share: float) -> Job:
-    folder = tempfile.TemporaryDirectory()
-    path = w.write_csv(FIVE_MILLION.scaled(share).frame(), Path(folder.name))
+    atexit.register(shutil.rmtree, folder := Path(tempfile.mkdtemp()))
+    path = w.write_csv(FIVE_MILLION.scaled(share).frame(), folder)
 
     def forecast() -> bytes:
-        w.forecast_command(path, output := Path(folder.name, "forecasts.parquet"))
+        w.forecast_command(path, output := folder / "forecasts.parquet")
         return output.read_bytes()
 
     return forecast
@@ -146,6 +148,10 @@ CASES: dict[str, Case] = {
     "aggregate, stamped lines": _adding_up(w.invoice_lines, "D"),
     "aggregate, lines stamped as text": _adding_up(lambda share: w.text_stamps(w.invoice_lines(share)), "D"),
     "aggregate, shuffled rows": _adding_up(lambda share: w.shuffled(DAILY.scaled(share).frame()), "W"),
+    "aggregate, four levels": lambda share: partial(
+        fb.aggregate, w.two_keys(DAILY.scaled(share).frame()), by=[[], ["store"], ["sku"], ["sku", "store"]]
+    ),
+    "Polars, long ids": forecasting(DAILY, lambda data: _polars(data.assign(unique_id="a long " + data["unique_id"]))),
     "the command, on a CSV file": _command,
     "a new process, Naive": lambda share: partial(w.new_process, w.FIRST_NAIVE),
     "a new process, Auto with intervals": lambda share: partial(w.new_process, w.FIRST_AUTO),

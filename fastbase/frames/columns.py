@@ -52,11 +52,14 @@ def repeat(values: pd.Series, counts: Ints) -> pd.Series:
     """``np.repeat`` for a column: row ``i`` appears ``counts[i]`` times."""
     array = arrow.chunked(values)
     dtype: Any = values.dtype
+    repeated: Any
     if isinstance(dtype, np.dtype):
         plain = values.to_numpy()
         # A broadcast copies objects nearly twice as fast as a repeat does.
         even = plain.dtype == object and all_equal(counts)
         repeated = np.broadcast_to(plain[:, None], (len(plain), counts[0])).flatten() if even else plain.repeat(counts)
+    elif isinstance(dtype, pd.CategoricalDtype):
+        repeated = pd.Categorical.from_codes(values.cat.codes.to_numpy().repeat(counts), dtype=dtype, validate=False)
     elif array is not None and str(array.type) == "large_string" and len(array) and not array.null_count:
         repeated = dtype.__from_arrow__(repeat_strings(array, counts))
     else:

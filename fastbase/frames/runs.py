@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..runtime import threads
 from ..runtime.errors import DataError
-from ..runtime.jit import Bytes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, put_word, word
+from ..runtime.jit import Bytes, Codes, Ints, OutBytes, OutFlags, OutInts, inline, kernel, put_word, word
 from ..runtime.sums import offsets_of
 from . import arrow
 
@@ -83,6 +83,8 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
         here, there = ([each and each.address for each in part.buffers()[2:]] for part in (now, before))
         if here != there:
             differs |= a.view(np.int32)[::4] > 12
+        if np.count_nonzero(differs) * 4 >= len(differs):
+            _compare_texts(now, before, differs)
         if np.count_nonzero(differs) * 4 < len(differs):
             return differs
         now, before, kind = now.cast(pa.large_string()), before.cast(pa.large_string()), "large_string"
@@ -97,6 +99,32 @@ def _arrow_differs(array: Any, begin: int, end: int, lag: int) -> np.ndarray:
             return np.ones(end - begin, dtype=bool)
         now, before = now.indices, before.indices
     return np.asarray(pc.not_equal(now, before))
+
+
+def _compare_texts(now: Any, before: Any, differs: np.ndarray) -> None:
+    """Clear the flags of equal long strings where they lie, as far as the rows go through their buffers in order."""
+    views = [np.require(arrow.buffer(each, np.int32, width=4), None, ["A"]) for each in (now, before)]
+    texts = [[np.frombuffer(text or b"", np.uint8) for text in each.buffers()[2:]] for each in (now, before)]
+    row = here = there = 0
+    for _ in range(len(texts[0]) + len(texts[1]) if all(texts) else 0):
+        row = _clear_equal_views(*views, row, here, texts[0][here], there, texts[1][there], differs)
+        if row == len(differs):
+            break
+        here, there = (each[4 * row + 2] for each in views)
+
+
+@kernel
+def _clear_equal_views(
+    views: Codes, old: Codes, begin: int, here: int, text: Bytes, there: int, old_text: Bytes, differs: OutFlags
+) -> int:
+    """Returns the first row in other buffers. The view of a long string is its length, prefix, buffer and offset."""
+    for row in range(begin, len(differs)):
+        a, b = views[np.uint64(4 * row) :], old[np.uint64(4 * row) :]
+        if a[0] == b[0] > 12:
+            if a[2] != here or b[2] != there:
+                return row
+            differs[row] = _unequal(text, a[3], old_text, b[3], a[0])
+    return len(differs)
 
 
 def repeat_strings(array: Any, counts: Ints) -> Any:

@@ -63,8 +63,8 @@ def scatter(
     """The cell of a row is its series' start plus its slot. ``slots`` gets some rows, and their series.
 
     Each column has an ``out``, whose first row gets the values. ``ADD`` and ``LAST`` count the values in a second
-    row, and NaN in a third. ``LAST`` goes by the ``ticks``, and then by the order of rows. With a ``piece``, only
-    those rows are written.
+    row and NaN in a third, if it has those. ``LAST`` goes by the ``ticks``, and then by the order of rows.
+    With a ``piece``, only those rows are written.
     """
     latest = np.full((len(outs), outs[0].shape[1] * (rule == LAST)), NULL)
 
@@ -93,7 +93,9 @@ def _scatter(
 ) -> None:
     for i in range(len(series) if rule == PUT else 0):
         out[0, np.uint64(starts[np.uint32(series[i])] + slots[i])] = values[i]
-    for i in range(len(series) if rule != PUT else 0):
+    for i in range(len(series) if rule == ADD and len(out) == 1 else 0):
+        out[0, np.uint64(starts[np.uint32(series[i])] + slots[i])] += values[i]
+    for i in range(len(series) if rule != PUT and len(out) > 1 else 0):
         cell = np.uint64(starts[np.uint32(series[i])] + slots[i])
         if values[i] != values[i]:
             out[2, cell] += 1

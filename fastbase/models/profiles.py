@@ -68,8 +68,8 @@ def _adjust(
 
 
 def profile_scratch(longest: int) -> int:
-    """What ``profile_indices`` needs: the series three times, and four cycles, of which it holds at least two."""
-    return 5 * longest
+    """What ``profile_indices`` needs: the series three times and a cycle."""
+    return 4 * longest
 
 
 @inline
@@ -96,11 +96,11 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
         return UNADJUSTED
     for t in range(n):
         observed += y[t] == y[t]
-    indices, means = work[:m], work[3 * m : 3 * m + n]
-    roll(y, m, max(3 * m * observed // (4 * n), 1), means, work)
+    indices, means = work[:m], work[m : m + n]
+    roll(y, m, max(3 * m * observed // (4 * n), 1), means, work[m + n :])
     # An even season has no middle period, so two neighbouring means share one.
     middle, earlier, later = y[half : n - half], means[2 * half - 1 + m % 2 :], means[2 * half :]
-    values, bases = work[3 * m + n :][: len(middle)], work[3 * m + 2 * n :][: len(middle)]
+    values, bases = work[m + n :][: len(middle)], work[m + 2 * n :][: len(middle)]
     for t in range(len(middle)):
         trend = (earlier[t] + later[t]) / 2
         value, base = (middle[t], trend) if kind == MULTIPLIED else (middle[t] - trend, 1.0)

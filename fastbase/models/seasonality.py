@@ -15,8 +15,8 @@ _MANY_LAGS = 600
 
 
 def scratch_size(longest: int) -> int:
-    """What ``classical_indices`` needs: the series twice, and three cycles, of which it holds at least two."""
-    return 4 * longest
+    """What ``classical_indices`` needs: the series twice and a cycle, of which it holds at least three."""
+    return 3 * longest
 
 
 def scratch_size_with_test(longest: int, m: int) -> int:
@@ -46,11 +46,10 @@ def classical_indices(y: Floats, m: int, kind: int, least: int, work: OutFloats)
 
     An average needs ``least`` observations. Says whether the gaps have left every season one.
     """
-    indices, means, half = work[:m], work[3 * m : 3 * m + len(y)], m // 2
-    roll(y, m, least, means, work)
+    indices, means, ratios, half = work[:m], work[m : m + len(y)], work[m + len(y) :], m // 2
+    roll(y, m, least, means, ratios)
     # An even season has no middle period, so two neighbouring means share one.
     middle, earlier, later = y[half : len(y) - half], means[2 * half - 1 + m % 2 :], means[2 * half :]
-    ratios = work[3 * m + len(y) :]
     for t in range(len(middle)):
         ratios[t] = without_season(middle[t], (earlier[t] + later[t]) / 2, kind)
     for j in range(m):

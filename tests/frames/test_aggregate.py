@@ -108,6 +108,17 @@ def test_stacked_groupings_are_a_panel():
     assert len(fb.forecast(totals, 1, fb.Naive(), id_col=["grouping", "store", "item"])) == 7
 
 
+@pytest.mark.parametrize("options", [{}, {"how": "mean"}, {"how": "last"}, {"to": "W"}, {"to": "W", "how": "mean"}])
+def test_each_stacked_grouping_is_what_it_is_alone(options):
+    data = sales().assign(line=lambda rows: rows["item"] % 2).sample(frac=0.9, random_state=0)
+    levels = [["line"], [], ["store", "line"], ["item", "store"], ["store"]]
+    options |= {"partial": "keep", **KEYS}
+    stacked = fb.aggregate(data, by=levels, **options)
+    for by in levels:
+        own = stacked.loc[stacked["grouping"] == ("/".join(by) or "total"), [*by, "ds", "y"]].reset_index(drop=True)
+        assert_frame_equal(own, fb.aggregate(data, by=by, **options), check_dtype=False)
+
+
 def test_any_column_may_be_kept_and_any_input_taken():
     data = panel(series=3, length=14).assign(region=lambda rows: rows["unique_id"].map({"s0": "n", "s1": "n"}))
     expected = data.groupby(["region", pd.Grouper(key="ds", freq="W")], dropna=False)["y"].sum().reset_index()

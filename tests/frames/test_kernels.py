@@ -5,6 +5,7 @@ from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from fastbase.frames import grouping, ranking, runs, scatter
@@ -66,6 +67,10 @@ def test_scatter(rng, monkeypatch, rule, order):
     ticks, values = rng.integers(0, 12, sizes.sum()), rng.choice([1.0, 2.0, 5.0, np.nan], sizes.sum())
     out, rows = np.zeros((3, 27)), [*zip(series.repeat(sizes), ticks, values, strict=True)]
     scatter.scatter(owners, np.arange(9) * 3, lambda some, _: ticks[some] // 4, [values], [out], rule, ticks)
+    if rule == scatter.ADD:
+        sums, numbers = np.zeros((1, 27)), [np.nan_to_num(values)]
+        scatter.scatter(owners, np.arange(9) * 3, lambda some, _: ticks[some] // 4, numbers, [sums], rule)
+        assert list(sums[0]) == list(out[0])
     for cell in range(27):
         own = [y for s, tick, y in sorted(rows, key=lambda row: row[1]) if 3 * s + tick // 4 == cell]
         seen = [y for y in own if y == y]
@@ -102,6 +107,19 @@ def test_flag_strings(rng):
     differs = np.zeros(150, dtype=bool)
     runs._flag_strings(*buffers(now, 3), *buffers(before, 0), differs)
     assert list(differs) == [a != b for a, b in zip(now, before, strict=True)]
+
+
+@pytest.mark.parametrize("lag", [1, 500])
+@pytest.mark.parametrize("gathered", [False, True])
+def test_long_string_views_are_compared_by_their_text(rng, lag, gathered):
+    names = ["short", "twelve bytes", *(f"a long name, {i} of them{'!' * (i % 3)}" for i in range(30))]
+    ids = rng.choice(names, 500).repeat(12) if lag == 1 else np.tile(rng.choice(names, 500), 12)
+    ids[rng.integers(0, 6000, 50)] = rng.choice(names, 50)
+    order = rng.permutation(6000) if gathered else np.arange(6000)
+    column = pl.Series(ids[order].tolist()).gather(order.argsort()).to_arrow(compat_level=pl.CompatLevel.newest())
+    assert len(column.buffers()) > 4
+    differs = runs.comparer(pd.Series(pd.arrays.ArrowExtensionArray(column)))(lag + 3, 6000, lag)
+    assert list(differs) == list(ids[lag + 3 :] != ids[3:-lag])
 
 
 def tally(rows):

@@ -19,6 +19,18 @@ def test_follows_pandas(seed, length, window, data):
     assert_allclose(fb.rolling_mean(array, window, min_count), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("window", [1, 7, 28, 255, 256, 257, 700])
+@pytest.mark.parametrize("min_count", [None, 1])
+def test_long_series_with_and_without_stretches_of_gaps(window, min_count):
+    rng = np.random.default_rng(window)
+    array = rng.normal(size=(40, 2200))
+    for row in array[1:]:
+        row[rng.integers(2200) :][: rng.choice([1, 30, 900])] = np.nan
+    array[2, :3] = array[3, 255] = array[4, -1] = np.inf
+    expected = pd.DataFrame(array.T).rolling(window, min_periods=min_count).mean().to_numpy().T
+    assert_allclose(fb.rolling_mean(array, window, min_count), expected, atol=1e-12)
+
+
 def test_a_spike_leaves_no_residue():
     assert_array_equal(fb.rolling_mean([1e17, 1, 2, 3, 4], 2)[2:], [1.5, 2.5, 3.5])
 

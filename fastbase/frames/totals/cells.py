@@ -38,6 +38,9 @@ class Cells:
         owners, width = Owners(keys, np.arange(len(keys), dtype=np.int32), offsets_of(sizes)), len(values) // 2
         return cls(owners, ticks, values[:width], values[width:])
 
+    def __len__(self) -> int:
+        return len(self.ticks)
+
     @property
     def keys(self) -> Keys:
         return self.owners.keys
@@ -76,19 +79,21 @@ class Cells:
             cells = starts[self.owners.of_rows()] + slots(self.ticks)
             numbers, examples = numbered(cells)
             cells, starts, size = cells[examples], 0 * starts, len(examples)
-        outs, rule = [np.zeros((3, size)) for _ in self.values], LAST if last else ADD
+        outs = [np.zeros((3 if self.counts is None else 1, size)) for _ in self.values]
         find = (lambda rows, _: slots(self.ticks[rows])) if cells is None else (lambda rows, _: numbers[rows])
-        scatter(self.owners, starts, find, self.values, outs, rule, self.ticks)
+        scatter(self.owners, starts, find, self.values, outs, LAST if last else ADD, self.ticks)
 
-        rows = outs[0][1] + outs[0][2]
-        rows[slice(width - 1, None, width) if cells is None else cells % width == width - 1] = 0
-        kept = np.flatnonzero(rows > 0)
-        values, cells = [each[0] for each in outs], kept if cells is None else cells[kept]
+        values = [each[0] for each in outs]
         if self.counts is None:
+            rows = np.add(outs[0][1], outs[0][2], out=outs[0][2])
             values += [*(each[1] for each in outs), np.sign(rows) if last else rows]
-        ticks, values = gathered(edges, cells - cells // width * width), [gathered(each, kept) for each in values]
+        values[-1][slice(width - 1, None, width) if cells is None else cells % width == width - 1] = 0
+        kept = np.flatnonzero(values[-1] > 0)
+        cells = kept if cells is None else cells[kept]
         sizes = np.diff(cells.searchsorted(np.arange(len(keys) + 1) * width))
-        return self.in_order(keys, sizes, ticks, values)
+        places = np.repeat(np.arange(len(keys)) * width, sizes)
+        ticks = gathered(edges, np.subtract(cells, places, out=places))
+        return self.in_order(keys, sizes, ticks, [gathered(each, kept) for each in values])
 
     def with_keys(self, columns: dict[Hashable, pd.Series]) -> Cells:
         return replace(self, owners=replace(self.owners, keys=Keys(columns, len(self.keys))))

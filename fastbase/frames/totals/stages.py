@@ -51,14 +51,20 @@ def cells_of(lines: Located, plan: Plan, warnings: Warnings) -> Cells:
     values = [finite_numbers(lines, name) for name in request.values]
     values = _single_periods(lines, values) if request.cumulative and request.to is not None else values
     values += [np.where(np.isnan(values[0]), np.nan, each) for each in values[1 : 1 + len(request.paired)]]
-    rows = Cells(lines.owners, lines.ticks, values)
-    cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
-    if request.is_forecast:
-        cells = whole_windows(rows, cells, plan, warnings)
+    cells = rows = Cells(lines.owners, lines.ticks, values)
+    totals: dict[tuple[Hashable, ...], Cells] = {}
+    if request.is_forecast or request.how == "last" or request.to is not None:
+        cells = rows.added_up([*request.keys, *request.cutoff], plan.edges, last=request.how == "last")
+        cells = whole_windows(rows, cells, plan, warnings) if request.is_forecast else cells
+        totals = {} if request.cutoff else {tuple(request.keys): cells}
+    # Each grouping is added up from the smallest that has all its columns.
+    for names in sorted(request.groupings, key=len, reverse=True):
+        if tuple(names) not in totals:
+            finer = [cells, *(each for more, each in totals.items() if set(names) <= set(more))]
+            totals[tuple(names)] = min(finer, key=len).added_up([*names, *request.cutoff], plan.edges)
     parts = []
     for number, names in enumerate(request.groupings):
-        done = names == request.keys and not request.cutoff
-        part = cells if done else cells.added_up([*names, *request.cutoff], plan.edges)
+        part = totals[tuple(names)]
         columns, size = part.keys.columns, len(part.keys)
         keys: dict[Hashable, pd.Series] = {None: pd.Series(np.full(size, number))}
         for name in request.kept:

@@ -125,6 +125,11 @@ def _mapped(mapping: Mapping[Any, Any], metadata: Metadata, ahead: int) -> pd.Da
         # A calendar of holidays fills in a year when it is asked for a date of it.
         for year in range(max(first - 1, 1), min(last + 2 + int(ahead * days / 365), last + 100, dt.MAXYEAR)):
             mapping.get(dt.date(year, 1, 1))
+    if any(isinstance(each, dt.date) for names in mapping.values() for each in several(names)):
+        raise DataError(
+            Text("In ", EVENTS, ", a mapping must give a name for each key, not a date."),
+            "Turn it round, from each date to its name.",
+        )
     rows = [
         (time, name)
         for time, names in mapping.items()

@@ -20,7 +20,7 @@ from ..runtime.sums import Sums
 from .columns import NotNumeric, as_floats, distinct_numbers
 from .keys import Keys
 from .locating import Located
-from .metadata import Metadata, TimeSummary, zeros_and_fractions
+from .metadata import Metadata, TimeSummary, kinds_of_values
 from .placement import Placed
 from .ranking import LARGE
 from .scatter import Slots, scatter
@@ -56,7 +56,7 @@ def read_grid(located: Located, schema: Schema) -> Grid | None:
         periods = Periods.of(schema, located.time_type, distinct)
         grid = _filled(located, periods, values)
         lookup = Lookup(lambda _: "", lambda: distinct)
-        grid.metadata.check_gaps(int(grid.absent.sum()), lookup, lambda: zeros_and_fractions(values))
+        grid.metadata.check_gaps(int(grid.absent.sum()), lookup, lambda: kinds_of_values(values))
         return grid
     except (GiveUp, DataError, NotNumeric):
         return None

@@ -25,8 +25,9 @@ _STRAYS, _FAR, _MOST_DAYS = 3, 10, 300
 """So few outer times stray beyond ten times the longest other gap, if that is a tenth of the span or so many days."""
 
 
-def zeros_and_fractions(values: Floats) -> Ints:
-    return np.array([np.count_nonzero(values == 0), np.count_nonzero(np.floor(values) < values)])
+def kinds_of_values(values: Floats) -> Ints:
+    """How many are zero, negative, and not whole."""
+    return np.array([np.count_nonzero(each) for each in (values == 0, values < 0, np.floor(values) < values)])
 
 
 @dataclass(frozen=True)
@@ -108,15 +109,17 @@ class Metadata:
         return int(np.sum(pairs.count * (self.calendar.periods(pairs.earlier, pairs.later)[0] - 1.0)))
 
     def check_gaps(self, absent: int, lookup: Lookup, values: Callable[[], Ints]) -> None:
-        """Refuse gaps that would silently change every forecast. ``values`` gives the ``zeros_and_fractions``."""
+        """Refuse gaps that would silently change every forecast. ``values`` gives the ``kinds_of_values``."""
         if self.schema.gaps == "zero" and self.rows:
             self._refuse_stray_dates(lookup)
         if self.schema.gaps_stated or absent < max(_MANY * (absent + self.rows), _SEVERAL):
             return
-        zeros, fractions = values()
-        if not zeros and (not fractions or absent >= _MANY_READINGS * (absent + self.rows)):
+        zeros, negatives, fractions = values()
+        # Where there are returns, a few periods add up to zero although those without a sale have no row.
+        few_zeros, share = zeros <= min(negatives, _MANY * absent), absent / (absent + self.rows)
+        if few_zeros and (not fractions or share >= _MANY_READINGS):
             raise DataError(
-                f"{absent / (absent + self.rows):.0%} of the periods have no row, and no value of "
+                f"{share:.0%} of the periods have no row, and {'hardly any' if zeros else 'no'} value of "
                 f"{self.schema.target_col!r} is zero, so the rows of zero may have been left out, as in sales.",
                 Text(
                     "If so, pass ", Argument("gaps", "zero"), ". If their values are unknown, pass ",

@@ -21,7 +21,7 @@ from .grid import Grid, read_grid
 from .grouping import Groups
 from .keys import Keys
 from .locating import locate
-from .metadata import Metadata, TimeSummary, zeros_and_fractions
+from .metadata import Metadata, TimeSummary, kinds_of_values
 from .placement import ABSENT, Placed, place, refuse_coarser_series
 from .rows import Rows, Source, read_rows, rows_of
 from .schema import Frame, ReadOptions, Schema, Table, column, has_column, series_as_frame
@@ -105,7 +105,7 @@ class Panel(Generic[Frame]):
         """The panel of these rows, which hold all its series."""
         metadata = Metadata.of(schema, TimeSummary.of(rows), rows.lookup)
         panel = cls.placed(rows, metadata, warnings)
-        metadata.check_gaps(metadata.absent(rows.differences), rows.lookup, partial(zeros_and_fractions, rows.values))
+        metadata.check_gaps(metadata.absent(rows.differences), rows.lookup, partial(kinds_of_values, rows.values))
         return panel.with_zeros_observed()
 
     def with_zeros_observed(self) -> Panel[Any]:

@@ -253,6 +253,11 @@ def test_other_kinds_are_told_what_is_taken(events):
         fb.forecast(past(sales(2)), H, events=events)
 
 
+def test_a_mapping_to_dates_is_told_to_turn_round():
+    with pytest.raises(fb.DataError, match="from each date to its name"):
+        fb.forecast(past(sales(2)), H, events={"Fair": [DAYS[0], DAYS[9]]})
+
+
 def test_past_events_alone_and_none_at_all_change_nothing_ahead():
     data = past(sales(2, factors=np.ones(400)))
     for events in (

@@ -25,11 +25,11 @@ def frames(watch: Stopwatch) -> Iterator[Race]:
         partial(peers.polars_forecast, each, h, MONTHLY.season) for each in (table, table.set_sorted("unique_id"))
     ]
     yield watch.race(
-        "`forecast`, monthly, on pandas 3", "Polars expressions", 6, on_pandas, expressions[:1],
+        "`forecast`, monthly, on pandas 3", "hand-written Polars", 6, on_pandas, expressions[:1],
         same_forecasts,
     )  # fmt: skip
     yield watch.race(
-        "`forecast`, monthly, on pandas 3", "Polars expressions with `set_sorted`", 6, on_pandas, expressions[1:],
+        "`forecast`, monthly, on pandas 3", "hand-written Polars with `set_sorted`", 6, on_pandas, expressions[1:],
         same_forecasts,
     )  # fmt: skip
     yield watch.race(

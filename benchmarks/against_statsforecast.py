@@ -125,8 +125,8 @@ def start_up(watch: Stopwatch) -> Iterator[Race]:
 
     for work, job in (
         ("New process to first result, `Naive`", partial(new_process, FIRST_NAIVE)),
-        ("The same, just installed", partial(just_installed, FIRST_NAIVE)),
-        ("The same, just installed, `Auto` with intervals", partial(just_installed, FIRST_AUTO)),
+        ("Just installed to first result, `Naive`", partial(just_installed, FIRST_NAIVE)),
+        ("Just installed to first result, `Auto` with intervals", partial(just_installed, FIRST_AUTO)),
     ):
         theirs = [partial(new_process, _THEIR_START)]
         yield watch.race(work, "statsforecast's `Naive`", 3.5, job, theirs, np.testing.assert_equal)

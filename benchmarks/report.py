@@ -12,15 +12,18 @@ from .measure import PACKAGES, SECTIONS
 from .pages import RESULTS, ROOT, markdown, rewrite
 from .timing import Race
 
-HEADLINE = (
-    "`forecast`, monthly",
-    "`forecast`, daily",
-    "`forecast`, daily, rows in order of date",
-    "`forecast` with 80% and 95% intervals, daily",
-    "`ETS`, M3 monthly",
-    "`leaderboard`, daily, 5 windows",
-    "`compare`, daily, 5 cutoffs",
-)
+HEADLINE = {
+    "`forecast`, monthly": "statsforecast",
+    "`forecast`, monthly, on pandas 3": "`set_sorted`",
+    "`forecast` with 80% and 95% intervals, daily": "statsforecast",
+    "`Auto`, daily": "statsforecast",
+    "`ETS`, M3 monthly": "augurs",
+    "`leaderboard`, daily, 5 windows": "statsforecast",
+    "`evaluate`, daily, 5 windows": "utilsforecast",
+    "`compare`, daily, 5 cutoffs": "statsforecast",
+    "Just installed to first result, `Auto` with intervals": "statsforecast",
+}
+"""The README's races: the work, and a part of the peer's name."""
 
 
 def duration(seconds: float) -> str:
@@ -86,7 +89,7 @@ def main() -> None:
         race for name in ("main", "intervals", "automatic", "totals", "frames", "arrays") for race in races[name]
     ]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
-    tables |= {name: race_table(races[name]) for name in ("models", "dask-peer") if name in races}
+    tables |= {name: race_table(races[name]) for name in ("start", "models", "dask-peer") if name in races}
     tables["peers"] = race_table(overall)
     everything = [race for each in races.values() for race in each]
     behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < 1.1]
@@ -95,7 +98,8 @@ def main() -> None:
         "machine": machine([each["versions"] for each in kept.values()]),
     }
     rewrite("docs/performance.md", tables)
-    rewrite("README.md", {"headline": race_table([race for race in overall if race.work in HEADLINE])})
+    picked = [race for work, peer in HEADLINE.items() for race in everything if race.work == work and peer in race.peer]
+    rewrite("README.md", {"headline": race_table(picked)})
     chart(overall, ROOT / "docs" / "images" / "performance.png")
 
 

@@ -44,7 +44,7 @@ from .runtime.errors import DataError, DataWarning
 from .runtime.jit import warmup
 from .runtime.threads import get_num_threads, set_num_threads
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "ADIDA",

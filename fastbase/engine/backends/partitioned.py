@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...frames.grouping import owners_of
 from ...frames.keys import id_hashes
-from ...frames.metadata import Metadata, TimeSummary, zeros_and_fractions
+from ...frames.metadata import Metadata, TimeSummary, kinds_of_values
 from ...frames.panel import Panel
 from ...frames.rows import Rows, read_rows
 from ...frames.schema import Schema, column
@@ -256,7 +256,7 @@ class ClusterBackend(Backend):
             lambda tick: max(each(lambda rows: rows.owner(tick))), lambda: np.unique(np.concatenate(each(Rows.times)))
         )
         metadata = Metadata.of(schema, summary, lookup)
-        values = partial(each, lambda rows: zeros_and_fractions(rows.values))
+        values = partial(each, lambda rows: kinds_of_values(rows.values))
         metadata.check_gaps(metadata.absent(summary.differences), lookup, lambda: np.sum(values(), axis=0))
         return metadata
 

@@ -16,11 +16,13 @@ class CompileKernels(BuildHookInterface):
         # Kept among the sources if possible, for Python started in the clone and for the next build.
         self.scratch = tempfile.TemporaryDirectory()
         folder = Path(self.root if os.access(self.root, os.W_OK) else self.scratch.name, SHIPPED)
-        if subprocess.run([sys.executable, "-m", "fastbase.runtime.jit.build", folder], cwd=self.root).returncode:
+        path = os.pathsep.join([self.root, *filter(None, [os.environ.get("PYTHONPATH")])])
+        command = [sys.executable, "-m", "fastbase.runtime.jit.build", folder]
+        if subprocess.run(command, cwd=self.root, env=os.environ | {"PYTHONPATH": path}).returncode:
             self.app.display_warning("The kernels could not be compiled now, so each will be on first use.")
         elif version != "editable":
             build_data["force_include"] |= {
-                str(path): f"{SHIPPED}/{path.parent.name}/{path.name}" for path in folder.glob("*/*.o")
+                str(file): f"{SHIPPED}/{file.parent.name}/{file.name}" for file in folder.glob("*/*.o")
             }
             build_data |= {"pure_python": False, "infer_tag": True}
 

@@ -15,7 +15,7 @@ from ..engine.origins import BacktestOrigins, Origin, last_scored, last_with_act
 from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Average, Evaluation, Weights, checked_metrics
 from ..engine.scoring.groups import by_columns
-from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before
+from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before, zeros_of_actuals
 from ..engine.scoring.ranks import Losses
 from ..engine.scoring.sources import Source, WeekLabel, with_week_label
 from ..frames.arrow import as_pandas
@@ -146,7 +146,8 @@ def evaluate(
         scaled metrics need.
     metrics
         Names from ``fastbase.metrics``, or what ``fastbase.metric`` returns. Default: ``mae``, ``rmse``, ``smape`` and,
-        with ``data``, ``mase``, and ``rmsse`` before it if a tenth of the history is zero.
+        with ``data``, ``mase``, and ``rmsse`` before it if a tenth of the history is zero. Without ``data``, ``rmse``
+        comes first if a tenth of the actuals are.
         If no model has a point forecast or a median: ``crps``, ``wql`` and, with ``data``, ``sql``.
     by
         Id columns, ``"cutoff"``, ``"step"``, the time, or any column of ``predictions``, ``data`` or ``events``.
@@ -201,7 +202,8 @@ def evaluate(
 
         wanted: object = metrics
         if wanted is None:
-            wanted = default_metrics(None if data is None else zeros_before(backend, plan), bool(columns.points))
+            zeros = zeros_of_actuals(backend, calendar) if data is None else zeros_before(backend, plan)
+            wanted = default_metrics(zeros, bool(columns.points), history=data is not None)
         evaluation = Evaluation.checked(backend, columns.by_model, wanted, weights, without_point=columns.without_point)
         columns = columns.only(evaluation.probabilities)
 

@@ -52,4 +52,6 @@ def warmup() -> int:
     start = perf_counter()
     count = fb.warmup()
     say(f"{count} kernels are ready, after {perf_counter() - start:.1f} s.")
+    if "numba" in sys.modules:
+        say("Some were not shipped for this machine and these settings, so Numba compiles and caches them.")
     return 0

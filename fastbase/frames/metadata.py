@@ -21,6 +21,7 @@ from .time.time_types import LARGEST, NULL, TimeType
 
 _MANY, _MANY_READINGS, _SEVERAL = 0.1, 0.25, 20
 """These shares of absent periods, in whole numbers and in others, and this many, are more than holidays and mishaps."""
+_VOIDED = 0.001
 _STRAYS, _FAR, _MOST_DAYS = 3, 10, 300
 """So few outer times stray beyond ten times the longest other gap, if that is a tenth of the span or so many days."""
 
@@ -115,8 +116,8 @@ class Metadata:
         if self.schema.gaps_stated or absent < max(_MANY * (absent + self.rows), _SEVERAL):
             return
         zeros, negatives, fractions = values()
-        # Where there are returns, a few periods add up to zero although those without a sale have no row.
-        few_zeros, share = zeros <= min(negatives, _MANY * absent), absent / (absent + self.rows)
+        # Returns and voided lines leave a few zeros, although the periods without a sale have no row.
+        few_zeros, share = zeros <= min(negatives + _VOIDED * absent, _MANY * absent), absent / (absent + self.rows)
         if few_zeros and (not fractions or share >= _MANY_READINGS):
             raise DataError(
                 f"{share:.0%} of the periods have no row, and {'hardly any' if zeros else 'no'} value of "

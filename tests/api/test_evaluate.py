@@ -265,6 +265,13 @@ def test_only_zeros_before_the_last_cutoff_choose_the_default_metrics(zeros, opt
     assert ("rmsse" in fb.leaderboard(data, 6, **options)) == ((seen == 0).mean() >= 0.1)
 
 
+def test_without_data_zero_does_not_win_on_slow_movers():
+    y = np.random.default_rng(0).poisson(0.3, 500)
+    rows = pd.DataFrame({"unique_id": "a", "ds": range(500), "y": y, "zero": 0.0, "mean": 0.3})
+    assert list(fb.evaluate(rows)["model"]) == ["mean", "zero"]
+    assert list(fb.evaluate(rows.assign(y=y + 1))) == ["model", "mae", "rmse", "smape", "n"]
+
+
 @pytest.mark.filterwarnings("ignore::fastbase.DataWarning")
 def test_a_series_that_is_not_scored_has_no_say_in_the_default_metrics():
     data = pd.DataFrame(

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+import fastbase as fb
 from fastbase.runtime.jit import Codes, Floats, OutFlags, OutMatrix, OutStrided, kernel
 from fastbase.runtime.jit.compiler import compile_kernel
 from fastbase.runtime.jit.kernels import kernels
@@ -37,6 +38,16 @@ def test_the_entry_passes_what_python_and_numba_do(compiled):
     np.testing.assert_equal(ours, numbas)
 
 
+@pytest.mark.parametrize(
+    "y",
+    [np.ones(99, np.dtype(float).newbyteorder().newbyteorder()), np.frombuffer(b" " + np.ones(99).tobytes(), offset=1)],
+    ids=["its byte order spelled out", "misaligned"],
+)
+def test_arrays_from_files_are_taken(y):
+    assert memoryview(y).format != "d"
+    assert fb.HistoricAverage().forecast(y, 1) == fb.rolling_mean(y, 7)[-1] == 1
+
+
 def read_only(array):
     array.flags.writeable = False
     return array
@@ -53,7 +64,6 @@ WRONG = {
     "dates": (0, np.zeros(3, "M8[s]")),
     "objects": (0, np.ones(3, object)),
     "swapped bytes": (0, np.ones(3, np.dtype(float).newbyteorder())),
-    "misaligned": (0, np.zeros(25, np.uint8)[1:].view(float)),
     "a stride": (0, np.ones(6)[::2]),
     "two axes": (0, np.ones((1, 3))),
     "wider integers": (1, np.int64([1, 2])),

@@ -9,11 +9,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ...frames.time.calendars import Calendar
 from ...models import history
 from ...models.forecast import refuse_clashes
 from ...runtime.arguments import choice
 from ...runtime.jit import Floats
-from ..backends.base import Backend
+from ..backends.base import Backend, Partition
 from ..learning import Plan
 from ..schedule import Chunk, Cost, Schedule
 from .evaluation import Average, Evaluation
@@ -54,10 +55,24 @@ def zeros_before(backend: Backend, plan: Plan, later: float = math.inf) -> float
     return share_of_zeros(backend.map(lambda part: count_zeros(plan(part))))
 
 
-def default_metrics(zeros: float | None, points: bool = True) -> list[str]:
-    """From the ``share_of_zeros`` of the data, if there is data, and whether any model has a point forecast."""
-    scaled, *others = ["mase", "mae", "rmse", "smape"] if points else ["sql", "crps", "wql"]
-    return others if zeros is None else ["rmsse"] * (points and zeros >= MANY_ZEROS) + [scaled, *others]
+def zeros_of_actuals(backend: Backend, calendar: Calendar | None) -> float:
+    """Their share in the predictions' own column."""
+
+    def count(partition: Partition) -> Floats:
+        actuals = partition.aligned(calendar).predictions.actuals
+        assert actuals is not None
+        return np.array([np.count_nonzero(actuals == 0), np.count_nonzero(actuals == actuals)])
+
+    return share_of_zeros(backend.map(count))
+
+
+def default_metrics(zeros: float, points: bool = True, history: bool = True) -> list[str]:
+    """From the ``share_of_zeros``, whether any model has a point forecast, and whether there is data for a scale."""
+    if not points:
+        return ["sql"] * history + ["crps", "wql"]
+    if not history:
+        return ["rmse", "mae", "smape"] if zeros >= MANY_ZEROS else ["mae", "rmse", "smape"]
+    return ["rmsse"] * (zeros >= MANY_ZEROS) + ["mase", "mae", "rmse", "smape"]
 
 
 def ranked(

@@ -22,7 +22,7 @@ def build(folder: Path) -> None:
     # Numba optimises for the first CPU of a group. The code is as good for the second, and that saves a third.
     groups = [["x86-64-v4"], ["x86-64-v3", "generic"]] if objects.architecture() == "x86_64" else [["generic"]]
     for path in folder.glob("*/*.o"):
-        if path.stem not in kernels:
+        if path.stem not in kernels or not any(path.parent.name in cpus for cpus in groups):
             path.unlink(missing_ok=True)
     workers, jobs = min(max(get_num_threads() // len(groups), 1), _MOST_WORKERS), []
     with ExitStack() as pools:

@@ -6,7 +6,9 @@ depends on no version of NumPy, and it lets Numba write the call, so it follows 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -26,7 +28,8 @@ _BUFFER = {
 """``Py_buffer``, which is part of Python's stable ABI."""
 _WRITABLE, _FORMAT, _LAYOUTS = 0x1, 0x4, {"A": 0x18, "C": 0x38}
 _LETTERS = {"float64": "d", "int64": "lq", "int32": "il", "uint8": "B", "bool": "?"}
-"""The format of an array that is misaligned or byte-swapped starts with a sign instead."""
+_NATIVE = "=<" if sys.byteorder == "little" else "=>"
+"""A format may spell out its byte order before its letter."""
 
 
 def object_code(function: Callable[..., Any], *processors: tuple[str, str]) -> list[bytes]:
@@ -83,6 +86,9 @@ class _Entry:
     def equal(self, value: Any, constant: int | None) -> Any:
         return self.builder.icmp_signed("==", value, value.type(constant))
 
+    def is_one_of(self, letter: Any, letters: str) -> Any:
+        return reduce(self.builder.or_, [self.equal(letter, ord(each)) for each in letters])
+
     def fail(self, error: str, message: str) -> None:
         """``error`` is a symbol that ``objects.link`` defines."""
         self.python.err_set_string(error, message)
@@ -120,8 +126,8 @@ class _Entry:
         wanted = _FORMAT | _LAYOUTS[kind.layout] | _WRITABLE * kind.mutable
         self.require(self.equal(self.call("PyObject_GetBuffer", _I32, given, buffer, _I32(wanted)), 0))
         field = {name: builder.load(cgutils.gep_inbounds(builder, buffer, 0, i)) for i, name in enumerate(_BUFFER)}
-        letter, letters = builder.load(field["format"]), _LETTERS[kind.dtype.name]
-        self.require(builder.or_(self.equal(letter, ord(letters[0])), self.equal(letter, ord(letters[-1]))))
+        skipped = builder.zext(self.is_one_of(builder.load(field["format"]), _NATIVE), _I64)
+        self.require(self.is_one_of(builder.load(builder.gep(field["format"], [skipped])), _LETTERS[kind.dtype.name]))
         self.require(builder.and_(self.equal(field["itemsize"], size), self.equal(field["ndim"], kind.ndim)))
 
         shape, strides = (

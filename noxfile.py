@@ -31,9 +31,9 @@ def check_shipped(session: nox.Session) -> None:
     session.run("python", "-c", "import sys, fastbase; fastbase.warmup(); assert 'numba' not in sys.modules")
 
 
-def run_tests(session: nox.Session, **env: str) -> None:
+def run_tests(session: nox.Session, *options: str, **env: str) -> None:
     session.run("fastbase", "warmup", env=env)
-    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", HANG, *session.posargs, env=env)
+    session.run("pytest", "-q", "-n", "auto", "--dist", "loadfile", HANG, *options, *session.posargs, env=env)
 
 
 @nox.session
@@ -42,7 +42,8 @@ def tests(session: nox.Session, pandas: int) -> None:
     """The tests, and the examples in docstrings, the README and the docs, on the shipped kernels."""
     install(session, "test", pandas=pandas)
     check_shipped(session)
-    run_tests(session)
+    # These two layers know no pandas.
+    run_tests(session, *(["--ignore=tests/runtime", "--ignore=tests/models"] if pandas == 2 else []))
 
 
 @nox.session(venv_backend="uv", reuse_venv=False)

@@ -18,9 +18,10 @@ PRELUDE = '''
 import numpy as np
 import fastbase as fb
 
-def roll():
-    """The call that is quickest to compile, checked."""
-    assert fb.rolling_mean([1.0, 3.0, 7.0], 2)[1:].tolist() == [2.0, 5.0]
+def scan():
+    """A kernel that is quick to compile, checked."""
+    from fastbase.runtime.scans import ValueCounts
+    assert ValueCounts.of(np.array([0.0, 3.0, np.nan])) == (2, 1, 0)
 
 def compilations(call):
     from numba.core.event import install_recorder

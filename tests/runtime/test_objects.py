@@ -12,14 +12,14 @@ from fastbase.runtime.jit import objects
 from fastbase.runtime.jit.digest import _ingredients
 from tests.runtime.processes import JIT, finish, installed, run, start
 
-COMPILED = "print(compilations(roll) > 0)"
-NEEDS_NUMBA = "import sys; roll(); print('numba' in sys.modules)"
+COMPILED = "print(compilations(scan) > 0)"
+NEEDS_NUMBA = "import sys; scan(); print('numba' in sys.modules)"
 DEFAULTS = dict.fromkeys(["NUMBA_BOUNDSCHECK", "NUMBA_CACHE_DIR", "NUMBA_CPU_NAME", "NUMBA_OPT"])
 BUILD = """
     if __name__ == "__main__":
         from pathlib import Path
         from fastbase.runtime.jit.build import build, kernels, objects
-        for name in [name for name in kernels if not name.endswith("_roll_rows")]:
+        for name in [name for name in kernels if not name.endswith("_count_kinds")]:
             del kernels[name]
         build(Path(objects.SHIPPED))
 """
@@ -84,8 +84,8 @@ def test_code_for_a_newer_cpu_does_not_run_in_the_place_of_an_older(site, tmp_pa
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("models/rolling.py", "least: int, out: OutMatrix", "least: float, out: OutMatrix"),
-        ("models/rolling.py", "< math.inf", "<= 1e308"),
+        ("runtime/jit/signatures.py", 'Array("float64")', 'Array("float64", layout="A")'),
+        ("runtime/scans.py", "== math.inf", "> 1e308"),
         ("runtime/jit/compiler.py", '"reassoc", "contract"', '"reassoc"'),
         ("runtime/jit/entry.py", "must have just", "must have"),
     ],
@@ -137,7 +137,7 @@ def warmed(tmp_path_factory):
         deadline = time.monotonic() + 60
         while len(list(pathlib.Path().glob("*.ready"))) < 4 and time.monotonic() < deadline:
             time.sleep(0.01)
-        print(compilations(roll) > 0)
+        print(compilations(scan) > 0)
     """
     processes = [start(script, folder, NUMBA_CACHE_DIR=folder / "cache", **JIT) for _ in range(4)]
     assert [finish(each) for each in processes] == ["True"] * 4
@@ -267,7 +267,7 @@ def test_a_private_name_that_numba_has_moved_costs_only_the_cache(tmp_path, move
         import sys, numba
         numba.njit(lambda: 1)()
         {moved}
-        roll()
+        scan()
         print("done")
     """
     assert run(script, tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache", **JIT) == "done"
@@ -291,7 +291,7 @@ def test_after_warmup_no_call_compiles(tmp_path):
             kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, fb.Model)]
             models = [kind(*needs.get(kind, [])) for kind in kinds]
             fb.evaluate(fb.backtest(data[::-1], 2, models, level=[80]), data, metrics=["mase", "smape", "msis"])
-            roll()
+            scan()
             for path in package.rglob("*.py"):
                 if b"@kernel" in path.read_bytes():
                     importlib.import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))

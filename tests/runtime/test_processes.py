@@ -52,11 +52,11 @@ def test_fork_while_another_thread_compiles(tmp_path):
         warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
         compiling = threading.Event()
         event.register("numba:compile", Begun())
-        threading.Thread(target=roll).start()
+        threading.Thread(target=scan).start()
         assert compiling.wait(60)
         if not os.fork():
             signal.alarm(60)
-            roll()
+            scan()
             assert fb.Naive().forecast([[1.0, 4.0]], 1) == 4
             os._exit(0)
         print(os.wait()[1])
@@ -143,7 +143,7 @@ def test_ctrl_c_stops_a_call_within_a_few_pieces_of_its_work(tmp_path):
         try:
             fb.leaderboard(data, 1, [Counted(season_length=1)], n_windows=90_000, metrics="mae")
         except KeyboardInterrupt:
-            roll()
+            scan()
             print(threading.active_count(), sum(batches) < 45_000)
     """
     process = start(script, tmp_path)

@@ -161,7 +161,7 @@ def automatic(watch: Stopwatch) -> Iterator[Race]:
     for model, rows, work, peer, target, jobs in (
         (fb.ETS(12), train, whole, "statsforecast's `AutoETS`", 500, [partial(peers.automatic, "AutoETS")]),
         (fb.ETS(12), train, whole, "augurs' `MSTL.ets`", None, peers.series_by_series(peers.augurs)),
-        (fb.ETS(12), tenth, part, "smooth's `ES`", None, peers.series_by_series(peers.smooth)[1:]),
+        (fb.ETS(12), train, whole, "smooth's `ES`", None, peers.series_by_series(peers.smooth)[1:]),
         (fb.ARIMA(12), tenth, part, "statsforecast's `AutoARIMA`", 2000, [partial(peers.automatic, "AutoARIMA")]),
     ):
         ours, theirs = partial(fb.forecast, rows, h, model), [partial(job, rows, h, 12) for job in jobs]

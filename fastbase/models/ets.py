@@ -100,12 +100,11 @@ class ETS(Careful):
 
 
 def _smooth(batch: Batch, out: OutMatrix, m: int, trend: int, shared_from: int = MAX_COUNT) -> None:
-    scratch = (
-        np.empty(_STATES),
-        np.empty((min(m, batch.longest + 1), _LANES)),
-        np.empty(batch.longest),
-        np.empty(profile_scratch(batch.longest)),
-    )
+    size = min(m, batch.longest + 1) * _LANES
+    # A vector that straddles two cache lines takes a third longer, so the lanes start at a multiple of 64 bytes.
+    lanes = (block := np.empty(size + _STATES + 7))[-block.ctypes.data % 64 // 8 :]
+    states, seasons = lanes[size:][:_STATES], lanes[:size].reshape(-1, _LANES)
+    scratch = states, seasons, np.empty(batch.longest), np.empty(profile_scratch(batch.longest))
     average_of_forms(batch, out, batch.lead, m, trend, shared_from, *scratch)
 
 

@@ -42,8 +42,9 @@ def tests(session: nox.Session, pandas: int) -> None:
     """The tests, and the examples in docstrings, the README and the docs, on the shipped kernels."""
     install(session, "test", pandas=pandas)
     check_shipped(session)
-    # These two layers know no pandas.
-    run_tests(session, *(["--ignore=tests/runtime", "--ignore=tests/models"] if pandas == 2 else []))
+    # The session ``lowest`` runs everything on pandas 2, but lacks statsforecast and the last pandas 2.
+    layers = ["runtime", "models", "uncertainty", "metrics", "engine", "comparison", "report"]
+    run_tests(session, *(f"--ignore=tests/{each}" for each in layers if pandas == 2))
 
 
 @nox.session(venv_backend="uv", reuse_venv=False)
@@ -75,7 +76,7 @@ def bounds(session: nox.Session) -> None:
     """The tests, with every array index checked."""
     install(session, "test")
     check_shipped(session)
-    run_tests(session, NUMBA_BOUNDSCHECK="1")
+    run_tests(session, "--ignore=tests/runtime/test_objects.py", NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session

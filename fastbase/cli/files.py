@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from .terminal import BadInput, listed
 
@@ -26,6 +27,20 @@ class File:
 
     def __str__(self) -> str:
         return "Standard input" if self.path == STANDARD else repr(self.path)
+
+
+_HIDDEN = (".", "_")
+"""How programs begin the names of what is no data, such as ``.ipynb_checkpoints``, our drafts and ``_SUCCESS``."""
+
+
+def data_files(folder: Path) -> list[Path]:
+    """The files at any depth of a folder, except those that are hidden or lie in a hidden subfolder."""
+    found = []
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(name.startswith(_HIDDEN) for name in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            found.append(path)
+    return found
 
 
 # Apostrophes before the sign count too, so that no two texts are ever written alike.

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.dataset
 
 from ..frames.arrow import chunked, without_views
-from .files import File, require, respelled
+from .files import File, data_files, require, respelled
 from .keys import read_times, serial_dates
 from .options import SERIAL
 from .terminal import BadInput
@@ -122,7 +122,8 @@ def _opened(path: Path) -> tuple[pa.dataset.Dataset, list[str]]:
     """The files, and the columns that only the names of their folders hold. Those stay text, as in a CSV file."""
     pa.array(pd.PeriodIndex([], freq="D").array)  # This tells Arrow of pandas' types, before a file has one.
     schemas = [each.physical_schema for each in pa.dataset.dataset(path, format="parquet").get_fragments()]
-    names = {each.name.partition("=")[0] for each in path.rglob("*=*") if each.is_dir()} if path.is_dir() else set()
+    subfolders = {name for file in data_files(path) for name in file.parent.relative_to(path).parts}
+    names = {name.partition("=")[0] for name in subfolders if "=" in name}
     keys = pa.schema(dict.fromkeys(sorted(names.difference(*(each.names for each in schemas))), pa.string()))
     if not all(each.equals(schemas[0]) for each in schemas):
         schemas = [pa.schema(map(_plain, each)) for each in schemas]

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from .delimited import read_csv
-from .files import STANDARD, File
+from .files import STANDARD, File, data_files
 from .keys import read_labels, read_times, workbook_dates
 from .numerals import is_text, read_numbers
 from .parquet import PARQUET, ParquetTable
@@ -91,7 +91,7 @@ def open_table(file: File, needed: Mapping[str, str], optional: Collection[str] 
     path, suffix = Path(file.path), Path(file.path).suffix.lower()
     if file.path != STANDARD and not path.exists():
         raise BadInput(f"There is no file {file}.")
-    inside = sorted(each for each in path.rglob("[!._]*") if each.is_file()) if path.is_dir() else []
+    inside = data_files(path) if path.is_dir() else []
     if inside and all(".csv" in map(str.lower, each.suffixes) for each in inside):
         return TextFolder([_text_table(replace(file, path=str(each)), needed, optional, others) for each in inside])
     if suffix in PARQUET or (file.path != STANDARD and path.is_dir()):

@@ -49,6 +49,16 @@ def test_a_workbook_with_dates_across_or_an_error_in_it(cli):
     assert "#DIV/0!" in cli("forecast a.xlsx --h 1").error()
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("hidden", [".ipynb_checkpoints", "2024/.draft-x1", "_temporary/0", ".old/region=west"])
+def test_hidden_subfolders_hold_no_data(cli, kind, hidden):
+    for subfolder in ("2024", hidden):
+        Path(".sales", subfolder).mkdir(parents=True, exist_ok=True)
+        getattr(frame([1, 2]), f"to_{kind}")(f".sales/{subfolder}/week.{kind}", index=False)
+    assert cli("aggregate .sales --by").frame()["y"].tolist() == [1, 2]
+    assert "no column 'region'" in cli("aggregate .sales --by region").error()
+
+
 @pytest.mark.parametrize("keys", ["unique_id", "ds", "unique_id, ds"])
 def test_a_folder_keeps_the_ids_in_its_names(cli, keys):
     duckdb.from_df(pd.concat([frame([1, 2], ids="007"), frame([3, 4], ids="7")])).create_view("sales", replace=True)

@@ -21,14 +21,15 @@ from .time.time_types import LARGEST, NULL, TimeType
 
 _MANY, _MANY_READINGS, _SEVERAL = 0.1, 0.25, 20
 """These shares of absent periods, in whole numbers and in others, and this many, are more than holidays and mishaps."""
-_VOIDED = 0.001
+_ABSENT_PER_ZERO = 10
+"""Returns and voided lines leave some zeros even where periods without a sale have no row, but far fewer than those."""
 _STRAYS, _FAR, _MOST_DAYS = 3, 10, 300
 """So few outer times stray beyond ten times the longest other gap, if that is a tenth of the span or so many days."""
 
 
 def kinds_of_values(values: Floats) -> Ints:
-    """How many are zero, negative, and not whole."""
-    return np.array([np.count_nonzero(each) for each in (values == 0, values < 0, np.floor(values) < values)])
+    """How many are zero, and how many are not whole."""
+    return np.array([np.count_nonzero(values == 0), np.count_nonzero(np.floor(values) < values)])
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,10 @@ class Metadata:
             self._refuse_stray_dates(lookup)
         if self.schema.gaps_stated or absent < max(_MANY * (absent + self.rows), _SEVERAL):
             return
-        zeros, negatives, fractions = values()
-        # Returns and voided lines leave a few zeros, although the periods without a sale have no row.
-        few_zeros, share = zeros <= min(negatives + _VOIDED * absent, _MANY * absent), absent / (absent + self.rows)
-        if few_zeros and (not fractions or share >= _MANY_READINGS):
+        zeros, fractions = values()
+        share = absent / (absent + self.rows)
+        many_are_absent = share >= (_MANY_READINGS if fractions else _MANY)
+        if many_are_absent and absent >= _ABSENT_PER_ZERO * zeros:
             raise DataError(
                 f"{share:.0%} of the periods have no row, and {'hardly any' if zeros else 'no'} value of "
                 f"{self.schema.target_col!r} is zero, so the rows of zero may have been left out, as in sales.",

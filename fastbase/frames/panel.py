@@ -76,7 +76,7 @@ class Panel(Generic[Frame]):
             By default it follows from the step: 24 hourly, 7 daily, 52 weekly, 12 monthly, 4 quarterly.
         gaps
             What an absent row means: ``"missing"`` (the default, with a warning), ``"zero"`` or ``"raise"``.
-            It must be stated if many are absent and no value is zero.
+            It must be stated if many are absent, and they far outnumber the zeros.
         date_format
             A ``strftime`` format for text dates, needed only where they are ambiguous or unusual.
         whole_series

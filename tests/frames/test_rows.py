@@ -246,9 +246,18 @@ def test_sales_without_their_zero_rows_are_asked_about(series, kind):
         assert fb.describe(few)["missing"].sum() > 0
     with pytest.raises(fb.DataError, match="gaps='zero'"):
         fb.describe(sales_lines(series, 2))
-    lines.iloc[:3, lines.columns.get_loc("y")] = [0, 0, 0] if series == 3000 else [0, -1, -2]
+
+
+@pytest.mark.filterwarnings("ignore::fastbase.DataWarning")
+@pytest.mark.parametrize(("series", "kind"), [(1, "pandas"), (3000, "pandas"), (9, "dask")])
+def test_voided_lines_do_not_hide_absent_zeros(series, kind):
+    lines = sales_lines(series, 1)
+    absent = fb.describe(lines, gaps="missing")["missing"].sum()
+    voided = lines.assign(y=lines["y"].mask(np.arange(len(lines)) < absent // 10, 0))
     with pytest.raises(fb.DataError, match=r"hardly any value.*gaps='zero'"):
-        fb.describe(as_kind(lines, kind))
+        fb.describe(as_kind(voided, kind))
+    with_real_zeros = lines.assign(y=lines["y"].mask(np.arange(len(lines)) <= absent // 10, 0))
+    assert fb.describe(with_real_zeros)["missing"].sum() == absent
 
 
 @pytest.mark.parametrize("typo", ["2026-02-03", "2025-08-02", "2014-03-01", "2204-01-01"])

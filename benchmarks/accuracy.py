@@ -93,7 +93,9 @@ def _shown(cell: object) -> object:
 def main() -> None:
     warnings.simplefilter("ignore", fb.DataWarning)
     tables = {
-        "published": published.over_the_best(),
+        "published-mase": published.standing_of_auto("mase"),
+        "published-wql": published.standing_of_auto("wql"),
+        "published-others": published.other_models(),
         "errors": errors(),
         "disturbed": odd_series(),
         "ets": against_auto_ets(),

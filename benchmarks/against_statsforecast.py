@@ -158,11 +158,12 @@ def automatic(watch: Stopwatch) -> Iterator[Race]:
 
     tenth, whole = train[train["unique_id"] % 10 == 0], "M3 monthly"
     part = "every tenth series of M3 monthly"
+    auto_arima = "statsforecast's `AutoARIMA`, which searches for its orders while ours are fixed"
     for model, rows, work, peer, target, jobs in (
         (fb.ETS(12), train, whole, "statsforecast's `AutoETS`", 500, [partial(peers.automatic, "AutoETS")]),
         (fb.ETS(12), train, whole, "augurs' `MSTL.ets`", None, peers.series_by_series(peers.augurs)),
         (fb.ETS(12), train, whole, "smooth's `ES`", None, peers.series_by_series(peers.smooth)[1:]),
-        (fb.ARIMA(12), tenth, part, "statsforecast's `AutoARIMA`", 2000, [partial(peers.automatic, "AutoARIMA")]),
+        (fb.ARIMA(12), tenth, part, auto_arima, 2000, [partial(peers.automatic, "AutoARIMA")]),
     ):
         ours, theirs = partial(fb.forecast, rows, h, model), [partial(job, rows, h, 12) for job in jobs]
         yield watch.race(f"`{model.name}`, {work}", peer, target, ours, theirs, as_accurate)

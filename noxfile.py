@@ -37,23 +37,29 @@ def run_tests(session: nox.Session, *options: str, **env: str) -> None:
 
 
 @nox.session
-@nox.parametrize("pandas", [3, 2])
-def tests(session: nox.Session, pandas: int) -> None:
+def tests(session: nox.Session) -> None:
     """The tests, and the examples in docstrings, the README and the docs, on the shipped kernels."""
-    install(session, "test", pandas=pandas)
+    install(session, "test")
     check_shipped(session)
-    # The session ``lowest`` runs everything on pandas 2, but lacks statsforecast and the last pandas 2.
+    run_tests(session)
+
+
+@nox.session
+def pandas2(session: nox.Session) -> None:
+    """Frames, calls, the command and the docs on the last pandas 2, beside statsforecast. ``lowest`` lacks both."""
+    install(session, "test", pandas=2)
+    check_shipped(session)
     layers = ["runtime", "models", "uncertainty", "metrics", "engine", "comparison", "report"]
-    run_tests(session, *(f"--ignore=tests/{each}" for each in layers if pandas == 2))
+    run_tests(session, *(f"--ignore=tests/{each}" for each in layers))
 
 
 @nox.session(venv_backend="uv", reuse_venv=False)
 def lowest(session: nox.Session) -> None:
-    """The same with each dependency at the lowest version that we declare, and kernels compiled on first use."""
+    """The tests with each dependency at the lowest version that we declare. Those in tests/runtime compile with it."""
     session.install(*bytecode(session), "--resolution=lowest-direct", "-e", f".[{EXTRAS}]")
     session.install(*bytecode(session), *dependency_groups(PROJECT, "test"))
     check_shipped(session)
-    run_tests(session, NUMBA_OPT="3")
+    run_tests(session)
 
 
 @nox.session
@@ -73,10 +79,11 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def bounds(session: nox.Session) -> None:
-    """The tests, with every array index checked."""
+    """The tests that reach kernels, with every array index checked."""
     install(session, "test")
     check_shipped(session)
-    run_tests(session, "--ignore=tests/runtime/test_objects.py", NUMBA_BOUNDSCHECK="1")
+    no_kernels_of_their_own = ["runtime/test_objects.py", "engine/backends", "api/test_types.py"]
+    run_tests(session, *(f"--ignore=tests/{each}" for each in no_kernels_of_their_own), NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session

@@ -1,14 +1,16 @@
 """What passes between Python and a kernel."""
 
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import fastbase as fb
-from fastbase.runtime.jit import Codes, Floats, OutFlags, OutMatrix, OutStrided, kernel
+from fastbase.runtime.jit import Codes, Floats, OutFlags, OutFloats, OutMatrix, OutStrided, kernel
 from fastbase.runtime.jit.compiler import compile_kernel
 from fastbase.runtime.jit.kernels import kernels
+from fastbase.runtime.jit.signatures import as_declared, signature_of
 from tests.runtime.processes import run
 
 
@@ -36,6 +38,31 @@ def test_the_entry_passes_what_python_and_numba_do(compiled):
     assert everything(*plain) == compile_kernel(everything)(*numbas) == compiled(*ours) == (11 - 2**62, 0.125, False)
     np.testing.assert_equal(ours, plain)
     np.testing.assert_equal(ours, numbas)
+
+
+class Line(NamedTuple):
+    slope: float
+    intercept: float
+
+
+class Points(NamedTuple):
+    x: Floats
+    y: OutFloats
+    line: Line
+
+
+def draw(points: Points) -> int:
+    for i in range(len(points.x)):
+        points.y[i] = points.line.intercept + points.line.slope * points.x[i]
+    return len(points.x)
+
+
+def test_a_kernel_reads_named_tuples_by_field():
+    ours, numbas = (Points(np.arange(3.0), np.empty(3), Line(slope=2.0, intercept=1.0)) for _ in range(2))
+    made = kernel(draw)
+    del kernels[made.name]
+    assert made(ours) == compile_kernel(draw)(as_declared(numbas, *signature_of(draw))) == 3
+    assert ours.y.tolist() == numbas.y.tolist() == [1, 3, 5]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from .digest import inlined
 from .primitives import borrowed, put_word, word
-from .signatures import Array, signature_of
+from .signatures import Array, Fields, signature_of
 
 _OPTIONS = {
     # Division by zero gives NaN or infinity, without a branch in the loop.
@@ -52,6 +52,8 @@ def compile_kernel(function: Callable[..., Any], **options: Any) -> Any:
 def numba_type(ours: Any) -> Any:
     if isinstance(ours, Array):
         return types.Array(numba_type(ours.dtype), ours.ndim, ours.layout, readonly=not ours.writable)
+    if isinstance(ours, Fields):
+        return types.BaseTuple.from_types([numba_type(each) for each in ours.types], ours.holder)
     if isinstance(ours, list):
         return types.Tuple([numba_type(each) for each in ours])
     return numba.from_dtype(np.dtype(ours))

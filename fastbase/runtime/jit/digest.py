@@ -51,6 +51,8 @@ def _ingredients(value: Any, seen: set[FunctionType]) -> Iterator[object]:
         yield value.dtype.str, value.shape, value.tobytes()
     elif isinstance(value, slice):
         yield from _ingredients(("slice", value.start, value.stop, value.step), seen)
+    elif isinstance(value, type) and issubclass(value, tuple):
+        yield value.__name__, getattr(value, "_fields", ())
     elif isinstance(value, frozenset):
         yield sorted(map(repr, value))
     else:

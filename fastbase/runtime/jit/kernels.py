@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from . import objects
 from .digest import digest_of, inlined
 from .objects import Entry
+from .signatures import as_declared, signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -89,7 +90,8 @@ class Kernel:
                     break
             return entry
         dispatcher = compiler.compile_kernel(self.function)
-        return lambda args: dispatcher(*args)
+        signature = signature_of(self.function)
+        return lambda args: dispatcher(*map(as_declared, args, signature))
 
 
 def _found(files: Iterable[objects.ObjectFile], digest: bytes) -> Entry | None:

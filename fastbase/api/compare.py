@@ -18,13 +18,16 @@ from ..comparison.setup import Setup, set_up
 from ..comparison.verdict import PASS, Verdict
 from ..engine.backends import open_predictions
 from ..engine.backends.base import Backend, Partition
+from ..engine.known.inputs import KnownArguments, StatedEffects
 from ..engine.scoring.evaluation import Weights
 from ..engine.scoring.groups import by_columns, series_values
-from ..engine.scoring.sources import WeekLabel, with_week_label
+from ..engine.scoring.sources import with_week_label
 from ..engine.scoring.table import ScoreTable, joined
 from ..frames.columns import take
-from ..frames.events import Events
 from ..frames.keys import Keys
+from ..frames.known.covariates import Covariates
+from ..frames.known.events import Events
+from ..frames.known.periods import WeekLabel
 from ..frames.schema import CUTOFF, STEP, LazyFrame, ReadOptions, Table
 from ..metrics import MetricName
 from ..metrics.base import Metric
@@ -44,6 +47,9 @@ def compare(
     metric: MetricName | str | Metric | None = None,
     weights: Weights = None,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
     holdout: bool = False,
     models: Columns | None = None,
     made_on: Hashable | None = None,
@@ -66,8 +72,8 @@ def compare(
         Default ``"mase"``, or ``"rmsse"`` where a tenth of the data is zero, or ``"sql"`` if no model has a
         point forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric, the
         baselines forecast your quantiles. A loss of your own comes from ``fastbase.metric``.
-    events
-        As in ``forecast``. Give the baselines those that your model knew.
+    events, covariates, calendar, effects
+        As in ``forecast``. Give the baselines what your model knew.
     holdout
         Says that predictions without a ``cutoff`` column were all made just before each series' first one.
 
@@ -85,7 +91,8 @@ def compare(
     flag("holdout", holdout)
     if data is None:
         raise ArgumentTypeError("data must be the series that were forecast, not None.")
-    with open_predictions(predictions, data, reading, made_on) as backend:
+    known = KnownArguments(events, covariates, calendar, effects, week_label)
+    with open_predictions(predictions, data, reading, made_on, known.data_columns) as backend:
         if not (backend.has_cutoffs or holdout):
             raise DataError(
                 f"predictions has no {CUTOFF!r} column, so it is unknown what each forecast could see.",
@@ -100,8 +107,8 @@ def compare(
         if backend.is_empty:
             raise DataError("data is empty, so there is nothing to compare.")
         assert backend.metadata is not None
-        calendar = with_week_label(backend, backend.metadata.calendar, week_label)
-        setup = set_up(backend, calendar, models, baselines, metric, weights, events, not backend.has_cutoffs)
+        dates = with_week_label(backend, backend.metadata.calendar, week_label)
+        setup = set_up(backend, dates, models, baselines, metric, weights, known, not backend.has_cutoffs)
         return Comparison(ComparisonResult.run(backend, setup), backend, setup)
 
 
@@ -160,7 +167,7 @@ class Comparison(Generic[Table]):
 
     def by(self, by: Columns) -> Table:
         """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns or events, as in ``evaluate``."""
-        names = by_columns(self._backend, by, self._setup.plan.calendar, self._setup.plan.events)
+        names = by_columns(self._backend, by, self._setup.plan.calendar, self._setup.plan.known)
         return self._backend.table(self._result.breakdown(self._tables(names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
@@ -176,13 +183,14 @@ class Comparison(Generic[Table]):
         """Only a frame in memory keeps its losses by row, so what came with the result is tried first."""
         if kept := self._result.kept(names):
             return kept
-        events = self._setup.plan.events
-        if not {CUTOFF, STEP, self._backend.schema.time_col, *(events.names if events else ())} & set(names):
+        known = self._setup.plan.known
+        events = [] if known is None else [each.name for each in known.events]
+        if not {CUTOFF, STEP, self._backend.schema.time_col, *events} & set(names):
             with suppress(DataError):  # Some column varies by row.
                 by_series = self._result.kept(self._backend.schema.ids)
                 ids = by_series[0].labels
-                known = ids | self._describing([name for name in names if name not in ids])
-                return [each.grouped({name: known[name] for name in names}) for each in by_series]
+                labels = ids | self._describing([name for name in names if name not in ids])
+                return [each.grouped({name: labels[name] for name in names}) for each in by_series]
         return tables_by(self._backend, self._setup, names)
 
     def _describing(self, names: list[Hashable]) -> dict[Hashable, pd.Series]:

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Partition, open_panel
-from ..engine.events import EFFECT_COLUMNS, KnownEvents, effects_frame
 from ..engine.forecaster import Points
+from ..engine.known.effects import EFFECT_COLUMNS, effects_frame
+from ..engine.known.inputs import KnownArguments, Needs, StatedEffects
 from ..engine.origins import BacktestOrigins, EveryPeriod, ForecastOrigins, Origin
 from ..engine.schedule import Chunk
-from ..frames.events import TAKEN, Events
+from ..frames.known.covariates import Covariates
+from ..frames.known.events import Events
+from ..frames.known.periods import WeekLabel
 from ..frames.panel import Panel
 from ..frames.schema import Frame, ReadOptions
 from ..models import Auto, Model, Naive
@@ -37,6 +40,10 @@ def forecast(
     upper: float | None = None,
     fallback: Model | None = None,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
     origin: Origin = "series",
     keep_cutoff: bool = False,
     **reading: Unpack[ReadOptions],
@@ -68,6 +75,18 @@ def forecast(
     events
         Holidays, promotions and closures, past and future: a frame with the time, any of the ids, and a column of
         flags or names for each kind; a mapping from date to name; or a list of those.
+    covariates
+        Numbers such as prices, past and future: a frame with the time, any of the ids, and a column for each; or a
+        list of such frames. Where the data covers the dates forecast, as in a backtest, this and ``events`` may also
+        name its columns.
+    calendar
+        Allow for the lengths and working days of months, the days of the month, and the fixed dates of the year.
+    effects
+        Effects that you state by name, as in ``{"closed": -1, "launch": 0.3}``. They are not estimated. The units are
+        those of ``fastbase.effects``.
+    week_label
+        Whether weeks are dated by their ``"start"`` or their ``"end"``. It is needed to put a day into its week,
+        unless the weeks are dated on Mondays.
     origin
         Count from each series' last row (``"series"``), or from the panel's last period (``"panel"``).
     keep_cutoff
@@ -89,8 +108,9 @@ def forecast(
     0         a 2025-04-01    5.0    6.0
     1         a 2025-05-01    5.0    7.0
     """
+    known = KnownArguments(events, covariates, calendar, effects, week_label)
     return forecast_rows(
-        data, reading, ForecastOrigins(h, origin), models, events, flag("keep_cutoff", keep_cutoff), level=level,
+        data, reading, ForecastOrigins(h, origin), models, known, flag("keep_cutoff", keep_cutoff), level=level,
         quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, upper=upper, fallback=fallback,
     )  # fmt: skip
 
@@ -113,6 +133,10 @@ def backtest(
     upper: float | None = None,
     fallback: Model | None = None,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Frame:
@@ -146,8 +170,9 @@ def backtest(
     0         a   3       2  6.0    4.0
     1         a   4       3  9.0    6.0
     """
+    known = KnownArguments(events, covariates, calendar, effects, week_label)
     return forecast_rows(
-        data, reading, BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs), models, events, True,
+        data, reading, BacktestOrigins(h, origin, lead, n_windows, step_size, cutoffs), models, known, True,
         level=level, quantiles=quantiles, cumulative=cumulative, intervals=intervals, lower=lower, upper=upper,
         fallback=fallback, input_size=input_size,
     )  # fmt: skip
@@ -161,6 +186,10 @@ def fitted(
     upper: float | None = None,
     fallback: Model | None = None,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Frame:
     """Each model's one-step forecast of every period, from the data before that period.
@@ -178,8 +207,9 @@ def fitted(
     1         a   2  4.0              2.0
     2         a   3  9.0              3.0
     """
+    known = KnownArguments(events, covariates, calendar, effects, week_label)
     return forecast_rows(
-        data, reading, EveryPeriod(), models, events, False, lower=lower, upper=upper, fallback=fallback
+        data, reading, EveryPeriod(), models, known, False, lower=lower, upper=upper, fallback=fallback
     )
 
 
@@ -189,6 +219,10 @@ def choices(
     model: Auto | None = None,
     *,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Frame:
@@ -207,22 +241,22 @@ def choices(
     if not isinstance(model, Auto | None):
         raise ArgumentTypeError(f"model must be an Auto, not {model!r}.")
     origins = ForecastOrigins(h, origin)
-    with open_panel(data, reading) as backend:
-        models, past = prepared(
-            backend, origins, model or Auto(), events=KnownEvents.read(events, backend, origins.ahead)
-        )
+    known_ahead = KnownArguments(events, covariates, calendar, effects, week_label)
+    with open_panel(data, reading, columns=known_ahead.data_columns) as backend:
+        known = known_ahead.read(backend, Needs.NOTHING, origins.ahead)
+        models, past = prepared(backend, origins, model or Auto(), known=known)
         variants, of_pool = past.with_seasons(models.models[0])
         autos = [cast(Auto, past.taught(each)) for each in variants]
         names, pools = list(dict.fromkeys(member.name for auto in autos for member in auto.members)), past.pools
         refuse_clashes([*backend.schema.ids, *names])
-        effects = past.effects
+        learned = past.effects
 
         def rows(partition: Partition, warnings: Warnings) -> pd.DataFrame:
             weights = np.zeros((len(names), len(partition.panel)))
 
             def weigh(chunk: Chunk) -> None:
                 for i, auto in enumerate(autos):
-                    batch = Points(auto, pools=pools, effects=effects).view(chunk).batch
+                    batch = Points(auto, pools=pools, effects=learned).view(chunk).batch
                     own = of_pool[batch.pools] == i if len(autos) > 1 else True
                     places = [names.index(member.name) for member in auto.members]
                     weights[places, chunk.origins] += auto.weights(batch) * own
@@ -235,14 +269,26 @@ def choices(
         return backend.frame(rows)
 
 
-def effects(data: Frame | Panel[Frame] | pd.Series, events: Events, **reading: Unpack[ReadOptions]) -> Frame:
-    """Each event's effect on each series that has it, as ``forecast`` uses it.
+def effects(
+    data: Frame | Panel[Frame] | pd.Series,
+    events: Events = None,
+    *,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Frame:
+    """The effect of each event and covariate on each series that has it, as ``forecast`` uses it.
 
     Returns
     -------
-    The id, the ``event``, and its ``effect``: 0.4 is 40% more, and -1 is closed. For a series that is often negative
-    it is the difference, over the mean of ``|y|``. ``offset`` counts the periods after a label or, in data within
-    the day, the hour. Rows around a label are left out if they have no effect. ``n`` periods showed the effect.
+    The id, the name in ``event``, its ``offset`` and ``effect``, and the ``n`` past periods that had it.
+
+    An event's effect is its change to a period that it covers whole: 0.4 is 40% more, and -1 is closed. That of a
+    positive covariate is its elasticity: at -2, a price 1% higher sells 2% less. That of any other covariate is the
+    change in the log of the target for one unit more. ``offset`` counts the days or weeks after a label or, in data
+    within the day, the hour. Rows beside a label, and those of the calendar, are left out if they have no effect.
 
     Examples
     --------
@@ -253,11 +299,12 @@ def effects(data: Frame | Panel[Frame] | pd.Series, events: Events, **reading: U
       unique_id  event  offset  effect  n
     0         a  promo       0     0.5  5
     """
-    with open_panel(data, reading) as backend:
-        if events is None:
-            raise ArgumentTypeError(TAKEN)
+    if events is None and covariates is None and not calendar:
+        raise ArgumentTypeError("There is nothing to find the effects of.", "Pass events, covariates or calendar=True.")
+    known_ahead = KnownArguments(events, covariates, calendar, effects, week_label)
+    with open_panel(data, reading, columns=known_ahead.data_columns) as backend:
         refuse_clashes([*backend.schema.ids, *EFFECT_COLUMNS])
         origins = ForecastOrigins(1)
-        known = KnownEvents.read(events, backend, 0)
-        found = prepared(backend, origins, Naive(), events=known)[1].effects
-        return backend.frame(lambda part, _: effects_frame(found, origins.schedule(part.panel)))
+        known = known_ahead.read(backend, Needs.NOTHING)
+        learned = prepared(backend, origins, Naive(), known=known)[1].effects
+        return backend.frame(lambda part, _: effects_frame(learned, origins.schedule(part.panel)))

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from ..engine.backends import Backend, open_panel, open_predictions
 from ..engine.backends.base import Partition
+from ..engine.known.inputs import BEYOND_DATA, KnownArguments, Needs
 from ..engine.scoring.sources import Source
-from ..frames.events import Events, read_events
+from ..frames.known.events import Events
+from ..frames.known.periods import WeekLabel
 from ..frames.model_columns import ModelColumns
 from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions, Schema
 from ..models.base import Levels, Probabilities
 from ..models.forecast import Quantiles, paired_levels
 from ..report.calibration import curves
 from ..report.rankings import rankings
-from ..report.traces import MOST_HISTORY, MOST_SERIES, fetch, first_series, named_series
+from ..report.traces import MOST_SERIES, fetch, first_series, named_series
 from ..runtime.arguments import choice, whole
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from .compare import Comparison
@@ -37,6 +39,7 @@ def plot(
     level: Levels = None,
     quantiles: Probabilities = None,
     events: Events = None,
+    week_label: WeekLabel | None = None,
     history: int | None = None,
     max_series: int = 6,
     **reading: Unpack[ReadOptions],
@@ -64,8 +67,8 @@ def plot(
     level, quantiles
         The intervals to draw, in percent, and the quantiles, as probabilities. ``[]`` draws none. With neither, all
         that ``predictions`` has are drawn. A symmetric pair of quantiles is a band, and any other a thin line.
-    events
-        As in ``forecast``. They are marked along the bottom.
+    events, week_label
+        As in ``forecast``. Events are marked along the bottom.
     history
         How many periods to show before the first forecast. Default: twice the stretch forecast or three
         seasons, whichever is longer, within 36 to 500. Without forecasts it is the last 500.
@@ -103,7 +106,8 @@ def plot(
         if kind == "calibration":
             return score_figures.draw_calibration(curves(backend, make_source, columns, named))
         wanted, total = first_series(backend, max_series) if named is None else (named, 0)
-        marked = [] if events is None else read_events(events, backend.metadata, MOST_HISTORY, backend.data_columns)
+        known = KnownArguments(events, week_label=week_label).read(backend, Needs.NOTHING, BEYOND_DATA)
+        marked = [] if known is None else known.events
         traces = fetch(backend, None if predictions is None else make_source, wanted, history, events=marked)
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
     names = [each.names[0] if each.is_flag else str(each.name) for each in marked]

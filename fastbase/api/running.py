@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..engine.backends import Partition, open_panel
 from ..engine.backends.base import Backend
-from ..engine.events import KnownEvents
+from ..engine.known.inputs import Known, KnownArguments, Needs
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import EveryPeriod, Origins
@@ -40,7 +40,7 @@ def prepared(
     models: Models,
     data: Any = None,
     keeps_rows: bool = False,
-    events: KnownEvents | None = None,
+    known: Known | None = None,
     **options: Any,
 ) -> tuple[ModelSet, Past]:
     """The models with their options, and what they may learn from. With the caller's ``data``, they may see frames."""
@@ -49,7 +49,7 @@ def prepared(
     backend.check_seasons(chosen)
     # An empty frame has no season to tell, and nothing to forecast with one.
     season_length = season_length or (1 if backend.is_empty else None)
-    model_set = ModelSet.checked(chosen, season_length, backend.long_season, has_events=events is not None, **options)
+    model_set = ModelSet.checked(chosen, season_length, backend.long_season, has_events=known is not None, **options)
 
     def plan(partition: Partition) -> Schedule:
         """Rows that would not fit are refused before anything is learned for them."""
@@ -57,16 +57,28 @@ def prepared(
         return check_size(schedule, model_set) if keeps_rows else schedule
 
     data = None if isinstance(origins, EveryPeriod) else data
-    return model_set, Past.of(backend, plan, events, model_set.input_size, data)
+    return model_set, Past.of(backend, plan, known, model_set.input_size, data)
+
+
+def _needs_of(origins: Origins) -> Needs:
+    if isinstance(origins, EveryPeriod):  # Fitted values lie in the past, where a gap takes the value before.
+        return Needs.NOTHING
+    return Needs.ACTUALS if origins.has_actuals else Needs.EVERY_PERIOD
 
 
 def forecast_rows(
-    data: Any, reading: ReadOptions, origins: Origins, models: Models, events: Any, cutoffs: bool, **options: Any
+    data: Any,
+    reading: ReadOptions,
+    origins: Origins,
+    models: Models,
+    known_ahead: KnownArguments,
+    cutoffs: bool,
+    **options: Any,
 ) -> Any:
     """A row for each origin and step, as the caller's kind of frame."""
     # A plain forecast reads every value, and looks for infinite ones as it goes.
-    with open_panel(data, reading, check_finite=origins.has_actuals) as backend:
-        known = KnownEvents.read(events, backend, origins.ahead)
+    with open_panel(data, reading, check_finite=origins.has_actuals, columns=known_ahead.data_columns) as backend:
+        known = known_ahead.read(backend, _needs_of(origins), origins.ahead)
         model_set, past = prepared(backend, origins, models, data, True, known, **options)
         check_names(backend.schema, model_set, cutoffs)
         forecasters, asked = model_set.forecasters(past), set(model_set.quantiles.probabilities)

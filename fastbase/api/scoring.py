@@ -10,16 +10,19 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Backend, Partition, open_panel, open_predictions
-from ..engine.events import KnownEvents
+from ..engine.known import coverage
+from ..engine.known.inputs import BEYOND_DATA, KnownArguments, Needs, StatedEffects
 from ..engine.origins import BacktestOrigins, Origin, last_scored, last_with_actuals
 from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Average, Evaluation, Weights, checked_metrics
 from ..engine.scoring.groups import by_columns
 from ..engine.scoring.leaderboard import default_metrics, ranked, zeros_before, zeros_of_actuals
 from ..engine.scoring.ranks import Losses
-from ..engine.scoring.sources import Source, WeekLabel, with_week_label
+from ..engine.scoring.sources import Source, with_week_label
 from ..frames.arrow import as_pandas
-from ..frames.events import Events
+from ..frames.known.covariates import Covariates
+from ..frames.known.events import Events
+from ..frames.known.periods import WeekLabel
 from ..frames.metadata import Metadata, TimeSummary
 from ..frames.model_columns import ModelColumns
 from ..frames.panel import Panel
@@ -62,6 +65,10 @@ def leaderboard(
     upper: float | None = None,
     fallback: Model | None = None,
     events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
     origin: Origin = "series",
     **reading: Unpack[ReadOptions],
 ) -> Table:
@@ -84,10 +91,11 @@ def leaderboard(
     asked, wanted = Quantiles.checked(level, quantiles), None if metrics is None else checked_metrics(metrics)
     if not asked.probabilities and any(metric.takes is Takes.QUANTILE for metric in wanted or ()):
         asked = Quantiles(named=DECILES)
-    with open_panel(data, reading, columns=several(by)) as backend:
-        known = KnownEvents.read(events, backend, 0)
+    known_ahead = KnownArguments(events, covariates, calendar, effects, week_label)
+    with open_panel(data, reading, columns=[*several(by), *known_ahead.data_columns]) as backend:
+        known = known_ahead.read(backend, Needs.ACTUALS)
         model_set, past = prepared(
-            backend, origins, models, data, events=known, level=asked.levels, quantiles=asked.named,
+            backend, origins, models, data, known=known, level=asked.levels, quantiles=asked.named,
             cumulative=cumulative, intervals=intervals, lower=lower, upper=upper, fallback=fallback,
             input_size=input_size,
         )  # fmt: skip
@@ -163,7 +171,7 @@ def evaluate(
         A column with the day on which each forecast was made, in place of ``cutoff``. Its cutoff is then the last
         period that had ended before that day.
     week_label
-        With ``made_on``: whether weeks are dated by their ``"start"`` or their ``"end"``, if the rows do not show it.
+        With ``made_on`` or ``events``: whether weeks are dated by their ``"start"`` or their ``"end"``.
 
     Returns
     -------
@@ -194,7 +202,9 @@ def evaluate(
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
         calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and made_on is not None))
         calendar = calendar and with_week_label(backend, calendar, week_label)
-        known = KnownEvents.read(events, backend, 0)
+        known = KnownArguments(events, week_label=week_label).read(backend, Needs.NOTHING, BEYOND_DATA)
+        if known is not None:
+            coverage.check(known, backend.map(lambda part: coverage.Coverage.of(known, replace(part.panel.keys), None)))
         groups = by_columns(backend, by, calendar, known)
 
         def plan(partition: Partition) -> Schedule:

@@ -27,13 +27,20 @@ _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
 _PASSED_ON = (
     *("models", "level", "quantiles", "cumulative", "intervals", "lower", "upper", "fallback", "origin"),
     *("keep_cutoff", "n_windows", "step_size", "input_size", "lead", "metrics", "by", "average"),
+    *("calendar", "effects", "week_label"),
 )
 
 
 def run(args: Namespace) -> int:
     given = vars(args)
     weights = None if given.get("weights") == VOLUME else given.get("weights")
-    files = [args.data, given.get("predictions"), weights, *(given.get("events") or ())]
+    files = [
+        args.data,
+        given.get("predictions"),
+        weights,
+        *(given.get("events") or ()),
+        *(given.get("covariates") or ()),
+    ]
     if files.count(STANDARD) > 1:
         raise BadInput("Only one file can come from standard input.")
     if given.get("report") == STANDARD:
@@ -59,10 +66,10 @@ def _check_names(args: Namespace) -> None:
 
 
 def _run_baselines(args: Namespace, inputs: Inputs, output: Output) -> int:
-    options = _stated(args, *_PASSED_ON)
+    options = _stated(args, *_PASSED_ON) | inputs.known()
     options |= {
         name: value
-        for name in ("cutoffs", "weights", "events")
+        for name in ("cutoffs", "weights")
         if name in args and (value := getattr(inputs, name)()) is not None
     }
     output.write(getattr(fb, args.command)(inputs.panel(), args.h, **options))
@@ -88,7 +95,7 @@ def _evaluate(args: Namespace, inputs: Inputs, output: Output) -> int:
 
 def _scored(call: Callable[..., Result], args: Namespace, inputs: Inputs, *names: str) -> Result:
     predictions, options = inputs.predictions(), _stated(args, "models", "made_on", "week_label", *names)
-    options |= {"weights": inputs.weights(), "events": inputs.events()}
+    options |= {"weights": inputs.weights(), **inputs.known()}
     options |= inputs.reading() if args.data is None else {"data": inputs.panel()}
     try:
         return call(predictions, **options)
@@ -99,7 +106,7 @@ def _scored(call: Callable[..., Result], args: Namespace, inputs: Inputs, *names
 
 
 def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:
-    result = _scored(fb.compare, args, inputs, "baselines", "metric", "holdout")
+    result = _scored(fb.compare, args, inputs, "baselines", "metric", "holdout", "calendar", "effects")
     verdicts = [result.verdict(model, args.min_skill, args.allow_missing) for model in result.models]
     if args.losses and len(result.models) > 1:
         raise BadInput(f"--losses is for one model. Pass --models with one of {listed(result.models)}.")

@@ -18,6 +18,7 @@ from ..frames.time import parts
 from ..frames.totals.request import looks_like_forecast, refuse_unknown_series
 from .files import File, require
 from .keys import in_zone, matched, read_times, refuse_likely_serials, stated_dates
+from .known import ROLES, Sources, layout_of, named_after, only_numbers, with_ids_of_data
 from .model_names import no_such_model
 from .options import SERIAL
 from .shapes import first_as_time, melted, periods_across
@@ -42,13 +43,17 @@ class Inputs:
         by = [name for each in by for name in each] if args.command == "aggregate" else by
         self._by = [name for name in dict.fromkeys(by) if name not in keys]
         self._columns: list[str] = []
-        self._events: list[pd.DataFrame] = []
+        self._sources = {role: Sources.of(getattr(args, role, None)) for role in ROLES}
+        self._tables: dict[str, list[pd.DataFrame]] = {role: [] for role in ROLES}
         if args.data is None and args.events:
             raise BadInput("--events are matched to the periods of DATA, so name that too.")
         if args.data is None:
             return
         self._data = self._wide() if args.wide else self._across() if args.time_across else self._long()
-        self._events = [self._read_events(path) for path in getattr(args, "events", None) or ()]
+        for role, (paths, names) in self._sources.items():
+            if absent := [name for name in names if args.wide or name not in self._data]:
+                raise BadInput(f"There is no file {absent[0]!r} for --{role}, and no such column in DATA.")
+            self._tables[role] = [self._read_known(role, path) for path in paths]
         if "predictions" not in args:
             self._require_by(self._file("data"))
         if self._data.empty:
@@ -93,10 +98,11 @@ class Inputs:
     def _long(self) -> pd.DataFrame:
         args, file = self._args, self._file("data")
         no_ids = "Name the ids with --id-col, or pass --no-id for one series or --wide for a column per series."
+        events, covariates = (self._sources[role].data_columns for role in ROLES)
         values = {self._target: "Name the values with --target-col."}
         needed = dict.fromkeys(self._ids, no_ids) | dict.fromkeys(self._times, "Name the times with --time-col.")
         if args.command != "aggregate":
-            table = self._with_times(file, needed | values, self._by)
+            table = self._with_times(file, needed | values, [*self._by, *events, *covariates])
         else:
             spare = self._ids if args.by is not None and args.id_col is None else []
             needed = {name: advice for name, advice in needed.items() if name not in spare}
@@ -112,9 +118,11 @@ class Inputs:
                 return frame
             require(file, table.names, values)
         self._columns = table.names
-        frame = self._frame(
-            table, self._ids, self._times, [self._target], [name for name in self._by if name in table.names]
-        )
+        present = [name for name in table.names if name not in (*self._ids, *self._times, self._target)]
+        numbers = [name for name in present if name in covariates]
+        numbers += only_numbers(table, [name for name in present if name in events and name not in numbers])
+        labels = [name for name in present if name in (*self._by, *events) and name not in numbers]
+        frame = self._frame(table, self._ids, self._times, [self._target, *numbers], labels)
         self._check_times(table, frame)
         return frame
 
@@ -156,7 +164,7 @@ class Inputs:
 
     def _require_by(self, file: File, *others: str) -> None:
         remedy = f"--by takes {STEP}, {CUTOFF} or a column." if self._args.command != "aggregate" else "See --by."
-        known = [*self._columns, *others, *(str(name) for each in self._events for name in each)]
+        known = [*self._columns, *others, *(str(name) for each in self._tables["events"] for name in each)]
         require(file, known, {name: remedy for name in self._by if name != STEP})
 
     def _known(self, name: str) -> pd.Series:
@@ -223,29 +231,22 @@ class Inputs:
             frame = frame.assign(**{name: matched(frame[name], self._known(name))[0]})
         return frame.set_index(self._ids)[WEIGHT]
 
-    def _read_events(self, path: str) -> pd.DataFrame:
-        file, advice = self._file("events", path), "Its time column must have the name of the data's."
-        table = open_table(
-            file, dict.fromkeys(self._times * (len(self._times) == 1), advice), [*self._ids, *self._times]
-        )
-        ids, times = ([name for name in names if name in table.names] for names in (self._ids, [*self._times, "ds"]))
-        times = list(dict.fromkeys(times))[: len(self._times)]
-        frame = self._frame(
-            table, ids, times, [], [name for name in table.names if name and name not in (*ids, *times)]
-        )
-        for name in times * (len(times) == 1 and not isinstance(self._args.freq, int)):
-            refuse_likely_serials(file, frame[name])
-        return frame
+    def _read_known(self, role: str, path: str) -> pd.DataFrame:
+        file = self._file(role, path)
+        table, ids, times, numbers, labels = layout_of(file, role, self._ids, self._times)
+        frame = self._frame(table, ids, times, numbers, labels)
+        if (len(self._times) == 1 or len(times) == 1) and not isinstance(self._args.freq, int):
+            refuse_likely_serials(file, frame[times[0]])
+        return named_after(file, frame) if role == "events" and not (numbers or labels) else frame
 
-    def events(self) -> list[pd.DataFrame] | None:
-        """Without the rows of series that the data lacks, unless that leaves none."""
-        found = []
-        for frame in self._events:
-            for name in (name for name in self._ids if name in frame):
-                if not (unknown := matched(frame[name], self._known(name))[1]).all():
-                    frame = frame[~unknown].assign(**{name: matched(frame[name][~unknown], self._known(name))[0]})
-            found.append(frame)
-        return found or None
+    def known(self) -> dict[str, list[pd.DataFrame | str]]:
+        """The arguments ``events`` and ``covariates``, if their options were given."""
+        found: dict[str, list[pd.DataFrame | str]] = {}
+        for role, sources in self._sources.items():
+            frames = [with_ids_of_data(frame, role, self._ids, self._known) for frame in self._tables[role]]
+            if frames or sources.data_columns:
+                found[role] = [*frames, *sources.data_columns]
+        return found
 
     def cutoffs(self) -> list[Any] | None:
         if self._args.cutoffs is None:

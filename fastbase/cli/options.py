@@ -41,6 +41,21 @@ class _Groupings(Gather):
         super().__call__(parser, args, [[[name for group in values for name in group]]])
 
 
+class _Effects(Action):
+    """One mapping from all the pairs, however often the option is given."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, given: str | None = None) -> None:
+        setattr(args, self.dest, (getattr(args, self.dest) or {}) | dict(values))
+
+
+def _effect(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name.strip(), float(number)
+    raise ArgumentTypeError(f"{text!r} is not a name and a number, such as closed=-1.")
+
+
 def _words(text: str) -> list[str]:
     try:
         words = [word.strip() for word in next(csv.reader([text], skipinitialspace=True))]
@@ -117,10 +132,39 @@ def keep_cutoff(parser: ArgumentParser) -> None:
 
 
 def events(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--events", action="append", metavar="FILE",
-        help="holidays, promotions and closures: the time, any ids, and columns of flags or names; may be repeated",
-    )  # fmt: skip
+    _events(parser.add_argument_group("events").add_argument)
+
+
+def known_ahead(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("what is known ahead").add_argument
+    _events(add)
+    add(
+        "--covariates",
+        action="extend",
+        nargs="+",
+        metavar="FILE",
+        help="prices and other numbers: a file of the time, any ids and those, or columns of DATA",
+    )
+    add("--calendar", action="store_true", default=None, help="allow for month lengths, days of the month, fixed dates")
+    add(
+        "--effects",
+        action=_Effects,
+        nargs="+",
+        type=_effect,
+        metavar="NAME=X",
+        help="effects that you state, such as closed=-1 launch=0.3",
+    )
+
+
+def _events(add: Any) -> None:
+    add(
+        "--events",
+        action="append",
+        metavar="FILE",
+        help="holidays, promotions and closures: a file of the time, any ids, and flags or names, or a column of DATA; "
+        "may be repeated",
+    )
+    add("--week-label", choices=["start", "end"], help="which day of a week its date is")
 
 
 def windows(parser: ArgumentParser) -> None:
@@ -159,7 +203,6 @@ def predictions(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("predictions").add_argument
     add("--models", "--model", action=Gather, metavar="COLUMN", help="your columns to score (default: all)")
     add("--made-on", metavar="COLUMN", help="in place of cutoff: the day on which each forecast was made")
-    add("--week-label", choices=["start", "end"], help="with --made-on: which day of a week its date is")
 
 
 def judging(parser: ArgumentParser) -> None:

@@ -111,11 +111,16 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
         each.add_argument(
             "predictions", metavar="PREDICTIONS", help="a file of id, time, cutoff and a column per model"
         )
+    known = ["events", "covariates"]
     for each, groups, others in (
-        (forecast, [options.forecasting, options.keep_cutoff, options.events], ["events"]),
-        (backtest, [options.forecasting, options.events, options.windows], ["events"]),
-        (leaderboard, [options.forecasting, options.events, options.windows, options.scoring], ["events", "weights"]),
-        (compare, [options.predictions, options.events, options.judging], ["predictions", "events", "weights"]),
+        (forecast, [options.forecasting, options.keep_cutoff, options.known_ahead], known),
+        (backtest, [options.forecasting, options.known_ahead, options.windows], known),
+        (
+            leaderboard,
+            [options.forecasting, options.known_ahead, options.windows, options.scoring],
+            [*known, "weights"],
+        ),
+        (compare, [options.predictions, options.known_ahead, options.judging], ["predictions", *known, "weights"]),
         (evaluate, [options.predictions, options.events, options.scoring], ["predictions", "events", "weights"]),
         (aggregate, [options.totals], []),
     ):

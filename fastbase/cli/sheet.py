@@ -113,6 +113,11 @@ class Sheet:
         warnings.warn(message, InputWarning, stacklevel=1)
         return replace(self, columns={i: cells[notes:] for i, cells in self.columns.items()})
 
+    def with_header_as_row(self, name: str) -> Sheet:
+        """Of one column, which gets this name."""
+        cells = pa.chunked_array([pa.array(self.names, pa.large_string()), *self.columns[0].chunks])
+        return replace(self, names=[name], columns={0: cells})
+
     def row(self, index: int) -> str:
         """Name a row in a message by its cells."""
         return f"the row {_shown(self._cells(index))}"

@@ -33,6 +33,10 @@ class TextTable:
     def name_first(self, name: str) -> None:
         self._sheet = replace(self._sheet, names=[name, *self.names[1:]])
 
+    def take_header_as_row(self, name: str) -> None:
+        """For a file of one column that has no header."""
+        self._sheet = self._sheet.with_header_as_row(name)
+
     def unnamed(self) -> list[int]:
         return self._sheet.unnamed()
 
@@ -78,6 +82,11 @@ class TextFolder(TextTable):
         super().name_first(name)
         for each in self._tables:
             each.name_first(name)
+
+    def take_header_as_row(self, name: str) -> None:
+        super().take_header_as_row(name)
+        for each in self._tables:
+            each.take_header_as_row(name)
 
     def frame(self, *args: Any, **options: Any) -> pd.DataFrame:
         return pd.concat([each.frame(*args, **options) for each in self._tables], ignore_index=True)

@@ -29,7 +29,7 @@ from ..models.history import actuals
 from ..runtime.caching import shared
 from ..runtime.jit import Cube, Floats, Ints, Matrix
 from ..runtime.sums import Sums, merged, numbered, sums_by
-from ..runtime.warning import Warnings
+from ..runtime.warning import Notes, Warnings
 from .setup import Setup
 from .significance import LEAST_WINDOWS
 from .windows import Alignment
@@ -88,6 +88,8 @@ class Losses:
     """These two are by series: its weight, and whether its own scale was ever too small to use."""
     errors: Cube
     """By mask, and last by model: the sums of errors, of a hundredth of the actuals, and of absolute errors."""
+    notes: Notes
+    """What came up while the baselines ran."""
 
     def fold(
         self, source: Source, mask: int, split: Split, work: Callable[[Grouped], Any], merge: Callable[[list], Any]
@@ -143,7 +145,8 @@ def losses_of(partition: Partition, setup: Setup) -> Losses:
         given = ((actual, forecast, _ones(each) * of_rows, whole) for each in shown)
         return np.array([[*_PBIAS.add_up(*each)[:2], _MAE.add_up(*each)[0]] for each in given])[..., 0]
 
-    return Losses(setup, values, sizes, masks, weights, tiny, source.schedule.total(fill, source.cost))
+    errors = source.schedule.total(fill, source.cost)
+    return Losses(setup, values, sizes, masks, weights, tiny, errors, source.schedule.notes)
 
 
 def _ones(rows: np.ndarray | np.bool_) -> Floats:
@@ -198,6 +201,7 @@ def totals(backend: Backend, setup: Setup) -> list[Totals]:
             for i, mask in enumerate(masks_of(setup))
         ]
         source.warnings.count(TINY_SCALE, losses.tiny, source.keys.labeller)
+        losses.notes.warn(source.warnings, source.keys.labeller)
         return found, source.warnings
 
     found, warnings = zip(*backend.map(of_partition), strict=True)

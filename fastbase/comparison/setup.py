@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
-from ..engine.events import KnownEvents
+from ..engine.known.inputs import KnownArguments, Needs
 from ..engine.learning import in_chunks
 from ..engine.model_set import ModelSet
 from ..engine.origins import last_scored
@@ -63,8 +63,8 @@ class Setup:
 
 
 def set_up(
-    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any, events: Any,
-    holdout: bool,
+    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any,
+    known_ahead: KnownArguments, holdout: bool,
 ) -> Setup:  # fmt: skip
     columns, own, to_run = _columns(backend, models, baselines)
     found = backend.map(partial(_Inspected.of, calendar, backend.season_length or 1))
@@ -97,7 +97,8 @@ def set_up(
     dated = design.windows[Alignment.DATE]
     assert backend.metadata is not None
     last = calendar.locate(np.array([backend.metadata.last]))[0][0] // calendar.step
-    known = KnownEvents.read(events, backend, max(int((dated.labels + dated.last).max() - 1 - last), 0))
+    ahead = max(int((dated.labels + dated.last).max() - 1 - last), 0)
+    known = known_ahead.read(backend, Needs.ACTUALS_AND_AHEAD, ahead)
     model_set = ModelSet.checked(
         to_run, season, backend.long_season or plain.long, level=asked.levels, quantiles=asked.named, fallback=Naive(),
         cumulative=expected.cumulative, has_events=known is not None,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
-from ..engine.events import KnownEvents
 from ..engine.forecaster import Forecaster
+from ..engine.known.inputs import Known
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import of_predictions
@@ -33,7 +33,7 @@ class WithBaselines:
     """Its fallback fills the gaps of every baseline."""
     steps: tuple[int, int]
     """The first and the last that is scored."""
-    events: KnownEvents | None
+    known: Known | None
     members: Sequence[Forecaster] = ()
     """Those of ``baselines``, once they have learned."""
 
@@ -45,7 +45,7 @@ class WithBaselines:
         return of_predictions(partition.aligned(self.calendar), self.steps)
 
     def learned(self, backend: Backend) -> WithBaselines:
-        past = Past.of(backend, self.schedule, self.events)
+        past = Past.of(backend, self.schedule, self.known)
         return replace(self, members=self.baselines.with_quantiles(self.baselines.learned(past), past))
 
     def answers(self, partition: Partition, model: Hashable) -> np.ndarray:
@@ -55,7 +55,7 @@ class WithBaselines:
         )
 
     def __call__(self, partition: Partition) -> Source:
-        source = Source.of_predictions(partition, self.calendar, self.columns, self.events)
+        source = Source.of_predictions(partition, self.calendar, self.columns, self.known)
         spare = ByRow(RunningTotals(self.members[-1]) if self.baselines.cumulative else self.members[-1])
         completed = [
             _Completed(each, spare, name in self.columns.points)

@@ -17,15 +17,15 @@ import numpy as np
 from ..models.base import Learner, Model, TextbookModel
 from ..models.batch import Batch
 from ..models.composite import points_once
-from ..models.effects import Removed
 from ..models.forecast import Forecast, Quantiles
+from ..models.regression.design import Removed
 from ..models.walks import Spread
 from ..runtime.caching import shared
 from ..runtime.jit import Ints, Matrix
 from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Target, earlier_origins
 from ..uncertainty.profile import profile
-from .events import Effects
+from .known.effects import Effects
 from .learning import Past, in_chunks
 from .sample import Pools
 from .schedule import Chunk, Cost
@@ -85,7 +85,7 @@ def _view(
 ) -> View:  # fmt: skip
     factors = shifts = None
     if effects is not None:
-        batch, factors, shifts, *_ = _removed(chunk, effects, input_size)
+        batch, factors, shifts, _ = _removed(chunk, effects, input_size)
     else:
         batch = chunk.batch if pools is None else pools.placed(chunk)
     view = View.of(chunk, replace(batch, signed=True) if signed else batch, clock)

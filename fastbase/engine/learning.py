@@ -22,7 +22,9 @@ from ..runtime.jit import Ints
 from ..runtime.sums import numbered
 from ..uncertainty.calibration import pools_at_once
 from .backends.base import Backend, LocalBackend, Partition
-from .events import Effects, KnownEvents
+from .known import coverage
+from .known.effects import Effects
+from .known.inputs import Known
 from .origins import ForecastOrigins
 from .sample import FEW_SERIES, PanelTime, Pools, Sample
 from .schedule import Chunk, Cost, Schedule
@@ -44,8 +46,6 @@ class Drawn(NamedTuple):
     cutoffs: Ints
     h: int
     lead: int
-    matched: Ints | None = None
-    """As from ``KnownEvents.matched``."""
 
     @classmethod
     def of(cls, time: PanelTime, sample: Sample, schedule: Schedule) -> Drawn:
@@ -74,12 +74,12 @@ class Past:
     input_size: int | None = None
     windows: Windows | None = None
     """If the call lets a model see frames."""
-    events: KnownEvents | None = None
+    known: Known | None = None
     _kept: dict[range, Batch] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(
-        cls, backend: Backend, plan: Plan, events: KnownEvents | None, input_size: int | None = None, data: Any = None
+        cls, backend: Backend, plan: Plan, known: Known | None, input_size: int | None = None, data: Any = None
     ) -> Past:
         metadata, travels = backend.metadata, not isinstance(backend, LocalBackend)
 
@@ -87,23 +87,23 @@ class Past:
             assert metadata is not None
             time = PanelTime.of(metadata.calendar, metadata.first_ticks)
 
-            def of_partition(partition: Partition) -> Drawn:
-                whole = ForecastOrigins(1).schedule(partition.panel)
-                sample = Sample.drawn(whole, partition.panel.keys, time, events)
-                drawn = Drawn.of(time, sample.packed() if travels else sample, plan(partition))
-                return drawn if events is None else drawn._replace(matched=events.matched(whole))
+            def of_partition(partition: Partition) -> tuple[Drawn, coverage.Coverage]:
+                whole, planned = ForecastOrigins(1).schedule(partition.panel), plan(partition)
+                sample = Sample.drawn(whole, partition.panel.keys, time, known)
+                drawn = Drawn.of(time, sample.packed() if travels else sample, planned)
+                return drawn, coverage.Coverage.of(known, whole.keys, planned)
 
-            return backend.map(of_partition)
+            parts, covered = zip(*backend.map(of_partition), strict=True)
+            if known is not None:
+                coverage.check(known, covered)
+            return list(parts)
 
-        return cls(draw, input_size, None if data is None else Windows(backend, plan, data), events)
+        return cls(draw, input_size, None if data is None else Windows(backend, plan, data), known)
 
     @cached_property
     def _drawn(self) -> Drawn:
         parts = self.draw()
         cutoffs = np.unique(np.concatenate([part.cutoffs for part in parts]))
-        if self.events is not None and len(cutoffs):
-            matched = np.array([part.matched for part in parts]).sum(axis=0)
-            self.events.check(matched, parts[0].time, int(cutoffs[-1]) + parts[0].lead + parts[0].h)
         return parts[0]._replace(sample=Sample.merge([part.sample for part in parts]), cutoffs=cutoffs)
 
     @cached_property
@@ -112,25 +112,25 @@ class Past:
 
     @cached_property
     def effects(self) -> Effects | None:
-        return None if self.events is None else self.events.learned(self._drawn.sample, self.pools)
+        return None if self.known is None else Effects.learned(self.known, self._drawn.sample, self.pools)
 
     @property
     def steps(self) -> int:
         """How many of the steps to forecast the longest history can show errors of."""
-        _, sample, _, h, lead, _ = self._drawn
+        _, sample, _, h, lead = self._drawn
         return max(min(h, int((sample.ends - sample.starts).max(initial=0)) - lead), 1)
 
     def _batches(self) -> Iterator[tuple[Batch, range]]:
         """Neighbouring pools share most of their earlier origins, so as many as fit come together."""
         every, series = range(len(self.pools)), len(self._drawn.sample.starts)
-        count = 1 if self.events else pools_at_once(series, self.steps)
+        count = 1 if self.known else pools_at_once(series, self.steps)
         for some in threads.slices(len(every), count) or [slice(0, 0)]:
             yield self._batch(every[some], self.effects), every[some]
 
     def _batch(self, pools: range, effects: Effects | None) -> Batch:
         """The last one is kept, so that with one pool all learners share it."""
         if (found := self._kept.get(pools)) is None:
-            _, sample, _, h, lead, _ = self._drawn
+            _, sample, _, h, lead = self._drawn
             found = sample.batch(self.pools, pools, h, lead, effects=effects)
             self._kept.clear()
             self._kept[pools] = found

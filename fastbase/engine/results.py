@@ -149,6 +149,8 @@ def results_frame(
     results = run(schedule, models, forecasters, actuals=origins.has_actuals, check_finite=panel.check_finite)
     if isinstance(origins, EveryPeriod):  # Every series starts without an answer. Only one that never gets any counts.
         results.no_answer[:] *= [np.isnan(each.point[schedule.offsets[1:] - 1, 0]) for each in results.forecasts]
+    else:  # And for fitted values, every event is new the first time.
+        schedule.notes.warn(warnings, panel.keys.labeller)
     results.warn(warnings, models.names, panel.keys.labeller)
 
     def times() -> dict[Any, Any]:

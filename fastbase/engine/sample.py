@@ -11,6 +11,7 @@ import numpy as np
 from ..frames.keys import Keys, random_numbers
 from ..frames.time.calendars import Calendar
 from ..models.batch import Batch
+from ..models.regression.design import Places
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
@@ -18,7 +19,8 @@ from .schedule import Chunk, Schedule
 from .views import View, rescaled
 
 if TYPE_CHECKING:
-    from .events import Effects, KnownEvents
+    from .known.effects import Effects
+    from .known.inputs import Known
 
 SERIES = 1000
 """About how many series a pool is made from. A smaller panel is used whole."""
@@ -115,18 +117,18 @@ class Sample:
     firsts: Ints
     random_numbers: Floats
     """The lowest are drawn."""
-    placed: Ints
-    """By series: where it meets its events, if the call has any."""
+    places: Places | None
+    """If anything is known ahead."""
 
     @classmethod
-    def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime, events: KnownEvents | None = None) -> Sample:
+    def drawn(cls, schedule: Schedule, keys: Keys, time: PanelTime, known: Known | None = None) -> Sample:
         """From the series of one partition."""
         assert schedule.timeline is not None
         firsts = time.after(schedule.timeline.positions, schedule.timeline.anchors)
         drawn = random_numbers(keys) if time.begun.max(initial=0) > min(SERIES, FEW_SERIES) else np.zeros(len(keys))
         kept = np.flatnonzero(drawn * time.series_by(firsts) < SERIES)
-        placed = kept[:, None] if events is None else events.placed(schedule, kept)
-        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept], placed)
+        places = None if known is None else known.places(schedule, kept)
+        return cls(schedule.values, schedule.starts[kept], schedule.ends[kept], firsts[kept], drawn[kept], places)
 
     def packed(self) -> Sample:
         """Without the values of other series, so that it can travel."""
@@ -139,16 +141,20 @@ class Sample:
         if len(parts) == 1:
             return parts[0]
         shifts = offsets_of(np.array([len(part.values) for part in parts]))
-        shifted = [
-            (part.values, part.starts + shift, part.ends + shift, part.firsts, part.random_numbers, part.placed)
-            for part, shift in zip(parts, shifts, strict=False)
-        ]
-        return cls(*map(np.concatenate, zip(*shifted, strict=True)))
+        places = [part.places for part in parts if part.places is not None]
+        return cls(
+            values=np.concatenate([part.values for part in parts]),
+            starts=np.concatenate([part.starts + shift for part, shift in zip(parts, shifts, strict=False)]),
+            ends=np.concatenate([part.ends + shift for part, shift in zip(parts, shifts, strict=False)]),
+            firsts=np.concatenate([part.firsts for part in parts]),
+            random_numbers=np.concatenate([part.random_numbers for part in parts]),
+            places=Places.joined(places) if places else None,
+        )
 
-    def apart(self, pools: Pools, some: range, h: int, lead: int, most: int = SERIES) -> tuple[Batch, Ints, Ints]:
+    def apart(self, pools: Pools, some: range, h: int, lead: int, most: int = SERIES) -> tuple[Batch, Places | None]:
         """An origin for each of these pools and each series in it, at its last observation by the pool's date.
 
-        With it come the series' rows of ``placed``, and the periods that it skips. ``most`` makes the pools smaller.
+        ``most`` makes the pools smaller.
         """
         dates, begins = pools.dates[some], pools.begins[some]
         drawn = (self.firsts[:, None] <= dates) & (
@@ -167,15 +173,17 @@ class Sample:
             self.values, starts, ends, np.arange(len(kept) + 1), ends - starts, h, lead, pool[kept] + some.start,
             ends - zero[kept] - 1,
         )  # fmt: skip
-        return batch, self.placed[series], starts - self.starts[series]
+        if self.places is None:
+            return batch, None
+        return batch, self.places.of(series).later(starts - self.starts[series], pools.time.calendar.step)
 
     def batch(
         self, pools: Pools, some: range, h: int, lead: int, most: int = SERIES, effects: Effects | None = None
     ) -> Batch:
         """The same origins, as models see them."""
-        batch, placed, skipped = self.apart(pools, some, h, lead, most)
-        if effects is not None:
-            batch = effects.of_sample(batch, placed, skipped)
+        batch, places = self.apart(pools, some, h, lead, most)
+        if effects is not None and places is not None:
+            batch = effects.removed(batch, places).batch
         else:  # The origins of one series share a walk, unless a sliding window gives them different starts.
             offsets = np.append(run_starts(batch.starts), len(batch))
             batch = replace(batch, starts=batch.starts[offsets[:-1]], ends=batch.ends[offsets[1:] - 1], offsets=offsets)

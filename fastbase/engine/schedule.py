@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_COUNT, MAX_WORK
 from ..runtime.sums import offsets_of
 from ..runtime.threads import Progress
+from ..runtime.warning import Notes
 
 Result = TypeVar("Result")
 
@@ -72,6 +73,8 @@ class Chunk:
     listed: ListedRows | None = None
     """Of the schedule's origins."""
     keys: Keys | None = None
+    notes: Notes = field(default_factory=Notes)
+    """Those of the schedule."""
 
     @property
     def origin_series(self) -> Ints:
@@ -129,6 +132,8 @@ class Schedule:
     listed: ListedRows | None = None
     keys: Keys | None = None
     """The series' ids, by which they find their events."""
+    notes: Notes = field(default_factory=Notes)
+    """What its chunks have found that the user should hear of."""
 
     @classmethod
     def once(
@@ -231,4 +236,5 @@ class Schedule:
         stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
         begin = int(self.offsets[series.start]) + skip
         batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
-        return Chunk(batch, series, slice(begin, begin + len(stops)), self.timeline, self.listed, self.keys)
+        origins = slice(begin, begin + len(stops))
+        return Chunk(batch, series, origins, self.timeline, self.listed, self.keys, self.notes)

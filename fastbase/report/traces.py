@@ -13,8 +13,8 @@ from ..engine.backends import Backend, Partition
 from ..engine.scoring.sources import Source, by_row
 from ..frames.arrow import as_pandas
 from ..frames.columns import take
-from ..frames.events import EventColumn
 from ..frames.keys import Keys
+from ..frames.known.events import EventColumn
 from ..frames.panel import Panel
 from ..frames.predictions import no_shared_series
 from ..frames.ranking import rank_rows

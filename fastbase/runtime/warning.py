@@ -13,6 +13,8 @@ import numpy as np
 
 from .errors import SHOWN, DataWarning, Text, listing
 
+_MOST_NAMES = 20
+
 
 def warn(message: str) -> None:
     """Issue a ``DataWarning`` that points at the user's own line."""
@@ -30,6 +32,23 @@ class _Occurrences:
     series: int = 0
     ids: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
+
+
+class Notes:
+    """Causes that the chunks of one schedule come upon, in any order and maybe several times for a series."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[str, np.ndarray, list[str]]] = []
+
+    def add(self, cause: str, series: np.ndarray, names: list[str]) -> None:
+        self._found.append((cause, np.unique(series), names))
+
+    def warn(self, warnings: Warnings, label: Callable[[int], str] | None) -> None:
+        for cause in sorted({cause for cause, _, _ in self._found}):
+            own = [(series, names) for other, series, names in self._found if other == cause]
+            counts = np.bincount(np.concatenate([series for series, _ in own]))
+            warnings.count(cause, counts, label)
+            warnings.name_models(cause, sorted({name for _, names in own for name in names}))
 
 
 class Warnings:
@@ -90,4 +109,7 @@ class Warnings:
             series = f"{found.series:,} series"
             if found.ids:
                 series += f" ({listing(found.ids, found.series)})"
-            warn(Text(cause).filled(count=f"{found.count:,}", series=series, models=", ".join(found.models)))
+            models = ", ".join(found.models[:_MOST_NAMES])
+            if len(found.models) > _MOST_NAMES:
+                models += f" and {len(found.models) - _MOST_NAMES:,} more"
+            warn(Text(cause).filled(count=f"{found.count:,}", series=series, models=models))

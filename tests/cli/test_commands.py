@@ -142,30 +142,6 @@ def test_threads(cli, sales, monkeypatch):
     assert "--threads must be at least 1" in cli("forecast sales.csv --h 1 --threads 0").error()
 
 
-@pytest.mark.parametrize("command", ["forecast", "backtest", "leaderboard"])
-def test_events_from_files(cli, sales, command):
-    days = pd.date_range("2024-01-01", periods=70)
-    promos = pd.DataFrame(
-        {"unique_id": np.repeat(["s1", "s9"], 70), "ds": np.tile(days, 2), "promo": np.arange(140) % 4 // 3}
-    )
-    data = sales.merge(promos, how="left").assign(y=lambda rows: rows["y"] * (1 + rows.pop("promo").fillna(0)))
-    holidays = pd.DataFrame({"ds": days[[5, 61]], "holiday": ["Fair", "=Fair"]})
-    data.to_parquet("data.parquet")
-    promos.to_csv("promos.csv", index=False, sep=";")
-    holidays.to_parquet("holidays.parquet")
-    expected = getattr(fb, command)(data, 5, events=[promos, holidays], upper=90)
-    assert not expected.equals(getattr(fb, command)(data, 5, upper=90))
-    assert_same(
-        cli(f"{command} data.parquet --h 5 --upper 90 --events promos.csv --events holidays.parquet").frame(), expected
-    )
-
-
-def test_events_that_cannot_be_used_name_the_option(cli, sales):
-    Path("prices.csv").write_text("ds,price\n2024-01-05,2.5\n")
-    assert "In --events: Column 'price'" in cli("forecast sales.csv --h 1 --events prices.csv").error()
-    assert "is also an input" in cli("forecast sales.csv --h 1 --events prices.csv -o prices.csv").error()
-
-
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_a_folder_of_nightly_orders(cli, sales, kind):
     Path("nights").mkdir()

@@ -26,7 +26,7 @@ from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.sums import numbered, run_starts
 from ..backends.base import Backend, Partition
-from ..events import KnownEvents
+from ..known.inputs import Known
 from ..schedule import Chunk
 from .evaluation import Evaluation
 from .sources import Source
@@ -104,11 +104,11 @@ def _values_by_row(source: Source, name: Hashable) -> pd.Series:
     series, periods = np.repeat(chunk.origin_series, sizes), np.repeat(stops - 1, sizes) + chunk.steps
     if name == source.time_type.name:
         return source.time_type.column(line.ticks(series, periods))
-    if source.events is None or _in_data(source, name):
+    if source.known is None or _in_data(source, name):
         return in_periods(source.panel, name, series if aligned is None else aligned.in_data[series], periods)
-    events = source.events.columns[source.events.names.index(name)]
+    events = next(each for each in source.known.events if each.name == name)
     names = events.at(source.keys, line, series, periods)
-    return names.notna() == (events.names == [str(name)]) if events.is_flag else names
+    return names.notna() == (events.names[0] == str(name)) if events.is_flag else names
 
 
 def _in_data(source: Source, name: Hashable) -> bool:
@@ -188,21 +188,15 @@ class GroupAverages:
 _MEANINGS = {STEP: "the periods after the cutoff", CUTOFF: "the last period of training"}
 
 
-def by_columns(backend: Backend, by: Any, calendar: Calendar | None, events: KnownEvents | None) -> list[Hashable]:
+def by_columns(backend: Backend, by: Any, calendar: Calendar | None, known: Known | None) -> list[Hashable]:
     """``calendar`` is that of the predictions, if the call has those."""
     names, sample = list(dict.fromkeys(several(by))), backend.predictions_sample
-    known = [
-        *backend.schema.ids,
-        backend.schema.time_col,
-        CUTOFF,
-        STEP,
-        *backend.data_columns,
-        *(events.names if events else ()),
-    ]
-    known += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
+    offered = [*backend.schema.ids, backend.schema.time_col, CUTOFF, STEP, *backend.data_columns]
+    offered += [] if known is None else [each.name for each in known.events]
+    offered += [] if sample is None else [*sample.columns, *filter(None, sample.index.names)]
     for name in names:
-        if name not in known:
-            raise no_such_column(name, "by", list(dict.fromkeys(known)))
+        if name not in offered:
+            raise no_such_column(name, "by", list(dict.fromkeys(offered)))
         if name in _MEANINGS and _means_something_else(backend, name, calendar):
             raise DataError(
                 Text(

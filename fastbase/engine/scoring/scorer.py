@@ -99,6 +99,7 @@ def _score_partition(
     cost = replace(source.cost, rows=source.cost.rows + _PASSES_OVER_ROWS * (1 + len(evaluation.probabilities)))
     keys, sums = source.schedule.fold(scorer.score, Grouped.merge, cost)
     scorer.warn(warnings)
+    source.schedule.notes.warn(warnings, source.keys.labeller)
     table = ScoreTable(evaluation, scorer.averages.labels(keys), sums)
     largest = [] if scorer.parts is None else scorer.parts.largest()
     return _PartitionScores(table, len(source.keys), scorer.rows, scorer.answered, scorer.size, largest, warnings)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
 from ...frames.keys import Keys
+from ...frames.known.periods import ASK_FOR_WEEK_LABEL, WeekLabel
 from ...frames.model_columns import ModelColumns
 from ...frames.panel import Panel
 from ...frames.predictions import Aligned, Predictions
@@ -22,14 +23,12 @@ from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
-from ..events import KnownEvents
 from ..forecaster import Forecaster
+from ..known.inputs import Known
 from ..model_set import ModelSet
 from ..origins import Origins, of_predictions
 from ..schedule import Chunk, Cost, Schedule
 from ..wrappers import ByRow
-
-WeekLabel = Literal["start", "end"]
 
 NOT_IN_DATA = "predictions has {count} rows for {series} that data lacks, so nothing is known of their history."
 INSIDE_PERIODS = Text(
@@ -61,23 +60,23 @@ class Source:
     cumulative: bool = False
     cutoffs: Ints | None = None
     """By origin, as ticks. By default that is the period before it."""
-    events: KnownEvents | None = None
+    known: Known | None = None
 
     @classmethod
     def of_backtest(
         cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster],
-        events: KnownEvents | None,
+        known: Known | None,
     ) -> Source:  # fmt: skip
         schedule, warnings, by_row = origins.schedule(panel), Warnings(), [ByRow(each) for each in forecasters]
         origins.warn(panel, schedule, warnings)
         return cls(
             panel.keys, panel.metadata.time_type, schedule, by_row, models.cost, panel, warnings,
-            cumulative=models.cumulative, events=events,
+            cumulative=models.cumulative, known=known,
         )  # fmt: skip
 
     @classmethod
     def of_predictions(
-        cls, partition: Partition, calendar: Calendar | None, columns: ModelColumns, events: KnownEvents | None = None
+        cls, partition: Partition, calendar: Calendar | None, columns: ModelColumns, known: Known | None = None
     ) -> Source:
         aligned, warnings = partition.aligned(calendar), Warnings()
         read, keys = aligned.predictions, aligned.predictions.groups.keys
@@ -88,7 +87,7 @@ class Source:
             keys, read.time_type, of_predictions(aligned, (1, aligned.last_step)),
             [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
             aligned.actuals if read.actuals is None else aligned.stated_actuals, columns.probabilities,
-            read.summed is not None, aligned.cutoffs, events,
+            read.summed is not None, aligned.cutoffs, known,
         )  # fmt: skip
 
     def actuals_of(self, chunk: Chunk) -> Floats:
@@ -116,11 +115,8 @@ def with_week_label(backend: Backend, calendar: Calendar, label: WeekLabel | Non
             raise DataError(
                 f"The weeks in column {backend.schema.time_col!r} may begin or end on their dates, so it is unknown "
                 "which were over when each forecast was made.",
-                Text(
-                    "Pass ", Argument("week_label", "start"), " or, if they end then, as in pandas' resample, ",
-                    Argument("week_label", "end"), ".",
-                ),
-            )  # fmt: skip
+                ASK_FOR_WEEK_LABEL,
+            )
     return replace(calendar, weeks_end=label == "end")
 
 

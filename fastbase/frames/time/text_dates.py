@@ -109,6 +109,13 @@ def _widest_gap(dates: pd.DatetimeIndex) -> int:
     return int(np.diff(np.sort(dates.asi8)).max(initial=0))
 
 
+def are_dates(texts: Sequence[str]) -> bool:
+    """Whether some format fits them all, even if several do. Bare numbers do not count."""
+    if all(text.isdecimal() for text in texts):
+        return False
+    return any(fits(texts, candidate) for candidate in _candidates(texts))
+
+
 def fits(texts: Sequence[str], date_format: str) -> bool:
     return not read(texts, date_format).hasnans
 

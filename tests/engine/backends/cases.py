@@ -133,6 +133,12 @@ def promotions():
     return rows.assign(promo=day % 9 < 2, fair=day.map({5: "small", 20: "large"}))[(day % 9 < 2) | (day % 15 == 5)]
 
 
+def priced():
+    rows = sales()
+    price = np.random.default_rng(0).uniform(1, 2, len(rows))
+    return rows.assign(y=rows["y"] / price, price=price)
+
+
 def promoted():
     data = sales().merge(promotions(), how="left").drop(columns="fair")
     return data.assign(y=data["y"] * (1 + data["promo"].eq(True)), promo=data["promo"].eq(True))
@@ -176,6 +182,8 @@ def _cases():
         ),
         "compare quantiles": lambda to: compared(to(theirs(sales())), to(sales()), metric="sql"),
         "events": lambda to: fb.backtest(to(promoted()), 3, AUTO, level=80, upper=90, events=to(promotions())),
+        "prices by name": lambda to: fb.backtest(to(priced()), 3, AUTO, covariates="price", calendar=True),
+        "stated effects": lambda to: fb.leaderboard(to(promoted()), 3, MODELS, events="promo", effects={"promo": 0.2}),
         "effects": lambda to: fb.effects(to(promoted()), [promotions(), {pd.Timestamp("2024-01-30"): "holiday"}]),
         "by event": lambda to: fb.leaderboard(to(sales()), 3, MODELS, by="promo", events=promotions()),
         "by a column in time": lambda to: fb.evaluate(to(mine(sales())), to(promoted()), by="promo"),

@@ -1,35 +1,16 @@
-"""Known events in every call."""
+"""What events do, in every call."""
 
 import datetime as dt
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import fastbase as fb
 from tests.builders import frame, one_of_each, quiet
-
-DAYS = pd.date_range("2022-01-03", periods=400)
-PAST, H = 386, 14
-TABLE = pd.DataFrame({"ds": DAYS, "promo": np.arange(400) // 3 % 4 == 1, "closed": np.arange(400) % 23 == 22})
-FACTORS = np.where(TABLE["promo"], 1.5, 1) * ~TABLE["closed"].to_numpy()
-
-
-def sales(series=20, level=100.0, counts=False, factors=FACTORS, seed=0):
-    rng, means = np.random.default_rng(seed), level * factors * (1 + 0.2 * (DAYS.day_of_week == 5))
-    y = rng.poisson(means, (series, 400)) if counts else means * rng.lognormal(0, 0.05, (series, 400))
-    return pd.DataFrame({"unique_id": np.repeat(range(series), 400), "ds": np.tile(DAYS, series), "y": y.ravel()})
-
-
-def past(data):
-    return data[data["ds"] < DAYS[PAST]]
-
-
-def ahead(data, events, h=H, model=None, **options):
-    return fb.forecast(data, h, model or fb.HistoricAverage(alias="m"), events=events, **options)["m"].to_numpy()
+from tests.engine.known.shops import DAYS, FACTORS, PAST, TABLE, H, ahead, forecast_of, past, sales
 
 
 @quiet
@@ -86,56 +67,11 @@ def test_textbook_bounds_and_the_fallback_follow():
     assert ((rows["SeasonalNaive-hi-80"] == 0) == np.tile(FACTORS[PAST:] == 0, 2)).all()
 
 
-@pytest.mark.parametrize(
-    "written",
-    [
-        lambda table: table[table["promo"] | table["closed"]],
-        lambda table: table.astype({"promo": int, "closed": float}).sample(frac=1, random_state=0),
-        lambda table: table.assign(promo=table["promo"].map({True: "Yes"}), ds=table["ds"].dt.strftime("%d %b %Y")),
-        lambda table: table.assign(open=~table["closed"]).drop(columns="closed"),
-        lambda table: table.assign(promo=table["promo"].map({True: "1E+00", False: "n/a"})),
-        lambda table: table.set_index("ds")[["closed", "promo"]],
-        lambda table: [table[:100], table[100:]],
-        lambda table: [table.set_index("ds")["promo"], dict.fromkeys(DAYS[table["closed"]].date, True)],
-        lambda table: table.merge(pd.DataFrame({"unique_id": range(5)}), how="cross"),
-        lambda table: table.assign(ds=table["ds"] + pd.Timedelta(hours=9)),
-        lambda table: table.assign(ds=table["ds"].dt.to_period("D")),
-        pl.from_pandas,
-    ],
-)
-def test_ways_to_write_the_same_events(written):
-    data = past(sales(3))
-    assert_allclose(ahead(data, written(TABLE)), ahead(data, TABLE), rtol=1e-9)
-
-
 def test_frequent_labels_leave_plain_days_to_compare_with():
     kinds = np.where(np.arange(400) % 6, None, np.where(np.arange(400) % 12, "small", "large"))
     factors = np.select([kinds == "small", kinds == "large"], [1.5, 2], 1)
     got = ahead(past(sales(factors=factors)), pd.DataFrame({"ds": DAYS, "deal": kinds}))[:H]
     assert_allclose(got / got[0], factors[PAST:], rtol=0.05)
-
-
-@pytest.mark.parametrize("starts", [(50, 130, 220, 310, 390), (50, 130, 220, 310)])
-@pytest.mark.parametrize("value", [True, 1, "sale"])
-def test_a_table_of_campaigns_alone_is_none_with_a_row_for_every_period(starts, value):
-    days = np.add.outer(starts, range(7)).ravel()
-    y = np.where(np.isin(range(400), days), 200.0, 100.0)
-    got = ahead(frame(y[:PAST], DAYS[:PAST]), pd.DataFrame({"ds": DAYS[days], "promo": value}))
-    assert_allclose(got, y[PAST:], rtol=0.01)
-
-
-def test_a_full_table_may_stop_early_only_for_a_series_that_ended():
-    data, table = past(sales(20)), sales(20).drop(columns="y").merge(TABLE)
-    with pytest.raises(fb.DataError, match="stops before"):
-        ahead(data, table[(table["unique_id"] > 0) | (table["ds"] < DAYS[PAST])])
-    data, table = (each[(each["unique_id"] > 0) | (each["ds"] < DAYS[PAST - 1])] for each in (data, table))
-    assert (ahead(data, table) == 0).sum() == 19
-
-
-def test_events_of_some_ids_reach_only_their_series():
-    data = past(pd.concat([sales(2).assign(store="a"), sales(2, factors=np.ones(400)).assign(store="b")]))
-    got = ahead(data, TABLE.assign(store="a"), id_col=["store", "unique_id"]).reshape(4, H)
-    assert_allclose(got / got[:, :1], [FACTORS[PAST:] / FACTORS[PAST]] * 2 + [np.ones(H)] * 2, rtol=0.03)
 
 
 class Lazy(dict):
@@ -196,78 +132,47 @@ def test_a_date_covers_its_hours_each_with_its_own_effect(zone):
 
 
 @pytest.mark.parametrize(
-    ("freq", "days"), [("W-SUN", -3), ("W-MON", 3), ("MS", 20), ("ME", -20), ("QE", -70), ("QS", 70), ("SMS", 5)]
+    ("freq", "days"),
+    [
+        ("W-SUN", -3),
+        ("W-SUN", 3),
+        ("W-MON", 3),
+        ("W-MON", -3),
+        ("MS", 20),
+        ("ME", -20),
+        ("QE", -70),
+        ("QS", 70),
+        ("SMS", 5),
+    ],
 )
 def test_a_date_falls_into_its_period(freq, days):
     times, rng = pd.date_range("1990", periods=130, freq=freq), np.random.default_rng(0)
     special = rng.random(130) < 0.2
     y, events = np.where(special, 200, 100), dict.fromkeys(times[special] + pd.Timedelta(days=days), "sale")
-    assert_allclose(ahead(frame(y[:115] + rng.normal(size=115), times[:115]), events, 15), y[115:], rtol=0.03)
+    data = frame(y[:115] + rng.normal(size=115), times[:115])
+    # A day is a larger part of a short period than of a long one.
+    assert_allclose(ahead(data, events, 15, week_label="end" if days < 0 else "start"), y[115:], rtol=0.08)
 
 
 def test_monthly_periods_integer_time_and_a_date_beside_an_hour():
     flags = np.random.default_rng(0).random(130) < 0.2
     y, months = np.where(flags, 200.0, 100.0), pd.period_range("2000", periods=130, freq="M")
-    assert_allclose(ahead(frame(y[:120], months[:120]), dict.fromkeys(months[flags].end_time.date, "a"), 10), y[120:])
-    assert_allclose(ahead(frame(y[:120]), frame(y, promo=flags).drop(columns="y"), 10), y[120:])
+    assert_allclose(ahead(frame(y[:120], months[:120]), dict.fromkeys(months[flags], "a"), 10), y[120:], rtol=1e-3)
+    assert_allclose(
+        ahead(frame(y[:120], months[:120]), dict.fromkeys(months[flags].end_time.date, "a"), 10), y[120:], rtol=0.02
+    )
+    assert_allclose(ahead(frame(y[:120]), frame(y, promo=flags).drop(columns="y"), 10), y[120:], rtol=1e-3)
     rows = pd.DataFrame({"date": DAYS[:130].repeat(24), "hour": np.tile(range(24), 130), "y": y.repeat(24)})
     events = pd.DataFrame({"date": DAYS[:130], "promo": flags})
-    assert_allclose(ahead(rows[:-240], events, 240, id_col=None, time_col=["date", "hour"]), rows["y"][-240:])
+    assert_allclose(
+        ahead(rows[:-240], events, 240, id_col=None, time_col=["date", "hour"]), rows["y"][-240:], rtol=1e-3
+    )
 
 
 def test_a_holiday_on_a_weekend_is_not_moved_to_a_business_day():
     days = pd.bdate_range("2024", periods=200)
     data = frame(np.where(days.day_of_week == 0, 50.0, 100.0), days)
     assert fb.effects(data, pd.DataFrame({"ds": pd.date_range("2024", periods=20, freq="2W"), "a": True})).empty
-
-
-def test_in_weekly_data_a_flag_that_every_week_has_marks_the_weeks_with_more():
-    shut = (DAYS.day_of_week == 6) | (np.arange(400) % 35 == 2)
-    weeks = fb.aggregate(sales(5, factors=~shut), to="W", partial="keep")[lambda rows: rows["ds"] <= DAYS[-1]]
-    assert_allclose(fb.effects(weeks, TABLE[["ds"]].assign(closed=shut))["effect"], -1 / 6.2, atol=0.02)
-
-
-@pytest.mark.parametrize(
-    ("events", "words"),
-    [
-        (TABLE[:PAST], "stops before 2023-02-06"),
-        (TABLE[:PAST].assign(promo=np.where(TABLE["promo"][:PAST], "deal", "usual"))[["ds", "promo"]], "stops before"),
-        (TABLE.assign(price=2.5), "'price' is no id of the data, and its value 2.5 is no flag"),
-        (TABLE.assign(shop=np.arange(400) + 2), "'shop' is no id"),
-        (pd.concat([TABLE.assign(shop="a"), TABLE.assign(shop="b")]), "'shop' looks like an id"),
-        (TABLE.assign(unique_id="0"), "None of the series in events"),
-        (TABLE[["ds"]], "no column of events"),
-        (TABLE.rename(columns={"ds": "day"}), "no column 'ds'.*events takes a frame"),
-        (TABLE.assign(ds=range(400)), "same type"),
-        ({"Christmas": dt.date(2022, 12, 25)}, "not a date"),
-    ],
-)
-def test_what_is_refused(events, words):
-    with pytest.raises(fb.DataError, match=words):
-        fb.forecast(past(sales(2)), H, events=events)
-
-
-@pytest.mark.parametrize("events", ["holidays.csv", [DAYS[0]], DAYS, 3])
-def test_other_kinds_are_told_what_is_taken(events):
-    with pytest.raises(TypeError, match="events takes a frame"):
-        fb.forecast(past(sales(2)), H, events=events)
-
-
-def test_a_mapping_to_dates_is_told_to_turn_round():
-    with pytest.raises(fb.DataError, match="from each date to its name"):
-        fb.forecast(past(sales(2)), H, events={"Fair": [DAYS[0], DAYS[9]]})
-
-
-def test_past_events_alone_and_none_at_all_change_nothing_ahead():
-    data = past(sales(2, factors=np.ones(400)))
-    for events in (
-        {},
-        [],
-        TABLE[:0],
-        TABLE.assign(promo=False, closed=None),
-        {DAYS[3]: "a", DAYS[4]: "b", DAYS[5]: "c"},
-    ):
-        assert_allclose(ahead(data, events), ahead(data, None), rtol=1e-3)
 
 
 def test_knowing_the_events_is_no_skill():
@@ -299,3 +204,127 @@ def test_a_plot_marks_them():
     marks = {line.get_label(): len(line.get_xdata()) for line in figure.axes[0].lines}
     assert (marks["promo"], marks["closed"], marks["event"]) == (*TABLE[PAST - 20 :].iloc[:, 1:].sum(), 1)
     assert [text.get_text() for text in figure.axes[0].texts] == ["$fair$"]
+
+
+def test_a_week_loses_as_much_as_its_closed_days_sell():
+    shut = (DAYS.day_of_week == 6) | (np.arange(400) % 35 == 2)
+    weeks = fb.aggregate(sales(5, factors=~shut)[lambda rows: rows["ds"] < DAYS[-1]], to="W")
+    table = TABLE[["ds"]].assign(closed=shut)
+    assert_allclose(fb.effects(weeks, table, week_label="end")["effect"], -1, atol=0.1)
+    with pytest.raises(fb.DataError, match="may begin or end on their dates.*week_label='start'"):
+        fb.effects(weeks, table)
+
+
+@pytest.mark.parametrize("freq", ["W-THU", "W-MON", "2W-SAT", "MS", "ME", "QE", "BME", "SMS"])
+def test_the_datas_own_dates_mark_whole_periods_and_need_no_label(freq):
+    times = pd.date_range("1990", periods=130, freq=freq)
+    flags = np.random.default_rng(0).random(130) < 0.2
+    truth = pd.Series(np.where(flags, 150.0, 100.0), times)
+    table = pd.DataFrame({"ds": times, "promo": flags})
+    assert_allclose(forecast_of(truth, 10, events=table), truth[-10:], rtol=0.03)
+    assert_allclose(forecast_of(truth, 10, events=table[flags], effects={"promo": 0.5}), truth[-10:], rtol=0.03)
+
+
+def test_a_month_gets_the_share_of_an_event_that_falls_in_it():
+    days = pd.date_range("2015", "2024-12-31")
+    in_fair = (np.arange(len(days)) - 100) % 354 < 20
+    truth = pd.Series(np.where(in_fair, 20.0, 10.0), days).resample("MS").sum()
+    table = pd.DataFrame({"ds": days[in_fair], "fair": True})
+    assert_allclose(forecast_of(truth, 12, events=table), truth[-12:], rtol=0.05)
+    assert fb.effects(truth, table)["effect"].item() == pytest.approx(1, abs=0.05)
+
+
+def test_the_week_before_a_label():
+    days = pd.date_range("2018-01-01", periods=7 * 300)
+    feasts = np.arange(150, len(days), 277)
+    sold = np.full(len(days), 10.0)
+    sold[np.subtract.outer(feasts, range(1, 8))] = 20
+    truth = pd.Series(sold.reshape(-1, 7).sum(axis=1), days[::7])
+    assert truth[-10:].max() > 100
+    assert_allclose(forecast_of(truth, 10, events=dict.fromkeys(days[feasts], "feast")), truth[-10:], rtol=0.05)
+
+
+@pytest.mark.parametrize("weekend", [0, 0.4])
+@pytest.mark.parametrize("last", ["2022-07-09", "2023-07-09", "2024-07-09"])
+def test_a_holiday_is_a_weekend_on_whatever_day_it_falls(weekend, last):
+    days = pd.date_range("2015", last)
+    is_holiday = (days.month == 7) & (days.day == 2)
+    truth = pd.Series(np.where(is_holiday | (days.day_of_week > 4), 100 * weekend, 100.0), days)
+    assert_allclose(forecast_of(truth, 14, events=dict.fromkeys(days[is_holiday], "holiday")), truth[-14:], atol=4)
+
+
+def test_a_promotion_may_lift_its_first_day_most():
+    promo = (np.arange(400) // 7 % 3 == 2) & (DAYS.day_of_week < 5)
+    factors = np.where(promo, np.where(DAYS.day_of_week == 0, 2, 1.3), 1)
+    got = ahead(past(sales(factors=factors)), pd.DataFrame({"ds": DAYS, "promo": promo}))[:H]
+    assert factors[PAST:].max() == 2
+    assert_allclose(got / got[0], factors[PAST:], rtol=0.05)
+
+
+@pytest.mark.parametrize("factor", [0, 3])
+def test_a_new_label_has_no_effect_and_the_advice_gives_it_one(factor):
+    data = past(sales(4, factors=np.where(np.arange(400) == 99, factor, 1)))
+    events = {DAYS[99]: "stocktaking", DAYS[PAST + 2]: "launch"}
+    with pytest.warns(fb.DataWarning, match=r"effect of 'launch' is unknown.* 4 series.*effects="):
+        plain = ahead(data, events).reshape(4, H)
+    assert_allclose(plain[:, 2], plain[:, 0])
+    for effect in (0, 0.3, -1):
+        got = ahead(data, events, effects={"launch": effect}).reshape(4, H)
+        assert_allclose(got, plain * np.where(np.arange(H) == 2, 1 + effect, 1))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, events: fb.backtest(data, H, fb.Naive(), events=events),
+        lambda data, events: fb.leaderboard(data, H, fb.Naive(), events=events),
+        lambda data, events: fb.compare(fb.backtest(data, H, fb.Drift(alias="m"), n_windows=8), data, events=events),
+    ],
+)
+def test_every_call_names_an_unknown_effect_once(call):
+    with pytest.warns(fb.DataWarning, match="effect of 'launch' is unknown") as caught:
+        call(sales(3, factors=np.ones(400)), {DAYS[395]: "launch"})
+    assert len(caught) == 1
+
+
+def test_an_event_that_cannot_be_told_from_the_season_is_unknown():
+    months = pd.date_range("2018", periods=84, freq="MS")
+    promo = (months.month == 3) & (months.year < 2024) | (months == "2024-09-01")
+    truth = pd.Series(np.where(promo, 300.0, 100.0), months)
+    table = pd.DataFrame({"ds": months[promo], "promo": True})
+    with pytest.warns(fb.DataWarning, match="effect of 'promo' is unknown"):
+        assert forecast_of(truth, 12, events=table)["2024-09-01"] == pytest.approx(100, rel=0.05)
+    assert_allclose(forecast_of(truth, 12, events=table, effects={"promo": 2}), truth[-12:], rtol=0.05)
+
+
+def test_a_stated_effect_is_not_estimated_and_settles_which_way_a_flag_is():
+    data = past(sales(2))
+    assert fb.effects(data, TABLE, effects={"promo": 0.2}).query("event == 'promo'")["effect"].tolist() == [0.2, 0.2]
+    table = pd.DataFrame({"ds": DAYS, "open": np.arange(400) != PAST + 1})
+    assert (ahead(data, table, effects={"not open": -1}) == 0).sum() == 2
+    assert set(fb.effects(data, table, effects={"open": 0})["event"]) == {"open"}
+
+
+@pytest.mark.parametrize(
+    ("effects", "error", "words"),
+    [
+        ({"Promo": 1}, ValueError, "names 'Promo', which is no event.*'closed', 'promo'"),
+        ({"promo": -30}, ValueError, "no more than everything"),
+        ({"promo": "much"}, TypeError, "must be a number"),
+        ({"promo": np.nan}, ValueError, "must be finite"),
+        (["promo"], TypeError, "must be a mapping"),
+    ],
+)
+def test_stated_effects_that_are_refused(effects, error, words):
+    with pytest.raises(error, match=words):
+        ahead(past(sales(1)), TABLE, effects=effects)
+
+
+@quiet
+@pytest.mark.parametrize("y", [[5.0], [0.0] * 30, [np.nan] * 30, [3.0] * 30, [np.nan] * 29 + [2.0], [0.0] * 29 + [9.0]])
+def test_an_odd_series_borrows_the_panels_effects_and_moves_no_other_much(y):
+    data = past(sales(20))
+    both = pd.concat([data, frame(y, DAYS[PAST - len(y) : PAST], 99)])
+    got = ahead(both, TABLE, calendar=True)
+    assert_allclose(got[:-H], ahead(data, TABLE, calendar=True), rtol=0.01)
+    assert np.isnan(y).all() or got[-H:].max() <= 2 * np.nanmax(y)

@@ -1,0 +1,157 @@
+"""Whether the tables fit the data: that their ids are its ids, and that they reach the periods to forecast."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...frames.keys import Keys
+from ...frames.known.covariates import COVARIATES, NumberColumn
+from ...frames.known.events import EVENTS, EventColumn
+from ...models.history import actuals
+from ...models.regression.numbers import NumberTable, values_ahead
+from ...runtime.errors import SHOWN, DataError, Text, listing
+from ...runtime.jit import Ints
+from ...runtime.warning import Warnings
+from ..schedule import Chunk, Cost, Schedule
+from .inputs import Known, Needs
+
+NOT_IN_DATA = Text(EVENTS.argument, " has rows for {series} that data lacks, and they are left out.")
+
+_NO_GAP = -1
+
+
+class Gap(NamedTuple):
+    """The series of one partition for which a column lacks some period to forecast."""
+
+    series: int
+    labels: list[str]
+    time: str
+    """The last period that the first of them lacks."""
+
+
+class Coverage(NamedTuple):
+    """What one partition shows of the user's columns."""
+
+    matched: list[Ints]
+    """By column: the keys that some series has."""
+    gaps: dict[int, Gap]
+    """By column that has any."""
+
+    @classmethod
+    def of(cls, known: Known | None, series: Keys | None, forecast: Schedule | None) -> Coverage:
+        if known is None:
+            return cls([], {})
+        given = len(known.columns.given)
+        matched = [np.flatnonzero(np.bincount(keys + 1)[1:]) for keys in known.keys(series)[:given]]
+        return cls(matched, _gaps(known, forecast) if forecast is not None and known.needs != Needs.NOTHING else {})
+
+
+def check(known: Known, partitions: Sequence[Coverage]) -> None:
+    _check_ids(known, [each.matched for each in partitions])
+    _refuse_gaps(known, [each.gaps for each in partitions])
+
+
+def _check_ids(known: Known, partitions: Sequence[list[Ints]]) -> None:
+    """Prices of other series do no harm, since absent ones are refused."""
+    warnings = Warnings()
+    seen: set[int] = set()
+    for column, matched in zip(known.columns.given, zip(*partitions, strict=True), strict=True):
+        role = EVENTS if isinstance(column, EventColumn) else COVARIATES
+        is_spare = np.ones(len(column.keys), dtype=bool)
+        is_spare[np.concatenate(matched)] = False
+        if is_spare.all():
+            raise DataError(
+                Text("None of the series in ", role.argument, f", such as {column.keys.label(0)}, is in data."),
+                f"Check that {list(column.keys.columns)} match, in type too.",
+            )
+        if role is EVENTS and id(column.keys) not in seen:
+            warnings.count(NOT_IN_DATA, is_spare, column.keys.labeller)
+            seen.add(id(column.keys))
+    warnings.emit()
+
+
+def _gaps(known: Known, schedule: Schedule) -> dict[int, Gap]:
+    checked = {
+        number: column
+        for number, column in enumerate(known.columns.given)
+        if isinstance(column, NumberColumn) or column.last_positions is not None
+    }
+    if not checked:
+        return {}
+    assert schedule.keys is not None
+    assert schedule.timeline is not None
+    last_lacking = np.full((len(checked), len(schedule.counts)), _NO_GAP)
+
+    def note(chunk: Chunk) -> None:
+        for out, lacking in zip(last_lacking, _lacking(known, chunk, checked), strict=True):
+            origins = np.flatnonzero(lacking.any(axis=1))
+            last_steps = chunk.batch.h - 1 - lacking[origins, ::-1].argmax(axis=1)
+            periods = chunk.batch.stops[origins] + chunk.batch.lead + last_steps
+            np.maximum.at(out, chunk.origin_series[origins], periods)
+
+    schedule.each(note, Cost(rows=len(checked), reads=False))
+    found = {}
+    for number, periods in zip(checked, last_lacking, strict=True):
+        series = np.flatnonzero(periods != _NO_GAP)
+        if len(series):
+            labels = [schedule.keys.label(each) for each in series[:SHOWN]] if schedule.keys.columns else []
+            tick = schedule.timeline.ticks(series[:1], periods[series[:1]])[0]
+            found[number] = Gap(len(series), labels, schedule.timeline.calendar.time_type.show(tick))
+    return found
+
+
+def _lacking(known: Known, chunk: Chunk, columns: dict[int, EventColumn | NumberColumn]) -> Iterator[np.ndarray]:
+    """For each column, by origin and step: whether that period is needed, and the column does not cover it."""
+    batch, design = chunk.batch, known.regression.design
+    places = known.places(chunk, chunk.origin_series)
+    origins = design.origins(batch, places.firsts)
+    positions = (places.firsts + origins.horizons * design.step)[:, None] + np.arange(batch.h) * design.step
+    has_actual = ~np.isnan(actuals(batch))
+    last = known.periods.last
+    is_needed = has_actual | (known.needs == Needs.EVERY_PERIOD)
+    if known.needs == Needs.ACTUALS_AND_AHEAD:
+        is_needed |= (positions > last) & (positions <= last + known.periods.ahead * design.step)
+    has_ended = places.firsts + (batch.ends - batch.starts)[batch.series] * design.step <= last
+
+    for number, column in columns.items():
+        keys = places.keys[number]
+        table = design.tables[number]
+        if isinstance(table, NumberTable):
+            yield is_needed & np.isnan(values_ahead(table, keys, origins))
+        else:
+            # A series without any row has no events, and one that has ended needs no plan.
+            assert isinstance(column, EventColumn)
+            assert column.last_positions is not None
+            is_beyond = (keys >= 0)[:, None] & (positions > column.last_positions[keys][:, None])
+            yield is_beyond & (has_actual | (is_needed & ~has_ended[:, None]))
+
+
+def _refuse_gaps(known: Known, partitions: Sequence[dict[int, Gap]]) -> None:
+    for number, column in enumerate(known.columns.given):
+        found = [each[number] for each in partitions if number in each]
+        if not found:
+            continue
+        count = sum(each.series for each in found)
+        labels = [label for each in found for label in each.labels]
+        whose = f" for {count:,} series ({listing(labels, count)})" if labels else ""
+        if isinstance(column, NumberColumn):
+            raise DataError(
+                Text(
+                    "In ",
+                    COVARIATES.argument,
+                    f", column {column.name!r} lacks periods to forecast, such as {found[0].time}{whose}.",
+                ),
+                "Pass a frame that has a number for each of those as well as for the past: a plan, or a forecast.",
+            )
+        raise DataError(
+            Text(
+                "The table of ",
+                EVENTS.argument,
+                f" with the column {column.name!r} has a row for every period, "
+                f"but stops before {found[0].time}{whose}.",
+            ),
+            "Pass a frame with the periods to come. If nothing happens in those, keep only the rows with an event.",
+        )

@@ -1,0 +1,116 @@
+"""The regression in a call: what the panel shows as of each cutoff, and batches without those effects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...frames.columns import take
+from ...models.batch import Batch
+from ...models.regression.design import Coefficients, Places, Removed
+from ...models.regression.shrinkage import Priors, ranks_of
+from ...runtime import threads
+from ...runtime.caching import cached_property
+from ...runtime.errors import Argument, Text
+from ...runtime.jit import Ints
+from ...runtime.limits import MAX_COUNT
+from ..sample import SERIES, Pools, Sample
+from ..schedule import Chunk, Cost, Schedule
+from .inputs import Known
+from .regressors import ALWAYS, IF_ANY
+
+EFFECT_COLUMNS = "event", "offset", "effect", "n"
+
+UNKNOWN = Text(
+    "The effect of {models} is unknown, so the forecasts of {series} have none. It is new, or cannot be told from the "
+    "season. State it with ",
+    Argument("effects", ...),
+    ", where 0.3 is 30% more, -1 is closed, and 0 is no effect.",
+)
+CAPPED = "{models} lies far outside its past in the forecasts of {series}, so its effect is capped. Look for a typo."
+SLIPPED = "{models} has a few past values in {series} that are zero or far from all others. They count as gaps."
+
+_VALUES_IN_POOL = 250_000
+_FEWEST_SERIES = 50
+"""A pool of long series has fewer of them, since each says more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    known: Known
+    pools: Pools
+    priors: Priors
+
+    @classmethod
+    def learned(cls, known: Known, sample: Sample, pools: Pools) -> Effects:
+        design = known.regression.design
+
+        def of_pool(pool: int) -> Priors:
+            periods = int(pools.dates[pool] - pools.begins[pool]) + 1
+            most = min(max(_VALUES_IN_POOL // max(periods, 1), _FEWEST_SERIES), SERIES)
+            batch, places = sample.apart(pools, range(pool, pool + 1), h=1, lead=0, most=most)
+            assert places is not None
+            return design.priors(batch, places)
+
+        by_pool = threads.run(of_pool, range(len(pools)), large=True)
+        none = Priors.unknown(0, len(design.regressors.kinds))
+        return cls(known, pools, Priors(*map(np.concatenate, zip(none, *by_pool, strict=True))))
+
+    @cached_property
+    def ranks(self) -> Ints:
+        return ranks_of(self.priors.strengths)
+
+    def apart(self, chunk: Chunk, input_size: int | None) -> tuple[Batch, Places]:
+        """Each origin has its own effects, and so its own history."""
+        whole = self.pools.placed(chunk)
+        batch = whole.sliding(input_size or MAX_COUNT)
+        places = self.known.places(chunk, chunk.origin_series)
+        return batch, places.later(whole.stops - batch.stops, self.known.regression.design.step)
+
+    def removed(self, batch: Batch, places: Places) -> Removed:
+        return self.known.regression.design.removed(batch, places, self.priors, self.ranks)
+
+    def of_chunk(self, chunk: Chunk, input_size: int | None) -> Removed:
+        """The chunk's notes get what the user should hear of."""
+        removed = self.removed(*self.apart(chunk, input_size))
+        regression = self.known.regression
+        for cause, pairs in zip((UNKNOWN, CAPPED, SLIPPED), removed.remarks, strict=True):
+            origins, regressors = pairs[~regression.of_calendar[pairs[:, 1]]].T
+            if len(origins):
+                names = [repr(regression.names[each]) for each in np.unique(regressors)]
+                chunk.notes.add(cause, chunk.origin_series[origins], names)
+        return removed
+
+
+def effects_frame(effects: Effects | None, schedule: Schedule) -> pd.DataFrame:
+    """What ``fastbase.effects`` returns, from one origin for each series."""
+    assert schedule.keys is not None
+    nothing = np.empty(0, dtype=np.int64)
+    found = Coefficients(nothing, nothing, np.empty(0), nothing)
+    names, offsets = pd.Series([], dtype="string"), nothing
+    if effects is not None:
+        regression = effects.known.regression
+        names, offsets = pd.Series(regression.names, dtype="string"), regression.offsets
+        found = schedule.fold(
+            lambda chunks: _joined([_shown(effects, each) for each in chunks]), _joined, Cost(passes=8)
+        )
+    order = np.lexsort((offsets[found.regressors], pd.factorize(names)[0][found.regressors], found.series))
+    series, regressors = found.series[order], found.regressors[order]
+    values = take(names, regressors), offsets[regressors], found.effects[order], found.periods[order]
+    return pd.DataFrame({**schedule.keys.take(series), **dict(zip(EFFECT_COLUMNS, values, strict=True))})
+
+
+def _shown(effects: Effects, chunk: Chunk) -> Coefficients:
+    regression = effects.known.regression
+    batch, places = effects.apart(chunk, None)
+    found = regression.design.coefficients(batch, places, effects.priors, effects.ranks, regression.families)
+    shown = regression.shown[found.regressors]
+    is_kept = (found.periods > 0) & ((shown == ALWAYS) | ((shown == IF_ANY) & (found.effects != 0)))
+    found = found._replace(series=chunk.origin_series[found.series])
+    return Coefficients(*(field[is_kept] for field in found))
+
+
+def _joined(parts: list[Coefficients]) -> Coefficients:
+    return Coefficients(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,186 @@
+"""The events, covariates, calendar and stated effects of a call, read once and matched to its series."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from ...frames.columns import renamed
+from ...frames.keys import Keys
+from ...frames.known.calendar import calendar_columns
+from ...frames.known.covariates import COVARIATES, Covariates, NumberColumn, read_covariates
+from ...frames.known.events import EVENTS, EventColumn, Events, read_events
+from ...frames.known.periods import Periods, WeekLabel
+from ...frames.known.tables import Role, keys_of, split_names
+from ...frames.schema import column
+from ...models.regression.design import Places
+from ...models.regression.histories import Season
+from ...runtime import arguments
+from ...runtime.caching import cached_property, shared
+from ...runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text, listing
+from ...runtime.jit import Ints
+from ..backends.base import Backend, Partition
+from ..schedule import Chunk, Schedule
+from .regressors import Columns, Regression, regression_of
+
+StatedEffects: TypeAlias = Mapping[Any, float] | None
+EFFECTS = Argument("effects")
+
+BEYOND_DATA = 1000
+"""For how many periods past the data events are read, where they only label a user's predictions."""
+
+_FORTNIGHT = 14
+"""Holidays drift among the weeks of a year, so only periods of this many days or more are compared with last year's."""
+
+
+class Needs(Enum):
+    """Which of the periods that a call forecasts its tables must cover."""
+
+    EVERY_PERIOD = auto()
+    ACTUALS = auto()
+    """Those with an actual in the data."""
+    ACTUALS_AND_AHEAD = auto()
+    """Also those past the data, for which a user's predictions bring their own actuals."""
+    NOTHING = auto()
+
+
+@dataclass(frozen=True)
+class KnownArguments:
+    """As the user passed them."""
+
+    events: Events = None
+    covariates: Covariates = None
+    calendar: bool = False
+    effects: StatedEffects = None
+    week_label: WeekLabel | None = None
+
+    def __post_init__(self) -> None:
+        arguments.flag("calendar", self.calendar)
+        if self.week_label is not None:
+            arguments.choice("week_label", self.week_label, get_args(WeekLabel))
+        if not isinstance(self.effects, Mapping | None):
+            raise ArgumentTypeError(
+                Text(
+                    EFFECTS,
+                    f" must be a mapping such as {{'closed': -1}}, not {self.effects!r}.",
+                )
+            )
+
+    @property
+    def data_columns(self) -> list[Hashable]:
+        """Those that are named."""
+        return [*split_names(self.events)[0], *split_names(self.covariates)[0]]
+
+    def read(self, backend: Backend, needs: Needs, ahead: int = 0) -> Known | None:
+        """None if nothing is known. ``ahead`` is how many periods past the data the call may forecast."""
+        is_given = self.events is not None or self.covariates is not None or self.calendar or self.effects
+        if not is_given or backend.metadata is None or backend.is_empty:
+            return None
+        periods = Periods(backend.metadata, ahead, self.week_label)
+        stated = {str(name): arguments.number("effects", value) for name, value in (self.effects or {}).items()}
+        events = read_events(self.events, periods, partial(_of_data, backend, EVENTS), backend.data_columns, stated)
+        covariates = read_covariates(self.covariates, periods, partial(_of_data, backend, COVARIATES))
+        _check_stated(stated, events, covariates)
+        columns = Columns(events, covariates, *(calendar_columns(periods) if self.calendar else ([], [])))
+        if not any(columns):
+            return None
+        return Known(periods, columns, stated, _season_of(periods, backend.season_length), needs)
+
+
+def _of_data(backend: Backend, role: Role, names: list[Hashable]) -> pd.DataFrame:
+    """The data's ids and time with these columns, in this process."""
+    schema = backend.schema
+    for name in names:
+        if name not in backend.data_columns:
+            raise ArgumentTypeError(
+                Text(role.argument, f" names {name!r}, which is no column of the data."), role.taken
+            )
+
+    def of_partition(partition: Partition) -> pd.DataFrame:
+        assert partition.panel.source is not None
+        frame = partition.panel.source.frame
+        time_type = partition.panel.metadata.time_type
+        found = {name: column(frame, name, "id_col") for name in (*schema.ids, *names)}
+        times = column(frame, schema.time_col, "time_col")
+        found[schema.time_col] = time_type.column(time_type.ticks(times)) if time_type.date_format else times
+        return pd.DataFrame(
+            {name: renamed(each, name).reset_index(drop=True) for name, each in found.items()}, copy=False
+        )
+
+    parts = [part for part in backend.map(of_partition, names) if len(part)]
+    return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+
+
+def _check_stated(stated: dict[str, float], events: list[EventColumn], covariates: list[NumberColumn]) -> None:
+    # A flag that is never set has no events, but is no misspelling either.
+    of_events = [name for each in events for name in each.names or [str(each.name)]]
+    known = list(dict.fromkeys([*of_events, *(str(each.name) for each in covariates)]))
+    for name, effect in stated.items():
+        if name not in known:
+            others = f"Those are {listing([*map(repr, known)])}." if known else "None were passed."
+            raise ArgumentError(Text(EFFECTS, f" names {name!r}, which is no event and no covariate."), others)
+        if name in of_events and effect < -1:
+            raise ArgumentError(
+                Text(EFFECTS, f" gives {name!r} the effect {effect:g}, but an event can take no more than everything."),
+                "An effect of -0.3 is 30% less, and -1 is closed.",
+            )
+
+
+def _season_of(periods: Periods, season_length: int | None) -> Season:
+    """A day is compared with its weekday, and a month with its month. Other times go by the stated season."""
+    calendar = periods.calendar
+    length = season_length or 1
+    if not periods.days:
+        return Season(
+            1 if length in (52, 53) else length, 1, is_week=length == 7, is_year=length in (4, 12), midnight=0
+        )
+    if periods.days > 1:
+        is_year = periods.days >= _FORTNIGHT and length > 1
+        return Season(length if is_year else 1, 1, is_week=False, is_year=is_year, midnight=0)
+    day = (calendar.season_length or 1) if periods.days < 1 else 1
+    week = (calendar.long_season if periods.days < 1 else calendar.season_length) or 1
+    if week == 1:
+        return Season(day if day > 1 else length, 1, is_week=False, is_year=False, midnight=0)
+    midnight = int(periods.positions_by_day.firsts[-1])
+    return Season(week, day, is_week=True, is_year=False, midnight=midnight)
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    periods: Periods
+    columns: Columns
+    stated: dict[str, float]
+    season: Season
+    needs: Needs
+
+    @property
+    def events(self) -> list[EventColumn]:
+        return self.columns.events
+
+    @cached_property
+    def regression(self) -> Regression:
+        return regression_of(self.columns, self.stated, self.periods, self.season)
+
+    def keys(self, series: Keys | None) -> Ints:
+        """By column and series: its key, or -1."""
+        assert series is not None, "what is known ahead needs a frame"
+        return _keys(series, self)
+
+    def places(self, schedule: Schedule | Chunk, series: Ints) -> Places:
+        line = schedule.timeline
+        assert line is not None
+        firsts = self.periods.firsts(line.positions[series], line.anchors[series])
+        return Places(firsts, self.keys(schedule.keys).take(series, axis=1))
+
+
+@shared
+def _keys(series: Keys, known: Known) -> Ints:
+    tables = {id(each.keys): each.keys for each in known.columns.all}
+    by_table = {table: keys_of(keys, series) for table, keys in tables.items()}
+    return np.array([by_table[id(each.keys)] for each in known.columns.all])

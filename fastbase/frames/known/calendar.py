@@ -1,0 +1,87 @@
+"""What the dates alone tell: the days that a month has, the days of the month, and the fixed dates of the year."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...runtime.errors import Argument, DataError, Text
+from ...runtime.jit import Floats, Ints
+from ...runtime.sums import numbered
+from ..keys import Keys
+from ..time.calendars import Days, weekday
+from ..time.months import month_and_day, month_length
+from .covariates import NumberColumn
+from .events import EventColumn, Marks
+from .periods import Grain, Periods, Span
+
+FIXED_DATES = "date"
+"""The column of those, which may be holidays."""
+
+_EVERY_SERIES = Keys({}, 1)
+_WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONDAY, _FRIDAY = 0, 4
+
+
+def calendar_columns(periods: Periods) -> tuple[list[EventColumn], list[NumberColumn]]:
+    if not periods.days:
+        raise DataError(
+            Text(Argument("calendar", True), f" needs dates, but column {periods.metadata.time_type.name!r} has none."),
+            "Convert it to dates.",
+        )
+    grain = periods.by_day()
+    days = np.arange(periods.day_range[0], periods.day_range[1] + 1)
+    if periods.days > 7 and not isinstance(periods.calendar, Days):
+        return [], _counts_of_days(grain, days)
+    if periods.days > 1:
+        return [_fixed_dates(grain, days)], []
+    return [_fixed_dates(grain, days), _days_of_the_month(grain, days)], []
+
+
+def _counts_of_days(grain: Grain, days: Ints) -> list[NumberColumn]:
+    """How many days each month has, and which share of them are working days and each weekday."""
+    positions = grain.positions(days).firsts
+    places, examples = numbered(positions)
+    lengths = np.bincount(places).astype(np.float64)
+
+    def column(name: str, values: Floats, is_logged: bool) -> NumberColumn:
+        count = len(values)
+        covered = Span(positions[examples], positions[examples])
+        return NumberColumn(
+            name, _EVERY_SERIES, np.array([0]), np.array([count]), np.arange(count), values, covered, is_logged
+        )
+
+    kinds = {"working days": weekday(days) <= _FRIDAY} | {name: weekday(days) == k for k, name in enumerate(_WEEKDAYS)}
+    shares = [
+        column(f"share of {name}", np.bincount(places, is_kind) / lengths, False) for name, is_kind in kinds.items()
+    ]
+    return [column("number of days", lengths, True), *shares]
+
+
+def _fixed_dates(grain: Grain, days: Ints) -> EventColumn:
+    months, day = month_and_day(days)
+    events, examples = numbered(months % 12, day)
+    names = [f"{day[i]} {_MONTHS[months[i] % 12]}" for i in examples]
+    return _column(FIXED_DATES, names, grain, events, days)
+
+
+def _days_of_the_month(grain: Grain, days: Ints) -> EventColumn:
+    months, day = month_and_day(days)
+    days_left = month_length(months) - day
+    weekdays = weekday(days)
+    is_working = weekdays <= _FRIDAY
+    kinds = {f"day {k} of the month": day == k for k in range(1, 31)}
+    kinds["last day of the month"] = days_left == 0
+    kinds["second last day of the month"] = days_left == 1
+    kinds["third last day of the month"] = days_left == 2
+    kinds["first working day of the month"] = is_working & ((day == 1) | ((weekdays == _MONDAY) & (day <= 3)))
+    kinds["last working day of the month"] = is_working & (
+        (days_left == 0) | ((weekdays == _FRIDAY) & (days_left <= 2))
+    )
+    events, places = np.nonzero(np.array(list(kinds.values())))
+    return _column("day of the month", list(kinds), grain, events, days[places])
+
+
+def _column(name: str, names: list[str], grain: Grain, events: Ints, days: Ints) -> EventColumn:
+    marks = Marks(np.zeros_like(days), events, days).in_order()
+    return EventColumn(name, names, [0] * len(names), False, _EVERY_SERIES, grain, marks)

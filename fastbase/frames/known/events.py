@@ -1,0 +1,281 @@
+"""Columns of events: which event each key has in which cells."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ...runtime.errors import Argument, DataError, Text
+from ...runtime.jit import Ints
+from ...runtime.sums import numbered, ranges, run_starts
+from ..columns import distinct_numbers, numbers_in
+from ..keys import Keys
+from ..scatter import Slots
+from ..schema import InMemoryFrame, LazyFrame, Schema
+from ..time import time_types
+from ..time.calendars import Timeline
+from .labels import Labels
+from .periods import Grain, Periods, Span, Times
+from .tables import END, DataColumns, Role, Table, gathered, keys_of, named_like, reading, refuse_other_dates
+
+EventsItem: TypeAlias = InMemoryFrame | LazyFrame | pd.Series | Mapping[Any, Any] | str
+Events: TypeAlias = EventsItem | Sequence[EventsItem] | None
+
+EVENTS = Role(
+    argument=Argument("events"),
+    taken=Text(
+        Argument("events"),
+        " takes a frame with the time, any of the ids, and a column of flags or names for each kind of event; a "
+        "mapping from date to name; the name of a column of the data; or a list of those.",
+    ),
+    unnamed="event",
+)
+
+LOWER_WINDOW, UPPER_WINDOW, _PRIOR_SCALE = "lower_window", "upper_window", "prior_scale"
+"""Columns of Prophet's table of holidays."""
+_SPECIAL = (END, LOWER_WINDOW, UPPER_WINDOW, _PRIOR_SCALE)
+_LONGEST_WINDOW = 366
+
+_NEARLY_ALL = 0.9
+_LONG = 24
+"""A list of events may have a row for every period too, as one of the days of Christmas has, but not for so many."""
+
+
+class Marks(NamedTuple):
+    """By mark: a key has an event in a cell."""
+
+    keys: Ints
+    events: Ints
+    cells: Ints
+
+    def take(self, marks: np.ndarray) -> Marks:
+        return Marks(self.keys[marks], self.events[marks], self.cells[marks])
+
+    def in_order(self) -> Marks:
+        """By key, event and cell, without repeats."""
+        is_later = self.cells[1:] > self.cells[:-1]
+        for column in (self.events, self.keys):
+            is_later = (column[1:] > column[:-1]) | (is_later & (column[1:] == column[:-1]))
+        return self if is_later.all() else self.take(numbered(*self)[1])
+
+
+@dataclass(frozen=True, eq=False)
+class EventColumn:
+    name: Hashable
+    names: list[str]
+    offsets: list[int]
+    """These two go by event. Each day of one of Prophet's windows is an event, so many days after the date."""
+    is_flag: bool
+    keys: Keys
+    grain: Grain
+    marks: Marks
+    """In order."""
+    last_positions: Ints | None = None
+    """By key, if the table is complete: the last position that it has a row for."""
+
+    def at(self, ids: Keys, timeline: Timeline, series: Ints, periods: Ints) -> pd.Series:
+        """The name of the first event in these periods of these series, if there is one."""
+        step = timeline.calendar.step
+        keys = keys_of(self.keys, ids)[series]
+        firsts = self.grain.periods.firsts(timeline.positions, timeline.anchors)[series] + periods * step
+        marks = self.marks.take(np.isin(self.marks.keys, distinct_numbers(keys)))
+        covered = self.grain.positions(marks.cells)
+        marks = marks.take(covered.lasts >= covered.firsts)
+        covered = self.grain.positions(marks.cells)
+        # Numbered together, the marks and the periods can be searched by key and position at once.
+        numbers = numbered(np.append(marks.keys, keys), np.append(covered.lasts, firsts))[0]
+        of_marks, of_periods = np.split(numbers, [len(marks.keys)])
+        order = np.argsort(of_marks, kind="stable")
+        following = np.append(order, -1)[np.searchsorted(of_marks[order], of_periods)]
+        has_key = np.append(marks.keys, -2)[following] == keys
+        is_inside = np.append(covered.firsts, 0)[following] < firsts + step
+        events = np.where(has_key & is_inside, np.append(marks.events, -1)[following], -1)
+        return pd.Series([*self.names, None], dtype="string").take(events).reset_index(drop=True)
+
+
+def read_events(
+    given: Any,
+    periods: Periods,
+    data_columns: DataColumns,
+    data_names: Sequence[Hashable],
+    stated: Collection[str] = (),
+) -> list[EventColumn]:
+    """``data_names`` are those of all the data's columns, and ``stated`` those of the events whose effect is."""
+    found = []
+    for each in gathered(given, EVENTS, periods, data_columns):
+        with reading(EVENTS):
+            table = _EventTable(Table.read(each, periods), periods)
+            table.refuse_other_ids(data_names)
+            found += table.columns(stated)
+    return sorted(found, key=_precedence)
+
+
+def _precedence(column: EventColumn) -> tuple[float, str]:
+    """Flags come first, the commonest leading. Of two columns that mark the same days, the first gets the effect."""
+    marks_per_key = len(column.marks.cells) / len(column.keys)
+    return -marks_per_key if column.is_flag else 1.0, str(column.name)
+
+
+class _EventTable:
+    """Its arrays go by arranged row."""
+
+    def __init__(self, table: Table, periods: Periods) -> None:
+        self.table = table
+        self.periods = periods
+        frame = table.rows.frame
+        special = {} if table.given.is_data else {word: named_like(frame, word) for word in _SPECIAL}
+        names = [name for name in table.names if name not in special.values()]
+        refuse_other_dates(table, names)
+        self.labels = {name: Labels.of(table.column(name), table.groups) for name in names}
+        if not names:  # A bare list of dates.
+            self.labels[EVENTS.unnamed] = Labels(np.zeros(len(frame), dtype=np.uint8), [EVENTS.unnamed])
+
+        self.windows = self._windows(special.get(LOWER_WINDOW), special.get(UPPER_WINDOW))
+        end = special.get(END)
+        self.ends = self._ends(end) if end in table.names else None
+        if self.windows is not None and periods.days:
+            self.grain = periods.by_day()
+        else:
+            self.grain = periods.grain_of([table.times] if self.ends is None else [table.times, self.ends[0]])
+        self.cells = self.grain.cells(table.times)
+
+    def _windows(self, lower: Hashable | None, upper: Hashable | None) -> Span | None:
+        """The days from each row's date at which its event begins and ends. None if they are all 0."""
+        if lower is None and upper is None:
+            return None
+        bounds = []
+        for name, sign in ((lower, -1), (upper, 1)):
+            days = (
+                np.zeros(len(self.table.slots)) if name is None else np.nan_to_num(numbers_in(self.table.column(name)))
+            )
+            if ((days % 1 != 0) | (sign * days < 0) | (sign * days > _LONGEST_WINDOW)).any():
+                raise DataError(f"Column {name!r} must hold whole numbers of days from 0 to {sign * _LONGEST_WINDOW}.")
+            bounds.append(self.table.groups.arrange(days.astype(np.int64)))
+        return Span(*bounds) if np.any(bounds) else None
+
+    def _ends(self, name: Hashable) -> tuple[Times, Ints]:
+        """The distinct times in that column, and each row's slot among them."""
+        schema = self.periods.metadata.schema
+        hint = self.table.times.time_type.date_format or schema.date_format
+        time_type, ticks = time_types.read(self.table.column(name), hint, hint=True, spelled=bool(self.periods.days))
+        ticks = self.table.groups.arrange(ticks.astype(np.int64))
+        if (empty := ticks == time_types.NULL).any():
+            place = self.table.place(int(empty.argmax()))
+            raise DataError(f"Column {name!r} is empty for the event that starts at {place}.", "Give its last day.")
+        distinct = distinct_numbers(ticks)
+        return Times(time_type, distinct), Slots(distinct)(ticks)
+
+    def refuse_other_ids(self, data_names: Sequence[Hashable]) -> None:
+        """A column of names that tells rows apart would give one shop's events to all."""
+        ids = self.periods.metadata.schema.ids
+        has_all_ids = 0 < len(ids) == len(self.table.keys.columns)
+        if len(self.labels) == 1 or has_all_ids or self.table.given.is_data:
+            return
+        for name, labels in self.labels.items():
+            if len(labels.names) > 1 and all(labels.names):
+                repeats_times = self._distinct(self.table.slots) < _NEARLY_ALL * len(self.table.slots)
+                if repeats_times or name in (*data_names, *Schema().ids):
+                    raise DataError(
+                        f"Column {name!r} looks like an id, but those of the data are {list(ids)}.",
+                        "Join the table to those. If the column does name events, pass it in a table of its own.",
+                    )
+
+    def _distinct(self, ascending: Ints) -> int:
+        """How many distinct values all keys have, each counted for itself."""
+        is_new = np.ones(len(ascending), dtype=bool)
+        np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
+        is_new[self.table.groups.starts] = True
+        return int(np.count_nonzero(is_new))
+
+    def _is_complete(self) -> bool:
+        """Whether the table also says where nothing happens, rather than only listing events.
+
+        It must have a row for most periods between its first and its last. And either some row marks no event, or it
+        leaves out next to no period of a long stretch, over which it does not always say the same.
+        """
+        table, groups = self.table, self.table.groups
+        if table.given.is_data:
+            return True
+        if table.given.is_mapping or self.ends is not None or self.windows is not None:
+            return False
+        firsts, lasts = self.cells
+        stretches = (lasts[table.slots[groups.ends - 1]] - firsts[table.slots[groups.starts]]) // self.grain.stride + 1
+        times_share_cells = (firsts[1:] == firsts[:-1]).any()
+        rows = self._distinct(firsts[table.slots] if times_share_cells else table.slots)
+        share_with_rows = rows * (lasts - firsts + 1).mean() / stretches.sum()
+        if share_with_rows <= 0.5:
+            return False
+        if not np.logical_or.reduce([labels.has_event for labels in self.labels.values()]).all():
+            return True
+        is_unbroken = share_with_rows >= _NEARLY_ALL and stretches.max() > _LONG
+        return is_unbroken and any(self._distinct(labels.codes) > len(table.keys) for labels in self.labels.values())
+
+    def columns(self, stated: Collection[str]) -> list[EventColumn]:
+        if not self._is_complete():
+            return [self._column(name, labels, None) for name, labels in self.labels.items()]
+        last_cells = self.cells.lasts[self.table.slots[self.table.groups.ends - 1]]
+        last_positions = self.grain.positions(last_cells).lasts
+        return [self._column(name, each.without_usual(stated), last_positions) for name, each in self.labels.items()]
+
+    def _column(self, name: Hashable, labels: Labels, last_positions: Ints | None) -> EventColumn:
+        names = sorted({each for each in labels.names if each})
+        is_flag = names in ([str(name)], [f"not {name}"])
+        number_of = {each: number for number, each in enumerate(names)}
+        rows = np.flatnonzero(labels.has_event)
+        events = np.array([number_of.get(each or "", -1) for each in labels.names])[labels.codes[rows]]
+        covered = self._covered(rows)
+        marked, cells = self._every_cell(covered)
+        marks = Marks(self._keys_of(rows)[marked], events[marked], cells)
+
+        offsets = [0] * len(names)
+        # Where a period has several days, those of a window cannot be told apart.
+        if self.windows is not None and self.periods.days <= 1:
+            dates = (covered.firsts - self.windows.firsts[rows])[marked]
+            days_after = np.maximum(cells - (covered.lasts - self.windows.lasts[rows])[marked], 0)
+            days_after += np.minimum(cells - dates, 0)
+            numbers, examples = numbered(marks.events, days_after)
+            names = [names[event] for event in marks.events[examples]]
+            offsets = days_after[examples].tolist()
+            marks = marks._replace(events=numbers)
+        return EventColumn(name, names, offsets, is_flag, self.table.keys, self.grain, marks.in_order(), last_positions)
+
+    def _keys_of(self, rows: Ints) -> Ints:
+        """Of ascending rows."""
+        starts = self.table.groups.starts
+        order = np.argsort(starts)
+        return order.repeat(np.diff(np.searchsorted(rows, starts[order]), append=len(rows)))
+
+    def _covered(self, rows: Ints) -> Span:
+        """The cells of some rows."""
+        slots = self.table.slots[rows]
+        firsts = self.cells.firsts[slots]
+        lasts = firsts if self.cells.lasts is self.cells.firsts else self.cells.lasts[slots]
+        if self.ends is not None:
+            times, end_slots = self.ends
+            lasts = self.grain.cells(times).lasts[end_slots[rows]]
+            if (reversed_ := lasts < firsts).any():
+                place = self.table.place(rows[reversed_.argmax()])
+                raise DataError(f"The event that starts at {place} ends before that.", "Correct its dates.")
+        if self.windows is not None:
+            return Span(firsts + self.windows.firsts[rows], lasts + self.windows.lasts[rows])
+        return Span(firsts, lasts)
+
+    def _every_cell(self, covered: Span) -> tuple[Ints | slice, Ints]:
+        """Each cell that some spans have within the call's range, and first the span that it belongs to."""
+        low, high = self.grain.cell_range
+        stride = self.grain.stride
+        if covered.lasts is covered.firsts and low <= self.cells.firsts[0] and self.cells.lasts[-1] <= high:
+            return slice(None), covered.firsts
+        firsts = covered.firsts + np.maximum(low - covered.firsts, 0) // stride * stride
+        counts = np.maximum((np.minimum(covered.lasts, high) - firsts) // stride + 1, 0)
+        spans = np.repeat(np.arange(len(counts)), counts)
+        return spans, firsts[spans] + stride * ranges(np.zeros_like(counts), counts)
+
+
+def runs_of(marks: Marks) -> Ints:
+    """Where the marks of each key and event begin, and then where the last end."""
+    return np.append(run_starts(marks.keys, marks.events), len(marks.keys))

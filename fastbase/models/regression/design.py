@@ -1,0 +1,207 @@
+"""The regressors of a call with their tables, and the regression run on batches of series."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime import threads
+from ...runtime.caching import cached_property
+from ...runtime.jit import Floats, Ints, Matrix
+from ...runtime.sums import offsets_of
+from ..batch import Batch
+from .events import EventTable, changes_to_sunday, list_events
+from .histories import Histories, Season
+from .numbers import NumberTable, list_numbers
+from .pooling import fit_panel
+from .removal import Outlook, look_ahead, remove_effects, summarise
+from .shrinkage import Priors, fit_series
+from .terms import EVENT, NUMBER, Idle, Origins, Regressors, Terms
+
+_ENTRIES_AT_ONCE = 1 << 17
+"""Series are fitted in pieces of about so many values and entries, which stay in the processor's cache."""
+
+
+class Places(NamedTuple):
+    """Where some series meet the tables."""
+
+    firsts: Ints
+    """The position at which each begins."""
+    keys: Ints
+    """By table and series: its key there, or -1."""
+
+    def of(self, series: Ints | slice) -> Places:
+        return Places(self.firsts[series], np.ascontiguousarray(self.keys[:, series]))
+
+    def later(self, periods: Ints, step: int) -> Places:
+        """For the same series without so many of their first periods."""
+        return Places(self.firsts + periods * step, self.keys)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Places]) -> Places:
+        return cls(np.concatenate([part.firsts for part in parts]), np.hstack([part.keys for part in parts]))
+
+
+class Remarks(NamedTuple):
+    """Pairs of a series and a regressor, for each thing that the user should hear of."""
+
+    unknown: Ints
+    """It acts on the horizon, but nothing shows its effect."""
+    capped: Ints
+    slipped: Ints
+    """Some past values were set aside."""
+
+
+class Removed(NamedTuple):
+    """A batch without its effects. A forecast of it is to be multiplied by ``factors``, and ``shifts`` added."""
+
+    batch: Batch
+    factors: Matrix
+    shifts: Matrix | None
+    remarks: Remarks
+
+
+class Coefficients(NamedTuple):
+    """By term: what ``fastbase.effects`` shows."""
+
+    series: Ints
+    regressors: Ints
+    effects: Floats
+    periods: Ints
+
+
+class _Listed(NamedTuple):
+    histories: Histories
+    terms: Terms
+    slipped: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Each series of a batch that it takes has one origin, and ends there."""
+
+    regressors: Regressors
+    tables: Sequence[EventTable | NumberTable]
+    first_regressors: Sequence[int]
+    """By table: the number of its first regressor."""
+    season: Season
+    step: int
+
+    def origins(self, batch: Batch, firsts: Ints) -> Origins:
+        return Origins(firsts, self.step, batch.stops + batch.lead, batch.h)
+
+    def priors(self, batch: Batch, places: Places) -> Priors:
+        """From the series of one pool."""
+        firsts = batch.cutoffs - batch.stops
+        dates = firsts - firsts.min(initial=firsts.max(initial=0))
+        count = len(self.regressors.kinds)
+        none_idle = Idle(np.zeros(len(batch), dtype=np.int64), count, np.zeros(count, dtype=bool))
+        listed = self._listed(batch, places, dates, none_idle)
+        return fit_panel(listed.histories, listed.terms, self.regressors)
+
+    def removed(self, batch: Batch, places: Places, priors: Priors, ranks: Ints) -> Removed:
+        offsets = offsets_of(batch.ends - batch.starts)
+        values = np.empty(offsets[-1])
+        whole = np.empty(len(batch), dtype=bool)
+        factors = np.ones((len(batch), batch.h))
+        shifts = np.zeros((len(batch), batch.h))
+
+        def of_piece(series: slice) -> Remarks:
+            piece = _piece(batch, series)
+            histories, terms, slipped = self._fitted(piece, places.of(series), priors, ranks)
+            remove_effects(piece.values, piece.starts, histories, values[offsets[series.start] :])
+            whole[series] = histories.whole
+            outlook = Outlook(factors[series], shifts[series], *np.zeros((2, len(terms.series)), dtype=bool))
+            look_ahead(histories, terms, self.regressors, outlook)
+            remarks = self._remarks(terms, outlook, priors, piece.pools, slipped)
+            return Remarks(*(pairs + np.array([series.start, 0]) for pairs in remarks))
+
+        by_piece = threads.run(of_piece, self._pieces(batch, places))
+        remarks = Remarks(*map(np.concatenate, zip(*by_piece, strict=True)))
+        rest = replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:], whole=whole)
+        return Removed(rest, factors, shifts if shifts.any() else None, remarks)
+
+    def _remarks(self, terms: Terms, outlook: Outlook, priors: Priors, pools: Ints, slipped: Ints) -> Remarks:
+        def pairs(which: Ints) -> Ints:
+            return np.column_stack([terms.series[which], terms.regressors[which]])
+
+        unshown = np.flatnonzero(outlook.matters & ~terms.is_fixed & ~terms.is_shown)
+        regressors = terms.regressors[unshown]
+        kinds = self.regressors.kinds[regressors]
+        is_unknown = priors.strengths[pools[terms.series[unshown]], regressors] == 0
+        is_unknown &= (kinds == EVENT) | (kinds == NUMBER)
+        return Remarks(pairs(unshown[is_unknown]), pairs(np.flatnonzero(outlook.is_capped & outlook.matters)), slipped)
+
+    def coefficients(self, batch: Batch, places: Places, priors: Priors, ranks: Ints, families: Ints) -> Coefficients:
+        """``families`` is as in ``summarise``."""
+
+        def of_piece(series: slice) -> Coefficients:
+            piece = _piece(batch, series)
+            histories, terms, _ = self._fitted(piece, places.of(series), priors, ranks)
+            summary = summarise(piece.values, piece.starts, histories, terms, self.regressors, families)
+            return Coefficients(terms.series + series.start, terms.regressors, summary.effects, summary.periods)
+
+        by_piece = threads.run(of_piece, self._pieces(batch, places))
+        return Coefficients(*map(np.concatenate, zip(*by_piece, strict=True)))
+
+    def _fitted(self, batch: Batch, places: Places, priors: Priors, ranks: Ints) -> _Listed:
+        idle = Idle(batch.pools, len(self.regressors.kinds), priors.is_idle)
+        each_on_its_own = np.zeros(len(batch), dtype=np.int64)
+        listed = self._listed(batch, places, each_on_its_own, idle)
+        fit_series(listed.histories, listed.terms, self.regressors, priors, ranks, batch.pools)
+        return listed
+
+    def _listed(self, batch: Batch, places: Places, dates: Ints, idle: Idle) -> _Listed:
+        histories = Histories.of(batch, self.season, dates)
+        origins = self.origins(batch, places.firsts)
+        most_terms, most_entries = self._room(batch, places)
+        terms = Terms.empty(int(most_terms.sum()), int(most_entries.sum()))
+        to_sunday = changes_to_sunday(histories, origins)
+        slipped = [np.empty((0, 2), dtype=np.int64)]
+        for table, keys, first in zip(self.tables, places.keys, self.first_regressors, strict=True):
+            if isinstance(table, EventTable):
+                list_events(table, keys, first, self.regressors, origins, histories, to_sunday, idle, terms)
+            else:
+                slips = np.zeros(len(batch), dtype=np.int64)
+                list_numbers(table, keys, first, origins, histories, idle, terms, slips)
+                series = np.flatnonzero(slips)
+                slipped.append(np.column_stack([series, np.full(len(series), first)]))
+        return _Listed(histories, terms.listed(), np.concatenate(slipped))
+
+    def _pieces(self, batch: Batch, places: Places) -> list[slice]:
+        sizes = batch.ends - batch.starts + self._room(batch, places)[1]
+        return threads.balanced(sizes, _ENTRIES_AT_ONCE) or [slice(0, 0)]
+
+    def _room(self, batch: Batch, places: Places) -> tuple[Ints, Ints]:
+        """By series: the most terms, and the most entries, that it can have."""
+        periods = batch.ends - batch.starts + batch.h
+        terms = np.zeros(len(batch), dtype=np.int64)
+        entries = np.zeros(len(batch), dtype=np.int64)
+        for sizes, keys in zip(self._sizes_by_key, places.keys, strict=True):
+            if sizes is None:
+                terms += 2
+                entries += 2 * periods
+            else:
+                runs, run_entries = sizes[:, keys]
+                terms += runs
+                entries += np.minimum(run_entries, runs * periods)
+        return terms, entries
+
+    @cached_property
+    def _sizes_by_key(self) -> list[Ints | None]:
+        """For a table of events: the runs and the entries of each key, and then zeros for the key -1."""
+        found: list[Ints | None] = []
+        for table in self.tables:
+            if isinstance(table, EventTable):
+                totals = np.array([table.key_offsets, offsets_of(table.ends - table.starts)[table.key_offsets]])
+                found.append(np.diff(totals, append=totals[:, -1:]))
+            else:
+                found.append(None)
+        return found
+
+
+def _piece(batch: Batch, series: slice) -> Batch:
+    return batch.part(series, series, np.arange(series.stop - series.start + 1))

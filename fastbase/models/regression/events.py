@@ -1,0 +1,147 @@
+"""The terms of events: how much of each period an event covers, and what a Sunday would make of that period."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline, kernel
+from .histories import Histories, history_of
+from .terms import SUNDAY, Idle, Origins, Regressors, Terms, add_term, first_at_least, is_idle, next_entry
+
+_WEEKS = 52
+"""A series' usual week is the mean of so many of its last ones, so that every time of the year counts once."""
+
+_CLOSED_DAY = 0.05
+"""A weekday with less than this share of the mean day is closed. A closure is an effect of its own, and no Sunday."""
+
+
+class EventTable(NamedTuple):
+    """One column of events. A *key* stands for the series that share its rows, and a *run* is a regressor in a key."""
+
+    key_offsets: Ints
+    """Key ``k`` has the runs ``key_offsets[k]:key_offsets[k + 1]``."""
+    regressors: Ints
+    starts: Ints
+    ends: Ints
+    """These three go by run. Two runs may have the same entries."""
+    positions: Ints
+    """By entry, ascending within a run."""
+    shares: Floats
+    """By entry: how much of its position the event covers, such as a thirtieth of a month."""
+
+
+@kernel
+def list_events(
+    table: EventTable,
+    keys: Ints,
+    first_regressor: int,
+    regressors: Regressors,
+    origins: Origins,
+    histories: Histories,
+    to_sunday: OutMatrix,
+    idle: Idle,
+    terms: Terms,
+) -> None:
+    """``keys`` has each series' key, or -1 if the table lacks it."""
+    for s in range(len(keys)):
+        if keys[s] < 0:
+            continue
+        history = history_of(histories, s)
+        first = origins.firsts[s]
+        first_ahead = first + origins.horizons[s] * origins.step
+        for run in range(table.key_offsets[keys[s]], table.key_offsets[keys[s] + 1]):
+            regressor = first_regressor + table.regressors[run]
+            is_sunday = regressors.kinds[regressor] == SUNDAY
+            if is_idle(idle, s, regressor) or (is_sunday and history.lag != to_sunday.shape[1]):
+                continue
+            start = next_entry(terms)
+            future = _write_exposures(table, run, first, len(history.values), origins.step, terms, start)
+            end = _write_exposures(table, run, first_ahead, origins.h, origins.step, terms, future)
+            for entry in range(start, end):
+                if is_sunday:
+                    period = terms.periods[entry] + (origins.horizons[s] if entry >= future else 0)
+                    terms.exposures[entry] *= to_sunday[s, period % history.lag]
+                else:
+                    terms.exposures[entry] *= history.gain
+            add_term(terms, s, regressor, future, end)
+
+
+@inline
+def _write_exposures(table: EventTable, run: int, first: int, count: int, step: int, terms: Terms, start: int) -> int:
+    """Write a run's entries for ``count`` periods from the position ``first`` on. Returns where they end."""
+    positions = table.positions[table.starts[run] : table.ends[run]]
+    shares = table.shares[table.starts[run] : table.ends[run]]
+    end = start
+    previous = -1
+    for i in range(first_at_least(positions, first), len(positions)):
+        period = positions[i] - first if step == 1 else (positions[i] - first) // step
+        if period >= count:
+            break
+        if period != previous:
+            terms.periods[end] = period
+            terms.exposures[end] = 0.0
+            end += 1
+        terms.exposures[end - 1] += shares[i] / step
+        previous = period
+    return end
+
+
+def changes_to_sunday(histories: Histories, origins: Origins) -> OutMatrix:
+    """By series and period of the week: the relative change that would make it the same time of the series' Sunday.
+
+    A series' "Sunday" is its least typical weekday on which it is open. There are no columns if no series has weeks.
+    """
+    season = histories.season
+    has_weeks = season.is_week and np.diff(histories.offsets).max(initial=0) >= 2 * season.length
+    week = season.length if has_weeks else 0
+    changes = np.empty((len(origins.firsts), week))
+    if has_weeks:
+        _changes_to_sunday(histories, origins.firsts, np.empty(week), np.empty(week // season.day), changes)
+    return changes
+
+
+@kernel
+def _changes_to_sunday(histories: Histories, firsts: Ints, means: OutFloats, days: OutFloats, out: OutMatrix) -> None:
+    """``means`` is for the usual week from a midnight on, and ``days`` for the totals of its days."""
+    week = histories.season.length
+    day = histories.season.day
+    for s in range(len(firsts)):
+        history = history_of(histories, s)
+        if history.lag != week:
+            continue
+        n = len(history.values)
+        since_midnight = (firsts[s] - histories.season.midnight) % day
+        for slot in range(week):
+            total = observed = 0.0
+            for t in range(slot + max(n // week - _WEEKS, 0) * week, n, week):
+                total += history.values[t]
+                observed += history.factors[t]
+            means[(slot + since_midnight) % week] = total / max(observed, 1.0)
+        for weekday in range(len(days)):
+            days[weekday] = means[weekday * day : (weekday + 1) * day].sum()
+        sunday = _least_typical(days)
+        for slot in range(week):
+            place = (slot + since_midnight) % week
+            on_sunday = means[sunday * day + place % day]
+            # No holiday makes a nearly closed hour many times as busy.
+            out[s, slot] = min(on_sunday / means[place] - 1, 1.0) if means[place] > 0 else 0.0
+
+
+@inline
+def _least_typical(days: Floats) -> int:
+    """The open day that differs most from the other open ones, by ratio."""
+    least = _CLOSED_DAY * days.sum() / len(days)
+    found = 0
+    farthest = 0.0
+    for weekday in range(len(days)):
+        distance = 0.0
+        for other in days:
+            if min(days[weekday], other) > least:
+                distance += abs(math.log(days[weekday] / other))
+        if distance > farthest:
+            found = weekday
+            farthest = distance
+    return found

@@ -1,0 +1,268 @@
+"""Series as the regression reads them, and the neighbours with which each period is compared."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import Floats, Ints, OutFlags, OutFloats, inline, kernel
+from ...runtime.sums import offsets_of
+from ..batch import Batch
+from ..profiles import RETURNS
+from ..walks import fill
+
+SEASONS_AROUND = 4
+PERIODS_AROUND = 8
+"""How many neighbours a period has to either side, with a season and without. With eight or more in all, their mean
+adds little noise, and they are still near enough to share the period's level."""
+
+SMALL_GAIN = 1e-4
+"""A series of either sign has no ratios. It is read as ``1 + SMALL_GAIN * y``, where factors act as differences."""
+
+LOW = 0.2
+"""Neighbours whose factors add up to less than this were nearly all closed, and so are no reference."""
+
+_LEAST_NOISE = 1e-12
+"""Even a series without any noise must give its estimates a variance by which one can divide."""
+
+
+class Season(NamedTuple):
+    """The cycle over which the periods of a panel resemble each other."""
+
+    length: int
+    day: int
+    """The periods in a day, or 1 if they are longer."""
+    is_week: bool
+    is_year: bool
+    midnight: int
+    """A position at which a day begins."""
+
+
+class Histories(NamedTuple):
+    """Series ``s`` has the places ``offsets[s]:offsets[s + 1]`` in the arrays that go by period."""
+
+    season: Season
+    offsets: Ints
+    dates: Ints
+    """By series: its first period, counted from the earliest one of those that are fitted together."""
+    scales: OutFloats
+    """By series: the mean of ``|y|``, with the sign of its total."""
+    gains: OutFloats
+    """By series: 1, or ``SMALL_GAIN`` if it has either sign."""
+    whole: OutFlags
+    """By series: whether it has only whole numbers."""
+    values: OutFloats
+    """By period: ``y`` over its scale, or 0 if it is missing or closed."""
+    values_around: OutFloats
+    """By period: the sum of its neighbours' values."""
+    factors: OutFloats
+    """By period: the product of all effects so far, or 0 if it is missing or closed."""
+    shapes: OutFloats
+    """By period, if the season is a year: the factor times the level of the year around it."""
+
+    @classmethod
+    def of(cls, batch: Batch, season: Season, dates: Ints) -> Histories:
+        """Each series of the batch has one origin, and ends there."""
+        offsets = offsets_of(batch.ends - batch.starts)
+        periods = offsets[-1]
+        histories = cls(
+            season=season,
+            offsets=offsets,
+            dates=dates,
+            scales=np.empty(len(batch)),
+            gains=np.empty(len(batch)),
+            whole=np.empty(len(batch), dtype=bool),
+            values=np.empty(periods),
+            values_around=np.empty(periods),
+            factors=np.empty(periods),
+            shapes=np.empty(periods if season.is_year else 0),
+        )
+        _standardise(batch.values, batch.starts, histories)
+        return histories
+
+
+@kernel
+def _standardise(values: Floats, starts: Ints, out: Histories) -> None:
+    for s in range(len(starts)):
+        history = history_of(out, s)
+        y = values[starts[s] :][: len(history.values)]
+        observed = negative = positive = fractions = 0
+        total = size = 0.0
+        for t in range(len(y)):
+            value = 0.0 if math.isnan(y[t]) else y[t]
+            observed += not math.isnan(y[t])
+            negative += value < 0
+            positive += value > 0
+            fractions += np.floor(value) < value
+            total += value
+            size += abs(value)
+        scale = size / observed if size else 1.0
+        if total < 0:
+            scale = -scale
+        against_the_sign = positive if total < 0 else negative
+        has_either_sign = against_the_sign > RETURNS * observed
+        gain = SMALL_GAIN if has_either_sign else 1.0
+        out.scales[s] = scale
+        out.gains[s] = gain
+        out.whole[s] = fractions == 0
+        for t in range(len(y)):
+            # A day of returns alone counts as one without sales.
+            standard = max(zero_of(gain) + gain * (y[t] / scale), 0.0)
+            history.values[t] = 0.0 if math.isnan(y[t]) else standard
+            history.factors[t] = 0.0 if math.isnan(y[t]) else 1.0
+
+
+@inline
+def zero_of(gain: float) -> float:
+    """What a ``y`` of zero becomes among the ``values``."""
+    return 0.0 if gain == 1 else 1.0
+
+
+class History(NamedTuple):
+    """One series of ``Histories``."""
+
+    values: OutFloats
+    values_around: OutFloats
+    factors: OutFloats
+    shapes: OutFloats
+    """What the reference is multiplied by. Unless it ``has_level``, this is the array of the factors itself."""
+    gain: float
+    date: int
+    lag: int
+    """The periods from one neighbour to the next."""
+    has_level: bool
+    """Whether neighbours lie years apart, so that the level must be taken out before they are compared."""
+
+
+@inline
+def history_of(histories: Histories, s: int) -> History:
+    season = histories.season
+    periods = slice(histories.offsets[s], histories.offsets[s + 1])
+    factors = histories.factors[periods]
+    lag = 1
+    if len(factors) >= 2 * season.length:
+        lag = season.length
+    elif len(factors) >= 2 * season.day:
+        lag = season.day
+    has_level = season.is_year and lag > 1
+    shapes = histories.shapes[periods] if has_level else factors
+    values = histories.values[periods]
+    values_around = histories.values_around[periods]
+    return History(values, values_around, factors, shapes, histories.gains[s], histories.dates[s], lag, has_level)
+
+
+@inline
+def reach_of(lag: int) -> int:
+    return SEASONS_AROUND if lag > 1 else PERIODS_AROUND
+
+
+@inline
+def neighbours_of(history: History, t: int) -> tuple[int, int]:
+    """How many neighbours a period has before it and after it.
+
+    Near the ends of the history it has as many on one side as on the other, since a trend would otherwise pass for an
+    effect. Only the first and the last season must make do with one side. Taking out the level removes the trend.
+    """
+    lag = history.lag
+    reach = reach_of(lag)
+    periods_after = len(history.values) - 1 - t
+    if min(t, periods_after) >= reach * lag:
+        return reach, reach
+    before = t // lag
+    after = periods_after // lag
+    if not history.has_level:
+        reach = max(min(before, after), 1)
+    return min(before, reach), min(after, reach)
+
+
+@inline
+def sum_around(history: History, values: Floats, t: int) -> float:
+    """The sum over a period's neighbours."""
+    before, after = neighbours_of(history, t)
+    total = 0.0
+    for k in range(1, before + 1):
+        total += values[np.uint64(t - k * history.lag)]
+    for k in range(1, after + 1):
+        total += values[np.uint64(t + k * history.lag)]
+    return total
+
+
+@inline
+def sums_around(history: History, values: Floats, out: OutFloats) -> None:
+    """The same for every period. Away from the ends it shifts whole arrays, which is several times faster."""
+    n = len(history.values)
+    reach = reach_of(history.lag)
+    edge = min(reach * history.lag, n)
+    for t in range(edge):
+        out[t] = sum_around(history, values, t)
+    for t in range(max(n - edge, edge), n):
+        out[t] = sum_around(history, values, t)
+    inner = out[edge : n - edge]
+    fill(inner, 0.0)
+    for k in range(1, reach + 1):
+        earlier = values[edge - k * history.lag :]
+        later = values[edge + k * history.lag :]
+        for i in range(len(inner)):
+            inner[i] += earlier[i] + later[i]
+
+
+@inline
+def yearly_ratios(numerators: Floats, denominators: Floats, year: int, out: OutFloats) -> None:
+    """For each period: the ratio of two sums over the year around it, or over the first or the last whole year."""
+    n = len(denominators)
+    half = year // 2
+    # Sums up to the end of the year, less sums up to its start. Neither ever falls, so a year of zeros gives just 0.
+    top_to_end = top_to_start = bottom_to_end = bottom_to_start = 0.0
+    for t in range(year):
+        top_to_end += numerators[t]
+        bottom_to_end += denominators[t]
+    for t in range(n):
+        start = t - half
+        if 0 < start <= n - year:
+            top_to_start += numerators[start - 1]
+            bottom_to_start += denominators[start - 1]
+            top_to_end += numerators[start - 1 + year]
+            bottom_to_end += denominators[start - 1 + year]
+        bottom = bottom_to_end - bottom_to_start
+        out[t] = (top_to_end - top_to_start) / bottom if bottom > 0 else 0.0
+
+
+@inline
+def update_shapes(history: History) -> None:
+    """To be called when factors have changed."""
+    if history.has_level:
+        yearly_ratios(history.values, history.factors, history.lag, history.shapes)
+        for t in range(len(history.shapes)):
+            history.shapes[t] *= history.factors[t]
+
+
+@inline
+def noise_of(history: History, day: int, shapes_around: OutFloats, errors: OutFloats) -> float:
+    """The dispersion: the variance of a value over its mean. ``errors`` begins with the residual of each day.
+
+    The hours of a day are added up first, because they err together.
+    """
+    n = len(history.values)
+    sums_around(history, history.shapes, shapes_around)
+    total_fitted = 0.0
+    for t in range(n):
+        fitted = history.shapes[t] * history.values_around[t] / shapes_around[t]
+        has_reference = shapes_around[t] > LOW
+        errors[t] = history.values[t] - fitted if has_reference else 0.0
+        total_fitted += fitted if has_reference else 0.0
+    days = days_of(history, day)
+    if day > 1:
+        for d in range(days):
+            errors[d] = errors[d * day : min(d * day + day, n)].sum()
+    squares = 0.0
+    for d in range(days):
+        squares += errors[d] * errors[d]
+    noise = squares / total_fitted if total_fitted else 0.0
+    return max(noise, _LEAST_NOISE * history.gain**2)
+
+
+@inline
+def days_of(history: History, day: int) -> int:
+    return -(-len(history.values) // day)

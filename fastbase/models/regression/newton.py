@@ -1,0 +1,275 @@
+"""One term's coefficient, from a Newton step on the quasi-Poisson score while all other terms stay as they are.
+
+With ``fitted = reference × shape``, and ``slope`` its derivative by the coefficient,
+
+    score = Σ slope × (y − fitted) / fitted        information = Σ slope² / fitted
+
+over the term's periods, and the step is the score over the information. The reference depends on the coefficient
+too, so the slope is only what a period does not share with its neighbours.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import Ints, OutFloats, OutInts, inline
+from .histories import LOW, Histories, History, days_of, reach_of, sum_around, sums_around, update_shapes, yearly_ratios
+from .terms import TINY, Term, factor_of, is_number
+
+UNEXPLAINED = 0.002
+"""If the neighbours explain all of a regressor but this share, it cannot be told from the season or the trend.
+A holiday in February has half as much left, from leap years alone."""
+
+_LONGEST_STEP = 2.0
+"""A number's factor changes by at most e to this power in one step, since Newton's method can overshoot."""
+
+_FEW_BLOCKS = 10
+"""In a history of so many blocks of time, a number needs twice the evidence."""
+
+_LEAST_NOISE_LEFT = 0.25
+"""The share that one step explains is only a rough figure. The next sweep measures the noise again."""
+
+_MANY = 0.2
+"""The share of a series' periods from which it is faster to score all than to pick those."""
+
+_LEAST_BLOCK = 4
+"""The periods in a block of time, where they are too long for a block to be two weeks."""
+
+
+class Blocks(NamedTuple):
+    """The score and the information of terms by block of time. Residuals within a block may be correlated."""
+
+    numbers: OutInts
+    """Counted as ``Histories.dates`` are."""
+    scores: OutFloats
+    informations: OutFloats
+
+    @classmethod
+    def empty(cls, count: int) -> Blocks:
+        return cls(np.empty(count, dtype=np.int64), np.empty(count), np.empty(count))
+
+
+class Scratch(NamedTuple):
+    """Room for the longest series."""
+
+    day: int
+    block: int
+    """The periods in a block of time."""
+    every_period: OutInts
+    slopes: OutFloats
+    """By period: the derivative of its shape. It is all zeros between two steps."""
+    slopes_around: OutFloats
+    shapes_around: OutFloats
+    level_slopes: OutFloats
+    scores: OutFloats
+    informations: OutFloats
+    errors: OutFloats
+
+    @classmethod
+    def of(cls, histories: Histories) -> Scratch:
+        season = histories.season
+        longest = int(np.diff(histories.offsets).max(initial=0))
+        return cls(
+            day=season.day,
+            block=_LEAST_BLOCK if season.is_year else max(2 * season.length, _LEAST_BLOCK),
+            every_period=np.arange(longest),
+            slopes=np.zeros(longest),
+            slopes_around=np.empty(longest),
+            shapes_around=np.empty(longest),
+            level_slopes=np.empty(longest),
+            scores=np.empty(longest),
+            informations=np.empty(longest),
+            errors=np.empty(longest),
+        )
+
+
+class Estimate(NamedTuple):
+    value: float
+    null_variance: float
+    """Its variance if there were no effect, by the series' noise. It is infinite if the series shows nothing."""
+    variance: float
+    """The larger of its variance at this value, and that by the scatter between blocks of time."""
+    largest: float
+    """The size of the largest exposure."""
+    has_sold: bool
+    """Whether any of the term's periods had a value other than zero."""
+    blocks: int
+    """How many ``Blocks`` were written."""
+
+
+@inline
+def estimated(
+    history: History, term: Term, noise: float, least_blocks: float, scratch: Scratch, out: Blocks
+) -> Estimate:
+    """``out`` gets the blocks, with the scores that are left after the step, over the information."""
+    largest, has_sold, variation = _write_slopes(history, term, scratch.slopes)
+    periods = term.periods
+    if history.has_level:
+        _take_out_level(history, scratch)
+        periods = scratch.every_period[: len(history.values)]
+    _score_each(history, periods, scratch)
+    blocks = _add_up_by_block(history, periods, scratch, out)
+    for t in periods:
+        scratch.slopes[np.uint64(t)] = 0.0
+
+    step = newton_step(out.scores[:blocks], out.informations[:blocks])
+    if not (step.information > UNEXPLAINED * variation and step.effective_blocks >= least_blocks):
+        return Estimate(0.0, math.inf, math.inf, largest, has_sold, 0)
+    variance = noise / step.information
+    # The noise still holds what this step is about to explain, which in a short history is most of it.
+    explained = step.size**2 / variance / days_of(history, scratch.day)
+    variance *= max(1 - explained, _LEAST_NOISE_LEFT)
+    if is_number(term.kind):
+        longest = _LONGEST_STEP / largest
+        value = term.coefficient + min(max(step.size, -longest), longest)
+        caution = _caution(history, scratch.block)
+        return Estimate(value, caution * variance, caution * max(variance, step.variance), largest, has_sold, blocks)
+    # The variance of sales grows with their mean, and so that of an event's effect grows with the effect.
+    value = term.coefficient + step.size
+    null_variance = variance / max(1 + term.coefficient * largest, LOW)
+    variance = null_variance * max(1 + value * largest, 1.0)
+    return Estimate(value, null_variance, max(variance, step.variance), largest, has_sold, blocks)
+
+
+@inline
+def _caution(history: History, block: int) -> float:
+    """By how much the variance of a number's coefficient is larger than it seems.
+
+    Every period is counted again as the neighbour of others. And in a short history, the variance is itself uncertain.
+    """
+    n = len(history.values)
+    neighbours = min(max(n / history.lag - 1, 1), 2 * reach_of(history.lag))
+    return (1 + 1 / neighbours) * (1 + (_FEW_BLOCKS * block / n) ** 2)
+
+
+@inline
+def _write_slopes(history: History, term: Term, slopes: OutFloats) -> tuple[float, bool, float]:
+    """Returns the largest exposure, whether anything was sold, and the information if neighbours explained nothing."""
+    largest = sold = variation = 0.0
+    for i in range(len(term.periods)):
+        t = np.uint64(term.periods[i])
+        exposure = term.exposures[i] if history.factors[t] > 0 else 0.0
+        relative = exposure if is_number(term.kind) else exposure / max(1 + term.coefficient * exposure, TINY)
+        slopes[t] = history.shapes[t] * relative
+        largest = max(largest, abs(exposure))
+        sold += history.values[t]
+        variation += slopes[t] * relative * min(history.factors[t] * (1 / LOW), 1.0)
+    return largest, sold > 0, variation
+
+
+@inline
+def _take_out_level(history: History, scratch: Scratch) -> None:
+    """The yearly level falls as the factors in its year rise, which takes that much from each slope."""
+    slopes = scratch.slopes
+    for t in range(len(history.values)):
+        slopes[t] = slopes[t] / history.shapes[t] * history.factors[t] if history.shapes[t] > 0 else 0.0
+    yearly_ratios(slopes, history.factors, history.lag, scratch.level_slopes)
+    for t in range(len(history.values)):
+        relative = slopes[t] / history.factors[t] if history.factors[t] > 0 else 0.0
+        slopes[t] = history.shapes[t] * (relative - scratch.level_slopes[t])
+
+
+@inline
+def _score_each(history: History, periods: Ints, scratch: Scratch) -> None:
+    """Write the score and the information of these periods. If they are many, it is faster to do all."""
+    n = len(history.values)
+    if len(periods) > _MANY * n:
+        sums_around(history, history.shapes, scratch.shapes_around)
+        sums_around(history, scratch.slopes, scratch.slopes_around)
+        for t in range(n):
+            _score(history, np.uint64(t), scratch)
+    else:
+        for t in periods:
+            scratch.shapes_around[t] = sum_around(history, history.shapes, t)
+            scratch.slopes_around[t] = sum_around(history, scratch.slopes, t)
+            _score(history, np.uint64(t), scratch)
+
+
+@inline
+def _score(history: History, t: np.uint64, scratch: Scratch) -> None:
+    shape = history.shapes[t]
+    per_shape = 1 / scratch.shapes_around[t]
+    reference = history.values_around[t] * per_shape
+    slope = scratch.slopes[t] - shape * scratch.slopes_around[t] * per_shape
+    # A nearly closed period must not count as nearly exact.
+    weight = slope / shape * min(history.factors[t] * (1 / LOW), 1.0)
+    score = weight * (history.values[t] - reference * shape)
+    information = weight * slope * reference
+    counts = (shape > 0) & (scratch.shapes_around[t] > LOW)
+    scratch.scores[t] = score if counts else 0.0
+    scratch.informations[t] = information if counts else 0.0
+
+
+@inline
+def _add_up_by_block(history: History, periods: Ints, scratch: Scratch, out: Blocks) -> int:
+    """Returns the number of blocks."""
+    count = 0
+    i = 0
+    while i < len(periods):
+        number = (history.date + periods[i]) // scratch.block
+        block_end = (number + 1) * scratch.block - history.date
+        score = information = 0.0
+        while i < len(periods) and periods[i] < block_end:
+            score += scratch.scores[np.uint64(periods[i])]
+            information += scratch.informations[np.uint64(periods[i])]
+            i += 1
+        out.numbers[count] = number
+        out.scores[count] = score
+        out.informations[count] = information
+        count += 1
+    return count
+
+
+class Step(NamedTuple):
+    size: float
+    information: float
+    effective_blocks: float
+    """Their number, if all had the same information."""
+    variance: float
+
+
+@inline
+def newton_step(scores: OutFloats, informations: OutFloats) -> Step:
+    """From the blocks of time. It leaves their scores as they are after the step, and both over the information.
+
+    The variance is the cluster-robust one (Liang and Zeger, 1986), by which one spike among many events is no effect.
+    """
+    information = informations.sum()
+    if not information > 0:
+        return Step(0.0, 0.0, 0.0, 0.0)
+    size = scores.sum() / information
+    per_information = 1 / information
+    scatter = concentration = 0.0
+    for q in range(len(scores)):
+        informations[q] *= per_information
+        scores[q] = scores[q] * per_information - size * informations[q]
+        scatter += scores[q] ** 2
+        concentration += informations[q] ** 2
+    effective_blocks = 1 / concentration
+    degrees_of_freedom = max(effective_blocks - 1, 0.5)
+    return Step(size, information, effective_blocks, scatter * effective_blocks / degrees_of_freedom)
+
+
+@inline
+def change_coefficient(history: History, term: Term, coefficient: float) -> None:
+    """Bring the factors from the term's coefficient to this one."""
+    if coefficient == term.coefficient:
+        return
+    exposure = math.nan
+    change = 1.0
+    for i in range(len(term.periods)):
+        if term.exposures[i] != exposure:  # Most periods have the exposure of the one before.
+            exposure = term.exposures[i]
+            change = _change(term, coefficient, exposure)
+        history.factors[np.uint64(term.periods[i])] *= change
+    update_shapes(history)
+
+
+@inline
+def _change(term: Term, coefficient: float, exposure: float) -> float:
+    if is_number(term.kind):
+        return factor_of(term.kind, coefficient - term.coefficient, exposure)
+    return factor_of(term.kind, coefficient, exposure) / factor_of(term.kind, term.coefficient, exposure)

@@ -1,0 +1,205 @@
+"""The fit: each term is estimated in turn, and shrunk toward the panel's coefficient (empirical Bayes).
+
+A coefficient b with the variance v becomes ``b × (1 − evidence × v / b²)``, or 0 if that changes its sign. This is the
+non-negative garrote (Breiman, 1995): it drops what chance could have made, and leaves a plain effect nearly whole.
+
+Every series starts from the panel's coefficients, which ``pooling.py`` finds. It moves away from them as far as its own
+past and the variance between series allow.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import Flags, Floats, Ints, Matrix, inline, kernel
+from ...runtime.sums import offsets_of
+from .closures import CLOSURE, count_zeros, is_closure, leave_out_closed
+from .histories import Histories, history_of, noise_of, sums_around, update_shapes
+from .newton import Blocks, Estimate, Scratch, change_coefficient, estimated
+from .terms import SUNDAY, Regressors, Terms, is_number, past_of
+
+GIVEN_EVIDENCE = 4.0
+"""The squared standard errors from which the panel's coefficient counts: the usual test at 5%."""
+
+BUILT_IN_EVIDENCE = 12.0
+"""The same for a built-in regressor. Of the calendar's several hundred, chance then lets about none through."""
+
+OWN_EVIDENCE = 3.0
+"""A series needs this many times as much to overrule the panel, since some of a thousand series always seem to."""
+
+_SEEN_TWICE = 1.6
+"""The blocks of time in which a built-in regressor must show. What happened on a date just once is no pattern."""
+
+_NEARLY_CLOSED = -0.9
+"""An event that takes this much from a series, which never sold anything during it, takes all."""
+
+_LARGEST_EXPONENT = 10.0
+"""No number's factor passes e to this power, so that none overflows."""
+
+SERIES_SWEEPS = 4
+SETTLED = 0.5
+"""Sweeps end earlier once no coefficient moves by more than this many standard errors."""
+
+
+class Priors(NamedTuple):
+    """What the panel shows, by pool and regressor."""
+
+    means: Matrix
+    spreads: Matrix
+    """The variance of the true coefficients between series."""
+    strengths: Matrix
+    """How much it explains alone. It is 0 if no series shows anything of it."""
+    is_idle: Flags
+    """Flat: whether it is a mere refinement that did nothing for any series of the sample. Others do not try it."""
+
+    @classmethod
+    def unknown(cls, pools: int, regressors: int) -> Priors:
+        zeros = np.zeros((pools, regressors))
+        return cls(means=zeros, spreads=zeros, strengths=zeros, is_idle=zeros.ravel() > 0)
+
+
+def ranks_of(strengths: Matrix) -> Ints:
+    """The order of fitting. Of regressors that coincide, the one that fits best goes first, and so takes the effect."""
+    return np.argsort(np.argsort(-strengths, kind="stable"))
+
+
+class Groups(NamedTuple):
+    """Group ``g`` has the terms ``terms[offsets[g]:offsets[g + 1]]``."""
+
+    terms: Ints
+    offsets: Ints
+
+    @classmethod
+    def of(cls, groups: Ints, count: int, ranks: Ints) -> Groups:
+        """By term: its group, and its place in that."""
+        order = np.argsort(groups * (ranks.max(initial=0) + 1) + ranks)
+        return cls(order, offsets_of(np.bincount(groups, minlength=count)))
+
+
+@kernel
+def start_terms(
+    histories: Histories, terms: Terms, regressors: Regressors, by_series: Groups, means: Matrix, pools: Ints
+) -> None:
+    """Give every term its stated coefficient, or that of a closure, or else the panel's."""
+    for s in range(len(pools)):
+        history = history_of(histories, s)
+        zeros, observed = count_zeros(history)
+        for i in by_series.terms[by_series.offsets[s] : by_series.offsets[s + 1]]:
+            term = past_of(terms, regressors, i)
+            stated = regressors.stated[terms.regressors[i]]
+            coefficient = means[pools[s], terms.regressors[i]]
+            if not math.isnan(stated):
+                coefficient = stated
+                terms.is_fixed[i] = True
+            elif is_closure(history, term, zeros, observed, coefficient == CLOSURE):
+                coefficient = CLOSURE
+                terms.is_fixed[i] = True
+            if terms.is_fixed[i]:
+                leave_out_closed(history, term, coefficient)
+            coefficient = _without_overflow(term.kind, coefficient, term.exposures)
+            change_coefficient(history, term, coefficient)
+            terms.coefficients[i] = coefficient
+        update_shapes(history)
+        sums_around(history, history.values, history.values_around)
+
+
+@inline
+def _without_overflow(kind: int, coefficient: float, exposures: Floats) -> float:
+    if not is_number(kind) or coefficient == 0:
+        return coefficient
+    largest = 0.0
+    for exposure in exposures:
+        largest = max(largest, abs(exposure))
+    return bounded(kind, coefficient, largest, True)
+
+
+@inline
+def bounded(kind: int, coefficient: float, largest: float, has_sold: bool) -> float:
+    """The nearest coefficient that a term can have."""
+    if kind == SUNDAY:
+        return min(max(coefficient, 0.0), 1.0)
+    if is_number(kind):
+        return min(max(coefficient, -_LARGEST_EXPONENT / largest), _LARGEST_EXPONENT / largest)
+    change = coefficient * largest
+    if change < -1 or (change < _NEARLY_CLOSED and not has_sold):
+        return -1 / largest
+    return coefficient
+
+
+@inline
+def garrote(value: float, least_square: float) -> float:
+    """The share of a value that is kept."""
+    return max(1 - least_square / (value * value), 0.0) if value else 0.0
+
+
+@inline
+def evidence_for(regressors: Regressors, regressor: int) -> float:
+    return BUILT_IN_EVIDENCE if regressors.built_in[regressor] else GIVEN_EVIDENCE
+
+
+@inline
+def least_blocks_for(regressors: Regressors, regressor: int) -> float:
+    return _SEEN_TWICE if regressors.built_in[regressor] else 0.0
+
+
+@inline
+def shrunk(estimate: Estimate, kind: int, mean: float, spread: float, evidence: float) -> float:
+    """The posterior mean, or more of the series' own estimate where that is plainly unlike the panel's."""
+    coefficient = mean
+    if estimate.variance < math.inf:
+        gap = estimate.value - mean
+        usual_share = spread / (spread + estimate.variance)
+        own_share = garrote(gap, OWN_EVIDENCE * evidence * estimate.variance)
+        coefficient += gap * max(usual_share, own_share)
+    return bounded(kind, coefficient, estimate.largest, estimate.has_sold)
+
+
+def fit_series(
+    histories: Histories, terms: Terms, regressors: Regressors, priors: Priors, ranks: Ints, pools: Ints
+) -> None:
+    """Leave each term's coefficient in ``terms``, and their product in ``histories``. ``pools`` goes by series."""
+    by_series = Groups.of(terms.series, len(pools), ranks[pools[terms.series], terms.regressors])
+    start_terms(histories, terms, regressors, by_series, priors.means, pools)
+    scratch = Scratch.of(histories)
+    blocks = Blocks.empty(len(scratch.slopes) // scratch.block + 2)
+    _sweep_series(histories, terms, regressors, by_series, priors, pools, scratch, blocks)
+
+
+@kernel
+def _sweep_series(
+    histories: Histories,
+    terms: Terms,
+    regressors: Regressors,
+    by_series: Groups,
+    priors: Priors,
+    pools: Ints,
+    scratch: Scratch,
+    blocks: Blocks,
+) -> None:
+    day = histories.season.day
+    for s in range(len(pools)):
+        history = history_of(histories, s)
+        own_terms = by_series.terms[by_series.offsets[s] : by_series.offsets[s + 1]]
+        is_settled = len(own_terms) == 0
+        sweeps = 0
+        while not is_settled and sweeps < SERIES_SWEEPS:
+            is_settled = True
+            sweeps += 1
+            noise = noise_of(history, day, scratch.shapes_around, scratch.errors)
+            for i in own_terms:
+                if terms.is_fixed[i]:
+                    continue
+                regressor = terms.regressors[i]
+                term = past_of(terms, regressors, i)
+                estimate = estimated(history, term, noise, least_blocks_for(regressors, regressor), scratch, blocks)
+                mean = priors.means[pools[s], regressor]
+                spread = priors.spreads[pools[s], regressor]
+                coefficient = shrunk(estimate, term.kind, mean, spread, evidence_for(regressors, regressor))
+                change_coefficient(history, term, coefficient)
+                terms.coefficients[i] = coefficient
+                terms.is_shown[i] = estimate.variance < math.inf
+                if (coefficient - term.coefficient) ** 2 > SETTLED**2 * estimate.variance:
+                    is_settled = False

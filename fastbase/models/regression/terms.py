@@ -1,0 +1,173 @@
+"""The regressors of a call, and their terms: the periods and values that each has in each series."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.jit import Flags, Floats, Ints, OutFlags, OutFloats, OutInts, inline
+
+EVENT = 0
+"""An event of the user's, on its own periods."""
+DETAIL = 1
+"""An hour of an event or a day beside it, or a date of the calendar. It acts as an event does."""
+SUNDAY = 2
+"""How far an event turns its day into the series' Sunday, from 0 to 1. So a holiday on a Sunday changes nothing."""
+NUMBER = 3
+"""A covariate, or a number of the calendar."""
+BEND = 4
+"""The square of a covariate, for effects that are U-shaped, as that of the temperature on the use of power is."""
+
+TINY = 1e-6
+"""The factor of an estimated closure. It is not 0, so that a later step can divide it out again."""
+
+
+class Regressors(NamedTuple):
+    """By regressor."""
+
+    kinds: Ints
+    built_in: Flags
+    """Whether it is one of many that we try unasked, and so needs more evidence."""
+    stated: Floats
+    """The coefficient that the user stated, or NaN."""
+
+
+class Origins(NamedTuple):
+    """Where the series of a batch lie in time, each with its one origin."""
+
+    firsts: Ints
+    """The position at which each series begins."""
+    step: int
+    """The positions in a period."""
+    horizons: Ints
+    """Each series' first period to forecast."""
+    h: int
+
+
+class Idle(NamedTuple):
+    """The regressors that are not worth listing."""
+
+    pools: Ints
+    """By series."""
+    count: int
+    flags: Flags
+    """``count`` regressors for each pool in turn."""
+
+
+@inline
+def is_idle(idle: Idle, series: int, regressor: int) -> bool:
+    return idle.flags[idle.pools[series] * idle.count + regressor]
+
+
+class Terms(NamedTuple):
+    """Term ``i`` has the entries ``starts[i]:futures[i]`` in the past, and ``futures[i]:ends[i]`` in the horizon."""
+
+    filled: OutInts
+    """How many terms have been listed."""
+    series: OutInts
+    regressors: OutInts
+    starts: OutInts
+    futures: OutInts
+    ends: OutInts
+    coefficients: OutFloats
+    is_fixed: OutFlags
+    """Whether the coefficient is not estimated, because it was stated or is plainly a closure."""
+    is_shown: OutFlags
+    """Whether the series' own past says anything about it."""
+    periods: OutInts
+    """By entry: the period in the series, or the step in the horizon."""
+    exposures: OutFloats
+    """By entry: the share of the period that an event covers, or the value of a number; times the series' gain."""
+
+    @classmethod
+    def empty(cls, most_terms: int, most_entries: int) -> Terms:
+        return cls(
+            filled=np.zeros(1, dtype=np.int64),
+            series=np.empty(most_terms, dtype=np.int64),
+            regressors=np.empty(most_terms, dtype=np.int64),
+            starts=np.empty(most_terms, dtype=np.int64),
+            futures=np.empty(most_terms, dtype=np.int64),
+            ends=np.empty(most_terms, dtype=np.int64),
+            coefficients=np.zeros(most_terms),
+            is_fixed=np.zeros(most_terms, dtype=bool),
+            is_shown=np.zeros(most_terms, dtype=bool),
+            periods=np.empty(most_entries, dtype=np.int64),
+            exposures=np.empty(most_entries),
+        )
+
+    def listed(self) -> Terms:
+        """Without the room that was not needed."""
+        by_term = ("series", "regressors", "starts", "futures", "ends", "coefficients", "is_fixed", "is_shown")
+        return self._replace(**{name: getattr(self, name)[: self.filled[0]] for name in by_term})
+
+
+@inline
+def next_entry(terms: Terms) -> int:
+    """Where the entries of the next term are to be written."""
+    count = terms.filled[0]
+    return terms.ends[count - 1] if count else 0
+
+
+@inline
+def add_term(terms: Terms, series: int, regressor: int, future: int, end: int) -> None:
+    """List a term whose entries have been written, unless it has none."""
+    start = next_entry(terms)
+    if end > start:
+        i = terms.filled[0]
+        terms.series[i] = series
+        terms.regressors[i] = regressor
+        terms.starts[i] = start
+        terms.futures[i] = future
+        terms.ends[i] = end
+        terms.filled[0] += 1
+
+
+class Term(NamedTuple):
+    """The past, or the horizon, of one of the ``Terms``."""
+
+    periods: Ints
+    exposures: Floats
+    kind: int
+    coefficient: float
+
+
+@inline
+def past_of(terms: Terms, regressors: Regressors, i: int) -> Term:
+    entries = slice(terms.starts[i], terms.futures[i])
+    kind = regressors.kinds[terms.regressors[i]]
+    return Term(terms.periods[entries], terms.exposures[entries], kind, terms.coefficients[i])
+
+
+@inline
+def future_of(terms: Terms, regressors: Regressors, i: int) -> Term:
+    entries = slice(terms.futures[i], terms.ends[i])
+    kind = regressors.kinds[terms.regressors[i]]
+    return Term(terms.periods[entries], terms.exposures[entries], kind, terms.coefficients[i])
+
+
+@inline
+def is_number(kind: int) -> bool:
+    return kind >= NUMBER
+
+
+@inline
+def factor_of(kind: int, coefficient: float, exposure: float) -> float:
+    if is_number(kind):
+        return math.exp(coefficient * exposure)
+    return max(1 + coefficient * exposure, TINY)
+
+
+@inline
+def first_at_least(ascending: Ints, least: int) -> int:
+    """``np.searchsorted``, for kernels."""
+    low = 0
+    high = len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] < least:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -54,6 +54,11 @@ def _auto_with_events(by_series: bool) -> Case:
     return build
 
 
+def _auto_with_prices(share: float) -> Job:
+    data, prices = w.with_prices(DAILY.scaled(share))
+    return partial(fb.forecast, data, DAILY.h, fb.Auto(), covariates=prices)
+
+
 def _scoring(function: Callable, change: Callable = lambda rows: rows, n_windows: int = 5) -> Case:
     def build(share: float) -> Job:
         data = DAILY.scaled(share).frame()
@@ -109,6 +114,8 @@ SHAPES: dict[str, Case] = {
     "`Auto`": forecasting(DAILY, models=fb.Auto()),
     "`Auto` with a promotion flag and ten holidays": _auto_with_events(False),
     "the same, with a table of 11 million flags by series": _auto_with_events(True),
+    "`Auto` with a price for each row": _auto_with_prices,
+    "`Auto` with the calendar": forecasting(DAILY, models=fb.Auto(), calendar=True),
     "`aggregate` to weeks": calling("aggregate", DAILY, to="W"),
     "`split`": calling("split", DAILY, DAILY.h),
     "`leaderboard`, 5 windows": calling("leaderboard", DAILY, DAILY.h, n_windows=5),

@@ -1,4 +1,4 @@
-"""What events gain on real panels, and what meaningless ones cost."""
+"""What prices, events and the calendar gain on real panels, and what meaningless ones cost."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,22 +29,28 @@ def dated(name: str, freq: str) -> tuple[RealPanel, pd.DataFrame]:
     return replace(real, n_windows=max(real.n_windows, 2)), rows
 
 
-def error(real: RealPanel, rows: pd.DataFrame, events: object = None) -> float:
+def error(real: RealPanel, rows: pd.DataFrame, **known: object) -> float:
     options = {"n_windows": real.n_windows, "step_size": max(real.h, 24 * 5 * (real.h == 24 and real.n_windows > 9))}
-    return fb.leaderboard(rows, real.h, fb.Auto(), metrics="rmsse", events=events, **options)["rmsse"].item()
+    return fb.leaderboard(rows, real.h, fb.Auto(), metrics="rmsse", **known, **options)["rmsse"].item()
 
 
 def _times(rows: pd.DataFrame, freq: str) -> pd.DatetimeIndex:
     return pd.date_range(rows["ds"].min().normalize(), rows["ds"].max(), freq="D" if freq == "h" else freq)
 
 
-def meaningless(rows: pd.DataFrame, freq: str, seed: int) -> list[object]:
+def meaningless_events(rows: pd.DataFrame, freq: str, seed: int) -> list[object]:
     """Ten flags on 2% of the dates each, and ten holidays on the same days of every year."""
     rng, times = np.random.default_rng(seed), _times(rows, freq)
     flags = pd.DataFrame(rng.random((len(times), 10)) < 0.02).add_prefix("flag").assign(ds=times)
     days = pd.date_range(times[0], times[-1])
     chosen = days[days.day_of_year.isin(rng.choice(365, 10, replace=False) + 1)]
     return [flags, {day: f"day {day.day_of_year}" for day in chosen}]
+
+
+def meaningless_numbers(rows: pd.DataFrame, freq: str, seed: int) -> pd.DataFrame:
+    """Five random walks."""
+    times = _times(rows, freq)
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(len(times), 5)).cumsum(axis=0), times)
 
 
 def planted(rows: pd.DataFrame, freq: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -65,34 +71,58 @@ def made_up(panels: dict[str, str], note: str = "", seeds: int = 4) -> pd.DataFr
     table = []
     for name, freq in panels.items():
         real, rows = dated(name, freq)
-        costs = [error(real, rows, meaningless(rows, freq, seed)) / error(real, rows) for seed in range(seeds)]
+        plain = error(real, rows)
+        by_events = [error(real, rows, events=meaningless_events(rows, freq, seed)) / plain for seed in range(seeds)]
+        by_numbers = [
+            error(real, rows, covariates=meaningless_numbers(rows, freq, seed)) / plain for seed in range(seeds)
+        ]
         changed, events = planted(rows, freq, 0)
-        table.append([name + note, error(real, changed, events) / error(real, changed), np.mean(costs), max(costs)])
-    return pd.DataFrame(table, columns=["Panel", "Planted", "Meaningless", "The same, worst draw"])
+        gain = error(real, changed, events=events) / error(real, changed)
+        table.append([name + note, gain, np.mean(by_events), max(by_events), np.mean(by_numbers), max(by_numbers)])
+    columns = [
+        "Panel",
+        "Planted events",
+        "Meaningless events",
+        "Events, worst draw",
+        "Meaningless numbers",
+        "Numbers, worst draw",
+    ]
+    return pd.DataFrame(table, columns=columns)
 
 
-def _real() -> Iterator[tuple[str, pd.DataFrame, object, int, int]]:
+def _real() -> Iterator[tuple[str, pd.DataFrame, dict[str, object], dict[str, object]]]:
+    """A name, the rows, the windows, and what is known."""
+    juice = pd.read_csv(DATA / "orange_juice.csv.gz", parse_dates=["date"]).rename(columns={"date": "ds", "units": "y"})
+    juice["unique_id"] = 100 * juice["store"] + juice["brand"]
+    windows = {"h": 4, "cutoffs": pd.date_range("1992-04-22", periods=6, freq="28D")}
+    yield "Orange juice, weekly, with prices", juice, windows, {"covariates": ["price", "deal", "feature"]}
+
     stores = pd.read_csv(DATA / "rossmann.csv.gz", parse_dates=["date"])
     stores = stores.rename(columns={"store": "unique_id", "date": "ds", "sales": "y"})
-    rides = load("Chicago rides").panel.to_frame()
     holidays = USFederalHolidayCalendar().holidays("2010", "2018", return_name=True)
-    for name, rows, events in (
-        ("Rossmann", stores[["unique_id", "ds", "y"]], stores.drop(columns="y")),
-        ("Chicago rides", rides, holidays),
+    for name, rows, events, daily_windows in (
+        ("Rossmann", stores[["unique_id", "ds", "y"]], stores.drop(columns="y"), 26),
+        ("Chicago rides", load("Chicago rides").panel.to_frame(), holidays, 52),
     ):
-        yield f"{name}, daily", rows, events, 14, 26 if name == "Rossmann" else 52
-        yield f"{name}, weekly", fb.aggregate(rows, to="W"), events, 4, 13
-        yield f"{name}, monthly", fb.aggregate(rows, to="MS"), events, 3, 4
+        for step, totals, windows in (
+            ("daily", rows, {"h": 14, "n_windows": daily_windows}),
+            ("weekly", fb.aggregate(rows, to="W"), {"h": 4, "n_windows": 13, "week_label": "end"}),
+            ("monthly", fb.aggregate(rows, to="MS"), {"h": 3, "n_windows": 4}),
+        ):
+            yield f"{name}, {step}, with events", totals, windows, {"events": events}
+            yield f"{name}, {step}, with the calendar", totals, windows, {"calendar": True}
+    for name in ("Australian retail", "Hospital"):
+        real = load(name)
+        windows = {"h": real.h, "n_windows": real.n_windows}
+        yield f"{name}, monthly, with the calendar (set aside)", real.panel.to_frame(), windows, {"calendar": True}
 
 
 def real_events() -> pd.DataFrame:
     table = []
-    for name, rows, events, h, n_windows in _real():
-        without, both = (
-            fb.backtest(rows, h, fb.Auto(), n_windows=n_windows, level=80, events=each) for each in (None, events)
-        )
-        both = both.assign(without=without["Auto"])
-        scores = fb.evaluate(both, metrics=["wape", "coverage"]).set_index("model")
+    for name, rows, windows, known in _real():
+        both = fb.backtest(rows, models=fb.Auto(), level=80, **windows, **known)
+        both["without"] = fb.backtest(rows, models=fb.Auto(), **windows)["Auto"]
+        scores = fb.evaluate(both, metrics=["wape", "coverage"], average="pooled").set_index("model")
         by_series = fb.evaluate(both, metrics="wape", by="unique_id").pivot(index="unique_id", columns="model")["wape"]
         worst = (by_series["Auto"] / by_series["without"]).max()
         table.append([name, *scores.loc[["without", "Auto"], "wape"], worst, scores.loc["Auto", "coverage-80"]])

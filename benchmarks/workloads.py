@@ -81,6 +81,16 @@ def with_events(load: Workload, by_series: bool) -> tuple[pd.DataFrame, list[obj
     return data[data["ds"] <= load.dates()[-1]], [flags, holidays]
 
 
+def with_prices(load: Workload) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The frame, and a price for each of its rows and of those to come. Three weeks in ten have a discount."""
+    periods = load.length + load.h
+    table = replace(load, length=periods).frame()
+    weekly = np.random.default_rng(0).choice([1, 0.9, 0.7], (load.series, periods // 7 + 1), p=[0.7, 0.2, 0.1])
+    price = weekly.repeat(7, axis=1)[:, :periods].ravel()
+    data = table.assign(y=table.pop("y") * price**-2)
+    return data[data["ds"] <= load.dates()[-1]], table.assign(price=4 * price)
+
+
 def _rows(data: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return data.take(rows).reset_index(drop=True)
 

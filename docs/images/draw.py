@@ -1,11 +1,15 @@
-"""Draw forecast.png, the picture in the README and in docs/plots.md: ``python docs/images/draw.py``."""
+"""Draw the pictures of the README and the manual: ``python docs/images/draw.py``. One needs ``../shared/data``."""
 
+import doctest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import fastbase as fb
+
+IMAGES = Path(__file__).resolve().parent
+DATA = IMAGES.parents[2] / "shared" / "data"
 
 
 def monthly_sales() -> pd.DataFrame:
@@ -22,11 +26,20 @@ def monthly_sales() -> pd.DataFrame:
     return pd.DataFrame({"unique_id": np.repeat(products, len(t)), "ds": np.tile(months, 4), "y": values.ravel()})
 
 
+def draw_example(page: str, picture: str) -> None:
+    """Run a page's examples, and save the ``figure`` that they make."""
+    names = {"public_data": lambda name, **options: pd.read_csv(DATA / name, **options)}
+    for example in doctest.DocTestParser().get_examples((IMAGES.parent / page).read_text(encoding="utf-8")):
+        exec(example.source, names)
+    names["figure"].savefig(IMAGES / picture, dpi=100)
+
+
 def main() -> None:
     sales = monthly_sales()
     train, _ = fb.split(sales, h=12)
     forecasts = fb.forecast(train, h=12, models=[fb.SeasonalDrift()], level=[80, 95])
-    fb.plot(sales, forecasts).savefig(Path(__file__).with_name("forecast.png"), dpi=120)
+    fb.plot(sales, forecasts).savefig(IMAGES / "forecast.png", dpi=120)
+    draw_example("events.md", "prices.png")
 
 
 if __name__ == "__main__":

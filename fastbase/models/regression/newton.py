@@ -121,17 +121,19 @@ def estimated(
     variance = noise / step.information
     # The noise still holds what this step is about to explain, which in a short history is most of it.
     explained = step.size**2 / variance / days_of(history, scratch.day)
-    variance *= max(1 - explained, _LEAST_NOISE_LEFT)
+    noise_left = max(1 - explained, _LEAST_NOISE_LEFT)
     if is_number(term.kind):
         longest = _LONGEST_STEP / largest
         value = term.coefficient + min(max(step.size, -longest), longest)
         caution = _caution(history, scratch.block)
-        return Estimate(value, caution * variance, caution * max(variance, step.variance), largest, has_sold, blocks)
-    # The variance of sales grows with their mean, and so that of an event's effect grows with the effect.
-    value = term.coefficient + step.size
-    null_variance = variance / max(1 + term.coefficient * largest, LOW)
-    variance = null_variance * max(1 + value * largest, 1.0)
-    return Estimate(value, null_variance, max(variance, step.variance), largest, has_sold, blocks)
+        null_variance = caution * variance
+        variance = caution * max(variance, step.variance)
+    else:
+        # The variance of sales grows with their mean, and so that of an event's effect grows with the effect.
+        value = term.coefficient + step.size
+        null_variance = variance / max(1 + term.coefficient * largest, LOW)
+        variance = max(null_variance * max(1 + value * largest, 1.0), step.variance)
+    return Estimate(value, noise_left * null_variance, variance, largest, has_sold, blocks)
 
 
 @inline

@@ -253,16 +253,15 @@ def _pooled(
             largest = max(largest, votes.largest[k] / votes.gains[k])
             has_sold |= votes.have_sold[k]
 
-    spread = by_noise = by_series = 0.0
+    spread = by_noise = 0.0
     for k in range(count):
         weight = votes.weights[k]
         if weight:
             square = (_limited_vote(votes, k, last_mean) - mean) ** 2
             spread += weight * (square - votes.null_variances[k])
             by_noise += weight**2 * votes.null_variances[k]
-            by_series += weight**2 * square
-    # The mean is as uncertain as the worst of three views of it says.
-    variance = max(min(design_effect, voters) * by_noise, by_series, _variance_by_date(fit, count))
+    # The mean is as uncertain as the worse of two views says: the series' noise, and the scatter between dates.
+    variance = max(min(design_effect, voters) * by_noise, _variance_by_date(fit, count))
 
     if not is_number(kind):
         evidence *= 1 + variance / _VAGUE**2

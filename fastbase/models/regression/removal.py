@@ -14,7 +14,7 @@ from .histories import Histories, History, history_of, reach_of
 from .terms import NUMBER, Regressors, Term, Terms, factor_of, future_of, is_number, past_of
 
 NEARLY_CLOSED = 0.1
-"""A period whose factor is under this share of the usual one is left out, since dividing magnifies its noise."""
+"""A period whose factor is under this is left out, since dividing magnifies its noise."""
 
 BEYOND = 2.0
 """A number moves a forecast at most this many times further than it ever moved the series' past."""
@@ -48,12 +48,11 @@ def remove_effects(values: Floats, starts: Ints, histories: Histories, out: OutF
         else:
             for t in range(len(y)):
                 rest[t] = y[t] - _shift(history.factors[t], histories.scales[s], history.gain)
-        least = NEARLY_CLOSED * _usual_factor(history)
         for t in range(len(y)):
-            if history.factors[t] < least and not math.isnan(y[t]):
-                rest[t] = _mean_of_open(history, rest, t, history.lag, least)
+            if history.factors[t] < NEARLY_CLOSED and not math.isnan(y[t]):
+                rest[t] = _mean_of_open(history, rest, t, history.lag)
                 if math.isnan(rest[t]):
-                    rest[t] = _mean_of_open(history, rest, t, histories.season.day, least)
+                    rest[t] = _mean_of_open(history, rest, t, histories.season.day)
 
 
 @inline
@@ -63,22 +62,12 @@ def _shift(factor: float, scale: float, gain: float) -> float:
 
 
 @inline
-def _usual_factor(history: History) -> float:
-    """That of a typical sale, and 1 at least. For what sells only on promotion, other days are as good as closed."""
-    sold = without_effects = 0.0
-    for t in range(len(history.values)):
-        sold += history.values[t]
-        without_effects += history.values[t] / max(history.factors[t], 1.0)
-    return sold / without_effects if without_effects else 1.0
-
-
-@inline
-def _mean_of_open(history: History, rest: Floats, t: int, lag: int, least: float) -> float:
+def _mean_of_open(history: History, rest: Floats, t: int, lag: int) -> float:
     """Over the periods that lie whole lags away. NaN if none was open."""
     total = count = 0.0
     for k in range(-reach_of(lag), reach_of(lag) + 1):
         other = t + k * lag
-        if 0 <= other < len(rest) and history.factors[other] >= least:
+        if 0 <= other < len(rest) and history.factors[other] >= NEARLY_CLOSED:
             total += rest[other]
             count += 1
     return total / count if count else math.nan

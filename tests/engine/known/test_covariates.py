@@ -37,6 +37,13 @@ def test_the_coefficient_of_a_price_is_its_elasticity():
     assert_allclose(shown["effect"], -1.5, atol=0.06)
 
 
+def test_two_prices_that_move_together_are_told_apart():
+    rivals = PRICES * np.random.default_rng(2).lognormal(0, 0.05, PRICES.shape)
+    y = 100 * PRICES**-3 * rivals**1.5 * np.random.default_rng(3).lognormal(0, 0.02, PRICES.shape)
+    shown = fb.effects(table(y=y, own=PRICES, rival=rivals), covariates=["own", "rival"])
+    assert shown.groupby("event")["effect"].mean().to_dict() == pytest.approx({"own": -3, "rival": 1.5}, abs=0.06)
+
+
 def test_a_stated_elasticity_is_used_as_it_is():
     got = ahead(HISTORY, None, covariates=PLAN, effects={"price": -3}).reshape(SERIES, H)
     assert_allclose(got / got[:, :1], (PRICES[:, PAST:] / PRICES[:, [PAST]]) ** -3)

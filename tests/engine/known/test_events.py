@@ -102,6 +102,18 @@ def test_a_series_own_plain_effect_overrules_the_panel_and_a_new_one_borrows():
     assert_allclose(ahead(pd.concat([data, young]), TABLE)[-H:], 100 * FACTORS[PAST:], rtol=0.03)
 
 
+def test_one_series_with_an_enormous_effect_does_not_decide_for_a_new_one():
+    enormous = sales(1, factors=np.where(TABLE["promo"], 500, 1)).assign(unique_id=30)
+    young = frame([100.0, 100.0], DAYS[PAST - 2 : PAST], 31)
+    data = past(pd.concat([sales(30, factors=np.where(TABLE["promo"], 1.5, 1)), enormous, young]))
+    assert 140 < ahead(data, TABLE[["ds", "promo"]])[-H:].max() < 175
+
+
+def test_three_days_of_an_event_in_a_short_history_are_enough():
+    truth = pd.Series(np.where(np.arange(18) % 5 == 0, 200.0, 100.0), DAYS[:18])
+    assert_allclose(forecast_of(truth, 7, events=(truth > 100).rename("fair")), truth[-7:], rtol=0.05)
+
+
 def test_one_spike_among_flagged_days_is_no_effect():
     data = past(sales(1, factors=np.ones(400)))
     data.loc[22, "y"] *= 30
@@ -308,7 +320,7 @@ def test_a_stated_effect_is_not_estimated_and_settles_which_way_a_flag_is():
 @pytest.mark.parametrize(
     ("effects", "error", "words"),
     [
-        ({"Promo": 1}, ValueError, "names 'Promo', which is no event.*'closed', 'promo'"),
+        ({"Promo": 1}, ValueError, "names 'Promo', which is no event.*'promo', 'closed'"),
         ({"promo": -30}, ValueError, "no more than everything"),
         ({"promo": "much"}, TypeError, "must be a number"),
         ({"promo": np.nan}, ValueError, "must be finite"),

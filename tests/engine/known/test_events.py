@@ -223,7 +223,7 @@ def test_a_week_loses_as_much_as_its_closed_days_sell():
     weeks = fb.aggregate(sales(5, factors=~shut)[lambda rows: rows["ds"] < DAYS[-1]], to="W")
     table = TABLE[["ds"]].assign(closed=shut)
     assert_allclose(fb.effects(weeks, table, week_label="end")["effect"], -1, atol=0.1)
-    with pytest.raises(fb.DataError, match="may begin or end on their dates.*week_label='start'"):
+    with pytest.raises(fb.DataError, match=r"may begin or end on their dates.*week_label='start'"):
         fb.effects(weeks, table)
 
 

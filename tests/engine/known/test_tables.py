@@ -147,7 +147,7 @@ def test_columns_of_the_data_may_be_named_where_it_covers_the_forecast():
     for given in (data.sample(frac=1, random_state=0), data.set_index(["unique_id", "ds"]), fb.Panel.from_frame(data)):
         assert_frame_equal(fb.backtest(given, H, fb.Auto(), events=["promo", "closed"]), expected, rtol=1e-9)
     assert_frame_equal(fb.backtest(data, H, fb.Auto(), events=["promo", TABLE[["ds", "closed"]]]), expected, rtol=1e-9)
-    with pytest.raises(fb.DataError, match="stops before.*Pass a frame"):
+    with pytest.raises(fb.DataError, match=r"stops before.*Pass a frame"):
         fb.forecast(data, H, events="promo")
 
 

@@ -234,7 +234,7 @@ class Inputs:
     def _read_known(self, role: str, path: str) -> pd.DataFrame:
         file = self._file(role, path)
         table, ids, times, numbers, labels = layout_of(file, role, self._ids, self._times)
-        frame = self._frame(table, ids, times, numbers, labels)
+        frame = self._frame(table, ids, times, numbers, labels, " If that column holds notes, remove it.")
         if (len(self._times) == 1 or len(times) == 1) and not isinstance(self._args.freq, int):
             refuse_likely_serials(file, frame[times[0]])
         return named_after(file, frame) if role == "events" and not (numbers or labels) else frame

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..frames.known.events import LOWER_WINDOW, UPPER_WINDOW
+from ..frames.known.events import EVENTS, LOWER_WINDOW, UPPER_WINDOW
 from ..frames.known.tables import END, START, holds_dates
 from ..frames.time.text_dates import are_dates
 from .files import STANDARD, File
@@ -93,7 +93,7 @@ def only_numbers(table: Table, names: list[str]) -> list[str]:
 def named_after(file: File, frame: pd.DataFrame) -> pd.DataFrame:
     """A bare list of dates is one event, which takes the name of its file."""
     name = Path(file.path).name.partition(".")[0]
-    return frame if file.path == STANDARD or not name or name in frame else frame.assign(**{name: True})
+    return frame if file.path == STANDARD or not name else frame.assign(**{EVENTS.unnamed: name})
 
 
 def with_ids_of_data(frame: pd.DataFrame, role: str, ids: list[str], known: Callable[[str], pd.Series]) -> pd.DataFrame:
@@ -102,9 +102,9 @@ def with_ids_of_data(frame: pd.DataFrame, role: str, ids: list[str], known: Call
         is_unknown = matched(frame[name], known(name))[1]
         if is_unknown.all():
             continue
-        if is_unknown.any() and role == "events":
+        if is_unknown.any():
             spare = frame[name][is_unknown].drop_duplicates().tolist()
-            message = f"--events has rows for the {name} {listed(spare)}, which DATA lacks, and they are left out."
+            message = f"--{role} has rows for the {name} {listed(spare)}, which DATA lacks, and they are left out."
             warnings.warn(message, InputWarning, stacklevel=1)
         frame = frame[~is_unknown]
         frame = frame.assign(**{name: matched(frame[name], known(name))[0]})

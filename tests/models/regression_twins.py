@@ -16,9 +16,11 @@ def exposures(positions, shares, first, step, count):
     return np.array([shares[(positions - first) // step == t].sum() / step for t in range(count)])
 
 
-def by_period(positions, values, first, step, count):
-    """The mean of the numbers in each period, or NaN."""
-    return pd.Series(values).groupby((positions - first) // step).mean().reindex(range(count)).to_numpy()
+def by_period(positions, values, step, count):
+    """The mean over each period of a number that holds until its next row, and whether the period has a row."""
+    known = pd.Series(values, positions).dropna()
+    held = known.reindex(range(step * count), method="ffill")
+    return held.groupby(held.index // step).mean().to_numpy(), np.isin(range(count), known.index // step)
 
 
 def number_columns(values, n, is_logged):

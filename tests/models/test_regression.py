@@ -40,7 +40,9 @@ def event_table(positions, shares=None):
 def number_table(values, positions=None, is_logged=False, has_bend=False):
     slots = np.arange(len(values))
     positions = slots if positions is None else positions
-    return NumberTable(np.array([0]), np.array([len(values)]), slots, values, positions, positions, is_logged, has_bend)
+    return NumberTable(
+        np.array([0]), np.array([len(values)]), slots, values, 1.0 * positions, positions, is_logged, has_bend
+    )
 
 
 def design_of(tables, kinds, season=WEEK, step=1, stated=np.nan):
@@ -96,11 +98,14 @@ def test_the_values_of_a_number_and_of_its_bend(seed, step, is_logged):
     values = np.where(rng.random(N) < 0.1, np.nan, rng.uniform(1, 3, N))
     table = number_table(values, positions, is_logged, has_bend=True)
     design, batch = design_of([table], [NUMBER, BEND], step=step), batch_of([np.ones(N)])
-    expected = twins.by_period(positions, values, 0, step, N + H)
+    expected, has_row = twins.by_period(positions, values, step, N + H)
     assert_allclose(
         dense_terms(design, batch, places_of(batch)), twins.number_columns(expected, N, is_logged), atol=1e-9
     )
-    assert_allclose(values_ahead(table, np.array([0]), design.origins(batch, np.array([0])))[0], expected[N:])
+    assert_allclose(
+        values_ahead(table, np.array([0]), design.origins(batch, np.array([0])))[0],
+        np.where(has_row, expected, np.nan)[N:],
+    )
 
 
 @SEEDS
@@ -152,7 +157,7 @@ def test_the_panel_has_the_mean_and_the_variance_of_the_true_effects_and_shrinki
     design, batch = design_of([event_table(np.flatnonzero(x))], [EVENT]), batch_of(y)
     priors = design.priors(batch, places_of(batch))
     assert priors.means.item() == pytest.approx(0.6, abs=0.03)
-    assert np.sqrt(priors.spreads.item()) == pytest.approx(0.1, abs=0.04)
+    assert np.sqrt(priors.between_variances.item()) == pytest.approx(0.1, abs=0.04)
     alone = np.array([twins.estimate(each, x, 7, False) for each in y[:15]])
     assert np.std(coefficients(design, batch).effects - true) < 0.9 * np.sqrt(np.mean((alone - true[:15]) ** 2))
 
@@ -180,7 +185,7 @@ def test_effects_are_divided_out_of_the_past_and_put_into_the_horizon(seed):
     removed = design.removed(batch, places_of(batch, 3), priors, ranks_of(priors.strengths))
 
     by_number = np.exp(0.2 * (x - x[:N].mean()))
-    factors = (1 + 0.5 * promo) * ~closed * np.clip(by_number, by_number[:N].min() / 2, 2 * by_number[:N].max())
+    factors = (1 + 0.5 * promo) * ~closed * np.clip(by_number, by_number[:N].min() / 10, 10 * by_number[:N].max())
     rest = y / np.where(closed, np.nan, factors)[:N]
     for t in np.flatnonzero(closed[:N]):
         rest[t] = np.mean([rest[other] for other in range(t - 28, t + 29, 7) if other != t and other < N])

@@ -18,7 +18,7 @@ from ...runtime.warning import Warnings
 from ..schedule import Chunk, Cost, Schedule
 from .inputs import Known, Needs
 
-NOT_IN_DATA = Text(EVENTS.argument, " has rows for {series} that data lacks, and they are left out.")
+NOT_IN_DATA = " has rows for {series} that data lacks, and they are left out."
 
 _NO_GAP = -1
 
@@ -55,7 +55,6 @@ def check(known: Known, partitions: Sequence[Coverage]) -> None:
 
 
 def _check_ids(known: Known, partitions: Sequence[list[Ints]]) -> None:
-    """Prices of other series do no harm, since absent ones are refused."""
     warnings = Warnings()
     seen: set[int] = set()
     for column, matched in zip(known.columns.given, zip(*partitions, strict=True), strict=True):
@@ -67,8 +66,8 @@ def _check_ids(known: Known, partitions: Sequence[list[Ints]]) -> None:
                 Text("None of the series in ", role.argument, f", such as {column.keys.label(0)}, is in data."),
                 f"Check that {list(column.keys.columns)} match, in type too.",
             )
-        if role is EVENTS and id(column.keys) not in seen:
-            warnings.count(NOT_IN_DATA, is_spare, column.keys.labeller)
+        if id(column.keys) not in seen:
+            warnings.count(Text(role.argument, NOT_IN_DATA), is_spare, column.keys.labeller)
             seen.add(id(column.keys))
     warnings.emit()
 
@@ -144,7 +143,7 @@ def _refuse_gaps(known: Known, partitions: Sequence[dict[int, Gap]]) -> None:
                     COVARIATES.argument,
                     f", column {column.name!r} lacks periods to forecast, such as {found[0].time}{whose}.",
                 ),
-                "Pass a frame that has a number for each of those as well as for the past: a plan, or a forecast.",
+                "Pass a frame with a number for each of those too, such as a plan. Leave out series that have ended.",
             )
         raise DataError(
             Text(
@@ -153,5 +152,6 @@ def _refuse_gaps(known: Known, partitions: Sequence[dict[int, Gap]]) -> None:
                 f" with the column {column.name!r} has a row for every period, "
                 f"but stops before {found[0].time}{whose}.",
             ),
-            "Pass a frame with the periods to come. If nothing happens in those, keep only the rows with an event.",
+            "Pass a frame with the periods to come. If nothing happens in those, list only the events, such as the "
+            "days that are closed.",
         )

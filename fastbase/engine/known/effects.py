@@ -27,7 +27,7 @@ UNKNOWN = Text(
     "The effect of {models} is unknown, so the forecasts of {series} have none. It is new, or cannot be told from the "
     "season. State it with ",
     Argument("effects", ...),
-    ", where 0.3 is 30% more, -1 is closed, and 0 is no effect.",
+    ". For an event, 0.3 is 30% more and -1 is closed. For a price, give its elasticity.",
 )
 CAPPED = "{models} lies far outside its past in the forecasts of {series}, so its effect is capped. Look for a typo."
 SLIPPED = "{models} has a few past values in {series} that are zero or far from all others. They count as gaps."

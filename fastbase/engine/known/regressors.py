@@ -113,8 +113,8 @@ def _number_table(column: NumberColumn, has_bend: bool) -> NumberTable:
         ends=column.ends,
         slots=column.slots,
         values=column.values,
-        first_positions=column.positions.firsts,
-        last_positions=column.positions.lasts,
+        begins=column.begins,
+        last_positions=column.last_positions,
         is_logged=column.is_logged,
         has_bend=has_bend,
     )
@@ -222,7 +222,7 @@ def _of_events(column: EventColumn, stated: dict[str, float], season: Season) ->
                 hour = Regressor(name, DETAIL, _HOURS * offset + part, shown=ALWAYS, joins_previous=True)
                 weekday = Regressor(name, DETAIL, built_in=True, shown=NEVER, joins_previous=True)
                 parts[event, part] = added(hour if has_hours else weekday)
-        if name not in with_windows:
+        if name not in with_windows and name not in stated:
             for distance, by_event in beside.items():
                 by_event[event] = added(Regressor(name, DETAIL, distance))
 

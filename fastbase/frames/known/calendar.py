@@ -12,7 +12,7 @@ from ..time.calendars import Days, weekday
 from ..time.months import month_and_day, month_length
 from .covariates import NumberColumn
 from .events import EventColumn, Marks
-from .periods import Grain, Periods, Span
+from .periods import Grain, Periods
 
 FIXED_DATES = "date"
 """The column of those, which may be holidays."""
@@ -46,9 +46,16 @@ def _counts_of_days(grain: Grain, days: Ints) -> list[NumberColumn]:
 
     def column(name: str, values: Floats, is_logged: bool) -> NumberColumn:
         count = len(values)
-        covered = Span(positions[examples], positions[examples])
         return NumberColumn(
-            name, _EVERY_SERIES, np.array([0]), np.array([count]), np.arange(count), values, covered, is_logged
+            name=name,
+            keys=_EVERY_SERIES,
+            starts=np.array([0]),
+            ends=np.array([count]),
+            slots=np.arange(count),
+            values=values,
+            begins=positions[examples].astype(np.float64),
+            last_positions=positions[examples],
+            is_logged=is_logged,
         )
 
     kinds = {"working days": weekday(days) <= _FRIDAY} | {name: weekday(days) == k for k, name in enumerate(_WEEKDAYS)}

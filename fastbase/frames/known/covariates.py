@@ -15,8 +15,8 @@ from ...runtime.scans import first_infinite
 from ..columns import numbers_in
 from ..keys import Keys
 from ..schema import InMemoryFrame, LazyFrame
-from .periods import Periods, Span
-from .tables import DataColumns, Role, Table, gathered, reading
+from .periods import Periods
+from .tables import DataColumns, Role, Table, gathered, reading, split_names
 
 CovariatesItem: TypeAlias = InMemoryFrame | LazyFrame | pd.Series | str
 Covariates: TypeAlias = CovariatesItem | Sequence[CovariatesItem] | None
@@ -46,8 +46,9 @@ class NumberColumn:
     slots: Ints
     values: Floats
     """These two go by row. A value may be NaN."""
-    positions: Span
-    """By slot."""
+    begins: Floats
+    last_positions: Ints
+    """These two go by slot: the position at which a row takes effect, and the last one that it is for."""
     is_logged: bool
     """Whether it is positive, so that it acts through its ratios and its coefficient is an elasticity."""
 
@@ -57,6 +58,8 @@ def read_covariates(given: Any, periods: Periods, data_columns: DataColumns) -> 
     for each in gathered(given, COVARIATES, periods, data_columns):
         with reading(COVARIATES):
             found += _columns(Table.read(each, periods), periods)
+    if not found and split_names(given)[1]:
+        raise DataError(Text(COVARIATES.argument, " has no rows."), "Leave it out, or add the numbers.")
     names = [each.name for each in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise DataError(
@@ -71,7 +74,8 @@ def _columns(table: Table, periods: Periods) -> list[NumberColumn]:
         raise DataError(f"There is no column of numbers beside {list(table.rows.frame.columns)}.", COVARIATES.taken)
     grain = periods.grain_of([table.times])
     cells = grain.cells(table.times)
-    positions = Span(grain.positions(cells.firsts).firsts, grain.positions(cells.lasts).lasts)
+    begins = grain.begins(cells.firsts)
+    last_positions = grain.positions(cells.lasts).lasts
     groups = table.groups
     repeats = np.setdiff1d(np.flatnonzero(table.slots[1:] == table.slots[:-1]) + 1, groups.starts)
     found = []
@@ -81,7 +85,9 @@ def _columns(table: Table, periods: Periods) -> list[NumberColumn]:
         zeros = np.count_nonzero(values == 0)
         is_logged = bool(not (values < 0).any() and zeros < _STRAY_ZEROS * positive)
         found.append(
-            NumberColumn(name, table.keys, groups.starts, groups.ends, table.slots, values, positions, is_logged)
+            NumberColumn(
+                name, table.keys, groups.starts, groups.ends, table.slots, values, begins, last_positions, is_logged
+            )
         )
     return found
 

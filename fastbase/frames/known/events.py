@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +13,7 @@ import pandas as pd
 from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Ints
 from ...runtime.sums import numbered, ranges, run_starts
+from ...runtime.warning import warn
 from ..columns import distinct_numbers, numbers_in
 from ..keys import Keys
 from ..scatter import Slots
@@ -39,6 +41,11 @@ LOWER_WINDOW, UPPER_WINDOW, _PRIOR_SCALE = "lower_window", "upper_window", "prio
 """Columns of Prophet's table of holidays."""
 _SPECIAL = (END, LOWER_WINDOW, UPPER_WINDOW, _PRIOR_SCALE)
 _LONGEST_WINDOW = 366
+
+NO_EVENT = (
+    "Column {!r} of the events says no in every row, and so marks nothing. If these are the days on which something "
+    "happens, such as a closure, name the column after that and make it say yes."
+)
 
 _NEARLY_ALL = 0.9
 _LONG = 24
@@ -176,18 +183,19 @@ class _EventTable:
         if len(self.labels) == 1 or has_all_ids or self.table.given.is_data:
             return
         for name, labels in self.labels.items():
-            if len(labels.names) > 1 and all(labels.names):
-                repeats_times = self._distinct(self.table.slots) < _NEARLY_ALL * len(self.table.slots)
-                if repeats_times or name in (*data_names, *Schema().ids):
+            if all(labels.names) and labels.names != [str(name)]:
+                repeats_times = self._count_runs(self.table.slots) < _NEARLY_ALL * len(self.table.slots)
+                is_named_so = name in (*data_names, *Schema().ids) or any(_is_like(name, each) for each in ids)
+                if is_named_so or (repeats_times and len(labels.names) > 1):
                     raise DataError(
                         f"Column {name!r} looks like an id, but those of the data are {list(ids)}.",
                         "Join the table to those. If the column does name events, pass it in a table of its own.",
                     )
 
-    def _distinct(self, ascending: Ints) -> int:
-        """How many distinct values all keys have, each counted for itself."""
-        is_new = np.ones(len(ascending), dtype=bool)
-        np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
+    def _count_runs(self, values: np.ndarray) -> int:
+        """The runs of equal values within keys. For times, which ascend, those are the distinct ones."""
+        is_new = np.ones(len(values), dtype=bool)
+        np.not_equal(values[1:], values[:-1], out=is_new[1:])
         is_new[self.table.groups.starts] = True
         return int(np.count_nonzero(is_new))
 
@@ -205,25 +213,41 @@ class _EventTable:
         firsts, lasts = self.cells
         stretches = (lasts[table.slots[groups.ends - 1]] - firsts[table.slots[groups.starts]]) // self.grain.stride + 1
         times_share_cells = (firsts[1:] == firsts[:-1]).any()
-        rows = self._distinct(firsts[table.slots] if times_share_cells else table.slots)
+        rows = self._count_runs(firsts[table.slots] if times_share_cells else table.slots)
         share_with_rows = rows * (lasts - firsts + 1).mean() / stretches.sum()
         if share_with_rows <= 0.5:
             return False
         if not np.logical_or.reduce([labels.has_event for labels in self.labels.values()]).all():
             return True
         is_unbroken = share_with_rows >= _NEARLY_ALL and stretches.max() > _LONG
-        return is_unbroken and any(self._distinct(labels.codes) > len(table.keys) for labels in self.labels.values())
+        return is_unbroken and any(self._count_runs(labels.codes) > len(table.keys) for labels in self.labels.values())
 
     def columns(self, stated: Collection[str]) -> list[EventColumn]:
         if not self._is_complete():
+            for name, labels in self.labels.items():
+                if len(self.labels) == 1 and not any(labels.names):
+                    warn(NO_EVENT.format(name))
             return [self._column(name, labels, None) for name, labels in self.labels.items()]
-        last_cells = self.cells.lasts[self.table.slots[self.table.groups.ends - 1]]
-        last_positions = self.grain.positions(last_cells).lasts
-        return [self._column(name, each.without_usual(stated), last_positions) for name, each in self.labels.items()]
+        found = []
+        for name, labels in self.labels.items():
+            turned = labels.without_usual(stated)
+            found.append(
+                self._column(name, turned, self._last_positions(() if turned is labels else labels.blanks, labels))
+            )
+        return found
+
+    def _last_positions(self, unsaid: tuple[int, ...], labels: Labels) -> Ints:
+        """By key, without the rows at its end whose code is ``unsaid``, as a join to a short plan leaves them."""
+        last_rows = self.table.groups.ends - 1
+        if unsaid:
+            said = np.flatnonzero(~np.isin(labels.codes, unsaid))
+            last_said = said[np.maximum(np.searchsorted(said, last_rows, side="right") - 1, 0)]
+            last_rows = np.clip(last_said, self.table.groups.starts, last_rows)
+        return self.grain.positions(self.cells.lasts[self.table.slots[last_rows]]).lasts
 
     def _column(self, name: Hashable, labels: Labels, last_positions: Ints | None) -> EventColumn:
         names = sorted({each for each in labels.names if each})
-        is_flag = names in ([str(name)], [f"not {name}"])
+        is_flag = names in ([str(name)], [f"not {name}"]) and name in self.table.names
         number_of = {each: number for number, each in enumerate(names)}
         rows = np.flatnonzero(labels.has_event)
         events = np.array([number_of.get(each or "", -1) for each in labels.names])[labels.codes[rows]]
@@ -234,6 +258,7 @@ class _EventTable:
         offsets = [0] * len(names)
         # Where a period has several days, those of a window cannot be told apart.
         if self.windows is not None and self.periods.days <= 1:
+            # Each day is so many after the date of its row: negative before it, and positive after.
             dates = (covered.firsts - self.windows.firsts[rows])[marked]
             days_after = np.maximum(cells - (covered.lasts - self.windows.lasts[rows])[marked], 0)
             days_after += np.minimum(cells - dates, 0)
@@ -274,6 +299,12 @@ class _EventTable:
         counts = np.maximum((np.minimum(covered.lasts, high) - firsts) // stride + 1, 0)
         spans = np.repeat(np.arange(len(counts)), counts)
         return spans, firsts[spans] + stride * ranges(np.zeros_like(counts), counts)
+
+
+def _is_like(name: Hashable, id_name: Hashable) -> bool:
+    """As "Store" and "store_id" are like "store"."""
+    first, second = (re.sub(r"[\W_]|id$", "", str(each).lower()) for each in (name, id_name))
+    return first == second
 
 
 def runs_of(marks: Marks) -> Ints:

@@ -28,6 +28,8 @@ class Labels:
 
     codes: np.ndarray
     names: list[str | None]
+    blanks: tuple[int, ...] = ()
+    """The codes of empty cells, in a column that has another way to say no."""
 
     @classmethod
     def of(cls, values: pd.Series, groups: Groups) -> Labels:
@@ -37,7 +39,10 @@ class Labels:
         distinct = take(values, examples)
         given = [None if null else each for each, null in zip(distinct, is_null(distinct), strict=True)]
         has_names = any(isinstance(each, str) and _is_name(each) for each in given)
-        return cls(groups.arrange(codes), [_name_of(each, str(values.name), has_names) for each in given])
+        names = [_name_of(each, str(values.name), has_names) for each in given]
+        blanks = tuple(code for code, each in enumerate(given) if each is None or not str(each).strip())
+        says_no = names.count(None) > len(blanks)
+        return cls(groups.arrange(codes), names, blanks if says_no else ())
 
     @cached_property
     def has_event(self) -> np.ndarray:
@@ -49,6 +54,7 @@ class Labels:
         """What most rows of a complete table hold, such as "open", is no event, and its absence is one.
 
         A user who states the effect of "open", or that of "not open", has settled which of the two is the event.
+        Beside an explicit no, an empty cell says nothing, and so stays no event.
         """
         usual = next((name for name in self.names if name and f"not {name}" in stated), None)
         if usual is None and 2 * np.count_nonzero(self.has_event) > len(self.codes):
@@ -57,7 +63,8 @@ class Labels:
             usual = str(rows_by_name.idxmax())
         if not usual or usual in stated:
             return self
-        return replace(self, names=[None if name == usual else name or f"not {usual}" for name in self.names])
+        names = [None if name == usual else name or f"not {usual}" for name in self.names]
+        return replace(self, names=[None if code in self.blanks else name for code, name in enumerate(names)])
 
 
 def _as_number(text: str) -> float | None:

@@ -75,7 +75,7 @@ class Periods:
         return first, last
 
     @cached_property
-    def _line(self) -> Timeline:
+    def line(self) -> Timeline:
         """That of a series which begins with the panel."""
         ticks = np.array([self.metadata.first])
         positions, anchors = self.calendar.locate(ticks)
@@ -93,8 +93,13 @@ class Periods:
             return calendar.size / calendar.time_type.per_day
         first, last = self._ends
         gaps = min(max((last - first) // calendar.step, 1), 5)
-        ticks = self._line.ticks(np.array([0]), np.array([0]), gaps + 1)
+        ticks = self.line.ticks(np.array([0]), np.array([0]), gaps + 1)
         return float(np.median(np.diff(_instants(calendar.time_type, ticks)) / pd.Timedelta(days=1)))
+
+    @property
+    def _is_monthly(self) -> bool:
+        has_months = isinstance(self.calendar, Months) or self.metadata.time_type.kind == "period"
+        return has_months and 28 <= self.days <= 31
 
     @property
     def is_weekly(self) -> bool:
@@ -148,6 +153,8 @@ class Periods:
         if times.time_type.kind == "period":
             return bool(times.time_type.dtype == self.metadata.time_type.dtype)
         days = days[(days >= self.day_range[0]) & (days <= self.day_range[1])]
+        if self._is_monthly and _name_months(days):
+            return True
         positions = self.dated_on(days)
         own_days = self.days_of(Times(self.metadata.time_type, self._ticks_at(positions))).firsts
         wobbles = isinstance(self.calendar, Months) and not self.calendar.uniform
@@ -155,7 +162,7 @@ class Periods:
         return bool(is_near.all() and np.isin(positions % self.calendar.step, self._phases).all())
 
     def _ticks_at(self, positions: Ints) -> Ints:
-        return self.calendar.ticks(np.where(positions == _NEVER, 0, positions), self._line.anchors)
+        return self.calendar.ticks(np.where(positions == _NEVER, 0, positions), self.line.anchors)
 
     def dated_on(self, days: Ints) -> Ints:
         """The position that has each day as its date, if one has. A month's date may stray into the next month."""
@@ -200,26 +207,32 @@ class Periods:
     def positions_by_day(self) -> Span:
         """For each day of ``day_range``. A day without periods, such as a Sunday among business days, covers none."""
         days = np.arange(self.day_range[0], self.day_range[1] + 1)
-        if isinstance(self.calendar, Days):
+        if isinstance(self.calendar, Days):  # Its positions are the days, also where a period is a week.
             return Span(days, days)
         if isinstance(self.calendar, Months):
             months = month_and_day(days)[0]
             return Span(months, months)
-        if not self.metadata.time_type.per_day:  # Periods such as months, in which each tick is a whole one.
+        if not self.metadata.time_type.per_day:  # pandas' Periods of weeks or longer, or of business days.
             positions = self.holding(self._midnights(days))
-            if self.days > 1:
+            if self.positions_have_several_days:
                 return Span(positions, positions)
-            is_own = self.days_of(Times(self.metadata.time_type, self._ticks_at(positions))).firsts == days
-            return Span(positions, np.where(is_own, positions, positions - 1))
-        by_midnight = self.holding(self._midnights(np.append(days, days[-1] + 1)) - 1)
-        if self.days > self.calendar.step:
-            return Span(by_midnight[1:], by_midnight[1:])
-        return Span(by_midnight[:-1] + 1, by_midnight[1:])
+            is_business_day = self.days_of(Times(self.metadata.time_type, self._ticks_at(positions))).firsts == days
+            return Span(positions, np.where(is_business_day, positions, positions - 1))
+        last_before_midnight = self.holding(self._midnights(np.append(days, days[-1] + 1)) - 1)
+        at_end_of_day = last_before_midnight[1:]
+        if self.positions_have_several_days:
+            return Span(at_end_of_day, at_end_of_day)
+        return Span(last_before_midnight[:-1] + 1, at_end_of_day)
+
+    @property
+    def positions_have_several_days(self) -> bool:
+        """A period is ``step`` positions long."""
+        return self.days / self.calendar.step > 1
 
     @cached_property
     def shares_by_day(self) -> Floats:
         """How much of its position each day of ``day_range`` is."""
-        if self.days <= self.calendar.step:
+        if not self.positions_have_several_days:
             return np.ones(len(self.positions_by_day.firsts))
         places = numbered(self.positions_by_day.firsts)[0]
         return 1 / np.bincount(places)[places]
@@ -228,7 +241,7 @@ class Periods:
         """The last position whose time is not after each tick."""
         calendar = self.calendar
         positions = calendar.locate(ticks)[0]
-        positions = positions - (calendar.ticks(positions, self._line.anchors) > ticks)
+        positions = positions - (calendar.ticks(positions, self.line.anchors) > ticks)
         if isinstance(calendar, StatedCalendar):
             end = 2 * calendar.wall[-1] - calendar.wall[-2:][0]
             positions[calendar.time_type.wall(ticks) >= end] = _NEVER
@@ -281,11 +294,27 @@ class Grain:
         firsts = by_day.firsts.take(places, mode="clip")
         return Span(firsts, firsts if by_day.lasts is by_day.firsts else by_day.lasts.take(places, mode="clip"))
 
+    def begins(self, cells: Ints) -> Floats:
+        """The position at which each cell begins. The 16th of a month of 30 days is half a position into it."""
+        periods = self.periods
+        if not self.is_days:
+            return periods.firsts(cells, periods.line.anchors.repeat(len(cells))).astype(np.float64)
+        firsts = self.positions(cells).firsts
+        if not periods.positions_have_several_days:
+            return firsts.astype(np.float64)
+        first_days = periods.day_range[0] + np.searchsorted(periods.positions_by_day.firsts, firsts)
+        return self.shares(cells) * (np.clip(cells, *periods.day_range) - first_days) + firsts
+
     def shares(self, cells: Ints) -> Floats:
         """How many positions each cell is worth at each one that it covers."""
         if not self.is_days:
             return np.full(len(cells), float(self.stride))
         return self.periods.shares_by_day.take(cells - self.periods.day_range[0], mode="clip")
+
+
+def _name_months(days: Ints) -> bool:
+    """Whether all are the first day of their months, or all the last. Either may stand for a month."""
+    return any((month_and_day(days + later)[1] == 1).all() for later in (0, 1))
 
 
 def _are_whole_days(times: Times) -> bool:

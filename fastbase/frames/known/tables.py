@@ -65,13 +65,14 @@ def split_names(given: Any) -> tuple[list[Hashable], list[Any]]:
 def gathered(given: Any, role: Role, periods: Periods, data_columns: DataColumns) -> list[Given]:
     """Frames with the same columns are parts of one table, such as its past and its future. So are all mappings."""
     names, tables = split_names(given)
-    found = [Given(data_columns(names), is_data=True)] if names else []
-    frames: dict[frozenset[Hashable], list[pd.DataFrame]] = {}
-    for table in tables:
-        if not isinstance(table, Mapping):
-            frame = _in_memory(table, role)
-            frames.setdefault(frozenset(frame.columns), []).append(frame)
-    found += [Given(each[0] if len(each) == 1 else pd.concat(each)) for each in frames.values()]
+    frames = [_in_memory(table, role) for table in tables if not isinstance(table, Mapping)]
+    of_data = data_columns(names) if names else None
+    alike: dict[frozenset[Hashable], list[pd.DataFrame]] = {}
+    for frame in frames if of_data is None else [of_data, *frames]:
+        alike.setdefault(frozenset(frame.columns), []).append(frame)
+    found = [
+        Given(each[0] if len(each) == 1 else pd.concat(each), is_data=each[0] is of_data) for each in alike.values()
+    ]
     pairs = [pair for table in tables if isinstance(table, Mapping) for pair in _pairs(table, role, periods)]
     columns = pd.Index([periods.metadata.schema.time_col, role.unnamed])
     found.append(Given(pd.DataFrame(pairs, columns=columns, dtype=object), is_mapping=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...runtime.jit import inline
-from .histories import History, zero_of
+from .histories import History, has_either_sign, zero_of
 from .terms import EVENT, Term
 
 CLOSURE = -1.0
@@ -38,7 +38,7 @@ def is_closure(history: History, term: Term, zeros: int, observed: int, closes_t
     """Whether the series is zero on all of an event's periods, and plainly because of it.
 
     Most closures need no such rule, since their estimate is -1. Two kinds do. One that falls on every Sunday has no
-    open neighbours to be compared with, but it accounts for most of the series' zeros. And in a series of either sign
+    open neighbours to be compared with, but it accounts for most zeros of its weekday. And in a series of either sign
     an effect is a difference, whose estimate never gives just zero.
     """
     if term.kind != EVENT:
@@ -53,7 +53,8 @@ def is_closure(history: History, term: Term, zeros: int, observed: int, closes_t
     if closes_the_panel:
         return True
     zeros_elsewhere = (zeros - own + 1) / (observed - own + 1)
-    accounts_for_them = 2 * own > zeros or history.gain != 1
+    is_in_most_seasons = 2 * own * history.lag > observed
+    accounts_for_them = 2 * own > zeros or is_in_most_seasons or has_either_sign(history.gain)
     return accounts_for_them and zeros_elsewhere**own < _CHANCE
 
 

@@ -17,7 +17,7 @@ from .events import EventTable, changes_to_sunday, list_events
 from .histories import Histories, Season
 from .numbers import NumberTable, list_numbers
 from .pooling import fit_panel
-from .removal import Outlook, look_ahead, remove_effects, summarise
+from .removal import Outlook, future_factors, remove_effects, summarise
 from .shrinkage import Priors, fit_series
 from .terms import EVENT, NUMBER, Idle, Origins, Regressors, Terms
 
@@ -115,7 +115,7 @@ class Design:
             remove_effects(piece.values, piece.starts, histories, values[offsets[series.start] :])
             whole[series] = histories.whole
             outlook = Outlook(factors[series], shifts[series], *np.zeros((2, len(terms.series)), dtype=bool))
-            look_ahead(histories, terms, self.regressors, outlook)
+            future_factors(histories, terms, self.regressors, outlook)
             remarks = self._remarks(terms, outlook, priors, piece.pools, slipped)
             return Remarks(*(pairs + np.array([series.start, 0]) for pairs in remarks))
 

@@ -22,7 +22,8 @@ SMALL_GAIN = 1e-4
 """A series of either sign has no ratios. It is read as ``1 + SMALL_GAIN * y``, where factors act as differences."""
 
 LOW = 0.2
-"""Neighbours whose factors add up to less than this were nearly all closed, and so are no reference."""
+"""A factor under this is that of a nearly closed period, which counts for less. Neighbours whose factors add up to
+less are no reference."""
 
 _LEAST_NOISE = 1e-12
 """Even a series without any noise must give its estimates a variance by which one can divide."""
@@ -102,8 +103,7 @@ def _standardise(values: Floats, starts: Ints, out: Histories) -> None:
         if total < 0:
             scale = -scale
         against_the_sign = positive if total < 0 else negative
-        has_either_sign = against_the_sign > RETURNS * observed
-        gain = SMALL_GAIN if has_either_sign else 1.0
+        gain = SMALL_GAIN if against_the_sign > RETURNS * observed else 1.0
         out.scales[s] = scale
         out.gains[s] = gain
         out.whole[s] = fractions == 0
@@ -117,7 +117,12 @@ def _standardise(values: Floats, starts: Ints, out: Histories) -> None:
 @inline
 def zero_of(gain: float) -> float:
     """What a ``y`` of zero becomes among the ``values``."""
-    return 0.0 if gain == 1 else 1.0
+    return 1.0 if has_either_sign(gain) else 0.0
+
+
+@inline
+def has_either_sign(gain: float) -> bool:
+    return gain != 1
 
 
 class History(NamedTuple):

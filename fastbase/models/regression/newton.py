@@ -26,8 +26,8 @@ A holiday in February has half as much left, from leap years alone."""
 _LONGEST_STEP = 2.0
 """A number's factor changes by at most e to this power in one step, since Newton's method can overshoot."""
 
-_FEW_BLOCKS = 10
-"""In a history of so many blocks of time, a number needs twice the evidence."""
+_FEW_PERIODS = 40
+"""In a history of so many periods, or days if those are longer, a number needs twice the evidence."""
 
 _LEAST_NOISE_LEFT = 0.25
 """The share that one step explains is only a rough figure. The next sweep measures the noise again."""
@@ -91,7 +91,7 @@ class Estimate(NamedTuple):
     null_variance: float
     """Its variance if there were no effect, by the series' noise. It is infinite if the series shows nothing."""
     variance: float
-    """The larger of its variance at this value, and that by the scatter between blocks of time."""
+    """The largest of that, its variance at this value, and its variance by the scatter between blocks of time."""
     largest: float
     """The size of the largest exposure."""
     has_sold: bool
@@ -104,7 +104,10 @@ class Estimate(NamedTuple):
 def estimated(
     history: History, term: Term, noise: float, least_blocks: float, scratch: Scratch, out: Blocks
 ) -> Estimate:
-    """``out`` gets the blocks, with the scores that are left after the step, over the information."""
+    """The term's coefficient after one Newton step from its present one, and how uncertain that is.
+
+    ``out`` gets the blocks of time, from which ``pooling.py`` sees whether all series erred on the same dates.
+    """
     largest, has_sold, variation = _write_slopes(history, term, scratch.slopes)
     periods = term.periods
     if history.has_level:
@@ -119,15 +122,16 @@ def estimated(
     if not (step.information > UNEXPLAINED * variation and step.effective_blocks >= least_blocks):
         return Estimate(0.0, math.inf, math.inf, largest, has_sold, 0)
     variance = noise / step.information
-    # The noise still holds what this step is about to explain, which in a short history is most of it.
+    # The noise still holds what this step is about to explain, which in a short history is most of it. Only the test
+    # of the panel allows for that: in a series' own variance it would let single spikes pass for effects.
     explained = step.size**2 / variance / days_of(history, scratch.day)
     noise_left = max(1 - explained, _LEAST_NOISE_LEFT)
     if is_number(term.kind):
         longest = _LONGEST_STEP / largest
         value = term.coefficient + min(max(step.size, -longest), longest)
-        caution = _caution(history, scratch.block)
-        null_variance = caution * variance
-        variance = caution * max(variance, step.variance)
+        inflation = _variance_inflation(history, scratch.day)
+        null_variance = inflation * variance
+        variance = inflation * max(variance, step.variance)
     else:
         # The variance of sales grows with their mean, and so that of an event's effect grows with the effect.
         value = term.coefficient + step.size
@@ -137,14 +141,14 @@ def estimated(
 
 
 @inline
-def _caution(history: History, block: int) -> float:
-    """By how much the variance of a number's coefficient is larger than it seems.
+def _variance_inflation(history: History, day: int) -> float:
+    """The factor by which the variance of a number's coefficient is larger than it seems.
 
     Every period is counted again as the neighbour of others. And in a short history, the variance is itself uncertain.
     """
     n = len(history.values)
     neighbours = min(max(n / history.lag - 1, 1), 2 * reach_of(history.lag))
-    return (1 + 1 / neighbours) * (1 + (_FEW_BLOCKS * block / n) ** 2)
+    return (1 + 1 / neighbours) * (1 + (_FEW_PERIODS / days_of(history, day)) ** 2)
 
 
 @inline

@@ -32,9 +32,10 @@ class NumberTable(NamedTuple):
     slots: Ints
     values: Floats
     """These two go by row. A value may be NaN."""
-    first_positions: Ints
+    begins: Floats
+    """By slot: the position at which a row takes effect. A day within a month has a fraction."""
     last_positions: Ints
-    """By slot: the positions that a row at that time covers."""
+    """By slot: the last position that the row is for. It lies before ``begins`` if there is none, as on a day off."""
     is_logged: bool
     has_bend: bool
     """Whether its square is a regressor too: the one after its own."""
@@ -50,42 +51,48 @@ def values_ahead(table: NumberTable, keys: Ints, origins: Origins) -> OutMatrix:
 @kernel
 def _values_ahead(table: NumberTable, keys: Ints, origins: Origins, out: OutMatrix) -> None:
     for s in range(len(keys)):
-        _by_period(table, keys[s], origins.firsts[s] + origins.horizons[s] * origins.step, origins.step, out[s])
+        _by_period(table, keys[s], origins.firsts[s] + origins.horizons[s] * origins.step, origins.step, False, out[s])
 
 
 @inline
-def _by_period(table: NumberTable, key: int, first: int, step: int, out: OutFloats) -> float:
-    """Write the mean of the rows in each period from the position ``first`` on, or NaN. Returns the value before."""
-    fill(out, math.nan)
+def _by_period(table: NumberTable, key: int, first: int, step: int, fills_gaps: bool, out: OutFloats) -> None:
+    """Write each period's mean, from the position ``first`` on. A value holds from its row until the next one.
+
+    Rows that take effect together, as the hours of one day do, count alike. Unless it ``fills_gaps``, a period that no
+    row is for gets NaN.
+    """
     if key < 0:
-        return math.nan
+        fill(out, math.nan)
+        return
     slots = table.slots[table.starts[key] : table.ends[key]]
     values = table.values[table.starts[key] : table.ends[key]]
-    first_row = first_at_least(slots, first_at_least(table.last_positions, first))
-    previous = -1
-    rows_in_period = 0
-    for row in range(first_row, len(slots)):
-        begin = max(table.first_positions[np.uint64(slots[row])] - first, 0)
-        last = table.last_positions[np.uint64(slots[row])] - first
-        if step > 1:
-            begin //= step
-            last //= step
-        if begin >= len(out):
-            break
-        if math.isnan(values[row]):
-            continue
-        for t in range(begin, min(last + 1, len(out))):
-            if t == previous:
-                rows_in_period += 1
-                out[t] += (values[row] - out[t]) / rows_in_period
-            else:
-                rows_in_period = 1
-                out[np.uint64(t)] = values[row]
-            previous = t
-    for row in range(first_row - 1, -1, -1):
-        if not math.isnan(values[row]):
-            return values[row]
-    return math.nan
+    row = first_at_least(slots, first_at_least(table.last_positions, first))
+    held = math.nan
+    earlier = row
+    while earlier > 0 and math.isnan(held):
+        earlier -= 1
+        held = values[earlier]
+    held_until = first - 1
+    for t in range(len(out)):
+        start = first + t * step
+        since = float(start)
+        total = length = together = 0.0
+        while row < len(slots) and table.begins[np.uint64(slots[row])] < start + step:
+            slot = np.uint64(slots[row])
+            if not math.isnan(values[row]):
+                if table.begins[slot] > since:
+                    if not math.isnan(held):
+                        total += held * (table.begins[slot] - since)
+                        length += table.begins[slot] - since
+                    since = table.begins[slot]
+                    together = 0.0
+                held = held + (values[row] - held) / (together + 1) if together else values[row]
+                together += table.last_positions[slot] + 1 > table.begins[slot]
+                held_until = table.last_positions[slot]
+            row += 1
+        rest = start + step - since
+        mean = (total + held * rest) / (length + rest) if length else held
+        out[t] = mean if fills_gaps or held_until >= start else math.nan
 
 
 @kernel
@@ -106,12 +113,12 @@ def list_numbers(
         start = next_entry(terms)
         end = start + n + origins.h
         values = terms.exposures[start:end]
-        earlier = _by_period(table, keys[s], origins.firsts[s], origins.step, values[:n])
-        _by_period(table, keys[s], origins.firsts[s] + origins.horizons[s] * origins.step, origins.step, values[n:])
+        first_ahead = origins.firsts[s] + origins.horizons[s] * origins.step
+        _by_period(table, keys[s], origins.firsts[s], origins.step, True, values[:n])
+        _by_period(table, keys[s], first_ahead, origins.step, True, values[n:])
         if table.is_logged:
             slips[s] = _take_logs(values, n)
-            earlier = math.log(earlier) if earlier > 0 else math.nan
-        if n == 0 or not _fill_gaps(values, earlier):
+        if n == 0 or not _fill_gaps(values):
             continue
         _centre(values, n, history.gain)
         _list_every_period(terms, s, regressor, n, origins.h)
@@ -148,9 +155,9 @@ def _take_logs(values: OutFloats, n: int) -> int:
 
 
 @inline
-def _fill_gaps(values: OutFloats, earlier: float) -> bool:
+def _fill_gaps(values: OutFloats) -> bool:
     """A gap takes the value before it or, if there is none, the first one. Returns whether there is any value."""
-    last = earlier
+    last = math.nan
     t = 0
     while math.isnan(last) and t < len(values):
         last = values[t]

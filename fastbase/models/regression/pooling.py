@@ -1,7 +1,11 @@
 """The panel's coefficients, from a sample of its series: a random-effects meta-analysis for each regressor.
 
 Every series *votes* with its own estimate. The weighted mean of the votes is the panel's coefficient if it stands out
-from its standard error, and their excess scatter is the variance between series (DerSimonian and Laird, 1986).
+from its standard error, and their excess scatter is the variance between series.
+
+This follows DerSimonian and Laird (1986), with three departures. The weights are flatter, so that no exact series
+decides alone. The standard error allows for series that err together. And the variance between series is at most the
+squared mean: without that, meaningless events cost slow sellers several times their error.
 """
 
 from __future__ import annotations
@@ -63,7 +67,7 @@ class PanelFit(NamedTuple):
     """The state of ``fit_panel``."""
 
     means: OutFloats
-    spreads: OutFloats
+    between_variances: OutFloats
     strengths: OutFloats
     """These three go by regressor, as in ``Priors``."""
     noises: OutFloats
@@ -94,7 +98,7 @@ def fit_panel(histories: Histories, terms: Terms, regressors: Regressors) -> Pri
     )
     fit = PanelFit(
         means=np.zeros(n_regressors),
-        spreads=np.zeros(n_regressors),
+        between_variances=np.zeros(n_regressors),
         strengths=np.zeros(n_regressors),
         noises=np.empty(n_series),
         votes=votes,
@@ -105,17 +109,19 @@ def fit_panel(histories: Histories, terms: Terms, regressors: Regressors) -> Pri
     by_regressor = Groups.of(terms.regressors, n_regressors, terms.series)
     start_terms(histories, terms, regressors, by_series, fit.means[None], np.zeros(n_series, dtype=np.int64))
 
-    def sweep(order: Ints, only_ranks: bool) -> bool:
+    def sweep(order: Ints, only_strengths: bool) -> bool:
         shocks = np.zeros(periods // histories.season.day + 2)
         _measure_noise(histories, scratch, fit.noises, shocks)
         design_effect = max(float((shocks**2).sum()) / max(n_series, 1), 1.0)
-        return _sweep_panel(histories, terms, regressors, by_regressor, order, only_ranks, design_effect, scratch, fit)
+        return _sweep_panel(
+            histories, terms, regressors, by_regressor, order, only_strengths, design_effect, scratch, fit
+        )
 
-    sweep(np.arange(n_regressors), only_ranks=True)
+    sweep(np.arange(n_regressors), only_strengths=True)
     strengths = _rounded(fit.strengths)
     order = np.argsort(ranks_of(strengths))
     for sweeps in range(1, _MOST_SWEEPS + 1):
-        is_settled = sweep(order, only_ranks=False)
+        is_settled = sweep(order, only_strengths=False)
         is_used = np.bincount(terms.regressors, terms.coefficients != 0, n_regressors) > 0
         if is_settled:
             break
@@ -123,7 +129,7 @@ def fit_panel(histories: Histories, terms: Terms, regressors: Regressors) -> Pri
             order = order[is_used[order]]
     is_refinement = ~np.isin(regressors.kinds, (EVENT, NUMBER))
     is_idle = is_refinement & (strengths > 0) & ~is_used
-    return Priors(_rounded(fit.means)[None], _rounded(fit.spreads)[None], strengths[None], is_idle)
+    return Priors(_rounded(fit.means)[None], _rounded(fit.between_variances)[None], strengths[None], is_idle)
 
 
 def _rounded(values: Floats) -> Floats:
@@ -134,9 +140,10 @@ def _rounded(values: Floats) -> Floats:
 
 @kernel
 def _measure_noise(histories: Histories, scratch: Scratch, noises: OutFloats, shocks: OutFloats) -> None:
-    """``shocks`` gets the sum of the series' standardised residuals on each day.
+    """``shocks`` gets the sum of the series' residuals on each day, each series scaled to a sum of squares of 1.
 
-    Their mean square is the design effect (Kish, 1965): so many series, erring together, tell as much as one.
+    The squares of the shocks, over the number of series, then add up to 1 if series err apart, and to their number if
+    all err alike. That is the design effect (Kish, 1965): so many series tell as much as one.
     """
     day = histories.season.day
     for s in range(len(noises)):
@@ -160,7 +167,7 @@ def _sweep_panel(
     regressors: Regressors,
     by_regressor: Groups,
     order: Ints,
-    only_ranks: bool,
+    only_strengths: bool,
     design_effect: float,
     scratch: Scratch,
     fit: PanelFit,
@@ -173,19 +180,21 @@ def _sweep_panel(
             continue
         kind = regressors.kinds[regressor]
         _collect_votes(histories, terms, regressors, own_terms, scratch, fit)
-        if only_ranks:
+        if only_strengths:
             fit.strengths[regressor] = _strength(fit.votes, len(own_terms), kind)
             continue
         evidence = evidence_for(regressors, regressor)
-        mean, spread, variance = _pooled(fit, len(own_terms), kind, fit.means[regressor], evidence, design_effect)
+        mean, between_variance, variance = _pooled(
+            fit, len(own_terms), kind, fit.means[regressor], evidence, design_effect
+        )
         if (mean - fit.means[regressor]) ** 2 > SETTLED**2 * variance:
             is_settled = False
         fit.means[regressor] = mean
-        fit.spreads[regressor] = spread
+        fit.between_variances[regressor] = between_variance
         for k in range(len(own_terms)):
             i = own_terms[k]
             if not terms.is_fixed[i]:
-                coefficient = shrunk(_vote(fit.votes, k), kind, mean, spread, evidence)
+                coefficient = shrunk(_vote(fit.votes, k), kind, mean, between_variance, evidence)
                 change_coefficient(history_of(histories, terms.series[i]), past_of(terms, regressors, i), coefficient)
                 terms.coefficients[i] = coefficient
     return is_settled
@@ -240,7 +249,7 @@ def _strength(votes: Votes, count: int, kind: int) -> float:
 def _pooled(
     fit: PanelFit, count: int, kind: int, last_mean: float, evidence: float, design_effect: float
 ) -> tuple[float, float, float]:
-    """The panel's coefficient, the variance between series (DerSimonian and Laird, 1986), and the coefficient's own."""
+    """The panel's coefficient, the variance between series, and the coefficient's own."""
     votes = fit.votes
     voters = _weigh(votes, count)
     if not voters:
@@ -253,12 +262,12 @@ def _pooled(
             largest = max(largest, votes.largest[k] / votes.gains[k])
             has_sold |= votes.have_sold[k]
 
-    spread = by_noise = 0.0
+    between_variance = by_noise = 0.0
     for k in range(count):
         weight = votes.weights[k]
         if weight:
             square = (_limited_vote(votes, k, last_mean) - mean) ** 2
-            spread += weight * (square - votes.null_variances[k])
+            between_variance += weight * (square - votes.null_variances[k])
             by_noise += weight**2 * votes.null_variances[k]
     # The mean is as uncertain as the worse of two views says: the series' noise, and the scatter between dates.
     variance = max(min(design_effect, voters) * by_noise, _variance_by_date(fit, count))
@@ -269,7 +278,7 @@ def _pooled(
     if not (is_number(kind) or has_sold) or kind == SUNDAY:
         mean = bounded(kind, mean, largest, has_sold)
     # Where the panel shows little effect, its series differ by noise alone.
-    return mean, min(max(spread, 0.0), mean * mean), variance
+    return mean, min(max(between_variance, 0.0), mean * mean), variance
 
 
 @inline

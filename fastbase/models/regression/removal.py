@@ -10,14 +10,14 @@ import numpy as np
 from ...runtime.jit import Floats, Ints, OutFlags, OutFloats, OutInts, OutMatrix, inline, kernel
 from ..walks import fill
 from .closures import closes
-from .histories import Histories, History, history_of, reach_of
+from .histories import Histories, History, has_either_sign, history_of, reach_of
 from .terms import NUMBER, Regressors, Term, Terms, factor_of, future_of, is_number, past_of
 
 NEARLY_CLOSED = 0.1
-"""A period whose factor is under this is left out, since dividing magnifies its noise."""
+"""A period whose factor is under this gets its neighbours' mean, since dividing would magnify its noise."""
 
-BEYOND = 2.0
-"""A number moves a forecast at most this many times further than it ever moved the series' past."""
+BEYOND, BEYOND_IF_STATED = 2.0, 10.0
+"""A number's factor is at most this many times its highest in the past, and at least its lowest over this."""
 
 SHUT = 1e-4
 """A factor under this is that of an estimated closure, and counts as 0."""
@@ -42,12 +42,12 @@ def remove_effects(values: Floats, starts: Ints, histories: Histories, out: OutF
         history = history_of(histories, s)
         rest = out[histories.offsets[s] : histories.offsets[s + 1]]
         y = values[starts[s] :][: len(rest)]
-        if history.gain == 1:
-            for t in range(len(y)):
-                rest[t] = y[t] / history.factors[t]
-        else:
+        if has_either_sign(history.gain):
             for t in range(len(y)):
                 rest[t] = y[t] - _shift(history.factors[t], histories.scales[s], history.gain)
+        else:
+            for t in range(len(y)):
+                rest[t] = y[t] / history.factors[t]
         for t in range(len(y)):
             if history.factors[t] < NEARLY_CLOSED and not math.isnan(y[t]):
                 rest[t] = _mean_of_open(history, rest, t, history.lag)
@@ -74,7 +74,7 @@ def _mean_of_open(history: History, rest: Floats, t: int, lag: int) -> float:
 
 
 @kernel
-def look_ahead(histories: Histories, terms: Terms, regressors: Regressors, out: Outlook) -> None:
+def future_factors(histories: Histories, terms: Terms, regressors: Regressors, out: Outlook) -> None:
     """``out`` comes with factors of 1, and all else 0."""
     for i in range(len(terms.series)):
         future = future_of(terms, regressors, i)
@@ -82,7 +82,7 @@ def look_ahead(histories: Histories, terms: Terms, regressors: Regressors, out: 
             continue
         history = history_of(histories, terms.series[i])
         factors = out.factors[terms.series[i]]
-        lowest, highest = _allowed_exposures(history, past_of(terms, regressors, i))
+        lowest, highest = _allowed_exposures(history, past_of(terms, regressors, i), terms.is_fixed[i])
         for k in range(len(future.periods)):
             exposure = min(max(future.exposures[k], lowest), highest)
             out.is_capped[i] |= exposure != future.exposures[k]
@@ -96,7 +96,7 @@ def look_ahead(histories: Histories, terms: Terms, regressors: Regressors, out: 
         for j in range(out.factors.shape[1]):
             if out.factors[s, j] < SHUT:
                 out.factors[s, j] = 0.0
-            elif gain != 1:
+            elif has_either_sign(gain):
                 out.shifts[s, j] = _shift(out.factors[s, j], histories.scales[s], gain)
                 out.factors[s, j] = 1.0
 
@@ -108,14 +108,14 @@ def look_ahead(histories: Histories, terms: Terms, regressors: Regressors, out: 
 
 
 @inline
-def _allowed_exposures(history: History, past: Term) -> tuple[float, float]:
+def _allowed_exposures(history: History, past: Term, is_stated: bool) -> tuple[float, float]:
     if past.kind != NUMBER:
         return -math.inf, math.inf
     lowest = highest = 0.0
     for exposure in past.exposures:
         lowest = min(lowest, exposure)
         highest = max(highest, exposure)
-    margin = math.log(BEYOND) * history.gain / abs(past.coefficient)
+    margin = math.log(BEYOND_IF_STATED if is_stated else BEYOND) * history.gain / abs(past.coefficient)
     return lowest - margin, highest + margin
 
 

@@ -33,7 +33,7 @@ OWN_EVIDENCE = 3.0
 _SEEN_TWICE = 1.6
 """The blocks of time in which a built-in regressor must show. What happened on a date just once is no pattern."""
 
-_NEARLY_CLOSED = -0.9
+_NEARLY_ALL_LOST = -0.9
 """An event that takes this much from a series, which never sold anything during it, takes all."""
 
 _LARGEST_EXPONENT = 10.0
@@ -48,7 +48,7 @@ class Priors(NamedTuple):
     """What the panel shows, by pool and regressor."""
 
     means: Matrix
-    spreads: Matrix
+    between_variances: Matrix
     """The variance of the true coefficients between series."""
     strengths: Matrix
     """How much it explains alone. It is 0 if no series shows anything of it."""
@@ -58,7 +58,7 @@ class Priors(NamedTuple):
     @classmethod
     def unknown(cls, pools: int, regressors: int) -> Priors:
         zeros = np.zeros((pools, regressors))
-        return cls(means=zeros, spreads=zeros, strengths=zeros, is_idle=zeros.ravel() > 0)
+        return cls(means=zeros, between_variances=zeros, strengths=zeros, is_idle=zeros.ravel() > 0)
 
 
 def ranks_of(strengths: Matrix) -> Ints:
@@ -124,7 +124,7 @@ def bounded(kind: int, coefficient: float, largest: float, has_sold: bool) -> fl
     if is_number(kind):
         return min(max(coefficient, -_LARGEST_EXPONENT / largest), _LARGEST_EXPONENT / largest)
     change = coefficient * largest
-    if change < -1 or (change < _NEARLY_CLOSED and not has_sold):
+    if change < -1 or (change < _NEARLY_ALL_LOST and not has_sold):
         return -1 / largest
     return coefficient
 
@@ -146,12 +146,12 @@ def least_blocks_for(regressors: Regressors, regressor: int) -> float:
 
 
 @inline
-def shrunk(estimate: Estimate, kind: int, mean: float, spread: float, evidence: float) -> float:
+def shrunk(estimate: Estimate, kind: int, mean: float, between_variance: float, evidence: float) -> float:
     """The posterior mean, or more of the series' own estimate where that is plainly unlike the panel's."""
     coefficient = mean
     if estimate.variance < math.inf:
         gap = estimate.value - mean
-        usual_share = spread / (spread + estimate.variance)
+        usual_share = between_variance / (between_variance + estimate.variance)
         own_share = garrote(gap, OWN_EVIDENCE * evidence * estimate.variance)
         coefficient += gap * max(usual_share, own_share)
     return bounded(kind, coefficient, estimate.largest, estimate.has_sold)
@@ -196,8 +196,8 @@ def _sweep_series(
                 term = past_of(terms, regressors, i)
                 estimate = estimated(history, term, noise, least_blocks_for(regressors, regressor), scratch, blocks)
                 mean = priors.means[pools[s], regressor]
-                spread = priors.spreads[pools[s], regressor]
-                coefficient = shrunk(estimate, term.kind, mean, spread, evidence_for(regressors, regressor))
+                between_variance = priors.between_variances[pools[s], regressor]
+                coefficient = shrunk(estimate, term.kind, mean, between_variance, evidence_for(regressors, regressor))
                 change_coefficient(history, term, coefficient)
                 terms.coefficients[i] = coefficient
                 terms.is_shown[i] = estimate.variance < math.inf

@@ -51,14 +51,14 @@ class Idle(NamedTuple):
 
     pools: Ints
     """By series."""
-    count: int
+    per_pool: int
     flags: Flags
-    """``count`` regressors for each pool in turn."""
+    """By pool, and within that by regressor."""
 
 
 @inline
 def is_idle(idle: Idle, series: int, regressor: int) -> bool:
-    return idle.flags[idle.pools[series] * idle.count + regressor]
+    return idle.flags[idle.pools[series] * idle.per_pool + regressor]
 
 
 class Terms(NamedTuple):

@@ -57,7 +57,6 @@ def test_a_stated_elasticity_is_used_as_it_is():
         lambda plan: plan.set_index(["unique_id", "ds"])["price"],
         lambda plan: [plan[plan["ds"] >= DAYS[PAST - 5]], past(plan)],
         lambda plan: plan[(plan["price"].diff() != 0) | (plan["ds"] >= DAYS[PAST]) | (plan["ds"] == DAYS[0])],
-        lambda plan: pd.concat([plan, plan.assign(unique_id=plan["unique_id"] + 100)]),
         lambda plan: pd.concat(
             plan.assign(ds=plan["ds"] + pd.Timedelta(hours=k), price=plan["price"] + k - 1) for k in range(3)
         ),
@@ -168,6 +167,7 @@ def test_meaningless_numbers_in_a_short_history_are_seldom_believed():
         (PLAN.assign(unique_id=PLAN["unique_id"].astype(str)), "None of the series in covariates"),
         (SOLD, "'y' is the target"),
         (PLAN[["ds"]], "no column of numbers"),
+        (PLAN[:0], "covariates has no rows"),
         ([PLAN, PLAN[["ds", "price"]][:400]], "Two tables in covariates have the column 'price'"),
     ],
 )
@@ -190,3 +190,30 @@ def test_a_week_takes_the_mean_of_its_days():
     truth = pd.Series(1000 * weekly**-2, DAYS[6::7])
     got = forecast_of(truth, 6, 0.001, covariates=pd.Series(PRICES[0], DAYS), week_label="end")
     assert_allclose(got, truth[-6:], rtol=0.01)
+
+
+@pytest.mark.parametrize("freq", ["W-MON", "MS"])
+def test_a_price_holds_from_its_change_to_the_next(freq):
+    days = pd.date_range("2018-01-01", "2024-06-30")
+    daily = pd.Series(np.where(np.arange(len(days)) // 47 % 2, 2.0, 3.0), days)
+    changes = daily[(daily.diff() != 0) | (days >= "2024-03-01")]
+    truth = 400 * daily.resample(freq, label="left", closed="left").mean() ** -2
+    assert_allclose(forecast_of(truth, 4, covariates=changes), forecast_of(truth, 4, covariates=daily))
+    assert_allclose(forecast_of(truth, 4, covariates=changes), truth[-4:], rtol=0.02)
+
+
+def test_a_named_column_and_a_frame_of_its_future_are_one_table():
+    got = ahead(past(SOLD), None, covariates=["price", PLAN[PLAN["ds"] >= DAYS[PAST]]])
+    assert_allclose(got, ahead(HISTORY, None, covariates=PLAN))
+
+
+def test_prices_of_a_misspelt_id_are_named():
+    plan = PLAN.assign(unique_id=PLAN["unique_id"].mask(PLAN.index < 200, 99))
+    with pytest.warns(fb.DataWarning, match=r"covariates has rows for 1 series \(99\) that data lacks"):
+        ahead(HISTORY, None, covariates=plan)
+
+
+def test_four_weeks_show_a_plain_elasticity():
+    price = pd.Series(np.repeat([2, 3, 2.5, 2, 3], 7), DAYS[:35])
+    truth = 400 / price**2
+    assert_allclose(forecast_of(truth, 7, covariates=price), truth[-7:], rtol=0.05)

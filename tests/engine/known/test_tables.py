@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import fastbase as fb
 from tests.builders import frame
-from tests.engine.known.shops import DAYS, FACTORS, PAST, TABLE, H, ahead, past, sales
+from tests.engine.known.shops import DAYS, FACTORS, PAST, TABLE, H, ahead, forecast_of, past, sales
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,7 @@ def test_events_of_some_ids_reach_only_their_series():
         (TABLE.assign(price=2.5), "'price' is no id of the data, and its value 2.5 is no flag"),
         (TABLE.assign(shop=np.arange(400) + 2), "'shop' is no id"),
         (pd.concat([TABLE.assign(shop="a"), TABLE.assign(shop="b")]), "'shop' looks like an id"),
+        (TABLE.assign(**{"Unique ID": "a"}), "'Unique ID' looks like an id"),
         (TABLE.assign(unique_id="0"), "None of the series in events"),
         (TABLE.drop(columns="ds"), "no column 'ds'.*events takes a frame"),
         (TABLE.assign(until=DAYS), "'until' holds dates.*call it 'end'"),
@@ -187,7 +188,8 @@ def test_each_day_of_prophets_windows_has_its_own_effect():
 def test_a_bare_list_of_dates_is_one_event():
     data = past(sales(3, factors=~TABLE["closed"].to_numpy()))
     dates = pd.DataFrame({"day": DAYS[TABLE["closed"]]})
-    assert_allclose(ahead(data, dates), ahead(data, TABLE[["ds", "closed"]]))
+    assert_allclose(ahead(data, dates), ahead(data, dict.fromkeys(dates["day"], "closed")))
+    assert (ahead(data, dates) == 0).sum() == 3
 
 
 def test_numbers_beside_names_are_codes():
@@ -214,3 +216,25 @@ def test_a_holiday_is_the_same_whether_its_date_is_estimated_or_not(country, lan
 def test_the_mark_of_an_estimate_is_known_in_a_copy_too():
     table = dict.fromkeys(DAYS[TABLE["closed"]][:-1], "Eid") | {DAYS[TABLE["closed"]][-1]: "Eid (estimated)"}
     assert (ahead(past(sales(1)), table) == 0).sum() == 1
+
+
+def test_an_empty_cell_beside_open_and_closed_is_neither():
+    data = past(sales(2, factors=~TABLE["closed"].to_numpy()))
+    table = pd.DataFrame({"ds": DAYS, "open": 1.0 - TABLE["closed"]})
+    assert_allclose(ahead(data, table.assign(open=table["open"].mask(table.index == PAST))), ahead(data, table))
+    with pytest.raises(fb.DataError, match="stops before"):
+        ahead(data, table.assign(open=table["open"].mask(table.index >= PAST)))
+    with pytest.warns(fb.DataWarning, match="'open' of the events says no in every row"):
+        ahead(data, table[table["open"] == 0])
+
+
+def test_closed_saturdays_and_sundays_may_be_two_flags():
+    table = pd.DataFrame({"ds": DAYS, "saturday": DAYS.day_of_week == 5, "sunday": DAYS.day_of_week == 6})
+    assert fb.effects(sales(1, factors=DAYS.day_of_week < 5), table)["effect"].tolist() == [-1, -1]
+
+
+def test_a_month_may_be_named_by_its_first_day_where_the_data_has_its_last():
+    months = pd.date_range("2015", periods=72, freq="ME")
+    table = pd.DataFrame({"ds": months.strftime("%Y-%m"), "promo": np.arange(72) % 5 == 0})
+    truth = pd.Series(np.where(table["promo"], 150.0, 100.0), months)
+    assert_allclose(forecast_of(truth, 6, events=table, effects={"promo": 0.5}), truth[-6:], rtol=0.03)

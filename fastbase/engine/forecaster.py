@@ -24,7 +24,6 @@ from ..runtime.caching import shared
 from ..runtime.jit import Ints, Matrix
 from ..uncertainty import textbook
 from ..uncertainty.calibration import Calibration, Target, earlier_origins
-from ..uncertainty.profile import profile
 from .known.effects import Effects
 from .learning import Past, in_chunks
 from .sample import Pools
@@ -65,7 +64,7 @@ class Points(Forecaster):
         if target.textbook:
             return Textbook(replace(self, squares=True), target)
         points = replace(self, squares=True, pools=past.pools)
-        return Calibrated(points, target.for_model(self.model.stated_season), past.steps)
+        return Calibrated(points, target.for_model(self.model), past.steps)
 
     def view(self, chunk: Chunk) -> View:
         clock = chunk.follows_clock(self.model.stated_season or 1)
@@ -160,7 +159,7 @@ class Calibrated(Forecaster):
         earlier = earlier_origins(batch, self.steps, target.cumulative)
         replayed = replace(earlier.batch, signed=self.points.signed)
         points = np.concatenate(in_chunks(partial(points_once, model), replayed, Cost.of([model], replay=True)))
-        then, today = (_profiles(each, target.season_length, target.lower) for each in (earlier.batch, batch))
+        then, today = (_profiles(each, target.of_profile) for each in (earlier.batch, batch))
         return Calibration.fitted(earlier, points, then, today[earlier.origins], pools, target)
 
     def learn(self, collected: Sequence[Calibration]) -> Self:
@@ -175,5 +174,6 @@ class Calibrated(Forecaster):
 
 
 @shared
-def _profiles(batch: Batch, season_length: int, lower: float | None) -> Matrix:
-    return np.concatenate(in_chunks(lambda some: profile(some, season_length, lower), batch, Cost()))
+def _profiles(batch: Batch, target: Target) -> Matrix:
+    cost = Cost() if target.memory is None else Cost(passes=2, memory=target.memory)
+    return np.concatenate(in_chunks(target.profile, batch, cost))

@@ -52,11 +52,15 @@ class Limited(Wrapper):
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         self.inner.predict(chunk, out)
-        periods = np.arange(1, chunk.batch.h + 1) if self.cumulative else 1
-        for clip, limit in ((np.maximum, self.lower), (np.minimum, self.upper)):
-            if limit is not None:
-                clip(out.point, limit, out=out.point)
-                clip(out.quantiles, limit * periods, out=out.quantiles)
+        np.clip(out.point, self.lower, self.upper, out=out.point)
+        if not self.cumulative:
+            np.clip(out.quantiles, self.lower, self.upper, out=out.quantiles)
+            return
+        # From one step to the next, a running total's quantile can rise only by what one period may have.
+        rises = np.diff(out.quantiles, axis=-1, prepend=0.0)
+        allowed = np.clip(rises, self.lower, self.upper)
+        changed = (np.abs(allowed - rises) > 0).any(axis=(0, 2))
+        out.quantiles[:, changed] = np.sort(allowed[:, changed].cumsum(axis=-1), axis=0)
 
 
 class RunningTotals(Wrapper):

@@ -10,7 +10,8 @@ import numpy as np
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline
 from .algebra import dot, solve_ridge
 from .batch import Batch
-from .careful import Careful, restored, survey
+from .careful import Careful, mean_over_square, restored, survey
+from .cycles import follow_cycle_means, periods_read
 from .history import extremes
 from .walks import count_observed, end_of_observations, fill, first_observed, walk
 
@@ -38,7 +39,7 @@ _ROWS = _SLOPES + 4
 class ARIMA(Careful):
     """The median forecast of four fixed ARIMA forms. Unlike ``auto.arima``, it searches for no orders.
 
-    It sees the last 300 periods or 12 seasons. Any series with one observation gets an answer.
+    It is fitted on the last 300 periods or 12 seasons. Any series with one observation gets an answer.
 
     Examples
     --------
@@ -50,19 +51,22 @@ class ARIMA(Careful):
 
     @property
     def memory(self) -> int:
-        return max(MEMORY, MEMORY_SEASONS * (self.season_length or 1))
+        m = self.season_length or 1
+        return max(MEMORY, MEMORY_SEASONS * m, periods_read(m))
 
     def formula(self, batch: Batch, out: OutMatrix) -> None:
         m = min(self.season_length or 1, batch.longest + 1)
         work = np.empty((_ROWS, int(batch.stops.max(initial=0)) + batch.lead + batch.h + m + 1))
         small = np.empty((11, 4))
-        _median_of_forms(batch, out, batch.lead, m, self.memory, FORMS, work, small, np.empty((4, batch.h)))
+        fitted = max(MEMORY, MEMORY_SEASONS * m)
+        _median_of_forms(batch, out, batch.lead, m, fitted, batch.signed, FORMS, work, small, np.empty((4, batch.h)))
+        follow_cycle_means(ARIMA(1).formula, batch, m, out)
 
 
 @walk
 def _median_of_forms(
-    y: Floats, stops: Ints, out: OutMatrix, lead: int, season_length: int, memory: int, forms: Matrix, work: OutMatrix,
-    small: OutMatrix, points: OutMatrix,
+    y: Floats, stops: Ints, out: OutMatrix, lead: int, season_length: int, memory: int, signed: bool, forms: Matrix,
+    work: OutMatrix, small: OutMatrix, points: OutMatrix,
 ) -> None:  # fmt: skip
     for o in range(len(stops)):
         end = end_of_observations(y, 0, min(stops[o], len(y)))
@@ -72,12 +76,14 @@ def _median_of_forms(
             fill(out[o], math.nan)
             continue
         m = season_length if count_observed(past) >= 2 * season_length + 4 else 1
-        rooted, (low, high) = survey(past)[2], extremes(past, math.inf, -math.inf)
+        rooted = survey(past)[2] and not signed
+        low, high = extremes(past, math.inf, -math.inf)
         # Each row begins with a season and a period that precede the series.
         values, n, total = work[_Y, m + 1 :], len(past), len(past) + skipped + out.shape[1]
         for t in range(n):
             values[t] = math.sqrt(past[t]) if rooted else past[t]
         fill(values[n:total], math.nan)
+        smearing = mean_over_square(values[:n], m) if rooted else 0.0
         for k in range(4):
             _fit_and_forecast(forms[k + 4 * (m > 1)], m, m + 1 + n, m + 1 + total, work, small)
             for j in range(out.shape[1]):
@@ -85,7 +91,7 @@ def _median_of_forms(
         for j in range(out.shape[1]):
             a, b, c, d = points[0, j], points[1, j], points[2, j], points[3, j]
             middle = (max(min(a, b), min(c, d)) + min(max(a, b), max(c, d))) / 2
-            out[o, j] = restored(middle, rooted, low, high)
+            out[o, j] = restored(middle, smearing, low, high)
 
 
 @inline

@@ -53,6 +53,8 @@ class Model(Learner, ABC):
     """Whether ``collect`` is given one pool at a time with all its series, rather than some series of many pools."""
     has_own_quantiles: ClassVar[bool] = False
     """Whether it gives what quantiles it will, and none are made for it."""
+    is_automatic: ClassVar[bool] = False
+    """Whether it sets outliers and the zeros before a launch aside, so that those say nothing of its errors."""
 
     def __post_init__(self) -> None:
         if self.alias is not None and not (isinstance(self.alias, str) and self.alias):
@@ -93,6 +95,11 @@ class Model(Learner, ABC):
         return self.collects or any(member.learns_from_panel for member in self.members)
 
     @property
+    def is_for_erratic(self) -> bool:
+        """Whether ``Auto`` is to try it on intermittent and noisy series alone."""
+        return False
+
+    @property
     def finds_season(self) -> bool:
         """Whether it has no season, and would use one that the data plainly shows."""
         return any(member.finds_season for member in self.members)
@@ -109,6 +116,10 @@ class Model(Learner, ABC):
     @abstractmethod
     def predict(self, batch: Batch, out: OutMatrix) -> None:
         """Write the point forecasts to ``out[origin, step]``."""
+
+    def predict_cleaned(self, batch: Batch, out: OutMatrix) -> None:
+        """The same as a candidate of ``Auto``, which has turned the series upright and set their outliers aside."""
+        self.predict(batch, out)
 
     def points(self, batch: Batch) -> OutMatrix:
         """What ``predict`` writes, as a new array."""

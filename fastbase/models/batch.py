@@ -75,11 +75,13 @@ class Batch:
         )
 
     def recent(self, size: int) -> Self:
-        """The same origins, each with the last ``size`` periods of the history that it is fitted on."""
-        if self.longest <= size:
+        """The same origins, each with its last ``size`` periods. Those that share a fit begin where the first does."""
+        if self.longest <= size or not len(self):
             return self
         batch = self if self.fit_once else self.apart()
-        skipped = np.maximum(np.minimum(batch.stops[batch.offsets[1:] - 1], batch.ends - batch.starts) - size, 0)
+        skipped = np.maximum(
+            np.minimum(batch.stops.take(batch.offsets[:-1], mode="clip"), batch.ends - batch.starts) - size, 0
+        )
         return replace(batch, starts=batch.starts + skipped, stops=batch.stops - skipped[batch.series])
 
     def apart(self) -> Self:

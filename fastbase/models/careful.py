@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Self
@@ -14,21 +15,24 @@ from .base import SeasonalModel
 from .batch import Batch
 from .closures import is_closed
 from .outliers import without_outliers
-from .walks import count_observed
+from .upright import Upright, has_ended, upright
 
 INTERMITTENT = 0.25
 """Series with more zeros than this share are pooled apart from the others, and not taken in square roots."""
 
 GROWTH = 0.9
 """A fitted linear model goes beyond the values that it was given by at most this share of their range from zero."""
-_STEADY = 4
+
+_YEARS = (12, 13, 26, 52, 53)
+"""The seasons of months and of weeks. Other long seasons are taken for days."""
 
 
 @dataclass(frozen=True)
 class Careful(SeasonalModel):
-    """A formula that sees no outliers, and whose forecasts are zero on closed days and keep the series' sign."""
+    """A formula that sees each series upright and without outliers, and whose forecasts are zero on closed days."""
 
     refits = True
+    is_automatic = True
 
     @property
     def finds_season(self) -> bool:
@@ -40,38 +44,77 @@ class Careful(SeasonalModel):
     @abstractmethod
     def formula(self, batch: Batch, out: OutMatrix) -> None: ...
 
+    def predict_cleaned(self, batch: Batch, out: OutMatrix) -> None:
+        self.formula(batch, out)
+
     def predict(self, batch: Batch, out: OutMatrix) -> None:
         m = self.season_length or 1
+        view = upright(batch)
         # A replay keeps its outliers, so that the origins of a series can share its values, and a fit.
-        self.formula(batch if batch.replay else without_outliers(batch, m, self.memory), out)
-        if (closed := is_closed(batch, m, None)) is not None:
+        self.formula(view.batch if batch.replay else without_outliers(view.batch, m, self.memory), out)
+        if (closed := is_closed(view.batch, m, None)) is not None:
             out[closed] = 0.0
-        np.maximum(out, history.floors(batch, history.totals(batch))[:, None], out=out)
+        finish(view, m, out)
+
+
+def finish(view: Upright, m: int, out: OutMatrix) -> None:
+    """From forecasts of the upright view to those of the series. One that has only ever had one sign keeps it."""
+    # A negative ``lower`` lets a balance fall through zero, but does not turn costs into gains.
+    may_cross_zero = (history.totals(view.batch).negatives > 0) | (view.batch.signed & ~view.is_turned)
+    np.maximum(out, np.where(may_cross_zero, -np.inf, 0.0)[:, None], out=out)
+    out[has_ended(view.batch, _shortest_end(m))] = 0.0
+    out[:] = view.turn(out)
+
+
+def _shortest_end(m: int) -> int:
+    """Fewer zeros than this may be a holiday or a stock-out: a week of days or hours, or else about a quarter."""
+    if m in _YEARS:
+        return max(m // 4, 4)
+    return max(m, 4) if m <= 7 else 7 * m
 
 
 @inline
 def survey(y: Floats) -> tuple[float, bool, bool]:
-    """The mean of the observations, whether they are intermittent, and whether to model their square roots.
-
-    Zeros before a launch or after an end make no series intermittent, if it sold steadily between them.
-    """
-    n = total = zeros = negatives = 0.0
+    """The mean of the observations, whether they are intermittent, and whether to model their square roots."""
+    observed = total = zeros = negatives = 0.0
     for t in range(len(y)):
-        seen, value = y[t] == y[t], y[t]
-        n, total = n + seen, total + (value if seen else 0.0)
-        zeros, negatives = zeros + (value == 0), negatives + (value < 0)
-    first, end, sparse = 0, len(y), zeros > INTERMITTENT * n
-    if sparse and n - zeros >= _STEADY:
-        while not abs(y[first]) > 0:
-            first += 1
-        while not abs(y[end - 1]) > 0:
-            end -= 1
-        sparse = n - zeros < (1 - INTERMITTENT) * count_observed(y[first:end])
-    return total / n, sparse, not sparse and not negatives
+        is_observed = not math.isnan(y[t])
+        observed += is_observed
+        total += y[t] if is_observed else 0.0
+        zeros += y[t] == 0
+        negatives += y[t] < 0
+    is_intermittent = zeros > INTERMITTENT * observed
+    return total / observed, is_intermittent, not is_intermittent and not negatives
 
 
 @inline
-def restored(value: float, rooted: bool, low: float, high: float) -> float:
-    """A forecast in the series' own units, within reach of its lowest and highest value."""
-    value, room = max(value, 0.0) ** 2 if rooted else value, GROWTH * (max(high, 0.0) - min(low, 0.0))
+def mean_over_square(roots: Floats, m: int) -> float:
+    """The factor that makes a mean of a squared forecast of roots (Duan's smearing estimate, 1983).
+
+    The mean of y is the squared mean of its root, plus the root's variance. A root times the one a period or a season
+    before it has the first alone as its mean, since their noise is independent.
+    """
+    least = math.inf
+    for lag in (1, m):
+        later = roots[lag:]
+        squares = products = 0.0
+        for t in range(len(later)):
+            product = later[t] * roots[t]
+            is_known = not math.isnan(product)
+            squares += (later[t] ** 2 + roots[t] ** 2) / 2 if is_known else 0.0
+            products += product if is_known else 0.0
+        if products > 0:
+            least = min(least, squares / products)
+    return least if least < math.inf else 1.0
+
+
+@inline
+def restored(value: float, smearing: float, low: float, high: float) -> float:
+    """A forecast in the series' own units, within reach of its lowest and highest value.
+
+    ``smearing`` is from ``mean_over_square``, or 0 if the forecast is not one of roots.
+    """
+    if smearing:
+        value = smearing * max(value, 0.0) ** 2
+    room = GROWTH * (max(high, 0.0) - min(low, 0.0))
     return min(max(value, low - room), high + room)

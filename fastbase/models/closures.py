@@ -1,9 +1,11 @@
 """Positions in the season on which a series plainly never sells, such as the Sundays of a shop."""
 
+import math
+
 import numpy as np
 
 from ..runtime.caching import shared
-from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, kernel
+from ..runtime.jit import Flags, Floats, Ints, Matrix, OutMatrix, kernel
 from .batch import Batch
 from .walks import walk
 
@@ -70,17 +72,23 @@ def _closed(y: Floats, stops: Ints, out: OutMatrix, lead: int, stride: int, work
 
 
 @kernel
-def keep_closed(closed: Matrix, origins: Ints, earlier: Ints, points: OutMatrix) -> None:
-    """Move what a forecast puts on closed positions to the open ones, so that a season's total stays.
+def keep_closed(closed: Matrix, origins: Ints, earlier: Ints, passes_on: Flags, points: OutMatrix) -> None:
+    """Make a forecast zero on closed positions. Where an origin ``passes_on`` what it had there, its total stays.
 
     Row ``i`` of ``points`` starts ``earlier[i]`` periods before the forecast of ``origins[i]``, and spans a season.
     """
     m = closed.shape[1]
     for i in range(len(points)):
-        shut, row, first = closed[origins[i]], points[i], -earlier[i] % m
-        lost = n = 0.0
+        is_closed = closed[origins[i]]
+        row = points[i]
+        first = -earlier[i] % m
+        lost = count = 0.0
         for j in range(m):
-            if shut[(first + j) % m]:
-                lost, n = lost + row[j], n + 1
-        for j in range(len(row) if n else 0):
-            row[j] = 0.0 if shut[(first + j) % m] else row[j] + (lost / (m - n) if lost == lost else 0.0)
+            if is_closed[(first + j) % m]:
+                lost += row[j]
+                count += 1
+        if not count:
+            continue
+        extra = lost / (m - count) if passes_on[origins[i]] and not math.isnan(lost) else 0.0
+        for j in range(len(row)):
+            row[j] = 0.0 if is_closed[(first + j) % m] else row[j] + extra

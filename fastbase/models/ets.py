@@ -16,6 +16,7 @@ from ..runtime.limits import MAX_COUNT
 from .base import Model
 from .batch import Batch
 from .careful import Careful
+from .cycles import follow_cycle_means
 from .history import extremes
 from .profiles import SMALL_INDEX, TREND_CYCLES, kind_of_season, profile_indices, profile_scratch
 from .seasonality import ADDED, MULTIPLIED, with_season, without_season
@@ -96,7 +97,9 @@ class ETS(Careful):
         return max(_SHARED_PERIODS, _SHARED_CYCLES * (self.season_length or 1))
 
     def formula(self, batch: Batch, out: OutMatrix) -> None:
-        _smooth(batch, out, self.season_length or 1, ANY_TREND, self.replay_memory if batch.replay else MAX_COUNT)
+        m = self.season_length or 1
+        _smooth(batch, out, m, ANY_TREND, self.replay_memory if batch.replay else MAX_COUNT)
+        follow_cycle_means(ETS(1).formula, batch, m, out)
 
 
 def _smooth(batch: Batch, out: OutMatrix, m: int, trend: int, shared_from: int = MAX_COUNT) -> None:

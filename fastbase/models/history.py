@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, OutMatrix, inline
 from .batch import Batch
 from .walks import walk
@@ -48,13 +49,9 @@ class Totals(NamedTuple):
     """Periods since the last observation: 0 if the period before the origin has one."""
 
 
+@shared
 def totals(batch: Batch) -> Totals:
     return Totals(*_totals(batch, np.empty((len(batch), len(Totals._fields)))).T)
-
-
-def floors(batch: Batch, found: Totals) -> Floats:
-    """By origin: 0 for a series that has never been negative, unless the caller allows that."""
-    return np.where((found.negatives > 0) | batch.signed, -np.inf, 0.0)
 
 
 @walk

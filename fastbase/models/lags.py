@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.jit import Floats, Ints, OutFloats, inline
-from .careful import survey
-from .history import extremes
+from .careful import mean_over_square, survey
+from .history import extremes, sum_changes
 from .walks import end_of_observations, fill, first_observed
 
 CYCLES = 8
@@ -21,8 +21,10 @@ LEAST_NOISE, FARTHEST = 0.005, 30.0
 MOST_POSITIONS, MOST_LAGS = 56, 364
 """A longer season is taken in blocks of periods. No earlier cycle gives more blocks than the second."""
 LONGEST_SEASON = 100_000
-_ROUNDING, _ENDED = 1e-9, 4
-"""Nothing is corrected in a series that does not vary, or was zero for a cycle and so many periods."""
+_DIP, _DIP_NOISES = 0.5, 4.0
+"""A dip is under this share of the usual root, and so many mean changes below it."""
+_ROUNDING = 1e-9
+"""Nothing is corrected in a series that does not vary."""
 
 
 class Lags(NamedTuple):
@@ -73,21 +75,21 @@ Scratch = tuple[OutFloats, OutFloats, OutFloats]
 
 
 @inline
-def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[float, float, bool, bool, float, float]:
+def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[float, float, bool, float, float, float]:
     """Write the usual season from ``stop`` on, and the inputs, to the last two of ``scratch``.
 
-    Returns the level, the noise, whether the series is intermittent, whether all that is of square roots, and the
-    extremes that it read. Inputs are lags less the level and the season, over the noise.
+    Returns the level, the noise, whether the series is intermittent, the smearing if all that is of square roots
+    or else 0, and the extremes that it read. Inputs are lags less the level and the season, over the noise.
     """
     (back, positions, recent, far, m, width, _), (read, season, x) = lags, scratch
     head, end, count = first_observed(y), end_of_observations(y, 0, len(y)), len(back)
     if not end:
-        return math.nan, math.nan, False, False, math.nan, math.nan
+        return math.nan, math.nan, False, 0.0, math.nan, math.nan
     y, stop = y[head:end], (stop if stop == end else end + (stop - end) % m) - head
     mean, sparse, rooted = survey(y[max(len(y) - LONG * (far - recent), 0) :])
     if len(y) < m:  # Its mean is all that so short a series shows.
         fill(season, 0.0)
-        return mean, 0.0, sparse, False, mean, mean
+        return mean, 0.0, sparse, 0.0, mean, mean
     for i in range(count):
         t = stop - back[i] if i < far or back[i] <= stop else stop - 1
         value = y[np.uint64(t)] if 0 <= t < len(y) else math.nan
@@ -96,7 +98,9 @@ def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[floa
     rooted &= low >= 0
     for i in range(count if rooted else 0):
         read[i] = math.sqrt(read[i])
-    has_ended = rooted and not read[far - max(m, _ENDED) : far].any()
+    if rooted and low < _DIP**2 * mean:
+        _fill_dips(read[:far], m)
+    smearing = mean_over_square(read[max(far - stop, 0) : far], m) if rooted else 0.0
     cycles, level, usual, noise = 0 if sparse else min(stop // m, CYCLES), 0.0, 0.0, 0.0
     fill(season, 0.0)
     for i in range(far - cycles * m, far):
@@ -118,7 +122,7 @@ def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[floa
     for t in range(len(seen) - 1):
         noise += abs(seen[t + 1] - seen[t])
     noise /= max(len(seen) - 1, 1)
-    varies = noise > _ROUNDING * abs(level) and not has_ended
+    varies = noise > _ROUNDING * abs(level)
     noise = noise + abs(level) * (1.0 if sparse else LEAST_NOISE) if varies else 0.0
     blocks = read[recent:]
     for i in range(len(x) - 3):
@@ -126,7 +130,23 @@ def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[floa
     x[-3], x[-2], x[-1] = seen[-1], (math.sqrt(mean) if rooted else mean) - level, noise
     for i in range(len(x)):
         x[i] = min(max(x[i] * (1 / noise), -FARTHEST), FARTHEST)
-    return level, noise, sparse, rooted, low, high
+    return level, noise, sparse, smearing, low, high
+
+
+@inline
+def _fill_dips(roots: OutFloats, m: int) -> None:
+    """A period far below its position in the cycles beside it was closed, and says nothing of the days to come.
+
+    The last period is left as it is, since it may begin a fall.
+    """
+    n = len(roots)
+    noise = sum_changes(roots, 0, n, m, False)[1] / (n - m)
+    for t in range(n - 1):
+        earlier = roots[t - m] if t >= m else roots[t + m]
+        later = roots[t + m] if t + m < n else earlier
+        usual = min(earlier, later)
+        if roots[t] < _DIP * usual and usual - roots[t] > _DIP_NOISES * noise:
+            roots[t] = usual
 
 
 @inline

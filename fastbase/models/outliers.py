@@ -1,7 +1,8 @@
 """Leave out the outliers in the last cycles of a history, which a model would take for a new level or season.
 
 A value is expected to be its seasonal index times the median of the three adjusted values before it. A run of one or
-two values far from that counts as missing. So a true shift in level is believed from its third period.
+two values far from that counts as missing. So a true shift in level is believed from its third period. A spike stays
+if others like it keep coming, since it is then part of the mean.
 """
 
 import math
@@ -9,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline, kernel
 from ..runtime.limits import MAX_COUNT
 from ..runtime.scans import observed_span
@@ -32,6 +34,7 @@ GROSS, GROSS_LOOKS = 4.0, 3
 """A value of this many times the third largest would bend the indices that judge it, and would linger in a model.
 So it goes first, and is looked for so many times as far back."""
 LONGEST_RUN = 2
+OTHER_SPIKES = 2
 
 _CYCLES, _PERIODS = 6, 48
 """The longer of the two is looked at."""
@@ -40,6 +43,7 @@ _LEAST_SALES, _DENSE = 12, 0.75
 _FACTOR, _SHIFT, _LEVEL, _MISS = _ROWS = range(4)
 
 
+@shared
 def without_outliers(batch: Batch, m: int, memory: int = MAX_COUNT) -> Batch:
     """The same origins, each with its own copy of its history: up to ``memory`` periods, to the last observation."""
     batch = batch.apart()
@@ -61,13 +65,14 @@ def _copy(
         source, own = values[starts[s] :], out[offsets[s] : offsets[s + 1]]
         for t in range(len(own)):
             own[t] = source[t]
-        _leave_out_gross(own[max(len(own) - GROSS_LOOKS * rows.shape[1], 0) :], m)
+        longer = own[max(len(own) - GROSS_LOOKS * rows.shape[1], 0) :]
+        _leave_out_gross(longer, m)
         y = own[max(len(own) - rows.shape[1], 0) :]
         news = m == 1
         for t in range(len(y)):
             news |= y[t] == y[t] and not _repeats(y, t, m, LEAST / 2 * abs(y[t]), math.inf)
         if news:
-            _leave_out(y, m, rows, work)
+            _leave_out(y, longer, m, rows, work)
 
 
 @inline
@@ -97,7 +102,8 @@ def _repeats(y: Floats, t: int, m: int, slack: float, level: float) -> bool:
 
 
 @inline
-def _leave_out(y: OutFloats, m: int, rows: OutMatrix, work: OutFloats) -> None:
+def _leave_out(y: OutFloats, longer: Floats, m: int, rows: OutMatrix, work: OutFloats) -> None:
+    """``longer`` ends as ``y`` does, and goes further back."""
     factors, shifts, levels, misses = rows[_FACTOR], rows[_SHIFT], rows[_LEVEL], rows[_MISS]
     wanted, least_size = kind_of_season(y), 0.0
     kind = profile_indices(y[: max(len(y) - m, 3 * m)], m, wanted, DECAY, work)
@@ -133,9 +139,27 @@ def _leave_out(y: OutFloats, m: int, rows: OutMatrix, work: OutFloats) -> None:
                     run += 1
                 end += 1
             needed = rare if end < len(y) else LEAST_AT_END
-            for u in range(t, end if run <= LONGEST_RUN and abs(gap) > needed * size else 0):
-                y[u] = y[u] if _repeats(y, u, m, bar / 2 * size, level) else math.nan
+            is_outlier = run <= LONGEST_RUN and abs(gap) > needed * size
+            if is_outlier and not _keeps_coming(longer, t + len(longer) - len(y), m, gap):
+                for u in range(t, end):
+                    y[u] = y[u] if _repeats(y, u, m, bar / 2 * size, level) else math.nan
         t = end
+
+
+@inline
+def _keeps_coming(y: Floats, spike: int, m: int, height: float) -> bool:
+    """Whether a spike is one of several, such as a yearly payment in no fixed month. Those are part of the mean.
+
+    The others must be half as high, over the periods around them and over their own season.
+    """
+    if height <= 0:
+        return False
+    others = 0
+    for t in range(LONGEST_RUN, len(y) - LONGEST_RUN):
+        around = max(y[t - LONGEST_RUN], y[t + LONGEST_RUN])
+        if y[t] - around > height / 2 and abs(t - spike) > LONGEST_RUN and not y[t] < y[t - 1] and not y[t] <= y[t + 1]:
+            others += not _repeats(y, t, m, 0.0, around)
+    return others >= OTHER_SPIKES
 
 
 @inline

@@ -21,6 +21,7 @@ from .batch import Batch
 from .careful import Careful, restored
 from .lags import LONG, Lags, LagTuple, Scratch, window
 from .trials import phase
+from .upright import upright
 from .walks import fill
 
 WINDOWS, WORK = 4000, 100_000_000
@@ -28,9 +29,14 @@ WINDOWS, WORK = 4000, 100_000_000
 FITS = 8
 """A pool is fitted as of so many dates, so that a trial has coefficients that never saw its actuals."""
 RIDGE_BY_WINDOW, RIDGE_BY_INPUT = 0.02, 2.0
+SPARSE_RIDGE_BY_WINDOW = 0.2
+"""The single lags of an intermittent series say next to nothing, however many windows there are."""
 LEAST_MISS, USUAL_SPARSE_MISS = 0.1, 3.0
+SHOCK = 3.0
+"""A step that is missed by this many times the mean miss of its window is a shock."""
 MOST_STEPS = 512
 """Later steps repeat the corrections of the last cycle."""
+_MOST_AHEAD = 6
 _TILE, _KINDS = 64, 2
 
 
@@ -77,6 +83,7 @@ class PooledLinear(Careful):
         return replace(self, season_length=m, long_season=long)
 
     def collect(self, batch: Batch, pools: range) -> _Fits:
+        batch = upright(batch).batch
         lags = Lags.of(self.season_length or 1, self.long_season or 1, batch.h, batch.lead)
         steps, last = min(-(-batch.h // lags.width), MOST_STEPS), int(batch.cutoffs.max(initial=0))
         dates = last - (last - (batch.cutoffs - batch.stops).min(initial=last)) * np.arange(FITS)[::-1] ** 2 // FITS**2
@@ -110,12 +117,13 @@ class PooledLinear(Careful):
 def drawn_windows(batch: Batch, count: int, ahead: int) -> tuple[Ints, Ints]:
     """The origins and stops of about ``count`` windows: equally many of each series, and denser near its end.
 
-    Each has at least ``ahead`` periods after it.
+    Each has ``ahead`` periods after it, or a sixth of its series: a long horizon must not leave only the oldest.
     """
     phases = np.empty(len(batch))
     _phases(batch.values, batch.starts[batch.series], batch.stops, phases)
     ranked = np.lexsort((batch.stops, phases))  # So that the order of the series hardly changes even the rounding.
-    last = batch.stops[ranked] - ahead
+    stops = batch.stops[ranked]
+    last = stops - np.clip(stops // _MOST_AHEAD, min(batch.lead + 1, ahead), ahead)
     room = np.maximum(last - 1, 0)
     counts = np.minimum(room, -(-count // max(int(np.count_nonzero(room)), 1)))
     k, owners = ranges(0 * counts, counts), np.repeat(np.arange(len(batch)), counts)
@@ -137,7 +145,7 @@ def _predict(
     (season, x), (m, width) = scratch[1:], lags[4:6]
     for o in range(len(stops)):
         y, row, fit = values[starts[o] : min(starts[o] + stops[o], ends[o])], out[o], -1
-        level, noise, sparse, rooted, low, high = window(y, stops[o], lags, scratch)
+        level, noise, sparse, smearing, low, high = window(y, stops[o], lags, scratch)
         for k in range(pools[o] * FITS, (pools[o] + 1) * FITS):
             fit = k if dates[k] <= cutoffs[o] else fit
         fill(corrections, 0.0)
@@ -146,7 +154,7 @@ def _predict(
         position, step = lead % m, 0
         for j in range(len(row)):
             correction = corrections[np.uint64(step if width == 1 else step // width)]
-            value = restored(level + season[np.uint64(position)] + noise * correction, rooted, low, high)
+            value = restored(level + season[np.uint64(position)] + noise * correction, smearing, low, high)
             row[j], position = value if level == level else math.nan, position + 1 if position + 1 < m else 0
             step = step + 1 if step + 1 < len(corrections) * width else max(step + 1 - m, 0)
 
@@ -165,7 +173,7 @@ def _fit(
     for k in range(FITS):
         for i in range(counts[k - 1] if k else 0, counts[k]):
             y = values[starts[i] :][: lengths[i]]
-            level, noise, sparse, rooted, _, _ = window(y[: stops[i]], stops[i], lags, scratch)
+            level, noise, sparse, smearing, _, _ = window(y[: stops[i]], stops[i], lags, scratch)
             if not noise > 0:
                 continue
             fill(corrections, 0.0)
@@ -175,13 +183,15 @@ def _fit(
             for j in range(steps):
                 total = seen = 0.0
                 for actual in actuals[j * width : (j + 1) * width]:
-                    gap = (math.sqrt(actual) if rooted else actual) - level - season[np.uint64(position)]
+                    gap = (math.sqrt(actual) if smearing else actual) - level - season[np.uint64(position)]
                     total, seen = total + (gap if gap == gap else 0.0), seen + (gap == gap)
                     position = position + 1 if position + 1 < m else 0
                 targets[j] = total / (seen * noise) if seen else corrections[j]
                 miss, known = miss + abs(targets[j] - corrections[j]), known + (seen > 0)
             if not miss / known < math.inf:
                 continue
+            if not sparse:
+                _spread_shocks(targets, corrections, SHOCK * miss / known)
             # Intermittent series keep equal weights for all but wild windows, or their forecasts would sink to zero.
             weight = 1 / (max(miss / known, USUAL_SPARSE_MISS) if sparse else miss / known + LEAST_MISS)
             weight *= min(stops[i] / (LONG * (far - recent)), 1.0) ** 3  # A young window is partly made up.
@@ -202,8 +212,25 @@ def _fit(
                 used = 0
                 for j in range(inputs):
                     used += own[j, j] > 1e-12 * weights[kind]
-                penalty = RIDGE_BY_WINDOW * weights[kind] + RIDGE_BY_INPUT * used * squares[kind] / weights[kind]
+                by_window = SPARSE_RIDGE_BY_WINDOW if kind else RIDGE_BY_WINDOW
+                penalty = by_window * weights[kind] + RIDGE_BY_INPUT * used * squares[kind] / weights[kind]
                 solve_ridge(own, penalty, work, out[(k * _KINDS + kind) * steps :][:steps])
+
+
+@inline
+def _spread_shocks(targets: OutFloats, expected: Floats, farthest: float) -> None:
+    """Pull far targets in, and share what that takes among all steps, so that the window keeps its total.
+
+    A shock to the whole panel is one observation, however many series have it. Left as it is, it would be learned
+    as the doing of whichever lag happened to be odd too.
+    """
+    excess = 0.0
+    for j in range(len(targets)):
+        pulled_in = min(max(targets[j], expected[j] - farthest), expected[j] + farthest)
+        excess += targets[j] - pulled_in
+        targets[j] = pulled_in
+    for j in range(len(targets)):
+        targets[j] += excess / len(targets)
 
 
 @inline

@@ -85,14 +85,11 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
     """Leave the index of position ``t`` in ``work[t % m]``, and return ``kind``, or ``UNADJUSTED`` for no season.
 
     An index is the sum of a position's values over the sum of the centred moving averages there, so that periods in
-    which nothing sold count for nothing, and it takes two cycles since the launch. A position without values gets a
-    neutral one. All are then shrunk by the share of their spread that noise explains (Miller and Williams, 2003).
+    which nothing sold count for nothing, and it takes two cycles. A position without values gets a neutral one.
+    All are then shrunk by the share of their spread that noise explains (Miller and Williams, 2003).
     """
-    n, half, observed, launch = len(y), m // 2, 0, 0
-    while launch < n and not abs(y[launch]) > 0:
-        launch += 1
-    launch *= launch >= m  # A shorter run of zeros may be the off-season.
-    if m < 2 or n - launch < 2 * m:
+    n, half, observed = len(y), m // 2, 0
+    if m < 2 or n < 2 * m:
         return UNADJUSTED
     for t in range(n):
         observed += y[t] == y[t]
@@ -104,7 +101,7 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
     for t in range(len(middle)):
         trend = (earlier[t] + later[t]) / 2
         value, base = (middle[t], trend) if kind == MULTIPLIED else (middle[t] - trend, 1.0)
-        known = (value == value) & (base > 0) & (t >= launch)
+        known = (value == value) & (base > 0)
         values[t], bases[t] = value if known else 0.0, base if known else 0.0
 
     seen = total = residual = freedom = leverage = 0.0
@@ -126,7 +123,34 @@ def profile_indices(y: Floats, m: int, kind: int, decay: float, work: OutFloats)
         centred = indices[j] * seen / total - 1 if kind == MULTIPLIED else indices[j] - total / seen
         indices[j] = centred if centred == centred else 0.0
         spread += indices[j] * indices[j]
-    kept = 1 - (leverage * residual / freedom if freedom > 1e-6 else 0.0) / spread if spread > 0 else 0.0
+    # The moving averages use up a cycle, so with under three, positions have one ratio each and show no noise.
+    noise = residual / freedom if n >= 3 * m and freedom > 1e-6 else _noise_between_cycles(y, m, kind)
+    kept = 1 - leverage * noise / spread if spread > 0 else 0.0
     for j in range(m):
         indices[j] = max(neutral + kept * indices[j], 0.0) if kind == MULTIPLIED else kept * indices[j]
     return kind if kept > 0 else UNADJUSTED
+
+
+@inline
+def _noise_between_cycles(y: Floats, m: int, kind: int) -> float:
+    """The variance of a value, over the level if the season multiplies, from its change since the cycle before."""
+    later = y[m:]
+    pairs = earlier_total = later_total = 0.0
+    for t in range(len(later)):
+        if not math.isnan(y[t] + later[t]):
+            pairs += 1
+            earlier_total += y[t]
+            later_total += later[t]
+    multiplies = kind == MULTIPLIED and earlier_total > 0 and later_total > 0
+    growth = later_total / earlier_total if multiplies else 1.0
+    rise = 0.0 if multiplies else (later_total - earlier_total) / pairs
+    squares = 0.0
+    for t in range(len(later)):
+        change = later[t] - growth * y[t] - rise
+        squares += 0.0 if math.isnan(change) else change * change
+    if pairs < 2:
+        return 0.0
+    if kind == ADDED:
+        return squares / (2 * (pairs - 1))
+    level = (earlier_total + later_total) / (2 * pairs)
+    return squares / ((1 + growth**2) * (pairs - 1)) / level

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..runtime.caching import cached_property
-from ..runtime.jit import Cube, Floats, Ints, Matrix, OutInts, OutMatrix, inline, kernel
-from . import history
+from ..runtime.jit import Floats, Ints, OutInts, inline, kernel
 from .batch import Batch
-from .naive import Naive
-from .walks import count_observed
 
 TRIALS = 4
 """Earlier origins for each forecast."""
 
 FRESH = 4
 """The last trial starts this many times closer to the origin than the horizon is long."""
-
-WORST = 3.0
-"""Errors count as at most this many times the best, so that a lucky exact hit does not sway the panel."""
 
 _SHARED_CYCLES = 4
 
@@ -88,58 +82,6 @@ class Trials:
         rows = np.flatnonzero(wanted[self.origins])
         return rows if self.places is None else np.unique(self.places[rows])
 
-    def errors(self, points: Cube, doubt: Floats) -> Errors:
-        """From the candidates' forecasts, by row and step. ``doubt`` is added to each origin's sums of squares."""
-        actual, naive = history.actuals(self.batch), Naive().points(self.batch)
-        places = np.arange(len(self.origins)) if self.places is None else self.places
-        known = np.clip(self.earlier - self.parent.lead, 0, self.parent.h)
-        squares, counts = np.zeros((2, len(points), len(self.parent))), np.zeros((2, len(self.parent)))
-        _add_squared_errors(actual, naive, places, points, self.origins, known, squares[0], squares[1], counts)
-        return Errors(np.sqrt((squares[0] + doubt) / counts[1]), np.sqrt(squares[1]), *counts)
-
-
-class Errors(NamedTuple):
-    """Root mean squared errors, by candidate and origin."""
-
-    overall: Matrix
-    latest: Matrix
-    """In the last trial."""
-    trials: Floats
-    periods: Floats
-    """By origin: how many trials there were, and how many errors in all."""
-
-    def scores(self) -> tuple[Matrix, np.ndarray]:
-        """Each candidate's log error over the best one's, and the origins at which that is known."""
-        scores = np.log(np.clip(self.overall / (self.overall.min(axis=0) + 1e-9 * self.overall.mean(axis=0)), 1, WORST))
-        usable = np.isfinite(scores).all(axis=0)
-        return np.where(usable, scores, 0.0), usable
-
-
-@kernel
-def _add_squared_errors(
-    actual: Matrix, naive: Matrix, places: Ints, points: Cube, origins: Ints, known: Ints,
-    squares: OutMatrix, latest: OutMatrix, counts: OutMatrix,
-) -> None:  # fmt: skip
-    """Add the errors of each row's first ``known`` steps to its origin. ``Naive`` stands in where one has no answer."""
-    for i in range(len(origins)):
-        y, last = actual[places[i], : known[i]], naive[places[i], 0]
-        n = count_observed(y)
-        if last != last or not n:
-            continue
-        counts[0, origins[i]] += 1
-        counts[1, origins[i]] += n
-        for c in range(len(points)):
-            forecast, total = points[c, i], 0.0
-            for j in range(len(y)):
-                total += (y[j] - forecast[j]) * (y[j] - forecast[j])
-            if total != total:
-                total = 0.0
-                for j in range(len(y)):
-                    error = y[j] - (forecast[j] if forecast[j] == forecast[j] else last)
-                    total += error * error if error == error else 0.0
-            squares[c, origins[i]] += total
-            latest[c, origins[i]] = total / n
-
 
 LATER_SHARE = 0.5
 """Errors come from this last share of a history, since older ones may tell of another time."""
@@ -171,7 +113,7 @@ def phase(y: Floats) -> float:
     """Series take different stops, by their first ups and downs: unlike an id, those are the same in an array."""
     ups = 0
     for t in range(1, min(len(y), _PHASE_CHANGES)):
-        ups += t * (y[t] > y[t - 1])
+        ups += t * (abs(y[t]) > abs(y[t - 1]))
     return ups * math.sqrt(2)
 
 

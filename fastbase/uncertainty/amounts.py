@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import Floats, Matrix, OutFloats, OutMatrix, OutStrided, inline
-from .profile import AGE, AMOUNT, KIND, LEVEL, PERIODS, RANGE, SIGNED, UNIT, WANDER
+from .profile import AGE, AMOUNT, KIND, LEVEL, LOWEST, PERIODS, RANGE, SIGNED, UNIT, WANDER
 
 LARGE = 3.0
 """So many scales make a large error."""
@@ -48,12 +48,13 @@ def counted_once(errors: Matrix, then: Floats, today: Floats) -> Matrix:
 
 @inline
 def amount_quantiles(
-    row: Floats, scale: float, points: Floats, factors: Floats, errors: Matrix, idle_errors: Matrix, logits: Floats,
-    cycles: Floats, lead: int, cumulative: bool, work: OutMatrix, out: OutStrided, o: int,
+    row: Floats, scale: float, points: Floats, factors: Floats, ranges: Floats, errors: Matrix, idle_errors: Matrix,
+    logits: Floats, cycles: Floats, lead: int, cumulative: bool, work: OutMatrix, out: OutStrided, o: int,
 ) -> None:  # fmt: skip
     """Write ``out[probability, o, step]``, from the quantiles of standardised errors by probability and step."""
     age, h, last, most_idle = int(row[AGE]), len(points), errors.shape[1] - 1, _most_idle(row)
     centres, widths, limits, own = work[0], work[1], work[2], work[3]
+    falls = work[5]
     _centres_and_widths(row, scale, points, cycles, cumulative, centres, widths)
     # Steps count from the last observation, and go on widening past the last that was measured.
     later, floor = 0 if cumulative else age, -math.inf if row[SIGNED] else 0.0
@@ -62,17 +63,25 @@ def amount_quantiles(
         widths[j] *= random_walk_width(j, lead + age, cumulative) / measured
     # A 95% bound is no further out than the range of the history, and twice what a steady rise through that adds.
     # Further ahead than the history is long, that grows as a random walk does.
-    span = max(row[RANGE], LARGE * scale) / _AT_95
     for j in range(h):
         ahead = (age + lead + j + 1) / row[PERIODS]
-        limits[j] = span * (1 + 2 * min(ahead, math.sqrt(ahead))) * (j + 1 if cumulative else 1)
+        periods = j + 1 if cumulative else 1
+        span = max(
+            ranges[j] if cumulative and ranges[j] >= 0 else row[RANGE] * periods, LARGE * scale * math.sqrt(periods)
+        )
+        limits[j] = span / _AT_95 * (1 + 2 * min(ahead, math.sqrt(ahead)))
+        # A series may stay where it is, however surely the model has it falling below its lowest recent value.
+        falls[j] = row[LOWEST] * periods - centres[j]
     moved, total, squares = work[4] if len(factors) else centres, 0.0, 0.0
     for j in range(len(factors)):  # A total's error grows with the mean square of its factors.
         total = factors[j] * expected(points[j], row[SIGNED] != 0) + (total if cumulative else 0.0)
         moved[j], squares = total, squares + factors[j] ** 2
         gain = math.sqrt(squares / (j + 1)) if cumulative else factors[j]
-        widths[j], limits[j] = widths[j] * gain, limits[j] * gain
+        widths[j] *= gain
+        limits[j] *= gain
+        falls[j] *= gain
     for k in range(len(out)):
+        share_of_fall = max(logits[k], 0.0) / 2
         up, down = max(logits[k], 1.0), min(logits[k], -1.0)
         busy, idle = errors[k, min(later, last) :], idle_errors[k, min(later, last) :]
         for j in range(min(len(busy), h)):
@@ -81,7 +90,10 @@ def amount_quantiles(
             own[j] = idle_errors[k, last] if centres[j] <= most_idle else errors[k, last]
         for j in range(h):
             distance, most, least = widths[j] * own[j], up * limits[j], down * limits[j]
-            quantile = moved[j] + (most if distance > most else least if distance < least else distance)
+            distance = most if distance > most else least if distance < least else distance
+            staying = falls[j] * share_of_fall
+            distance = staying if (staying > distance) & (staying > 0) else distance
+            quantile = moved[j] + distance
             quantile = floor if quantile < floor else quantile
             own[j] = np.rint(quantile) if row[UNIT] else quantile
         for j in range(h):

@@ -9,10 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import history
+from ..models.base import Model
 from ..models.batch import Batch
+from ..models.candidates import long_memory
 from ..models.closures import is_closed
 from ..models.forecast import Forecast, Quantiles
+from ..models.outliers import without_outliers
 from ..models.trials import LATER_SHARE, sample_origins
+from ..models.upright import Upright, upright
 from ..runtime.caching import cached_property, shared
 from ..runtime.jit import Cube, Floats, Ints, Matrix, OutMatrix, OutStrided, kernel
 from ..runtime.sums import offsets_of
@@ -35,6 +39,7 @@ from .profile import (
     UNITS_IN_A_SALE,
     YOUNG,
     profile,
+    ranges_of_totals,
 )
 
 ERRORS = 4000
@@ -62,13 +67,37 @@ class Target:
     textbook: bool
     scale: int = PLAIN_SCALE
     """Which column of a profile is the size of the model's errors."""
+    memory: int | None = None
+    """If the model is an automatic one: how many periods are cleaned of outliers, to give its scales."""
 
-    def for_model(self, stated_season: int | None) -> Target:
-        return self if stated_season is None else replace(self, season_length=stated_season, scale=SEASONAL_SCALE)
+    def for_model(self, model: Model) -> Target:
+        target = self
+        if model.stated_season is not None:
+            target = replace(target, season_length=model.stated_season, scale=SEASONAL_SCALE)
+        if model.is_automatic:
+            target = replace(target, memory=long_memory(target.season_length, target.long_season))
+        return target
+
+    def view(self, batch: Batch) -> Upright:
+        """Under a ``lower`` of zero or more, no series is taken to be negative."""
+        return upright(batch, self.memory is not None, self.lower is None or self.lower < 0)
+
+    def cleaned(self, view: Upright) -> Batch:
+        return view.batch if self.memory is None else without_outliers(view.batch, self.season_length, self.memory)
+
+    def profile(self, batch: Batch) -> Matrix:
+        return _profile(batch, self.of_profile)
+
+    @cached_property
+    def of_profile(self) -> Target:
+        """Without what a profile does not depend on, so that the models of a call can share one."""
+        return replace(self, scale=PLAIN_SCALE)
 
     @cached_property
     def logits(self) -> Floats:
-        return np.array([logit(p) for p in self.quantiles.probabilities])
+        """Those of the quantiles, and then those that give them for a series that was turned over. Both ascend."""
+        logits = np.array([logit(p) for p in self.quantiles.probabilities])
+        return np.append(logits, -logits[::-1])
 
     def closed(self, batch: Batch) -> np.ndarray | None:
         """The steps, if any, that are zero for certain, and whose errors say nothing of the others."""
@@ -77,6 +106,12 @@ class Target:
     def cycles(self, batch: Batch) -> Floats:
         """By step: how many seasons ahead it lies, after the first."""
         return np.maximum((batch.lead + 1 + np.arange(batch.h)) / self.season_length - 1, 0)
+
+
+@shared
+def _profile(batch: Batch, target: Target) -> Matrix:
+    view = target.view(batch)
+    return profile(view, target.cleaned(view), target.season_length, target.lower)
 
 
 def pools_at_once(series: int, steps: int) -> int:
@@ -127,6 +162,8 @@ class Calibration:
     ) -> Calibration:
         """From the forecasts at earlier origins, and each one's profile then and at its pool's date."""
         (batch, _, actual, totals), logits, cumulative = earlier, target.logits, target.cumulative
+        view = target.view(batch)
+        points, actual, totals = view.turn(points), view.turn(actual), view.turn(totals)
         if (closed := target.closed(batch)) is not None:
             actual, totals = np.where(closed, np.nan, actual), np.where(closed, np.nan, totals)
         widths, cycles = random_walk_width(np.arange(batch.h), batch.lead, cumulative), target.cycles(batch)
@@ -173,12 +210,27 @@ class Calibration:
 
     def fill_quantiles(self, forecast: Forecast, batch: Batch, target: Target, factors: Matrix | None) -> None:
         """Write the quantiles around the points of single steps, which events are yet to multiply by ``factors``."""
-        _fill(
-            profile(batch, target.season_length, target.lower), target.scale, batch.pools,
-            self.errors.reshape(-1, *self.errors.shape[2:]), self.counts, forecast.point,
-            np.empty((len(batch), 0)) if factors is None else factors, target.logits,
-            target.cycles(batch), batch.lead, target.cumulative, np.empty((5, batch.h)), forecast.quantiles,
-        )  # fmt: skip
+        view = target.view(batch)
+        no_columns = np.empty((len(batch), 0))
+        origins = _Origins(
+            rows=target.profile(batch),
+            pools=batch.pools,
+            points=view.turn(forecast.point),
+            factors=no_columns if factors is None else factors,
+            ranges=ranges_of_totals(target.cleaned(view), target.season_length) if target.cumulative else no_columns,
+        )
+
+        def fill(some: _Origins, probabilities: slice, out: np.ndarray) -> None:
+            errors = np.ascontiguousarray(self.errors.reshape(-1, *self.errors.shape[2:])[:, probabilities])
+            logits, cycles, work = target.logits[probabilities], target.cycles(batch), np.empty((6, batch.h))
+            _fill(some, target.scale, errors, self.counts, logits, cycles, batch.lead, target.cumulative, work, out)
+
+        count = len(forecast.probabilities)
+        fill(origins, slice(count), forecast.quantiles)
+        if view.is_turned.any():
+            mirrored = np.empty((count, np.count_nonzero(view.is_turned), batch.h))
+            fill(_Origins(*(field[view.is_turned] for field in origins)), slice(count, None), mirrored)
+            forecast.quantiles[:, view.is_turned] = 0.0 - mirrored[::-1]
         if (closed := target.closed(batch)) is not None:
             forecast.quantiles[:, closed] = 0.0
 
@@ -206,11 +258,24 @@ def _standardise(
 _KINDS = len(KINDS)
 
 
+class _Origins(NamedTuple):
+    """By origin, in the upright view."""
+
+    rows: Matrix
+    """Their profiles."""
+    pools: Ints
+    points: Matrix
+    factors: Matrix
+    ranges: Matrix
+    """As from ``ranges_of_totals``. This and ``factors`` have no columns where they do not apply."""
+
+
 @kernel
 def _fill(
-    rows: Matrix, scale: int, pools: Ints, errors: Cube, counts: Matrix, points: Matrix, factors: Matrix,
+    origins: _Origins, scale: int, errors: Cube, counts: Matrix,
     logits: Floats, cycles: Floats, lead: int, cumulative: bool, work: OutMatrix, out: OutStrided,
 ) -> None:  # fmt: skip
+    rows, pools, points, factors, ranges = origins
     for o in range(len(rows)):
         row, pool = rows[o], pools[o]
         own, idle = errors[pool * _KINDS + int(row[KIND])], errors[pool * _KINDS + IDLE]
@@ -218,7 +283,20 @@ def _fill(
             count_quantiles(row, counts[pool], points[o], factors[o], own, cumulative, out[:, o])
         else:
             amount_quantiles(
-                row, row[scale], points[o], factors[o], own, idle, logits, cycles, lead, cumulative, work, out, o
+                row,
+                row[scale],
+                points[o],
+                factors[o],
+                ranges[o],
+                own,
+                idle,
+                logits,
+                cycles,
+                lead,
+                cumulative,
+                work,
+                out,
+                o,
             )
         for j in range(1, factors.shape[1] if cumulative else 0):
             for k in range(0 if factors[o, j] else len(out)):

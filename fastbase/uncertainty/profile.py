@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from ..models import history
 from ..models.average import sum_observed
 from ..models.batch import Batch
 from ..models.history import extremes, sum_changes
 from ..models.outliers import LONGEST_RUN
+from ..models.upright import Upright
 from ..models.walks import end_of_observations, walk
-from ..runtime.caching import shared
 from ..runtime.jit import Floats, Ints, Matrix, OutFloats, OutMatrix, inline
 
 AMOUNT, IDLE, YOUNG, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(7)
@@ -17,13 +18,14 @@ AMOUNT, IDLE, YOUNG, FLAT, COUNT, DORMANT, UNSOLD = KINDS = range(7)
 stopped, and an unsold one has not begun. ``IDLE`` is no kind of series, but the steps of an amount for which next to
 nothing is forecast: their errors are mostly zero, and would narrow the others."""
 
-FIELDS = range(13)
-KIND, AGE, PERIODS, SIGNED, LEVEL, RANGE, SEASONAL_SCALE, PLAIN_SCALE, WANDER, UNIT, RATE, DISPERSION, SALES = FIELDS
+FIELDS = range(14)
+KIND, AGE, PERIODS, SIGNED, LEVEL, LOWEST, RANGE = FIELDS[:7]
+SEASONAL_SCALE, PLAIN_SCALE, WANDER, UNIT, RATE, DISPERSION, SALES = FIELDS[7:]
 """The columns of a profile.
 
 - ``AGE``: periods since the last observation. ``PERIODS``: those up to it.
 - ``SIGNED``: whether the series may be negative.
-- ``LEVEL``: its recent mean size. ``RANGE``: from its lowest value to its highest.
+- ``LEVEL``: its recent mean size. ``LOWEST``: its lowest recent value. ``RANGE``: from its lowest value to its highest.
 - ``SEASONAL_SCALE``, ``PLAIN_SCALE``: the size of error to expect of a model with a season, and of one without.
 - ``WANDER``: the share of the variance of its seasonal changes that adds up from season to season: 1 for a random walk.
 - ``UNIT``: what a count counts. It is 1 for any small whole numbers, and 0 for other amounts and for
@@ -56,23 +58,52 @@ _ROUNDING = 1e-14
 """Changes this small a share of the level are rounding error."""
 
 
-@shared
-def profile(batch: Batch, season_length: int, lower: float | None) -> Matrix:
-    """A row of ``FIELDS`` for each origin. A stated ``lower`` decides whether a series may be negative."""
-    rows = _changes(batch, np.zeros((len(batch), len(FIELDS))), season_length, lower is not None and lower < 0)
-    if lower is not None:
-        rows[:, SIGNED] = lower < 0
-    if lower is None or lower >= 0:
+def profile(view: Upright, cleaned: Batch, season_length: int, lower: float | None) -> Matrix:
+    """A row of ``FIELDS`` for each origin. A stated ``lower`` decides whether a series may be negative.
+
+    The scales come from ``cleaned``, which is the history as the model trusts it.
+    """
+    batch = view.batch
+    may_be_negative = lower is not None and lower < 0
+    rows = _changes(cleaned, np.zeros((len(batch), len(FIELDS))), season_length, may_be_negative)
+    _latest(batch, rows, season_length)
+    if lower is None or may_be_negative:
+        rows[:, SIGNED] = (history.totals(batch).negatives > 0) | (may_be_negative & ~view.is_turned)
+    if not may_be_negative:
         rows[:, UNIT] = batch.whole if len(batch.whole) else 0
         _counts(batch, rows, season_length, RETURNS if lower is None else 1.0, np.empty(batch.longest))
     return rows
 
 
 @walk
+def _latest(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
+    """What the latest values say, whether or not the model takes them for outliers."""
+    lag = max(m, LONGEST_RUN)
+    done = end = 0
+    for o in range(len(stops)):
+        row = out[o]
+        stop = min(stops[o], len(y))
+        end = max(end, end_of_observations(y, done, stop))
+        done = stop
+        row[AGE] = stops[o] - end
+        row[PERIODS] = end
+        row[LOWEST] = extremes(y[max(end - max(m, _RECENT), 0) : end], math.inf, -math.inf)[0]
+        # The latest changes may be the start of a shift, which the forecast does not believe yet.
+        # An outlier a season ago makes a large change too, but not beside the season before that.
+        change = math.inf
+        for back in (lag, 2 * lag):
+            n, total = sum_changes(y, end - LONGEST_RUN, end, back, False)
+            change = min(change, total / n) if n else change
+        least = change - row[SEASONAL_SCALE] * lag / m if change < math.inf else 0.0
+        row[SEASONAL_SCALE] = max(row[SEASONAL_SCALE], least)
+        row[PLAIN_SCALE] = max(row[PLAIN_SCALE], least)
+
+
+@walk
 def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> None:
     done = end = observed = negatives = short_n = seasonal_n = far_n = 0
     volume = short_sum = seasonal_sum = far_sum = 0.0
-    low, high, lag = math.inf, -math.inf, max(m, LONGEST_RUN)
+    low, high = math.inf, -math.inf
     for o in range(len(stops)):
         stop, row = min(stops[o], len(y)), out[o]
         fresh = y[done:stop]
@@ -105,19 +136,12 @@ def _changes(y: Floats, stops: Ints, out: OutMatrix, m: int, signed: bool) -> No
         seasonal = seasonal if seasonal > _ROUNDING * level else short
         # A few seasonal changes may be small by luck, so they lean on those over one period.
         seasonal += max(short - seasonal, 0.0) * 2 / (seasonal_n * seasonal_n + 2)
-        # The latest changes may be the start of a shift, which the forecast does not believe yet.
-        n, total = sum_changes(y, end - LONGEST_RUN, end, lag, False)
-        least = total / n - seasonal * lag / m if n else 0.0
-        row[SEASONAL_SCALE], row[PLAIN_SCALE] = max(seasonal, least), max(math.sqrt(seasonal) * math.sqrt(short), least)
+        row[SEASONAL_SCALE] = seasonal
+        row[PLAIN_SCALE] = math.sqrt(seasonal) * math.sqrt(short)
         ratio = far_sum / far_n / (seasonal_sum / seasonal_n) if far_n and seasonal_sum else 1.0
         row[WANDER] = min(max((ratio * ratio - 1) / (_FAR - 1), 0.0), 1.0)
-        row[AGE], row[PERIODS], row[SIGNED], row[LEVEL], row[RANGE] = (
-            stops[o] - end,
-            end,
-            negatives > 0,
-            level,
-            high - low,
-        )
+        row[LEVEL] = level
+        row[RANGE] = high - low
 
 
 @inline
@@ -203,3 +227,39 @@ def _most_dispersion(rate: float, zeros: float) -> float:
     """
     ratio = rate / -math.log(zeros)
     return 2 * (1 + ratio * math.log1p(ratio * math.log1p(ratio)))
+
+
+_WINDOWS = 8
+"""The totals of a length are compared over so many horizons."""
+
+_EVERY_LENGTH = 32
+"""Longer totals are measured at only so many lengths for each doubling."""
+
+
+def ranges_of_totals(batch: Batch, m: int) -> Matrix:
+    """By origin and step: from the lowest to the highest recent total of so many periods. NaN if there were too few."""
+    periods = min(max(_WINDOWS * batch.h, _RECENT * m), batch.longest)
+    return _ranges_of_totals(batch, np.empty((len(batch), batch.h)), np.empty(periods + 1))
+
+
+@walk
+def _ranges_of_totals(y: Floats, stops: Ints, out: OutMatrix, running: OutFloats) -> None:
+    for o in range(len(stops)):
+        past = y[: stops[o]]
+        past = past[max(len(past) - (len(running) - 1), 0) :]
+        observed, total = sum_observed(past)
+        running[0] = 0.0
+        for t in range(len(past)):  # A missing value counts as the mean.
+            running[t + 1] = running[t] + (0.0 if math.isnan(past[t]) else past[t] - total / observed)
+        per_period = math.nan
+        next_length = 1
+        for length in range(1, out.shape[1] + 1):
+            if length >= next_length and 2 * length <= len(past):
+                low, high = math.inf, -math.inf
+                ends = running[length : len(past) + 1]
+                for t in range(len(ends)):
+                    low = min(low, ends[t] - running[t])
+                    high = max(high, ends[t] - running[t])
+                per_period = (high - low) / length
+                next_length = length + 1 + length // _EVERY_LENGTH
+            out[o, length - 1] = per_period * length

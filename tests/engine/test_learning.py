@@ -105,7 +105,7 @@ def test_earlier_origins_equal_a_twin_and_cover_every_weekday(length, count):
     batch = Batch(y, np.array([0]), np.array([length]), np.array([0, 1]), np.array([length]), h, lead)
     stops = sample_origins(batch, np.array([float(count)]))[1]
     candidates = np.arange(max(length // 2 - lead - h + 1, 3), length - lead)
-    ups = sum(t for t in range(1, min(length, 48)) if y[t] > y[t - 1])
+    ups = sum(t for t in range(1, min(length, 48)) if abs(y[t]) > abs(y[t - 1]))
     assert list(stops) == list(candidates[(candidates * (5**0.5 - 1) / 2 + ups * 2**0.5) % 1 < count / len(candidates)])
     assert len(stops) == pytest.approx(min(count, len(candidates)), abs=3)
     assert len(set(stops % 7)) == min(len(stops), 7)

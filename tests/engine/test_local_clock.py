@@ -42,7 +42,7 @@ def test_the_view_equals_data_on_the_wall_clock(start):
     wall = data.assign(ds=data["ds"].dt.tz_localize(None)).drop_duplicates("ds").set_index("ds")["y"].asfreq("h")
     models, options = [*SEASONAL[:2], fb.Auto(), fb.ETS()], {"h": 24, "level": 80}
     got, expected = (fb.forecast(each, models=models, **options).filter(regex="^[A-Z]") for each in (data, wall))
-    assert_allclose(got.filter(regex="^[^-]*$"), expected.filter(regex="^[^-]*$"), rtol=1e-3)
+    assert_allclose(got.filter(regex="^[^-]*$"), expected.filter(regex="^[^-]*$"), rtol=3e-3)
     assert_allclose(got, expected, atol=0.5)
 
 

@@ -65,8 +65,7 @@ def holt(y, damped):
 
 
 def ets(history, m):
-    average, floor = average_of_forms(robust_twins.without_outliers(history, m), m), np.nanmin(history) >= 0
-    return lambda t: 0.0 if robust_twins.is_closed(history, m, t) else max(average(t), 0 if floor else -np.inf)
+    return robust_twins.careful(lambda past: average_of_forms(past, m), history, m)
 
 
 def average_of_forms(y, m, later=()):

@@ -8,26 +8,21 @@ from numpy import nan
 from fastbase.models import arima, pooled
 from fastbase.models.batch import Batch
 from fastbase.models.lags import Lags
-from tests.models.robust_twins import is_closed, without_outliers
-
-
-def careful(formula, history, m):
-    """``formula`` gives a function of the period."""
-    forecast, floor = formula(without_outliers(history, m)), 0 if np.nanmin(history) >= 0 else -np.inf
-    return lambda t: 0.0 if is_closed(history, m, t) else max(forecast(t), floor)
+from tests.models.robust_twins import from_launch, sign_of, smearing
 
 
 def kind(y):
     """Whether it is intermittent, and whether it is taken in square roots."""
     x = y[~np.isnan(y)]
-    sparse = np.mean(x == 0) > 0.25 and (np.count_nonzero(x) < 4 or np.mean(np.trim_zeros(x) == 0) > 0.25)
+    sparse = np.mean(x == 0) > 0.25
     return sparse, not sparse and x.min() >= 0
 
 
-def restored(value, rooted, seen):
+def restored(value, factor, seen):
+    """``factor`` is the smearing, or 0 if the value is no root."""
     low, high = np.nanmin(seen), np.nanmax(seen)
     room = 0.9 * (max(high, 0) - min(low, 0))
-    return np.clip(np.maximum(value, 0) ** 2 if rooted else value, low - room, high + room)
+    return np.clip(factor * np.maximum(value, 0) ** 2 if factor else value, low - room, high + room)
 
 
 def trimmed(y):
@@ -82,7 +77,8 @@ def median_of_forms(history, m):
     y, first = trimmed(history)
     m, rooted = m if np.isfinite(y).sum() >= 2 * m + 4 else 1, kind(y)[1]
     forms, x = arima.FORMS[4:] if m > 1 else arima.FORMS[:4], np.sqrt(y) if rooted else y
-    return lambda t: restored(np.median([one_form(x, form, m, t + 1 - first)[-1] for form in forms]), rooted, y)
+    factor = smearing(x, m) if rooted else 0
+    return lambda t: restored(np.median([one_form(x, form, m, t + 1 - first)[-1] for form in forms]), factor, y)
 
 
 def window(y, lags):
@@ -101,6 +97,12 @@ def window(y, lags):
     read = np.array([value(stop - lag) for lag in [*range(lags.far, 0, -1), *np.where(earlier > stop, 1, earlier)]])
     rooted &= read.min() >= 0
     x, mean = (np.sqrt(each) if rooted else each for each in (read, np.nanmean(longer)))
+    if rooted and read.min() < mean**2 / 4:
+        noise = np.abs(x[m : lags.far] - x[: lags.far - m]).mean()
+        for t in range(lags.far - 1):
+            usual = min(x[u] for u in (t - m, t + m) if 0 <= u < lags.far)
+            x[t] = usual if x[t] < min(usual / 2, usual - 4 * noise) else x[t]
+    rooted = smearing(x[: lags.far][-stop:], m) if rooted else 0
     body, cycles = x[: lags.far], 0 if sparse else min(stop // m, 8)
     level, season = mean if sparse else body[-m:].mean(), np.zeros(m)
     if cycles:
@@ -109,8 +111,7 @@ def window(y, lags):
     gaps = x - level - season[-lags.back % m]
     gaps[lags.far :] *= earlier <= stop
     noise = np.abs(np.diff(gaps[: lags.far][-min(count, stop) :])).mean()
-    has_ended = rooted and not body[-max(m, 4) :].any()
-    noise = noise + abs(level) * (1 if sparse else 0.005) if noise > 1e-9 * abs(level) and not has_ended else 0
+    noise = noise + abs(level) * (1 if sparse else 0.005) if noise > 1e-9 * abs(level) else 0
     blocks = np.r_[gaps[lags.recent :], season][: (lags.inputs - 3) * lags.width].reshape(-1, lags.width).mean(axis=1)
     inputs = np.clip(np.r_[blocks, gaps[lags.far - 1], mean - level, noise] / (noise or 1), -30, 30)
     return inputs, level + season, noise, sparse, rooted, read
@@ -122,6 +123,8 @@ def pooled_linear(values, m, long, h, lead, cutoff):
     lags, n = Lags.of(m, long, h, lead), values.shape[1]
     steps = -(-h // lags.width)
     ahead, batch = lead + np.arange(steps * lags.width), replace(Batch.of_rows(values), lead=lead)
+    upright = np.array([from_launch(sign_of(y) * y) for y in values])
+    assert np.array_equal(upright, values, equal_nan=True), "This twin is for series that are upright already."
     drawn = list(zip(*pooled.drawn_windows(batch, pooled.WINDOWS, (lead + ahead[-1] + 2) // 2), strict=True))
     fits, rows, done = np.zeros((2, lags.inputs, steps)), ([], []), -1
     for date in [each for k in range(7, -1, -1) if (each := n - 1 - n * k**2 // 64) <= cutoff]:
@@ -133,10 +136,13 @@ def pooled_linear(values, m, long, h, lead, cutoff):
             if noise and misses.count():
                 weight = 1 / (max(abs(misses).mean(), 3) if sparse else abs(misses).mean() + 0.1)
                 weight *= min(stop / 4 / (lags.far - lags.recent), 1) ** 3
-                rows[int(sparse)].append((x, misses.filled(0) + x @ fits[int(sparse)], weight))
+                farthest = np.inf if sparse else 3 * abs(misses).mean()
+                pulled_in = np.clip(misses.filled(0), -farthest, farthest)
+                pulled_in += (misses.filled(0) - pulled_in).mean()
+                rows[int(sparse)].append((x, pulled_in + x @ fits[int(sparse)], weight))
         for k in (k for k in (0, 1) if rows[k]):
             x, y, w = map(np.array, zip(*rows[k], strict=True))
-            penalty = 0.02 * w.sum() + 2 * (w @ x**2 > 1e-12 * w.sum()).sum() * (w**2).sum() / w.sum()
+            penalty = (0.2 if k else 0.02) * w.sum() + 2 * (w @ x**2 > 1e-12 * w.sum()).sum() * (w**2).sum() / w.sum()
             fits[k] = np.linalg.solve(x.T * w @ x + penalty * np.eye(lags.inputs), x.T * w @ y)
         done = date
     found = []

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbase as fb
-from fastbase.models import auto
+from fastbase.models import auto, scores
 from fastbase.models.batch import Batch
 from fastbase.models.closures import closed_positions
-from fastbase.models.trials import TRIALS, WORST, Trials, sample_origins
+from fastbase.models.trials import TRIALS, Trials, sample_origins
 from tests.builders import frame, long, panel, quiet
 from tests.models.robust_twins import is_closed
 from tests.models.twins import TWINS, smooth
@@ -26,15 +26,26 @@ def sampled_stops(y, h):
     return sample_origins(batch, np.array([float(TRIALS)]))[1]
 
 
+def noise_share(y):
+    return min(min(np.nanmean((y[lag:] - y[:-lag]) ** 2) for lag in (1, 4) if lag < len(y)) / 2 / np.nanmean(y**2), 1)
+
+
+def trial_errors(y, candidates, h, stop):
+    """By period and candidate."""
+    periods = [t for t in range(stop, min(stop + h, len(y))) if not np.isnan(y[t])]
+    points = np.array([[TWINS[type(each)](each, y[:stop], t)[0] for each in candidates] for t in periods])
+    return y[periods, None] - np.where(np.isnan(points), points[:, :1], points) if periods else np.empty((0, 0))
+
+
 def slow_scores(y, candidates, h, stops):
-    squares, trials = np.zeros(len(candidates)), 0
-    for stop in stops:
-        periods = [t for t in range(stop, min(stop + h, len(y))) if not np.isnan(y[t])]
-        trials += bool(periods)
-        for t in periods:
-            points = np.array([TWINS[type(each)](each, y[:stop], t)[0] for each in candidates])
-            squares += (np.where(np.isnan(points), points[0], points) - y[t]) ** 2
-    return (np.log(np.minimum(np.sqrt(squares / squares.min()), WORST)) if trials else squares), trials
+    """The scores, the best error, and the numbers of trials and of their periods."""
+    trials = [errors for stop in stops if len(errors := trial_errors(y, candidates, h, stop))]
+    if not trials:
+        return np.zeros(len(candidates)), 0, 0, 0
+    periods = sum(map(len, trials))
+    losses = sum((each**2).sum(axis=0) + 10 * noise_share(y) * len(each) * each.mean(axis=0) ** 2 for each in trials)
+    errors = np.sqrt(losses / periods)
+    return np.log(np.minimum(errors / errors.min(), scores.WORST)), errors.min(), len(trials), periods
 
 
 def test_weights_equal_a_slow_twin():
@@ -45,20 +56,29 @@ def test_weights_equal_a_slow_twin():
     got = fb.choices(pd.concat(frame(y, ids=i) for i, y in enumerate(series)), h, fb.Auto(candidates))
     for weights, y in zip(got.to_numpy()[:, 1:], series, strict=True):
         seen = [each[: len(y)] for each in series]
-        scores, trials = zip(*(slow_scores(each, candidates, h, sampled_stops(each, h)) for each in seen), strict=True)
-        pooled = np.average(scores, axis=0, weights=trials)
-        own = slow_scores(y, candidates, h, latest_stops(y, h))[0]
-        periods = sum(np.isfinite(y[stop : stop + h]).sum() for stop in latest_stops(y, h))
-        trust = auto.TRUST * periods / (periods + TRIALS)
-        fresh = latest_stops(y, h)[-1]
-        points = [[TWINS[type(each)](each, y[:fresh], t)[0] for t in range(fresh, len(y))] for each in candidates]
-        errors = np.sqrt(np.mean((points - y[fresh:]) ** 2, axis=1))
-        veto = auto.VETO / 3 * np.maximum(np.log(errors / (errors.min() + errors.max() / 1000) / auto.TOLERATED), 0)
-        shrunk = trust * own + (1 - trust) * pooled + veto
+        panel_scores = [slow_scores(each, candidates, h, sampled_stops(each, h)) for each in seen]
+        votes = [trials * sales / (sales + 4) for _, _, trials, sales in panel_scores]
+        pooled = np.average([each[0] for each in panel_scores], axis=0, weights=votes)
+        own, best, _, periods = slow_scores(y, candidates, h, latest_stops(y, h))
+        trust = scores.MOST_TRUST * periods / (periods + 4 + 80 * noise_share(y))
+        fresh = np.sqrt((trial_errors(y, candidates, h, latest_stops(y, h)[-1]) ** 2).mean(axis=0))
+        bar = scores.TOLERATED * (fresh.min() + noise_share(y) * best + fresh.max() / 1000)
+        shrunk = trust * own + (1 - trust) * pooled + scores.PENALTY / 3 * np.maximum(np.log(fresh / bar), 0)
         expected = np.zeros(len(candidates))
         expected[np.argsort(shrunk)[: len(auto.SHARES)]] = auto.SHARES
         expected *= np.clip(1 - (shrunk - shrunk.min()) / auto.MARGIN, 0, 1)
         assert_allclose(weights, expected / expected.sum(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("m", "long_season", "n"), [(1, None, 50), (12, None, 8), (7, 364, 2500), (24, 168, 900)])
+def test_the_default_candidates_do_the_same_when_passed_under_other_names(m, long_season, n):
+    rng = np.random.default_rng(0)
+    values = rng.poisson(np.geomspace(0.2, 200, 12)[:, None] * (1 + np.arange(n) % m) / m, (12, n))
+    default = fb.Auto(season_length=m, long_season=long_season)
+    renamed = [replace(each, alias=f"candidate {i}") for i, each in enumerate(default.members)]
+    expected = default.forecast(values, 9, level=80)
+    for name, got in replace(default, candidates=renamed).forecast(values, 9, level=80).items():
+        assert_array_equal(got, expected[name])
 
 
 @quiet

@@ -13,6 +13,7 @@ from fastbase.models.lags import Lags
 from fastbase.models.pooled import drawn_windows
 from tests.builders import long, quiet
 from tests.models import linear_twins
+from tests.models.robust_twins import sign_of
 
 both = pytest.mark.parametrize("kind", [fb.ARIMA, fb.PooledLinear])
 
@@ -30,7 +31,7 @@ def mixed(n, m, seed=0):
     ("n", "m", "long_season", "h", "lead"), [(40, 1, 1, 3, 0), (70, 4, 1, 6, 2), (90, 3, 36, 5, 1), (170, 60, 1, 7, 0)]
 )
 def test_the_pooled_model_equals_its_twin_also_in_a_trial(n, m, long_season, h, lead):
-    values = mixed(n, m)
+    values = np.array([sign_of(y) * y for y in mixed(n, m)])
     batch = replace(Batch.of_rows(values), h=h, lead=lead, pools=np.zeros(6, np.int64), cutoffs=np.full(6, n - 1))
     model = fb.PooledLinear(m, long_season=long_season)
     model = model.learn([model.collect(batch, range(1))])

@@ -11,7 +11,8 @@ from scipy.optimize import minimize_scalar
 
 import fastbase as fb
 from tests.models import ets_twin
-from tests.models.linear_twins import careful, median_of_forms
+from tests.models.linear_twins import median_of_forms
+from tests.models.robust_twins import careful
 
 NO_ANSWER = (nan, nan, nan)
 

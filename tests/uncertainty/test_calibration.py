@@ -17,7 +17,7 @@ def every_kind(rng, length):
     t = np.arange(length)
     rows = [
         50 + rng.normal(size=length).cumsum(),
-        rng.normal(size=length),
+        np.abs(rng.normal(size=length)) * np.where(t % 4 == 3, -1, 1),
         np.exp(0.1 * t + rng.normal(0, 0.2, length)),
         np.full(length, 32.5),
         rng.poisson(2, length),

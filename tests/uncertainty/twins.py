@@ -1,4 +1,4 @@
-"""Calibrated quantiles, the slow and obvious way, for a panel of a few series that all begin together."""
+"""Calibrated quantiles, the slow and obvious way, for a few upright series that all begin together."""
 
 from types import SimpleNamespace
 
@@ -33,10 +33,11 @@ def profile(history, m, seasonal):
         it.kind, short = "flat", (it.level or 1) / len(seen)
     long = typical(m) if typical(m) > 1e-14 * it.level else short
     long += max(short - long, 0) * 2 / (len(changes(y, m)) ** 2 + 2)
-    latest, far = changes(y, max(m, 2), 2), changes(y, 4 * m)
-    it.scale = max(
-        long if seasonal else np.sqrt(long * short), latest.mean() - long * max(m, 2) / m if len(latest) else 0
-    )
+    far = changes(y, 4 * m)
+    latest = [changes(y, k * max(m, 2), 2) for k in (1, 2)]
+    latest = min((each.mean() for each in latest if len(each)), default=0)
+    it.lowest = np.nanmin(y[-window:])
+    it.scale = max(long if seasonal else np.sqrt(long * short), latest - long * max(m, 2) / m)
     it.wander = (
         np.clip(((far.mean() / changes(y, m).mean()) ** 2 - 1) / 3, 0, 1) if len(far) and changes(y, m).any() else 0
     )
@@ -166,6 +167,12 @@ def quantile_table(pasts, errors, h, lead, widths, logits):
     return np.array(table)
 
 
+def ranges_of_totals(y, h, m):
+    recent = y[-max(8 * h, 4 * m) :]
+    filled = np.where(np.isnan(recent), np.nanmean(recent), recent)
+    return np.array([np.ptp(np.convolve(filled, np.ones(length), "valid")) for length in range(1, h + 1)])
+
+
 def quantiles(model, panel, m, h, lead, probabilities, cumulative):
     """By series, step and probability. Every earlier origin is used, as it is where they are few."""
 
@@ -228,10 +235,13 @@ def quantiles(model, panel, m, h, lead, probabilities, cumulative):
         else:
             centres, widths = centres_and_widths(it, now.points, lead, cumulative)
             ahead = (it.age + lead + steps + 1) / it.periods
-            most = max(it.range, 3 * it.scale) * (1 + 2 * np.minimum(ahead, np.sqrt(ahead))) / logit(0.975)
-            most = most * (steps + 1 if cumulative else 1)
+            periods = steps + 1 if cumulative else 1
+            spans = np.maximum(ranges_of_totals(y, h, m) if cumulative else it.range, 3 * it.scale * np.sqrt(periods))
+            most = spans * (1 + 2 * np.minimum(ahead, np.sqrt(ahead))) / logit(0.975)
             limits = most * np.minimum(logits, -1)[:, None], most * np.maximum(logits, 1)[:, None]
-            own = centres + np.clip(z * widths * width(steps, lead + it.age) / width(measured, lead), *limits)
+            distances = np.clip(z * widths * width(steps, lead + it.age) / width(measured, lead), *limits)
+            staying = np.outer(np.maximum(logits, 0) / 2, it.lowest * periods - centres)
+            own = centres + np.where(staying > 0, np.maximum(distances, staying), distances)
             own = own if it.signed else np.maximum(own, 0)
             found.append(np.rint(own) if it.small else own)
         found[-1][:, closed(y, lead)] = 0

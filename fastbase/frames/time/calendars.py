@@ -24,8 +24,19 @@ WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 MONDAY_TO_FRIDAY = "1111100"
 _THURSDAY = 3
 _DAYS_IN_52_WEEKS = 364
-_PERIOD_SEASONS = {("M", 1): 12, ("M", 3): 4, ("Q", 1): 4, ("W", 1): 52, ("B", 1): 5}
-"""By the first letter of a Period's frequency, and the step."""
+_PERIOD_CYCLES = {"M": 12, "Q": 4, "W": 52, "B": 5}
+"""The Periods in a year or a week, by the first letter of their frequency."""
+
+
+def steps_in(cycle: int, step: int) -> int:
+    """The season of steps that fill a cycle evenly, as 13 of four weeks do a year. Other steps have none, and so 1."""
+    return 1 if cycle % step else cycle // step
+
+
+def season_of_days(days: int) -> int:
+    if days % 7:
+        return steps_in(7, days)
+    return steps_in(52, days // 7)
 
 
 @dataclass(frozen=True)
@@ -108,11 +119,11 @@ class Fixed(Calendar):
         if time_type.kind == "integer":
             return None
         if time_type.unit is None:
-            return _PERIOD_SEASONS.get((time_type.dtype.freq.rule_code[0], self.size), 1)
+            return steps_in(_PERIOD_CYCLES.get(time_type.dtype.freq.rule_code[0], 1), self.size)
         day = int(time_type.ticks_in(pd.Timedelta(days=1)))
         if self.size < day:
             return 1 if day % self.size or day // self.size > MAX_PERIODS else day // self.size
-        return {day: 7, 7 * day: 52}.get(self.size, 1)
+        return 1 if self.size % day else season_of_days(self.size // day)
 
     @property
     def long_season(self) -> int | None:
@@ -189,7 +200,7 @@ class Days(WallClock):
 
     @property
     def season_length(self) -> int:
-        return {1: 7, 7: 52}.get(self.step, 1)
+        return season_of_days(self.step)
 
     @property
     def long_season(self) -> int | None:

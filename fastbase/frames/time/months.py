@@ -11,7 +11,7 @@ from ...runtime import threads
 from ...runtime.errors import Code
 from ...runtime.jit import Ints
 from ...runtime.sums import offsets_of, ranges
-from .calendars import WallClock, multiple, split
+from .calendars import WallClock, multiple, split, steps_in
 from .differences import Differences
 from .time_types import by_table
 
@@ -74,7 +74,7 @@ class Months(WallClock):
 
     @property
     def season_length(self) -> int:
-        return {1: 12, 3: 4}.get(self.step, 1)
+        return steps_in(12, self.step)
 
     @property
     def exact(self) -> bool:

@@ -12,8 +12,8 @@ from tests.frames.calls import dates, future, naive, series
 
 SEASONS = {
     "ms": 1, "250ms": 345_600, "s": 86_400, "7min": 1, "15min": 96, "h": 24, "6h": 4, "36h": 1, "D": 7, "2D": 1,
-    "10D": 1, "30D": 1, "31D": 1, "B": 5, "W-MON": 52, "W-SUN": 52, "2W-WED": 1, "4W-MON": 1, "13W-SAT": 1,
-    "52W-SAT": 1, "MS": 12, "ME": 12, "2MS": 1, "QS": 4, "QE": 4, "QS-FEB": 4, "QE-NOV": 4, "6ME": 1, "YS": 1,
+    "10D": 1, "30D": 1, "31D": 1, "B": 5, "W-MON": 52, "W-SUN": 52, "2W-WED": 26, "4W-MON": 13, "13W-SAT": 4,
+    "52W-SAT": 1, "MS": 12, "ME": 12, "2MS": 6, "QS": 4, "QE": 4, "QS-FEB": 4, "QE-NOV": 4, "6ME": 2, "YS": 1,
     "YE": 1, "YS-JUL": 1, "YE-FEB": 1,
 }  # fmt: skip
 STATED = [

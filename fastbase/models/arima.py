@@ -10,7 +10,7 @@ import numpy as np
 from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, inline
 from .algebra import dot, solve_ridge
 from .batch import Batch
-from .careful import Careful, mean_over_square, restored, survey
+from .careful import Careful, restored, smearing_factor, survey
 from .cycles import follow_cycle_means, periods_read
 from .history import extremes
 from .walks import count_observed, end_of_observations, fill, first_observed, walk
@@ -83,7 +83,7 @@ def _median_of_forms(
         for t in range(n):
             values[t] = math.sqrt(past[t]) if rooted else past[t]
         fill(values[n:total], math.nan)
-        smearing = mean_over_square(values[:n], m) if rooted else 0.0
+        smearing = smearing_factor(values[:n], m) if rooted else 0.0
         for k in range(4):
             _fit_and_forecast(forms[k + 4 * (m > 1)], m, m + 1 + n, m + 1 + total, work, small)
             for j in range(out.shape[1]):

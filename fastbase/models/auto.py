@@ -33,7 +33,7 @@ from .closures import keep_closed
 from .composite import Composite
 from .naive import Naive
 from .outliers import without_outliers
-from .scores import NOISY, Errors, Traits
+from .scores import NOISY, Traits, TrialScores
 from .trials import Trials
 from .upright import upright
 
@@ -84,6 +84,7 @@ class Auto(Composite):
 
     Examples
     --------
+    >>> from fastbase import Drift
     >>> Auto([Naive(), Drift()]).forecast([[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]], h=2)
     array([[7., 8.]])
     """
@@ -158,8 +159,8 @@ class Auto(Composite):
         # Outliers stay in, so that neighbouring pools can share the series, and with it their trials.
         seen = batch.sliding(self.memory) if batch.stops.max(initial=0) > self.memory else batch
         trials = Trials.sampled(seen, self._by_pool)
-        errors = Errors.of(trials, self._candidates(trials, traits), traits)
-        weighted = np.vstack([errors.scores * errors.votes, errors.votes])
+        tried = TrialScores.of(trials, self._candidates(trials, traits), traits)
+        weighted = np.vstack([tried.scores * tried.votes, tried.votes])
         # Whole numbers add up exactly, so the result is the same however the panel is split.
         sums = Sums.of(np.stack([batch.pools, traits.erratic]), np.rint(weighted * _FIXED_POINT).astype(np.int64))
         young = batch.only(np.flatnonzero(peaks.is_young(batch, self._season)))
@@ -205,11 +206,11 @@ class Auto(Composite):
             trials = Trials.none(cleaned, self._by_pool)
             points = self._candidates(trials, traits)
         else:
-            fitted_season = max((model.stated_season or 1 for model in self.members if model.refits), default=1)
-            trials = Trials.latest(cleaned, fitted_season)
+            fitted_seasons = [model.stated_season or 1 for model in self.members if model.refits]
+            trials = Trials.latest(cleaned, max([self._season, *fitted_seasons]))
             points = self._candidates(trials, traits)
-            errors = Errors.of(trials, points, traits)
-            scores += errors.trust * (errors.scores - scores) + errors.penalties
+            tried = TrialScores.of(trials, points, traits)
+            scores += tried.trust * (tried.scores - scores) + tried.penalties
         weights = np.zeros(scores.shape)
         # Rounded, so that candidates which differ by rounding error alone tie.
         _weigh(np.ascontiguousarray(scores.round(9)), points, trials.final, batch.h, weights)

@@ -20,7 +20,7 @@ from .upright import Upright, has_ended, upright
 INTERMITTENT = 0.25
 """Series with more zeros than this share are pooled apart from the others, and not taken in square roots."""
 
-GROWTH = 0.9
+OVERSHOOT = 0.9
 """A fitted linear model goes beyond the values that it was given by at most this share of their range from zero."""
 
 _YEARS = (12, 13, 26, 52, 53)
@@ -88,7 +88,7 @@ def survey(y: Floats) -> tuple[float, bool, bool]:
 
 
 @inline
-def mean_over_square(roots: Floats, m: int) -> float:
+def smearing_factor(roots: Floats, m: int) -> float:
     """The factor that makes a mean of a squared forecast of roots (Duan's smearing estimate, 1983).
 
     The mean of y is the squared mean of its root, plus the root's variance. A root times the one a period or a season
@@ -112,9 +112,9 @@ def mean_over_square(roots: Floats, m: int) -> float:
 def restored(value: float, smearing: float, low: float, high: float) -> float:
     """A forecast in the series' own units, within reach of its lowest and highest value.
 
-    ``smearing`` is from ``mean_over_square``, or 0 if the forecast is not one of roots.
+    ``smearing`` is from ``smearing_factor``, or 0 if the forecast is not one of roots.
     """
     if smearing:
         value = smearing * max(value, 0.0) ** 2
-    room = GROWTH * (max(high, 0.0) - min(low, 0.0))
+    room = OVERSHOOT * (max(high, 0.0) - min(low, 0.0))
     return min(max(value, low - room), high + room)

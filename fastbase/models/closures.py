@@ -21,11 +21,12 @@ def closed_steps(batch: Batch, m: int, long_season: int | None) -> Matrix:
 
     In hourly data the cycle is the week, so that a weekday can be closed as well as an hour.
     """
-    if m == 1 or batch.longest <= m or not _has_zeros(batch, np.zeros((len(batch), 1)), long_season or m).any():
+    cycle = 7 * m if long_season == 7 * m else m
+    if m == 1 or batch.longest <= m or not _idle_periods(batch, np.zeros((len(batch), 1)), cycle).any():
         return np.empty((len(batch), 0))
     closed = closed_positions(batch, m)
-    if long_season == 7 * m:
-        closed = np.maximum(closed_positions(batch, 7 * m, stride=m), np.tile(closed, 7))
+    if cycle > m:
+        closed = np.maximum(closed_positions(batch, cycle, stride=m), np.tile(closed, 7))
     return closed if closed.any() else closed[:, :0]
 
 
@@ -36,12 +37,14 @@ def is_closed(batch: Batch, m: int, long_season: int | None) -> np.ndarray | Non
 
 
 @walk
-def _has_zeros(y: Floats, stops: Ints, out: OutMatrix, cycle: int) -> None:
+def _idle_periods(y: Floats, stops: Ints, out: OutMatrix, cycle: int) -> None:
+    """How many periods of the last cycle are zero or missing. Without one, no position can be closed."""
     for o in range(len(stops)):
-        recent, zeros = y[: stops[o]][-LEAST_CYCLES * cycle :], 0
+        recent = y[: stops[o]][-cycle:]
+        idle = 0
         for t in range(len(recent)):
-            zeros += recent[t] == 0
-        out[o, 0] = zeros
+            idle += not abs(recent[t]) > 0
+        out[o, 0] = idle
 
 
 def closed_positions(batch: Batch, m: int, stride: int = 1) -> OutMatrix:

@@ -1,4 +1,4 @@
-"""Far steps follow the means of whole cycles.
+"""Far steps follow the means of whole cycles. A cycle is one run through the season, such as a day of hours.
 
 ``ETS`` and ``ARIMA`` are fitted one step ahead. In hourly data they take a quiet evening for a trend, and carry it on
 for weeks. So the same formula also forecasts the daily means, without a season, and those are spread over the day by
@@ -35,7 +35,7 @@ def follow_cycle_means(
     without_season: Callable[[Batch, OutMatrix], None], batch: Batch, m: int, out: OutMatrix
 ) -> None:
     """``out`` holds a formula's forecasts with the season ``m``, and ``without_season`` is that formula with none."""
-    if m < SHORTEST_CYCLE or batch.longest < SHAPE_CYCLES * m:
+    if m < SHORTEST_CYCLE or batch.stops.max(initial=0) < SHAPE_CYCLES * m:
         return
     means = _cycle_means(batch, np.empty((len(batch), CYCLES)), m)
     shapes = _shapes(batch, np.empty((len(batch), m)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.jit import Floats, Ints, OutFloats, inline
-from .careful import mean_over_square, survey
+from .careful import smearing_factor, survey
 from .history import extremes, sum_changes
 from .walks import end_of_observations, fill, first_observed
 
@@ -100,7 +100,7 @@ def window(y: Floats, stop: int, lags: LagTuple, scratch: Scratch) -> tuple[floa
         read[i] = math.sqrt(read[i])
     if rooted and low < _DIP**2 * mean:
         _fill_dips(read[:far], m)
-    smearing = mean_over_square(read[max(far - stop, 0) : far], m) if rooted else 0.0
+    smearing = smearing_factor(read[max(far - stop, 0) : far], m) if rooted else 0.0
     cycles, level, usual, noise = 0 if sparse else min(stop // m, CYCLES), 0.0, 0.0, 0.0
     fill(season, 0.0)
     for i in range(far - cycles * m, far):

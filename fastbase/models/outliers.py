@@ -150,7 +150,8 @@ def _leave_out(y: OutFloats, longer: Floats, m: int, rows: OutMatrix, work: OutF
 def _keeps_coming(y: Floats, spike: int, m: int, height: float) -> bool:
     """Whether a spike is one of several, such as a yearly payment in no fixed month. Those are part of the mean.
 
-    The others must be half as high, over the periods around them and over their own season.
+    The others must be half as high, over the periods around them and over their own season. Those that were already
+    set aside do not count.
     """
     if height <= 0:
         return False

@@ -29,6 +29,9 @@ MOST_TRUST = 0.55
 HALF_TRUST, NOISY_HALF_TRUST = 4, 80
 """The periods in the trials that earn half of that, and how many more a series needs that is all noise."""
 
+HALF_VOTE = 4
+"""The periods with a sale that earn a series half of its vote in the panel."""
+
 TOLERATED, PENALTY = 2.0, 0.25
 """A candidate that errs over ``TOLERATED`` times the best in the fresh trial has this share of the log excess added."""
 
@@ -84,7 +87,7 @@ def _noise(y: Floats, stops: Ints, out: OutMatrix, m: int) -> None:
         out[o, 0] = min(variance * count_observed(recent) / squares, 1.0) if is_known else 0.0
 
 
-class Errors(NamedTuple):
+class TrialScores(NamedTuple):
     """What the trials say at each origin."""
 
     scores: Matrix
@@ -97,7 +100,7 @@ class Errors(NamedTuple):
     """Their weight in the panel's."""
 
     @classmethod
-    def of(cls, trials: Trials, points: Cube, traits: Traits) -> Errors:
+    def of(cls, trials: Trials, points: Cube, traits: Traits) -> TrialScores:
         """``points`` are the candidates' forecasts, by row and step."""
         sums = _Sums.of(trials, points, traits)
         rounding = _ROUNDING * traits.size
@@ -108,7 +111,7 @@ class Errors(NamedTuple):
         is_known = np.isfinite(scores).all(axis=0) & (errors.max(axis=0) > rounding)
         trust = MOST_TRUST * sums.periods / (sums.periods + HALF_TRUST + NOISY_HALF_TRUST * traits.noise)
         # Trials without a sale are won by a forecast of zero, which would leave the panel's totals too low.
-        votes = sums.trials * sums.sales / (sums.sales + HALF_TRUST)
+        votes = sums.trials * sums.sales / (sums.sales + HALF_VOTE)
         return cls(
             scores=np.where(is_known, scores, 0.0),
             penalties=_penalties(np.sqrt(sums.fresh), traits.noise * best + rounding, trials.parent.h),
@@ -117,13 +120,13 @@ class Errors(NamedTuple):
         )
 
 
-def _penalties(fresh_errors: Matrix, usual_noise: Floats, h: int) -> Matrix:
+def _penalties(fresh_errors: Matrix, noise_allowance: Floats, h: int) -> Matrix:
     """A series' latest values overrule the panel, where it has plainly ended, doubled or launched.
 
-    A quiet stretch is no news in a noisy series, so the bar rises with its noise. A fresh trial of under three periods
-    counts for less.
+    A quiet stretch is no news in a noisy series, so the bar rises with its noise. Under a horizon of twelve, the fresh
+    trial has only one or two periods, and counts for less.
     """
-    bar = TOLERATED * (fresh_errors.min(axis=0) + usual_noise + 1e-3 * fresh_errors.max(axis=0))
+    bar = TOLERATED * (fresh_errors.min(axis=0) + noise_allowance + 1e-3 * fresh_errors.max(axis=0))
     periods = max(h // FRESH, 1)
     return PENALTY * min(periods / 3, 1) * np.fmax(np.log(fresh_errors / bar), 0)
 

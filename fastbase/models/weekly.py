@@ -15,7 +15,7 @@ import numpy as np
 from ..runtime.jit import Floats, Ints, OutFloats, OutMatrix, inline
 from .base import Model
 from .batch import Batch
-from .careful import mean_over_square
+from .careful import smearing_factor
 from .walks import end_of_observations, fill, walk
 
 WEEKS, DAYS = 5, 7
@@ -62,16 +62,16 @@ def _weekly_profile(y: Floats, stops: Ints, out: OutMatrix, lead: int, day: int,
         for t in range(n):
             values[t] = recent[t] if negatives else math.sqrt(recent[t])
 
-        errors = total = last_error = 0.0
+        count = total = last_error = 0.0
         for t in range(n - day, n):
             error = values[t] - _usual(values[:t], t, day, week)
             if not math.isnan(error):
-                errors += 1
+                count += 1
                 total += error
                 last_error = error
-        lasting_error = LASTING * total / max(errors, 1.0)
+        lasting_error = LASTING * total / max(count, 1.0)
 
-        smearing = mean_over_square(values[n - week :], day)
+        smearing = smearing_factor(values[n - week :], day)
         first_step = stops[o] - end + lead + 1
         for j in range(out.shape[1]):
             step = first_step + j

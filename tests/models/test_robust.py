@@ -154,5 +154,4 @@ def test_disturbed_real_series(kind, worst):
     limits = {"Mean regret": 0.95, "Worst regret": worst, "Highest point": 2, "Highest bound": 7, "Widening": 1.4}
     assert all(found[name] <= limit for name, limit in limits.items()), found
     assert 93 < found["Mean coverage"] < 99
-    # A series that has faded to a trickle is often forecast to be zero, and missed by that trickle.
-    assert rows["coverage"].drop("Faded away", level=1).min() > 65
+    assert rows["coverage"].min() > 65

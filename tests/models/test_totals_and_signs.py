@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbase as fb
 from fastbase.models.batch import Batch
+from fastbase.models.closures import is_closed
 from fastbase.models.cycles import follow_cycle_means
 from fastbase.models.upright import has_ended, upright
 from fastbase.models.weekly import WeeklyProfile
@@ -184,6 +185,21 @@ def test_closed_hours_pass_nothing_to_the_open_ones():
     is_open = (hours.hour >= 8) & (hours.hour < 20)
     got = fb.forecast(frame(12.0 * is_open, hours), 24, fb.Auto([fb.Naive()]))["Auto"]
     assert sorted(set(got)) == [0, 12]
+
+
+def test_closed_days_that_are_lately_missing_need_no_other_series_to_be_found():
+    shop = np.resize([50.0] * 6 + [0.0], 140)
+    shop[-29::7] = np.nan
+    assert fb.ETS(7).forecast(shop[None], 7)[0, 6] == 0
+    assert_array_equal(is_closed(replace(Batch.of_rows(shop[None]), h=7), 7, None), [[False] * 6 + [True]])
+
+
+def test_far_steps_do_not_depend_on_a_longer_series_in_the_batch():
+    rng = np.random.default_rng(0)
+    values = 100 + 20 * np.sin(np.arange(400) * np.pi / 12) + rng.normal(0, 3, (2, 400)).cumsum(axis=1)
+    values[0, :230] = values[0, -10:] = np.nan
+    model = fb.ETS(24)
+    assert_allclose(model.forecast(values[:1], 96)[0], model.forecast(values, 96)[0])
 
 
 def test_a_constant_series_leaves_the_unit_without_a_say():

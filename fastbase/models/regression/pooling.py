@@ -38,6 +38,10 @@ _VAGUE = 0.25
 """With this standard error, an event needs twice the evidence. Few real effects are as large as chance then makes
 them, as when one holiday is looked for in a month's total."""
 
+_FEW_BLOCKS = 10
+"""With so many blocks of time, a number's scatter between them counts double. A few blocks often agree by chance, as
+when a random walk meets six weeks of hourly series that all err together."""
+
 _FARTHEST_VOTE = 4.0
 """In one sweep no series counts as further from the panel than this much of its level, so that none decides alone."""
 
@@ -270,7 +274,7 @@ def _pooled(
             between_variance += weight * (square - votes.null_variances[k])
             by_noise += weight**2 * votes.null_variances[k]
     # The mean is as uncertain as the worse of two views says: the series' noise, and the scatter between dates.
-    variance = max(min(design_effect, voters) * by_noise, _variance_by_date(fit, count))
+    variance = max(min(design_effect, voters) * by_noise, _variance_by_date(fit, count, voters, kind))
 
     if not is_number(kind):
         evidence *= 1 + variance / _VAGUE**2
@@ -312,7 +316,7 @@ def _limited_vote(votes: Votes, k: int, last_mean: float) -> float:
 
 
 @inline
-def _variance_by_date(fit: PanelFit, count: int) -> float:
+def _variance_by_date(fit: PanelFit, count: int, voters: int, kind: int) -> float:
     """The variance of the panel's mean by the scatter between blocks of time, in which all series may err together."""
     by_date = fit.by_date
     fill(by_date.scores, 0.0)
@@ -324,4 +328,8 @@ def _variance_by_date(fit: PanelFit, count: int) -> float:
             by_date.informations[fit.blocks.numbers[q]] += fit.votes.weights[k] * fit.blocks.informations[q]
         start = fit.votes.block_ends[k]
     step = newton_step(by_date.scores, by_date.informations)
-    return step.variance * step.information**2
+    variance = step.variance * step.information**2
+    if is_number(kind):
+        share_of_others = 1 - 1 / voters  # A series alone has its allowance for a short history from ``newton.py``.
+        variance *= 1 + share_of_others * (_FEW_BLOCKS / max(step.effective_blocks, 1.0)) ** 2
+    return variance

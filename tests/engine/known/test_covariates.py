@@ -155,6 +155,19 @@ def test_meaningless_numbers_in_a_short_history_are_seldom_believed():
     assert believed <= 2
 
 
+def test_random_walks_are_seldom_believed_of_a_short_panel_that_errs_together():
+    hours = pd.date_range("2024", periods=24 * 40, freq="h")
+    keys = {"unique_id": np.repeat(range(20), len(hours)), "ds": np.tile(hours, 20)}
+    believed = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        shared_level = rng.normal(0, 0.01, 40).cumsum().repeat(24)
+        values = 100 * np.exp(shared_level + rng.normal(0, 0.002, (20, len(hours))))
+        junk = pd.DataFrame(rng.normal(size=(40, 5)).cumsum(axis=0), hours[::24])
+        believed += fb.effects(pd.DataFrame(keys | {"y": values.ravel()}), covariates=junk)["effect"].any()
+    assert believed <= 5
+
+
 @pytest.mark.parametrize(
     ("plan", "words"),
     [

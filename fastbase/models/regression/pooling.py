@@ -48,6 +48,10 @@ _FARTHEST_VOTE = 4.0
 _CLOSURE_VARIANCE = 1e-4
 """That with which a plain closure counts in the panel's coefficient."""
 
+_NEGLIGIBLE = 1e-3
+"""An event's effect that moves by less has settled. In a large panel, an event and its weekdays would else trade
+such crumbs for dozens of sweeps, while their product stays the same."""
+
 _FULL_SWEEPS = 3
 _MOST_SWEEPS = 100
 """Regressors that move together, such as a price and a rival's, take many sweeps to part. Only the first few sweeps
@@ -191,7 +195,8 @@ def _sweep_panel(
         mean, between_variance, variance = _pooled(
             fit, len(own_terms), kind, fit.means[regressor], evidence, design_effect
         )
-        if (mean - fit.means[regressor]) ** 2 > SETTLED**2 * variance:
+        change = abs(mean - fit.means[regressor])
+        if change > SETTLED * math.sqrt(variance) and (is_number(kind) or change > _NEGLIGIBLE):
             is_settled = False
         fit.means[regressor] = mean
         fit.between_variances[regressor] = between_variance

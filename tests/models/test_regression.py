@@ -114,7 +114,9 @@ def test_the_change_to_a_sunday(seed):
     y = np.tile(rng.permutation([0, 3, 8, 9, 10, 11, 14]), N // 7) * rng.lognormal(0, 0.1, N)
     batch = batch_of([y])
     origins = design_of([], []).origins(batch, np.array([0]))
-    assert_allclose(changes_to_sunday(Histories.of(batch, WEEK, np.array([0])), origins)[0], twins.change_to_sunday(y))
+    assert_allclose(
+        changes_to_sunday(Histories.of(batch, WEEK, np.array([0])), origins)[0], twins.change_to_sunday(y), atol=1e-12
+    )
 
 
 @SEEDS

@@ -59,7 +59,9 @@ def lowest(session: nox.Session) -> None:
     session.install(*bytecode(session), "--resolution=lowest-direct", "-e", f".[{EXTRAS}]")
     session.install(*bytecode(session), *dependency_groups(PROJECT, "test"))
     check_shipped(session)
-    run_tests(session)
+    # These slow files try the arithmetic of the shipped kernels, whose machine code is the same as in ``tests``.
+    same_machine_code = ["models/test_every_model.py", "models/test_robust.py", "models/test_linear.py"]
+    run_tests(session, *(f"--ignore=tests/{each}" for each in same_machine_code))
 
 
 @nox.session
@@ -82,7 +84,14 @@ def bounds(session: nox.Session) -> None:
     """The tests that reach kernels, with every array index checked."""
     install(session, "test")
     check_shipped(session)
-    no_kernels_of_their_own = ["runtime/test_objects.py", "engine/backends", "api/test_types.py"]
+    no_kernels_of_their_own = [
+        "runtime/test_objects.py",
+        "runtime/test_processes.py",
+        "engine/backends",
+        "api/test_types.py",
+        "cli/test_program.py",
+        "report",
+    ]
     run_tests(session, *(f"--ignore=tests/{each}" for each in no_kernels_of_their_own), NUMBA_BOUNDSCHECK="1")
 
 

@@ -18,6 +18,9 @@ class CompileKernels(BuildHookInterface):
         folder = Path(self.root if os.access(self.root, os.W_OK) else self.scratch.name, SHIPPED)
         path = os.pathsep.join([self.root, *filter(None, [os.environ.get("PYTHONPATH")])])
         command = [sys.executable, "-m", "fastbase.runtime.jit.build", folder]
+        if version == "editable":
+            # Such an install stays on the machine that made it, and one kind of CPU takes half the time.
+            command.append("--this-machine")
         if subprocess.run(command, cwd=self.root, env=os.environ | {"PYTHONPATH": path}).returncode:
             self.app.display_warning("The kernels could not be compiled now, so each will be on first use.")
         elif version != "editable":

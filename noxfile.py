@@ -58,10 +58,10 @@ def lowest(session: nox.Session) -> None:
     """The tests with each dependency at the lowest version that we declare. Those in tests/runtime compile with it."""
     session.install(*bytecode(session), "--resolution=lowest-direct", "-e", f".[{EXTRAS}]")
     session.install(*bytecode(session), *dependency_groups(PROJECT, "test"))
+    # An editable install has code for one kind of CPU. With the others too, a test sets them side by side.
+    session.run("python", "-m", "fastbase.runtime.jit.build")
     check_shipped(session)
-    # These slow files try the arithmetic of the shipped kernels, whose machine code is the same as in ``tests``.
-    same_machine_code = ["models/test_every_model.py", "models/test_robust.py", "models/test_linear.py"]
-    run_tests(session, *(f"--ignore=tests/{each}" for each in same_machine_code))
+    run_tests(session)
 
 
 @nox.session
@@ -86,11 +86,8 @@ def bounds(session: nox.Session) -> None:
     check_shipped(session)
     no_kernels_of_their_own = [
         "runtime/test_objects.py",
-        "runtime/test_processes.py",
         "engine/backends",
         "api/test_types.py",
-        "cli/test_program.py",
-        "report",
     ]
     run_tests(session, *(f"--ignore=tests/{each}" for each in no_kernels_of_their_own), NUMBA_BOUNDSCHECK="1")
 

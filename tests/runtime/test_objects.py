@@ -110,6 +110,15 @@ def test_a_build_mends_what_is_damaged_drops_what_is_gone_and_keeps_the_rest(sit
     assert [path.stat().st_mtime_ns for path in paths] == written
 
 
+def test_a_build_for_this_machine_has_the_code_that_it_would_choose(tmp_path):
+    site = installed(tmp_path / "site")
+    run(BUILD.replace("SHIPPED)", "SHIPPED), this_machine=True"), tmp_path, root=site, **DEFAULTS)
+    fastest = run("from fastbase.runtime.jit.objects import *; print(fitting_cpus()[0])", tmp_path, **DEFAULTS)
+    built_for = {path.parent.name for path in site.rglob("*.o")}
+    assert fastest in built_for
+    assert not built_for >= set(objects.CPUS)
+
+
 @pytest.mark.parametrize("cpu", objects.fitting_cpus())
 def test_the_code_for_each_cpu_forecasts_alike(cpu, tmp_path):
     if not (objects.SHIPPED / cpu).is_dir():

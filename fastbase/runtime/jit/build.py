@@ -1,13 +1,16 @@
-"""Compile the kernels that the package ships: ``python -m fastbase.runtime.jit.build [folder]``."""
+"""Compile the kernels that the package ships: ``python -m fastbase.runtime.jit.build [folder] [--this-machine]``."""
 
 from __future__ import annotations
 
+import argparse
+import gc
 import os
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
+
+from llvmlite.binding import ExecutionEngine
 
 from ..threads import get_num_threads
 from . import objects
@@ -17,14 +20,18 @@ from .kernels import Kernel, kernels
 _MOST_WORKERS = 4
 
 
-def build(folder: Path) -> None:
-    """Leave a current object of every kernel for every CPU there, and no other."""
+def build(folder: Path, this_machine: bool = False) -> None:
+    """Leave a current object of every kernel there, for every CPU or just for this machine's, and no other."""
     # Numba optimises for the first CPU of a group. The code is as good for the second, and that saves a third.
     groups = [["x86-64-v4"], ["x86-64-v3", "generic"]] if objects.architecture() == "x86_64" else [["generic"]]
     for path in folder.glob("*/*.o"):
         if path.stem not in kernels or not any(path.parent.name in cpus for cpus in groups):
             path.unlink(missing_ok=True)
-    workers, jobs = min(max(get_num_threads() // len(groups), 1), _MOST_WORKERS), []
+    if this_machine:
+        fastest = objects.fitting_cpus()[:1]
+        groups = [cpus for cpus in groups if set(cpus) & set(fastest)] or groups
+    workers = min(max(get_num_threads() // len(groups), 1), _MOST_WORKERS)
+    jobs = []
     with ExitStack() as pools:
         for cpus in groups:
             # Numba takes its CPU from the environment, once for each process.
@@ -51,6 +58,10 @@ def _aim_at(cpu: str) -> None:
     for name in [name for name in os.environ if name.startswith("NUMBA_")]:
         del os.environ[name]
     os.environ.update(NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=_features(cpu), NUMBA_DISABLE_INTEL_SVML="1")
+    # Numba makes millions of small objects that stay alive, so frequent collections find nothing to free.
+    gc.set_threshold(100_000)
+    # A worker never runs what it compiles, so Numba need not make machine code of its own for each function.
+    ExecutionEngine.finalize_object = lambda self: None
 
 
 def _compile(kernel: Kernel, cpus: list[str], folder: Path) -> None:
@@ -61,4 +72,7 @@ def _compile(kernel: Kernel, cpus: list[str], folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    build(Path(sys.argv[1] if sys.argv[1:] else str(objects.SHIPPED)))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", nargs="?", type=Path, default=str(objects.SHIPPED))
+    parser.add_argument("--this-machine", action="store_true", help="leave out the code for other kinds of CPU")
+    build(**vars(parser.parse_args()))

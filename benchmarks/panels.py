@@ -69,6 +69,17 @@ def _undated(name: str, season_length: int, h: int, n_windows: int) -> RealPanel
     return RealPanel(ragged_panel(list(rows), season_length), h, n_windows)
 
 
+def _within_the_day(name: str, per_day: int) -> RealPanel:
+    rows = np.load(DATA / "intraday.npz")[name].astype(float)
+    return RealPanel(ragged_panel(list(rows), per_day), per_day)
+
+
+def _store_sales(name: str, ids: list[str], target: str, h: int) -> RealPanel:
+    rows = pd.read_csv(DATA / name, parse_dates=["date"])
+    series = pd.DataFrame({"unique_id": rows.groupby(ids).ngroup(), "ds": rows["date"], "y": rows[target]})
+    return RealPanel(fb.Panel.from_frame(series), h)
+
+
 TUNING: dict[str, Callable[[], RealPanel]] = {
     **{f"M3 {kind}": partial(_competition, "M3", kind) for kind in ("yearly", "quarterly", "monthly", "other")},
     **{f"Tourism {kind}": partial(_competition, "Tourism", kind) for kind in ("yearly", "quarterly", "monthly")},
@@ -88,8 +99,19 @@ HELD_OUT: dict[str, Callable[[], RealPanel]] = {
     "Car parts": partial(_wide, "carparts.csv", 12, 1, "panel"),
     "Wikipedia daily": partial(_undated, "wiki", 7, 14, 6),
 }
+FOR_VERDICTS: dict[str, Callable[[], RealPanel]] = {
+    "Rossmann": partial(_store_sales, "rossmann.csv.gz", ["store"], "sales", 14),
+    "Orange juice": partial(_store_sales, "orange_juice.csv.gz", ["store", "brand"], "units", 2),
+    "Bike rentals": partial(_within_the_day, "bike", 24),
+    "Taxi rides": partial(_within_the_day, "taxi", 48),
+    "Road traffic": partial(_within_the_day, "metro", 24),
+    "Pedestrians": partial(_within_the_day, "pedestrian", 24),
+    "PJM load": partial(_within_the_day, "pjm", 24),
+    "Bank calls": partial(_within_the_day, "bank_calls", 169),
+}
+"""Panels with few series or strong shared shocks, on which a verdict is hardest."""
 
 
 @cache
 def load(name: str) -> RealPanel:
-    return (TUNING | HELD_OUT)[name]()
+    return (TUNING | HELD_OUT | FOR_VERDICTS)[name]()

@@ -28,11 +28,33 @@ SIMULATED = {
     "One series": {"series": 1},
 }
 REAL = {
-    "Tourism monthly": (3, 20), "M4 hourly": (24, 20), "Online retail daily": (7, 20),
-    "Australian retail": (12, 20), "Chicago rides": (28, 30), "Hospital": (3, 20), "Car parts": (1, 20),
-}  # fmt: skip
+    "Tourism monthly": (3, 20),
+    "Tourism quarterly": (2, 20),
+    "M1 monthly": (1, 20),
+    "M3 monthly": (1, 20),
+    "M4 weekly": (2, 20),
+    "M4 hourly": (24, 20),
+    "Online retail daily": (7, 20),
+    "Australian retail": (12, 20),
+    "Hospital": (3, 20),
+    "Car parts": (1, 20),
+    "Chicago rides": (28, 30),
+    "Favorita daily": (14, 30),
+    "Ausgrid weekly": (2, 30),
+    "Rossmann": (14, 40),
+    "Hourly load": (24, 60),
+    "Bike rentals": (24, 60),
+    "Taxi rides": (48, 60),
+}
 """The horizon, and the number of windows in all."""
-SET_ASIDE = {"M3 monthly": (1, 20), "M1 monthly": (1, 20), "M4 weekly": (2, 20), "Tourism quarterly": (2, 20)}
+SET_ASIDE = {
+    "Wikipedia daily": (14, 30),
+    "Orange juice": (2, 24),
+    "Road traffic": (24, 60),
+    "Pedestrians": (24, 60),
+    "PJM load": (24, 60),
+    "Bank calls": (169, 60),
+}
 """These took no part in choosing the test."""
 MODELS = [fb.SeasonalNaive(), fb.Theta(), fb.WindowAverage(), fb.SeasonalSES()]
 
@@ -70,7 +92,9 @@ def simulated(
     ids, times = np.nonzero(np.arange(length) < length - rng.integers(0, spread + 1, (series, 1)))
     data, copy = (pd.DataFrame({"unique_id": ids, "ds": times, "y": each[ids, times]}) for each in walks)
     rows, other = (fb.backtest(each, H, model, n_windows=windows, step_size=step) for each in (data, copy))
-    return passes(rows, other[[model.name]].sub(other["y"], axis=0), data, model, "rmse" if seed % 2 else "mase")[0]
+    return passes(
+        rows, other[[model.name]].sub(other["y"], axis=0), data, model, "rmse" if seed % 2 else "guarded_mase"
+    )[0]
 
 
 def real(name: str, windows: int) -> Iterator[Passes]:
@@ -80,7 +104,7 @@ def real(name: str, windows: int) -> Iterator[Passes]:
     ranks = rows.groupby("unique_id")["cutoff"].rank(method="dense", ascending=False) - 1
     firsts = range(0, total - windows + 1, max(windows // 2, 1))
     runs = [rows[ranks.between(first, first + windows - 1)] for first in firsts]
-    metric = fb.evaluate(rows, data).columns[1]
+    metric = "guarded_" + fb.evaluate(rows, data).columns[1]
     scores = pd.concat(fb.evaluate(run, data, metrics=metric) for run in runs).groupby("model")[metric].mean()
     for baseline, run in itertools.product(MODELS, runs):
         others = scores.drop(baseline.name)

@@ -1,6 +1,12 @@
-"""Draw the pictures of the README and the manual: ``python docs/images/draw.py``. One needs ``../shared/data``."""
+"""Draw the pictures of the README and the manual: ``python docs/images/draw.py``.
 
+Some need ``../shared/data``, and that of the report needs Chromium.
+"""
+
+import contextlib
 import doctest
+import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +32,18 @@ def monthly_sales() -> pd.DataFrame:
     return pd.DataFrame({"unique_id": np.repeat(products, len(t)), "ds": np.tile(months, 4), "y": values.ravel()})
 
 
-def draw_example(page: str, picture: str) -> None:
-    """Run a page's examples, and save the ``figure`` that they make."""
-    names = {"public_data": lambda name, **options: pd.read_csv(DATA / name, **options)}
+def run_examples(page: str) -> dict[str, object]:
+    """Run a page's examples, and return the names that they define."""
+    names: dict[str, object] = {"public_data": lambda name, **options: pd.read_csv(DATA / name, **options)}
     for example in doctest.DocTestParser().get_examples((IMAGES.parent / page).read_text(encoding="utf-8")):
         exec(example.source, names)
-    names["figure"].savefig(IMAGES / picture, dpi=100)
+    return names
+
+
+def photograph(page: Path, picture: str) -> None:
+    """Save the top of a page of ours as a browser shows it. Chromium's sandbox does not start in a container."""
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1000,1280"]
+    subprocess.run(["chromium", *options, f"--screenshot={IMAGES / picture}", page.as_uri()], check=True)
 
 
 def main() -> None:
@@ -39,7 +51,10 @@ def main() -> None:
     train, _ = fb.split(sales, h=12)
     forecasts = fb.forecast(train, h=12, models=[fb.SeasonalDrift()], level=[80, 95])
     fb.plot(sales, forecasts).savefig(IMAGES / "forecast.png", dpi=120)
-    draw_example("events.md", "prices.png")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run_examples("events.md")["figure"].savefig(IMAGES / "prices.png", dpi=100)
+        run_examples("compare.md")
+        photograph(Path(folder, "report.html"), "report.png")
 
 
 if __name__ == "__main__":

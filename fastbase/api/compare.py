@@ -12,10 +12,10 @@ from typing import Generic, Unpack
 
 import pandas as pd
 
-from ..comparison.losses import tables_by
 from ..comparison.result import ComparisonResult
-from ..comparison.setup import Setup, set_up
-from ..comparison.verdict import PASS, Verdict
+from ..comparison.row_sets import tables_by
+from ..comparison.setup import Request, Setup, set_up
+from ..comparison.verdict import PASS, Bar, Verdict
 from ..engine.backends import open_predictions
 from ..engine.backends.base import Backend, Partition
 from ..engine.known.inputs import KnownArguments, StatedEffects
@@ -62,20 +62,20 @@ def compare(
     ----------
     predictions
         Your backtest: id, time, ``cutoff`` and a column per model, as statsforecast, mlforecast and
-        neuralforecast return it.
+        neuralforecast return it. skforecast's ``fold`` serves in place of ``cutoff``.
     data
         The series themselves, through the dates forecast.
     baselines
         Models, and names of columns of ``predictions``. Default: the models of ``forecast``, ``Auto``, and ``Zero``
         where most of the data is zero.
     metric
-        Default ``"mase"``, or ``"rmsse"`` where a tenth of the data is zero, or ``"sql"`` if no model has a
-        point forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric, the
-        baselines forecast your quantiles. A loss of your own comes from ``fastbase.metric``.
+        Default ``"guarded_mase"``, or ``"guarded_rmsse"`` where a tenth of the data is zero, or ``"guarded_sql"`` if no
+        model has a point forecast. An interval metric names its level, as in ``"winkler-95"``. For a quantile metric,
+        the baselines forecast your quantiles. A loss of your own comes from ``fastbase.metric``.
     events, covariates, calendar, effects
-        As in ``forecast``. Give the baselines what your model knew.
+        As in ``forecast``. Give the baselines what your model knew. The first two may name columns of ``data``.
     holdout
-        Says that predictions without a ``cutoff`` column were all made just before each series' first one.
+        Says that predictions without ``cutoff`` or ``fold`` were all made just before each series' first one.
 
     ``weights``, ``models``, ``made_on`` and ``week_label`` are those of ``evaluate``.
 
@@ -92,8 +92,9 @@ def compare(
     if data is None:
         raise ArgumentTypeError("data must be the series that were forecast, not None.")
     known = KnownArguments(events, covariates, calendar, effects, week_label)
-    with open_predictions(predictions, data, reading, made_on, known.data_columns) as backend:
-        if not (backend.has_cutoffs or holdout):
+    # All the data's columns are read, since the verdict names those that the baselines did not see.
+    with open_predictions(predictions, data, reading, made_on, columns=None) as backend:
+        if not (backend.has_windows or holdout):
             raise DataError(
                 f"predictions has no {CUTOFF!r} column, so it is unknown what each forecast could see.",
                 Text(
@@ -108,19 +109,22 @@ def compare(
             raise DataError("data is empty, so there is nothing to compare.")
         assert backend.metadata is not None
         dates = with_week_label(backend, backend.metadata.calendar, week_label)
-        setup = set_up(backend, dates, models, baselines, metric, weights, known, not backend.has_cutoffs)
+        request = Request(models=models, baselines=baselines, metric=metric, weights=weights, known=known)
+        setup = set_up(backend, dates, request)
         return Comparison(ComparisonResult.run(backend, setup), backend, setup)
 
 
 class Comparison(Generic[Table]):
     """Each of your models against the baselines, on its own rows. Print it for the verdict.
 
-    *Skill* is ``1 - score / best baseline's score``: 0.1 is 10% less error. ``to_html``, and ``by`` with a column
-    of yours, read the frames again, so leave their values as they are until then.
+    *Skill* is ``1 - score / best baseline's score``: 0.1 is 10% less error. ``by``, ``predictions`` and
+    ``to_html`` read the frames again, so leave their values as they are until then.
     """
 
     def __init__(self, result: ComparisonResult, backend: Backend, setup: Setup) -> None:
-        self._result, self._backend, self._setup = result, backend, setup
+        self._result = result
+        self._backend = backend
+        self._setup = setup
 
     @property
     def metric(self) -> str:
@@ -157,7 +161,7 @@ class Comparison(Generic[Table]):
 
     def verdict(self, model: Hashable | None = None, min_skill: float = 0.0, allow_missing: bool = False) -> Verdict:
         """The ``outcome`` (``"pass"``, ``"fail"`` or ``"inconclusive"``), and its ``text`` in plain words."""
-        return self._result.verdict(model, min_skill, allow_missing)
+        return self._result.verdict(self._result.named(model), Bar.checked(min_skill, allow_missing))
 
     def beats_baselines(
         self, model: Hashable | None = None, min_skill: float = 0.0, allow_missing: bool = False
@@ -167,46 +171,58 @@ class Comparison(Generic[Table]):
 
     def by(self, by: Columns) -> Table:
         """Score and skill by ``"step"``, ``"cutoff"``, ids, or any other columns or events, as in ``evaluate``."""
-        names = by_columns(self._backend, by, self._setup.plan.calendar, self._setup.plan.known)
+        names = by_columns(self._backend, by, self._setup.lineup.calendar, self._setup.lineup.known)
         return self._backend.table(self._result.breakdown(self._tables(names)))
 
     def losses(self, model: Hashable | None = None) -> Table:
         """The series on which the best baseline beats the model, worst skill first."""
-        return self._backend.table(self._result.losses(model))
+        return self._backend.table(self._result.losses(self._result.named(model)))
+
+    def predictions(self) -> Table:
+        """Your rows, with the forecasts of the baselines beside them, and a ``cutoff`` if they had none.
+
+        ``plot`` and ``evaluate`` take it. On Dask and Spark it is a lazy frame, for which the baselines run again.
+        """
+        lineup = self._setup.lineup
+        return self._backend.frame(lambda partition, _: lineup.beside_predictions(partition))
 
     def to_html(self, path: str | os.PathLike[str], *, min_skill: float = 0.0, allow_missing: bool = False) -> None:
-        """Write one self-contained page: verdict, leaderboard, skill by step and by series, worst series."""
-        traces = partial(fetch, self._backend, self._setup.plan)
-        write_page(self._result, self._tables([STEP]), traces, path, min_skill, allow_missing)
+        """Write one self-contained page: verdict, leaderboard, skill by window, step and series, and worst series."""
+        bar = Bar.checked(min_skill, allow_missing)
+        traces = partial(fetch, self._backend, self._setup.lineup.source)
+        write_page(self._result, bar, lambda name: self._result.breakdown(self._tables([name])), traces, path)
 
     def _tables(self, names: list[Hashable]) -> list[ScoreTable]:
-        """Only a frame in memory keeps its losses by row, so what came with the result is tried first."""
-        if kept := self._result.kept(names):
-            return kept
-        known = self._setup.plan.known
+        """For each plain set of rows. On a cluster the baselines would run again, so what is at hand is tried first."""
+        scores = [each.scores for each in self._result.plain]
+        if tuple(names) in scores[0].ready:
+            return [each.ready[tuple(names)] for each in scores]
+        if names == list(self._backend.schema.ids):
+            return [each.by_series for each in scores]
+        known = self._setup.lineup.known
         events = [] if known is None else [each.name for each in known.events]
         if not {CUTOFF, STEP, self._backend.schema.time_col, *events} & set(names):
             with suppress(DataError):  # Some column varies by row.
-                by_series = self._result.kept(self._backend.schema.ids)
-                ids = by_series[0].labels
+                ids = scores[0].by_series.labels
                 labels = ids | self._describing([name for name in names if name not in ids])
-                return [each.grouped({name: labels[name] for name in names}) for each in by_series]
+                return [each.by_series.grouped({name: labels[name] for name in names}) for each in scores]
         return tables_by(self._backend, self._setup, names)
 
     def _describing(self, names: list[Hashable]) -> dict[Hashable, pd.Series]:
         """The value of these columns for each series that was scored."""
         if not names:
             return {}
-        make_source, ids = self._setup.plan, self._result.main.totals.by_series.labels
+        lineup = self._setup.lineup
+        ids = self._result.main.scores.by_series.labels
 
         def look_up(partition: Partition) -> dict[Hashable, pd.Series]:
-            source = make_source(partition)
+            source = lineup.source(partition)
             return source.keys.columns | {name: series_values(source, name) for name in names}
 
         found = [each for each in self._backend.map(look_up, names) if len(each[names[0]])]
         columns = {name: joined([each[name] for each in found]) for name in found[0]}
         keys = Keys({name: columns[name] for name in ids}, len(columns[names[0]]))
-        rows = keys.find(Keys(ids, len(self._result.main.totals.by_series)))
+        rows = keys.find(Keys(ids, len(self._result.main.scores.by_series)))
         return {name: take(columns[name], rows) for name in names}
 
     def _summary(self) -> pd.DataFrame:

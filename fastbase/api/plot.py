@@ -121,7 +121,7 @@ def plot_leaderboard(board: InMemoryFrame | Comparison[Any], metric: Hashable | 
     ----------
     board
         What ``leaderboard``, ``evaluate`` or ``compare`` returns. A table made with ``by`` gets a panel for each
-        group, up to 24.
+        group, up to 24. A comparison's skills get their intervals, and your models stand out from the baselines.
     metric
         The column to draw. Default: the first score, or the skill of a comparison.
 

@@ -147,7 +147,7 @@ def evaluate(
     Parameters
     ----------
     predictions
-        Id, time, optionally ``cutoff`` and the target, and a column per model. Its quantiles are columns such as
+        Id, time, optionally ``cutoff`` or ``fold`` and the target, and a column per model. Its quantiles are such as
         ``m-q-10``, ``m-ql0.1``, ``m-lo-80``, ``m-median``, ``m_lower`` (at 80%) or, beside one model, ``0.1``.
     data
         The series themselves. They give the actuals if ``predictions`` has none, and the history that
@@ -198,9 +198,10 @@ def evaluate(
                 Text(Argument("events"), " are matched to the periods of data."), "So pass data as well."
             )
         columns = ModelColumns.of(backend.predictions_sample, models, [*backend.other_columns, *several(by)])
-        if CUTOFF in several(by) and not backend.has_cutoffs:
+        if CUTOFF in several(by) and not backend.has_windows:
             raise DataError(Text(Argument("by", CUTOFF), f" needs a column {CUTOFF!r} in predictions."))
-        calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and made_on is not None))
+        states_cutoffs = made_on is None and has_column(backend.predictions_sample, CUTOFF)
+        calendar = _calendar(backend, STEP in several(by) or (CUTOFF in several(by) and not states_cutoffs))
         calendar = calendar and with_week_label(backend, calendar, week_label)
         known = KnownArguments(events, week_label=week_label).read(backend, Needs.NOTHING, BEYOND_DATA)
         if known is not None:

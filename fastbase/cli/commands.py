@@ -120,7 +120,8 @@ def _compare(args: Namespace, inputs: Inputs, output: Output) -> int:
         if output.path is not None:
             output.write(rows)
     data_on_stdout = output.path is None and output.format != "table"
-    say(*(verdict.text for verdict in verdicts), to=sys.stderr if data_on_stdout else sys.stdout)
+    texts = [spelled(verdict.text, options_of(args)) for verdict in verdicts]
+    say(*texts, to=sys.stderr if data_on_stdout else sys.stdout)
     if output.path is None:
         if not data_on_stdout:
             say("")

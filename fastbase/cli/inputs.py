@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import warnings
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -13,7 +15,7 @@ import fastbase as fb
 
 from ..frames.columns import as_text
 from ..frames.model_columns import ModelColumns
-from ..frames.schema import SUMMED, Schema
+from ..frames.schema import FOLD, SUMMED, Schema
 from ..frames.time import parts
 from ..frames.totals.request import looks_like_forecast, refuse_unknown_series
 from .files import File, require
@@ -84,7 +86,7 @@ class Inputs:
 
     def _with_times(self, file: File, needed: dict[str, str], optional: list[str]) -> Table:
         """Unless they are named, they may be in an unnamed first column, where pandas writes an index."""
-        others = self._args.command == "aggregate"
+        others = self._args.command in ("aggregate", "compare")
         if self._args.time_col:
             return open_table(file, needed, optional, others)
         table = open_table(
@@ -124,7 +126,20 @@ class Inputs:
         labels = [name for name in present if name in (*self._by, *events) and name not in numbers]
         frame = self._frame(table, self._ids, self._times, [self._target, *numbers], labels)
         self._check_times(table, frame)
+        if args.command == "compare":  # Its verdict names the columns that the baselines did not see.
+            for name in present:
+                if name and name not in frame and (other := self._other_column(table, name)) is not None:
+                    frame[name] = other
         return frame
+
+    def _other_column(self, table: Table, name: str) -> pd.Series | None:
+        """As numbers or else as labels. Nothing is computed from it, so one that cannot be read is no error."""
+        with warnings.catch_warnings(action="ignore"):
+            with suppress(BadInput):
+                return self._frame(table, [], self._times, numbers=[name], labels=[])[name]
+            with suppress(BadInput):
+                return self._frame(table, [], self._times, numbers=[], labels=[name])[name]
+        return None
 
     def _wide(self) -> pd.DataFrame:
         file, stated = self._file("data"), self._args.time_col or []
@@ -181,6 +196,8 @@ class Inputs:
         forecasts += ModelColumns.among(names, table.is_numeric, rivals, others).columns if rivals else []
         numbers = [name for name in names if name not in keys and (name in (self._target, SUMMED) or name in forecasts)]
         labels = [name for name in self._by if name in names and name not in (*times, origin)]
+        if FOLD in names and FOLD not in (*keys, *numbers) and self._args.command != "aggregate":
+            labels.append(FOLD)
         remedy = "" if models else " If that column is not a model, name those that are with --models."
         return self._frame(
             table, self._ids, [*times, *[origin] * (origin in names)], numbers, labels, remedy, own_format

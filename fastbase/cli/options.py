@@ -215,7 +215,8 @@ def judging(parser: ArgumentParser) -> None:
     )  # fmt: skip
     add(
         "--metric", metavar="NAME",
-        help="such as mae, wql or winkler-95 (default: mase; rmsse from 10%% zeros; sql without point forecasts)",
+        help="such as mae, wql or winkler-95 (default: guarded_mase; guarded_rmsse from 10%% zeros; guarded_sql "
+        "without point forecasts)",
     )  # fmt: skip
     _weights(add)
     add("--holdout", action="store_true", help="with no cutoff column: each series was forecast once, from its end")

@@ -2,175 +2,176 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
 from ..engine.known.inputs import KnownArguments, Needs
-from ..engine.learning import in_chunks
 from ..engine.model_set import ModelSet
 from ..engine.origins import last_scored
-from ..engine.schedule import Cost, Schedule
+from ..engine.schedule import Schedule
 from ..engine.scoring.evaluation import Evaluation, interval_levels
-from ..engine.scoring.leaderboard import count_zeros, default_metrics, share_of_zeros
+from ..engine.scoring.leaderboard import default_metrics
 from ..engine.season import Seasons, plain_seasons
-from ..frames.actuals import Disagreement, compared_actuals, refuse_disagreement
 from ..frames.keys import Keys
 from ..frames.model_columns import ModelColumns
-from ..frames.predictions import no_shared_series
 from ..frames.schema import has_column
 from ..frames.time.calendars import Calendar
-from ..metrics.base import METRICS, Metric, MetricSpec, Takes, largest_size
-from ..metrics.scales import UsualScale, measured
+from ..metrics.base import GUARDED, METRICS, Metric, MetricSpec, Takes
 from ..models import Auto, Naive, Zero, default_models
 from ..models.base import Model, model_list
 from ..models.forecast import Quantiles, tails
 from ..runtime.arguments import several
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, DataError, Text
-from ..runtime.jit import Floats, Ints, Matrix
-from ..runtime.warning import Warnings
 from .audit import Audit, audit
-from .source import WithBaselines
-from .windows import Alignment, Design, ExpectedRows
+from .expected import ExpectedRows
+from .knowledge import Knowledge
+from .lineup import Lineup
+from .survey import Survey
+from .windows import Alignment, BacktestDesign
 
 SUFFIX = " (baseline)"
-NO_HISTORY = "{count} rows of {series} lie before any history, so no baseline can forecast them."
+
+_MOSTLY_ZERO = 0.5
+"""Above this share of zeros, a forecast of zero is hard to beat on absolute errors, and so is a baseline."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The arguments of ``compare``, as the user passed them."""
+
+    models: Any
+    baselines: Any
+    metric: Any
+    weights: Any
+    known: KnownArguments
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Setup:
     """All that is settled before any row is scored."""
 
     evaluation: Evaluation
-    """Of the user's models, and then the baselines."""
-    plan: WithBaselines
+    """Of all the models of the lineup, on the one metric."""
+    lineup: Lineup
     expected: ExpectedRows
-    usual_scale: UsualScale
-    n_series: int
-    history: int
-    """How many periods the median series has at its last cutoff."""
-    confirmed: bool
-    """Whether the data holds most of the actuals."""
-    launches: bool
-    """Whether some rows lie before their series' first observation."""
+    survey: Survey
+    audit: Audit
+    knowledge: Knowledge | None
+    """None if all the baselines are champions, of which we cannot tell what they knew."""
     found_season: int | None
     """The baselines' season, if neither the call nor the calendar gave one."""
-    audit: Audit
+
+    @property
+    def spec(self) -> MetricSpec:
+        return self.evaluation.specs[0]
 
 
-def set_up(
-    backend: Backend, calendar: Calendar, models: Any, baselines: Any, metric: Any, weights: Any,
-    known_ahead: KnownArguments, holdout: bool,
-) -> Setup:  # fmt: skip
-    columns, own, to_run = _columns(backend, models, baselines)
-    found = backend.map(partial(_Inspected.of, calendar, backend.season_length or 1))
-    design, zeros = Design.merge([each.design for each in found]), share_of_zeros([each.zeros for each in found])
-    backend.warnings = Warnings.merge([backend.warnings, *(each.warnings for each in found)])
-    refuse_disagreement([each.disagreement for each in found])
-    if not design.known_series:
-        raise no_shared_series(backend.schema)
-    if not len(design.windows[0].labels):
-        raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
+def set_up(backend: Backend, calendar: Calendar, request: Request) -> Setup:
+    champions, to_run = _split_baselines(backend, request.baselines)
+    user_models, columns = _columns(backend, request.models, champions)
+    survey = Survey.of(backend, calendar)
+    expected = ExpectedRows.of(survey.design, holdout=not backend.has_windows)
 
-    last_origins = partial(_last_origins, calendar)
-    plain = Seasons() if backend.season_length else plain_seasons(backend, last_origins, design.known_series)
-    season = backend.season_length or plain.length
+    found = Seasons()
+    if not backend.season_length:
+        found = plain_seasons(backend, partial(_last_origins, calendar), survey.design.n_series)
+    season_length = backend.season_length or found.length
     if to_run is None:
-        to_run = [*default_models(season), *[Zero()] * (zeros > 0.5), Auto()]
+        to_run = _default_baselines(season_length, survey.share_of_zeros)
     backend.check_seasons(to_run)
-    to_run = [_renamed(model, columns.names) for model in to_run]
-    points = any(name in columns.points for name in columns.names[:own])
-    name, columns = _metric(default_metrics(zeros, points)[0] if metric is None else metric, columns)
-    quantiles = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in to_run}
-    evaluation = Evaluation.checked(backend, quantiles, [name], weights, to_run, columns.without_point)
-    [spec] = evaluation.specs
-    spec.metric.check_size(max(each.largest for each in found))
-    for column, takes_part in zip(columns.names[own:], evaluation.included(spec.probabilities)[own:], strict=False):
-        if not takes_part:
-            raise DataError(f"The baseline {column!r} lacks the columns that {spec.label} takes.")
+    to_run = [_renamed(model, [*columns.names, *backend.predictions_sample.columns]) for model in to_run]
 
-    expected, asked = design.expected_rows(holdout), evaluation.quantiles
-    dated = design.windows[Alignment.DATE]
-    assert backend.metadata is not None
-    last = calendar.locate(np.array([backend.metadata.last]))[0][0] // calendar.step
-    ahead = max(int((dated.labels + dated.last).max() - 1 - last), 0)
-    known = known_ahead.read(backend, Needs.ACTUALS_AND_AHEAD, ahead)
+    metric = request.metric
+    if metric is None:
+        has_points = any(name in columns.points for name in user_models)
+        metric = GUARDED + default_metrics(survey.share_of_zeros, has_points)[0]
+    metric, columns = _metric_and_its_columns(metric, columns)
+    offered = columns.by_model | {model.name: Quantiles(named=columns.probabilities) for model in to_run}
+    evaluation = Evaluation.checked(backend, offered, [metric], request.weights, to_run, columns.without_point)
+    evaluation.specs[0].metric.check_size(survey.largest_actual)
+    _check_champions(evaluation, champions)
+
+    known = request.known.read(backend, Needs.ACTUALS_AND_AHEAD, _periods_past_data(backend, calendar, survey.design))
     model_set = ModelSet.checked(
-        to_run, season, backend.long_season or plain.long, level=asked.levels, quantiles=asked.named, fallback=Naive(),
-        cumulative=expected.cumulative, has_events=known is not None,
-    )  # fmt: skip
-    plan = WithBaselines(calendar, columns, own, model_set, (expected.lead + 1, expected.horizon), known)
-    audited = audit(backend, plan, expected, design.known_series)
+        to_run,
+        season_length,
+        backend.long_season or found.long,
+        level=evaluation.quantiles.levels,
+        quantiles=evaluation.quantiles.named,
+        fallback=Naive(),
+        cumulative=expected.cumulative,
+        has_events=known is not None,
+    )
+    lineup = Lineup(
+        calendar=calendar,
+        columns=columns,
+        user_models=user_models,
+        champions=champions,
+        to_run=model_set,
+        first_step=expected.lead + 1,
+        last_step=expected.horizon,
+        known=known,
+    )
     return Setup(
-        evaluation.without(audited.too_few), plan.learned(backend), expected,
-        UsualScale.of([each.scales for each in found], evaluation.season_length), design.known_series,
-        int(np.median(np.concatenate([each.stops for each in found]))),
-        sum(each.unconfirmed for each in found) < 0, any(each.launches for each in found), plain.length, audited,
-    )  # fmt: skip
+        evaluation=replace(evaluation, usual_scale=survey.usual_scale),
+        audit=audit(backend, lineup, expected, survey.design.n_series),
+        knowledge=Knowledge.of(backend, known) if to_run else None,
+        lineup=lineup.learned(backend),
+        expected=expected,
+        survey=survey,
+        found_season=found.length if to_run else None,
+    )
 
 
-def _columns(backend: Backend, models: Any, baselines: Any) -> tuple[ModelColumns, int, list[Model] | None]:
-    """The columns to read, how many of them are the user's own models, and the baselines to run, if any are stated."""
-    sample, given = backend.predictions_sample, several(baselines)
-    named = [each for each in given if isinstance(each, str) or (isinstance(each, int) and has_column(sample, each))]
-    others = [each for each in given if each not in named]
-    to_run = None if baselines is None else model_list("baselines", others) if others or not named else []
+def _split_baselines(backend: Backend, baselines: Any) -> tuple[list[Hashable], list[Model] | None]:
+    """The champions, and the models to run. None stands for the default ones."""
+    if baselines is None:
+        return [], None
+
+    def is_column(given: Any) -> bool:
+        return isinstance(given, str) or (isinstance(given, int) and has_column(backend.predictions_sample, given))
+
+    champions = list(dict.fromkeys(filter(is_column, several(baselines))))
+    others = [each for each in several(baselines) if not is_column(each)]
+    if champions and not others:
+        return champions, []
+    return champions, model_list("baselines", others)
+
+
+def _columns(backend: Backend, models: Any, champions: list[Hashable]) -> tuple[list[Hashable], ModelColumns]:
+    """The user's models, and the columns of those and of the champions."""
+    sample = backend.predictions_sample
     columns = ModelColumns.of(sample, models, backend.other_columns)
-    own = [name for name in columns.names if name not in named]
-    if not own:
+    user_models = [name for name in columns.names if name not in champions]
+    if not user_models:
         raise ArgumentError(
             Text(Argument("baselines"), f" takes all of {columns.names}, so no model is left to judge.")
         )
-    if named:
-        columns = ModelColumns.of(sample, [*own, *dict.fromkeys(named)], backend.other_columns, "baselines")
-    return columns, len(own), to_run
+    if champions:
+        columns = ModelColumns.of(sample, [*user_models, *champions], backend.other_columns, "baselines")
+    return user_models, columns
 
 
-def _last_origins(calendar: Calendar, partition: Partition) -> tuple[Keys, Schedule]:
-    return partition.predictions.groups.keys, last_scored(partition.aligned(calendar))
+def _default_baselines(season_length: int | None, zeros: float) -> list[Model]:
+    baselines = list(default_models(season_length))
+    if zeros > _MOSTLY_ZERO:
+        baselines.append(Zero())
+    baselines.append(Auto())
+    return baselines
 
 
-class _Inspected(NamedTuple):
-    """One partition. Its series are taken at their last cutoffs."""
-
-    design: Design
-    zeros: Floats
-    scales: Matrix
-    stops: Ints
-    largest: float
-    unconfirmed: int
-    """The actuals that the data lacks, less those that it holds."""
-    disagreement: Disagreement
-    launches: bool
-    warnings: Warnings
-
-    @classmethod
-    def of(cls, calendar: Calendar, season_length: int, partition: Partition) -> _Inspected:
-        aligned = partition.aligned(calendar)
-        aligned.predictions.check_finite()
-        origins, warnings, read = last_scored(aligned), Warnings(), aligned.predictions
-        early = (aligned.before_history & aligned.scored) * np.diff(read.offsets)
-        warnings.count(NO_HISTORY, np.bincount(read.series, early), read.groups.keys.labeller)
-        held, rows = (int(np.count_nonzero(each == each)) for each in (aligned.actuals, aligned.best_actuals))
-        scales = in_chunks(partial(measured, season_length=season_length), last := origins.all_origins(), Cost())
-        return cls(
-            Design.of(aligned, partition.panel), count_zeros(origins), np.concatenate(scales, axis=1), last.stops,
-            largest_size(aligned.best_actuals), rows - 2 * held, compared_actuals(aligned, warnings), early.any(),
-            warnings,
-        )  # fmt: skip
-
-
-def _renamed(model: Model, taken: list[Hashable]) -> Model:
+def _renamed(model: Model, taken: Collection[Hashable]) -> Model:
     while model.name in taken:
         model = replace(model, alias=model.name + SUFFIX)
     return model
 
 
-def _metric(given: Any, columns: ModelColumns) -> tuple[str | Metric, ModelColumns]:
+def _metric_and_its_columns(given: Any, columns: ModelColumns) -> tuple[str | Metric, ModelColumns]:
     """The metric's name, and the columns that it may take: for an interval metric, those of its one level."""
     if isinstance(given, Metric):
         return given, columns.only(())
@@ -191,3 +192,24 @@ def _metric(given: Any, columns: ModelColumns) -> tuple[str | Metric, ModelColum
     if labels and len(chosen) != 1:
         raise ArgumentError(Text(Argument("metric"), f" must name one level: {' or '.join(map(repr, labels))}."))
     return metric.name, columns.only(tails(chosen[0]) if chosen else ())
+
+
+def _check_champions(evaluation: Evaluation, champions: list[Hashable]) -> None:
+    [spec] = evaluation.specs
+    takes_part = evaluation.included(spec.probabilities)
+    for name in champions:
+        if not takes_part[evaluation.names.index(name)]:
+            raise DataError(f"The baseline {name!r} lacks the columns that {spec.label} takes.")
+
+
+def _last_origins(calendar: Calendar, partition: Partition) -> tuple[Keys, Schedule]:
+    return partition.predictions.groups.keys, last_scored(partition.aligned(calendar))
+
+
+def _periods_past_data(backend: Backend, calendar: Calendar, design: BacktestDesign) -> int:
+    """How far the predictions reach beyond the data, with actuals of their own."""
+    assert backend.metadata is not None
+    windows = design.windows[Alignment.DATE]
+    last_forecast = (windows.labels + windows.last_step).max() - 1
+    last_in_data = calendar.locate(np.array([backend.metadata.last]))[0][0] // calendar.step
+    return max(int(last_forecast - last_in_data), 0)

@@ -1,30 +1,37 @@
-"""How sure a difference in score is: a t test on the log of the ratio of two scores, with each window one observation.
+"""How sure a difference in score is: the test of Diebold and Mariano (1995), on the log of the ratio of two scores.
 
-That is the test of Diebold and Mariano (1995). Series share shocks, so they are not independent evidence.
+Each window is one observation, since series share their shocks and so are not independent evidence. The squared
+standard error of the log ratio is the sum of:
+
+1. the variance between windows, over their number. It is raised for autocorrelation. With under five windows it is
+   pooled with a prior variance from the history, as in the moderated t test of Smyth (2004).
+2. the variance between series, and a little drift. These stand for good or bad runs that outlast the whole backtest,
+   and so do not show between its windows.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.scoring.table import ScoreTable
-from ..runtime.jit import Floats, Matrix
-from ..runtime.sums import Sums, numbered, sums_by
+from ..runtime.jit import Floats
+from .influence import LogRatio
 
 CONFIDENCE = 0.95
 
 LEAST_WINDOWS = 5
 """With fewer, an equal model wins them all over 5% of the time, so the history makes up the rest."""
 
-_MOST_CORRELATED = 0.8
+_MOST_AUTOCORRELATION = 0.8
+"""The factor that it leads to has no limit as it nears 1, and few windows can give any estimate."""
 _DRIFT = 0.02
 """How far the skill on a whole real panel moves from one run of windows to the next, however many its series."""
-_MOST_UNSEEN = 8
-"""Some models are steadily better, so with enough windows spells add at most this many times their variance."""
+_MOST_LASTING = 8
+"""Some series steadily suit a model. So with enough windows, the second part at most triples the standard error."""
+_UNCORRELATED_CELLS = 8
+"""A correlation from few cells is often high by chance. It is shrunk as if this many more had shown none."""
 
 
 class Interval(NamedTuple):
@@ -35,80 +42,81 @@ class Interval(NamedTuple):
     p_value: float = math.nan
 
 
-@dataclass(frozen=True)
-class Luck:
-    """Where the scores came from. Each matrix has a row for each model, and holds shares of its score."""
+class Prior(NamedTuple):
+    """What the history says of the variance of a log ratio between windows, and for how many windows that counts."""
 
-    by_series: Matrix
-    by_window: Matrix
-    by_date: Matrix
-    """These two hold what each stretch of time added beyond each series' own mean. They differ if ends are ragged."""
-    windows: float
-    """How many of equal weight would tell as much (Kish's effective sample size)."""
-
-    @classmethod
-    def of(cls, table: ScoreTable, swings: Sums, horizon: int) -> Luck | None:
-        """From the scores by series, and the swings and weights by window and date. None if nothing was scored."""
-        if not swings.keys.size:
-            return None
-        [spec], sums, weights = table.evaluation.specs, table.sums.numerator, swings.values[-1]
-        totals = table.sums.denominator.sum(axis=2, keepdims=True)
-        by_series, by_cutoff = (
-            spec.metric.from_parts(each / totals, (sums / totals)[:, -1].sum(axis=1))
-            for each in (sums, swings.values[:-1].reshape(*sums.shape[:2], -1))
-        )
-        scores = np.where(by_series.any(axis=1), by_series.sum(axis=1), np.inf)[:, None]
-        # Cutoffs under a horizon apart share their shocks. The quarter keeps calendar months apart.
-        windows, dates = (numbered((4 * (each.max() - each) + horizon) // (4 * horizon)) for each in swings.keys)
-        by_window, by_date = (sums_by(at, len(examples), by_cutoff) / scores for at, examples in (windows, dates))
-        shares = np.bincount(windows[0], weights / weights.sum())
-        return cls(by_series / scores, by_window, by_date, 1 / np.sum(shares**2))
-
-    @property
-    def lacking(self) -> int:
-        """How many windows the history must make up."""
-        return max(round(LEAST_WINDOWS - self.windows), 0)
+    variance: float = 0.0
+    windows: int = 0
 
 
-def prior_variance(earlier: Floats) -> float:
-    """Of a log ratio between windows, from one model's scores in successive earlier ones.
+def windows_lacking(windows: float) -> int:
+    return max(round(LEAST_WINDOWS - windows), 0)
 
-    A ratio of two independent scores has twice their variance. That is so where a few shocks make a window's score,
-    and its variance is large. Where many errors average out, models share most of what is left.
-    They share slow changes too, so it is measured from each window to the next.
+
+def prior_of(earlier_scores: Floats, log_ratio: LogRatio, windows: float, bias: float) -> Prior:
+    """From the scores of a naive forecast in successive earlier windows.
+
+    ``bias`` is for a champion, whose ways the history does not show: the sum of its errors over that of their sizes.
     """
-    variance = float(np.mean(np.diff(earlier / earlier.mean()) ** 2) / 2)
-    return variance * (1 + min(4 * variance, 1))
+    if len(earlier_scores) < 2 or not earlier_scores.any():
+        return Prior()
+    # Models share slow changes in how hard a panel is, so the variance is measured from each window to the next.
+    of_one_score = float(np.mean(np.diff(earlier_scores / earlier_scores.mean()) ** 2) / 2)
+
+    # The difference of two log scores has 2 (1 - correlation) times the variance of one.
+    cells = max(windows - 1, 0) * len(log_ratio.by_series)
+    correlation = max(log_ratio.correlation, 0) * cells / (cells + _UNCORRELATED_CELLS)
+    # Where one score varies little, many errors have averaged out, and any two models share half of what is left.
+    factor = min(2 * (1 - correlation), 1 + 4 * of_one_score)
+
+    # A bias may be one bad guess for all series, so the part of the score that it makes is two standard errors.
+    due_to_bias = 1 - math.sqrt(max(1 - bias**2, 0))
+    variance = factor * of_one_score + (due_to_bias / 2) ** 2
+    return Prior(variance, windows=min(windows_lacking(windows), len(earlier_scores) - 1))
 
 
-def interval(luck: Luck, earlier: Floats, model: int, baseline: int, ratio: float, rows: int, bias: float) -> Interval:
-    """A moderated t test (Smyth, 2004) of the ``ratio`` of two scores.
-
-    ``bias`` is for a baseline whose ways are unknown: the sum of its errors over that of their sizes. That may be one
-    bad guess for all series, so the part of its score that it makes counts as two standard errors of one window.
-    """
+def skill_interval(ratio: float, log_ratio: LogRatio, windows: float, prior: Prior, rows: int) -> Interval:
+    """Given the ``ratio`` of a model's score to the baseline's, and the number of rows that were scored."""
     from scipy.special import stdtr, stdtrit
 
-    n, borrowed = luck.windows, min(luck.lacking, len(earlier) - 1) if earlier.any() else 0
-    if (freedom := n - 1 + borrowed) < 0.5 or not ratio < math.inf:
+    degrees_of_freedom = windows - 1 + prior.windows
+    if degrees_of_freedom < 0.5 or not ratio < math.inf:
         return Interval()
-    prior = prior_variance(earlier) + (1 - math.sqrt(max(1 - bias**2, 0))) ** 2 / 4 if borrowed else 0.0
-    squares = max(_long_run_squares(each[model] - each[baseline], n) for each in (luck.by_window, luck.by_date))
-    over_time = (n * squares + borrowed * prior / n) / freedom
-    # A spell that outlasts all the windows shows only as a difference between series, or not at all.
-    unseen = float(np.sum((luck.by_series[model] - luck.by_series[baseline]) ** 2)) + _DRIFT**2
-    error = max(math.sqrt(over_time + (unseen if luck.lacking else min(unseen, _MOST_UNSEEN * over_time))), 1e-12)
-    # A few rows can be hit by chance, and the log of that is no evidence.
-    cautious = max(ratio, 1 / rows)
-    factor = math.exp(min(stdtrit(freedom, 0.5 + CONFIDENCE / 2) * error, 100))
-    low, high = (round(1 - each, 10) + 0.0 for each in (cautious * factor, ratio / factor))
-    return Interval(low, high, 2 * float(stdtr(freedom, -abs(round(math.log(cautious), 10)) / error)))
+
+    # A window adds 1/n of its own log ratio, so n² times the squares of those additions are the windows' own squares.
+    # Series with ragged ends may share their shocks by window or by date, so the larger sum counts.
+    squares = windows**2 * max(_long_run_squares(each, windows) for each in (log_ratio.by_window, log_ratio.by_date))
+    between_windows = (squares + prior.windows * prior.variance) / degrees_of_freedom
+    passing = between_windows / windows
+
+    lasting = float(np.sum(log_ratio.by_series**2)) + _DRIFT**2
+    if not windows_lacking(windows):
+        lasting = min(lasting, _MOST_LASTING * passing)
+    standard_error = max(math.sqrt(passing + lasting), 1e-12)
+
+    # A few rows can be hit exactly by chance, and the log of a ratio near zero would pass for overwhelming evidence.
+    cautious_ratio = max(ratio, 1 / rows)
+    margin = stdtrit(degrees_of_freedom, 0.5 + CONFIDENCE / 2) * standard_error
+    factor = math.exp(min(margin, 100))
+    t = _rounded(math.log(cautious_ratio)) / standard_error
+    return Interval(
+        low=_rounded(1 - cautious_ratio * factor),
+        high=_rounded(1 - ratio / factor),
+        p_value=2 * float(stdtr(degrees_of_freedom, -abs(t))),
+    )
 
 
-def _long_run_squares(swings: Floats, n: float) -> float:
-    """Their sum of squares, raised as for an AR(1) process if good and bad spells outlast a window."""
-    if not (squares := float(np.sum(swings**2))):
+def _long_run_squares(by_window: Floats, windows: float) -> float:
+    """Their sum of squares, raised as for an AR(1) process if good and bad runs outlast a window."""
+    squares = float(np.sum(by_window**2))
+    if not squares:
         return 0.0
     # Taking out the mean lowers a sample's autocorrelation by about 1/n.
-    correlation = min(max(float(np.sum(swings[1:] * swings[:-1])) / squares + 1 / n, 0), _MOST_CORRELATED)
-    return squares * (1 + correlation) / (1 - correlation)
+    autocorrelation = float(np.sum(by_window[1:] * by_window[:-1])) / squares + 1 / windows
+    autocorrelation = min(max(autocorrelation, 0), _MOST_AUTOCORRELATION)
+    return squares * (1 + autocorrelation) / (1 - autocorrelation)
+
+
+def _rounded(value: float) -> float:
+    """So that rounding error alone never makes two equal models differ. Adding zero takes the sign off -0.0."""
+    return round(value, 10) + 0.0

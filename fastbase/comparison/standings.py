@@ -1,122 +1,156 @@
-"""Some of the user's models against the baselines, on the rows of one mask: scores, skill and its interval."""
+"""Some of the user's models against the baselines, on one set of rows: scores, skill and its interval."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
 from ..engine.backends.base import Backend
-from ..frames.actuals import OTHER_SCALE
+from ..engine.scoring.table import ScoreTable
+from ..metrics.base import GUARDED, METRICS, MetricSpec
 from ..models import Auto
-from ..runtime.errors import DataError
-from ..runtime.jit import Floats, Matrix
-from .losses import Mask, Totals, earlier_scores, masks_of, totals
+from ..runtime.errors import Argument, DataError, Text
+from ..runtime.jit import Floats
+from .actuals import OTHER_SCALE
+from .earlier import earlier_scores
+from .influence import Influence
+from .row_sets import BIAS, TOTAL_ERROR, RowSet, RowSetScores, row_sets, score_row_sets
 from .setup import Setup
-from .significance import Interval, Luck, interval
-from .verdict import Evidence, SummaryRow, Verdict, judge
+from .significance import Interval, prior_of, skill_interval, windows_lacking
+from .verdict import Bar, Evidence, SummaryRow, Verdict, judge
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Standings:
-    mask: Mask
-    rows: dict[int, SummaryRow]
-    """By place: of the mask's models and the baselines."""
-    best: int
-    """The best baseline's place."""
+    row_set: RowSet
+    scores: RowSetScores
+    rows: dict[Hashable, SummaryRow]
+    """Of the set's models, of those that cannot be scored, and of the baselines."""
     evidence: Evidence
-    totals: Totals
 
-    @classmethod
-    def of_all(cls, backend: Backend, setup: Setup) -> list[Standings]:
-        found, [spec] = totals(backend, setup), setup.evaluation.specs
-        if not found[0].swings.keys.size:
-            raise DataError(
-                f"No row could be scored on {spec.label}. A row needs a forecast, an actual, and history in data up "
-                "to its cutoff."
-            )
-        if not setup.confirmed:
-            _check_scale(setup, found[0].errors)
-        earlier = cache(partial(earlier_scores, backend, setup))
-        return [cls.of(setup, mask, each, earlier) for mask, each in zip(masks_of(setup), found, strict=True)]
-
-    @classmethod
-    def of(cls, setup: Setup, mask: Mask, found: Totals, earlier: Callable[[], Floats]) -> Standings:
-        plan, [spec], names = setup.plan, setup.evaluation.specs, setup.evaluation.names
-        overall, baselines = found.by_series.grouped({}), range(plan.own, len(names))
-        places = [*mask.models, *setup.audit.too_few, *baselines]
-        scores, n_rows = overall.scores(spec)[:, 0], int((overall.rows - overall.skipped(spec)).max())
-        if negative := [names[i] for i in places if scores[i] < 0]:
-            raise DataError(
-                f"The {spec.label} of {negative[0]} is negative, so skill, a ratio, is undefined.",
-                "Use a loss that is zero for a perfect forecast.",
-            )
-        ranks = [i for i in np.argsort(scores, kind="stable").tolist() if i in baselines]
-        best = ranks[0] if mask.column is None else mask.column
-        run = dict(enumerate(plan.baselines.models, len(plan.columns.names)))
-        simple = [(names[i], float(scores[i])) for i in ranks if i in run and not isinstance(run[i], Auto)]
-
-        errors, actuals, sizes = found.errors
-        luck = Luck.of(found.by_series, found.swings, setup.expected.horizon)
-        # The history says little of a column, whose own windows must do if there are several.
-        before = earlier() if luck and luck.lacking and (best in run or luck.windows < 1.5) else np.empty(0)
-        bias = errors[best] / sizes[best] if best not in run and sizes[best] > 0 else 0.0
-
-        own, skills = found.by_series.scores(spec), skill(scores, scores[best])
-        n_series = int(np.isfinite(own[best]).sum())
-        won, lost = np.sum([is_lower(own, own[best]), is_lower(own[best], own)], axis=2) / max(n_series, 1)
-
-        def row(i: int) -> SummaryRow:
-            scored = math.isfinite(scores[i])
-            low, high, p_value = interval(luck, before, i, best, 1 - skills[i], n_rows, bias) if luck else Interval()
-            return SummaryRow(
-                model=names[i],
-                score=float(scores[i]),
-                skill=float(skills[i]),
-                skill_lo=float(np.minimum(low, skills[i])),
-                skill_hi=float(np.maximum(high, skills[i])),
-                share_won=float(won[i]) if scored else math.nan,
-                share_tied=round(1 - float(won[i] + lost[i]), 12) + 0.0 if scored else math.nan,
-                pbias=float(errors[i] / actuals[i])
-                if scored and actuals[i] and i not in setup.evaluation.without_point
-                else math.nan,
-                p_value=p_value,
-                left_out=int(setup.audit.left_out[i]) if i < plan.own else 0,
-                baseline=i >= plan.own,
-            )
-
-        evidence = Evidence(
-            metric=spec.label,
-            best=names[best],
-            columns=plan.baseline_columns,
-            filled=setup.audit.filled.get(names[best], 0),
-            any_run=bool(run),
-            simple=simple[0] if simple and isinstance(run.get(best), Auto) else None,
-            found_season=setup.found_season if run else None,
-            n_series=n_series,
-            scored=n_rows,
-            expected=setup.audit.expected,
-            windows=round(luck.windows) if luck else 0,
-        )
-        if mask.column is not None:
-            evidence = replace(evidence, columns=[names[best]], filled=0, any_run=False, expected=0)
-        return cls(mask, {i: row(i) for i in places}, best, evidence, found)
-
-    def verdict(self, place: int, copied: int | None, min_skill: float, allow_missing: bool) -> Verdict | None:
+    def verdict(self, model: Hashable, bar: Bar, copied_lag: int | None) -> Verdict | None:
         """None if these rows have nothing to say of that model."""
-        # Launches make any interval wide, so only a loss counts against a model.
-        if place not in self.rows or (self.mask.launches and self.rows[place].skill >= 0) or not self.evidence.scored:
+        if model not in self.rows or not self.evidence.scored:
             return None
-        found = judge(self.rows[place], self.evidence, copied, min_skill, allow_missing)
-        scope = " This counts series that had no history, on which baselines forecast zero." * self.mask.launches
-        scope += f" This is on the rows that {self.evidence.best} has." * (self.mask.column is not None)
-        return replace(found, text=found.text + scope)
+        # Launches make any interval wide, so only a loss on them counts against a model.
+        if self.row_set.with_launches and self.rows[model].skill >= 0:
+            return None
+        found = judge(self.rows[model], self.evidence, bar, copied_lag)
+        scope = ""
+        if self.row_set.with_launches:
+            scope = " This counts series that had no history, on which baselines forecast zero."
+        if self.row_set.champion is not None:
+            scope = f" This is on the rows that {self.row_set.champion} has."
+        return replace(found, text=Text(found.text, scope))
 
 
-def skill(scores: Floats, baseline: Floats) -> Floats:
+def all_standings(backend: Backend, setup: Setup) -> list[Standings]:
+    """For each of ``row_sets``."""
+    scores = score_row_sets(backend, setup)
+    if scores[0].deviations.is_empty:
+        raise _nothing_scored(setup.spec)
+    if not setup.survey.data_has_actuals:
+        _check_scale(setup, scores[0].by_series.grouped({}))
+    earlier = cache(partial(earlier_scores, backend, setup))
+    return [_standings(setup, row_set, own, earlier) for row_set, own in zip(row_sets(setup), scores, strict=True)]
+
+
+def _standings(setup: Setup, row_set: RowSet, found: RowSetScores, earlier: Callable[[], Floats]) -> Standings:
+    lineup = setup.lineup
+    overall = found.by_series.grouped({})
+    scores = _overall(overall, setup.spec)
+    _refuse_negative(scores, setup.spec)
+    biases = _overall(overall, BIAS)
+    ranked = sorted(lineup.baselines, key=lambda name: np.nan_to_num(scores[name], nan=np.inf))
+    best = ranked[0] if row_set.champion is None else row_set.champion
+
+    by_series = found.by_series.by_model(setup.spec)
+    n_series = int(np.isfinite(by_series[best]).sum())
+    n_rows = int((overall.rows - overall.skipped(setup.spec)).max())
+    test = _Test(setup, found, best, n_rows, earlier)
+
+    def summary_row(name: Hashable) -> SummaryRow:
+        left_out = setup.audit.left_out.get(name, 0)
+        is_baseline = name in lineup.baselines
+        if not math.isfinite(scores.get(name, math.nan)):
+            return SummaryRow(model=name, left_out=left_out, baseline=is_baseline)
+        own_skill = float(skill(np.array(scores[name]), np.array(scores[best])))
+        interval = test.interval(name, ratio=1 - own_skill)
+        won = np.count_nonzero(is_lower(by_series[name], by_series[best]))
+        lost = np.count_nonzero(is_lower(by_series[best], by_series[name]))
+        return SummaryRow(
+            model=name,
+            score=scores[name],
+            skill=own_skill,
+            skill_lo=float(np.minimum(interval.low, own_skill)),
+            skill_hi=float(np.maximum(interval.high, own_skill)),
+            share_won=float(won / max(n_series, 1)),
+            share_tied=float((n_series - won - lost) / max(n_series, 1)),
+            pbias=math.nan if name in lineup.columns.without_point else biases[name],
+            p_value=interval.p_value,
+            left_out=left_out,
+            baseline=is_baseline,
+        )
+
+    simple = [name for name in ranked if name not in lineup.champions and not isinstance(lineup.model(name), Auto)]
+    auto_is_best = isinstance(lineup.model(best), Auto)
+    evidence = Evidence(
+        metric=setup.spec.label,
+        best=best,
+        champions=lineup.champions,
+        filled=setup.audit.champion_gaps.get(best, 0),
+        knowledge=setup.knowledge,
+        best_simple=(simple[0], scores[simple[0]]) if auto_is_best and simple else None,
+        found_season=setup.found_season,
+        n_series=n_series,
+        scored=n_rows,
+        expected=setup.audit.expected_rows,
+        windows=round(test.windows),
+    )
+    if row_set.champion is not None:
+        evidence = replace(evidence, champions=[best], filled=0, knowledge=None, found_season=None, expected=0)
+    names = [*row_set.models, *setup.audit.unscored, *lineup.baselines]
+    return Standings(row_set=row_set, scores=found, rows={name: summary_row(name) for name in names}, evidence=evidence)
+
+
+class _Test:
+    """The test of any model against the best baseline, on one set of rows."""
+
+    def __init__(
+        self, setup: Setup, found: RowSetScores, best: Hashable, n_rows: int, earlier: Callable[[], Floats]
+    ) -> None:
+        self._best = best
+        self._n_rows = n_rows
+        self._influence = None
+        if not found.deviations.is_empty:
+            self._influence = Influence(found.by_series, found.deviations, setup.expected.horizon)
+        self.windows = 0.0 if self._influence is None else self._influence.windows
+
+        is_champion = best in setup.lineup.champions
+        # The history says little of a champion, whose own windows must do if there are several.
+        needs_history = round(self.windows) == 1 if is_champion else windows_lacking(self.windows) > 0
+        self._earlier_scores = earlier() if needs_history else np.empty(0)
+        self._bias = 0.0
+        if is_champion:
+            overall = found.by_series.grouped({})
+            errors, sizes = (overall.numerators(spec)[best][0] for spec in (BIAS, TOTAL_ERROR))
+            self._bias = float(errors / sizes) if sizes > 0 else 0.0
+
+    def interval(self, model: Hashable, ratio: float) -> Interval:
+        if model == self._best:
+            return Interval(low=0.0, high=0.0, p_value=1.0)
+        if self._influence is None:
+            return Interval()
+        log_ratio = self._influence.log_ratio(model, self._best)
+        prior = prior_of(self._earlier_scores, log_ratio, self.windows, self._bias)
+        return skill_interval(ratio, log_ratio, self.windows, prior, self._n_rows)
+
+
+def skill(scores: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """``1 - score / baseline``. NaN where the baseline is perfect and the model is not."""
     return np.where(scores == baseline, 0.0, 1 - scores / np.where(baseline > 0, baseline, np.nan))
 
@@ -126,12 +160,36 @@ def is_lower(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     return scores < others * (1 - 1e-12)
 
 
-def _check_scale(setup: Setup, sums: Matrix) -> None:
+def _overall(table: ScoreTable, spec: MetricSpec) -> dict[Hashable, float]:
+    """From a table of one group."""
+    return {name: float(scores[0]) for name, scores in table.by_model(spec).items()}
+
+
+def _nothing_scored(spec: MetricSpec) -> DataError:
+    cause = (
+        f"No row could be scored on {spec.label}. A row needs a forecast, an actual, and history in data up to its "
+        "cutoff."
+    )
+    if (guarded := GUARDED + spec.metric.name) not in METRICS:
+        return DataError(cause)
+    return DataError(cause, Text("If the history is too short for a scale, pass ", Argument("metric", guarded), "."))
+
+
+def _refuse_negative(scores: dict[Hashable, float], spec: MetricSpec) -> None:
+    for name, score in scores.items():
+        if score < 0:
+            raise DataError(
+                f"The {spec.label} of {name} is negative, so skill, a ratio, is undefined.",
+                "Use a loss that is zero for a perfect forecast.",
+            )
+
+
+def _check_scale(setup: Setup, overall: ScoreTable) -> None:
     """Where the data lacks the actuals, only the baselines' forecasts can show that those are on another scale."""
-    errors, actuals, _ = sums
-    ratios, plan = 1 + errors / (100 * actuals), setup.plan
-    near = (ratios < OTHER_SCALE) & (ratios > 1 / OTHER_SCALE)
-    if plan.baselines.models and near[: plan.own].any() and not near[len(plan.columns.names) :].any():
+    lineup = setup.lineup
+    forecast_over_actual = {name: 1 + bias / 100 for name, bias in _overall(overall, BIAS).items()}
+    near = {name for name, ratio in forecast_over_actual.items() if 1 / OTHER_SCALE < ratio < OTHER_SCALE}
+    if lineup.to_run.names and near & set(lineup.user_models) and not near & set(lineup.to_run.names):
         raise DataError(
             f"The actuals in predictions are over {OTHER_SCALE} times too large or too small for the history in data.",
             "Give both the same scale. If they have it, extend data through the dates forecast.",

@@ -7,43 +7,47 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
 
+from ..runtime.arguments import flag, number
+from ..runtime.errors import Argument, ArgumentError, Text, counted, in_words
+from .knowledge import Knowledge
+
 Outcome = Literal["pass", "fail", "inconclusive"]
 PASS: Outcome = "pass"
 FAIL: Outcome = "fail"
 INCONCLUSIVE: Outcome = "inconclusive"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SummaryRow:
-    """A row of the summary."""
+    """A row of the summary. The figures of a model that cannot be scored are NaN."""
 
     model: Hashable
-    score: float
-    skill: float
-    skill_lo: float
-    skill_hi: float
-    share_won: float
-    share_tied: float
-    pbias: float
-    p_value: float
+    score: float = math.nan
+    skill: float = math.nan
+    skill_lo: float = math.nan
+    skill_hi: float = math.nan
+    share_won: float = math.nan
+    share_tied: float = math.nan
+    pbias: float = math.nan
+    p_value: float = math.nan
     left_out: int
     baseline: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     """What a model was compared with, and on how much."""
 
     metric: str
     best: Hashable
-    columns: list[Hashable]
+    champions: list[Hashable]
     """The baselines that are columns of the predictions."""
     filled: int
-    """The rows on which ``Naive`` stands in for the best baseline, if that is one of them."""
-    any_run: bool
-    """Whether there are baselines besides the columns."""
-    simple: tuple[Hashable, float] | None
-    """If ``Auto`` is the best: the best other baseline that was run, and its score."""
+    """The rows on which ``Naive`` stands in for the best baseline, if that is a champion."""
+    knowledge: Knowledge | None
+    """That of the baselines that we ran, if there are any."""
+    best_simple: tuple[Hashable, float] | None
+    """If ``Auto`` is the best: the best other baseline that we ran, and its score."""
     found_season: int | None
     n_series: int
     scored: int
@@ -54,8 +58,21 @@ class Evidence:
 
     @property
     def rivals(self) -> str:
-        *others, last = [*map(str, self.columns), *["the baselines"] * self.any_run]
-        return f"{', '.join(others)} and {last}" if others else last
+        return in_words(self.champions if self.knowledge is None else [*self.champions, "the baselines"])
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What a model must do to pass."""
+
+    min_skill: float
+    allow_missing: bool
+
+    @classmethod
+    def checked(cls, min_skill: float, allow_missing: bool) -> Bar:
+        if number("min_skill", min_skill) >= 1:
+            raise ArgumentError(Text(Argument("min_skill"), f" is a fraction below 1 (0.05 for 5%), not {min_skill}."))
+        return cls(min_skill, flag("allow_missing", allow_missing))
 
 
 @dataclass(frozen=True)
@@ -65,69 +82,105 @@ class Verdict:
     text: str
 
     def __str__(self) -> str:
-        return self.text
+        return str(self.text)
 
 
-def judge(row: SummaryRow, evidence: Evidence, copied: int | None, min_skill: float, allow_missing: bool) -> Verdict:
-    """``copied`` is the lag at which the model copies the actuals, if it does."""
-    name, missing = row.model, f"It left out {row.left_out:,} row{'s' * (row.left_out != 1)}"
+def judge(row: SummaryRow, evidence: Evidence, bar: Bar, copied_lag: int | None) -> Verdict:
+    """``copied_lag`` is the lag at which the model copies the actuals, if it does."""
+    left_out = f"It left out {counted(row.left_out, 'row')}"
+    if math.isnan(row.score) and row.left_out:
+        return Verdict(FAIL, f"{row.model} cannot be scored: it answered under half of its rows. {left_out}.")
     if math.isnan(row.score):
-        why = (
-            f"it answered under half of its rows. {missing}"
-            if row.left_out
-            else "its errors are too large for a number"
-        )
-        return Verdict(FAIL, f"{name} cannot be scored: {why}.")
-    facts, rivals = _facts(row, evidence), evidence.rivals
-    if row.left_out and not allow_missing:
-        why = f"{missing}, which may be the hard ones. If it was not meant to forecast them, allow missing rows."
-        return Verdict(FAIL, f"{name} does not pass. {why} {facts}")
-    facts += f" {missing}." if row.left_out else ""
-    if copied is not None:
-        which = {0: "the actuals", 1: "the previous period's actual"}.get(
-            copied, f"the actual of {copied} periods before"
-        )
-        facts = f"Its forecasts copy {which}. That is a leak, unless those are known in advance. {facts}"
-    by = f" by more than {100 * min_skill:g}%" if min_skill else ""
+        return Verdict(FAIL, f"{row.model} cannot be scored: its errors are too large for a number.")
+
+    facts = _facts(row, evidence)
+    if row.left_out and not bar.allow_missing:
+        outcome = FAIL
+        opening = [
+            f"{row.model} does not pass.",
+            f"{left_out}, which may be the hard ones. If it was not meant to forecast them, allow missing rows.",
+        ]
+    else:
+        outcome, opening = _outcome(row, evidence, bar.min_skill, is_copy=copied_lag is not None)
+        if copied_lag is not None:
+            opening.append(
+                f"Its forecasts copy {_copied(copied_lag)}. That is a leak, unless those are known in advance."
+            )
+        if row.left_out:
+            facts.append(f"{left_out}.")
+
+    text = " ".join([*opening, *facts])
+    return Verdict(outcome, text if evidence.knowledge is None else Text(text, " ", evidence.knowledge.text()))
+
+
+def _outcome(row: SummaryRow, evidence: Evidence, min_skill: float, is_copy: bool) -> tuple[Outcome, list[str]]:
+    """With the sentences that announce it."""
+    by_the_bar = f" by more than {100 * min_skill:g}%" if min_skill else ""
+    # Skill is NaN if the baseline is perfect and the model is not.
     if math.isnan(row.skill) or row.skill_hi < min(min_skill, 0):
-        rival = evidence.best if evidence.best in evidence.columns else "a baseline"
-        return Verdict(FAIL, f"{name} is worse than {rival}. {facts}")
+        rival = evidence.best if evidence.best in evidence.champions else "a baseline"
+        return FAIL, [f"{row.model} is worse than {rival}."]
     if row.skill_hi <= min_skill:
-        return Verdict(FAIL, f"{name} does not beat {rivals}{by}. {facts}")
-    if row.skill_lo > min_skill and copied is None:
-        claim = f"is within {-100 * min_skill:g}% of {rivals} or better" if min_skill < 0 else f"beats {rivals}{by}"
-        return Verdict(PASS, f"{name} {claim}. {facts}")
+        return FAIL, [f"{row.model} does not beat {evidence.rivals}{by_the_bar}."]
+    if row.skill_lo > min_skill and not is_copy:
+        if min_skill < 0:
+            return PASS, [f"{row.model} is within {-100 * min_skill:g}% of {evidence.rivals} or better."]
+        return PASS, [f"{row.model} beats {evidence.rivals}{by_the_bar}."]
+
+    opening = [f"The result for {row.model} is inconclusive."]
     if math.isnan(row.skill_lo):
-        facts = f"The history is too short to show how skill varies. {facts}"
+        opening.append("The history is too short to show how skill varies.")
     elif row.skill_lo <= min_skill:
-        facts = f"It is too close to call on {evidence.windows:,} window{'s' * (evidence.windows != 1)}. {facts}"
-    return Verdict(INCONCLUSIVE, f"The result for {name} is inconclusive. {facts}")
+        opening.append(f"It is {_leaning(row, min_skill)} on {counted(evidence.windows, 'window')}.")
+    return INCONCLUSIVE, opening
+
+
+def _leaning(row: SummaryRow, min_skill: float) -> str:
+    """Of an interval that holds the bar: whether two thirds of it lie on one side, as log ratios of the scores."""
+    worst, bar, best = (math.log(max(1 - skill, 1e-300)) for skill in (row.skill_lo, min_skill, row.skill_hi))
+    share_below_bar = (worst - bar) / (worst - best)
+    if share_below_bar >= 2 / 3:
+        return "probably below the bar, not proven" if min_skill else "probably worse, not proven"
+    if share_below_bar <= 1 / 3:
+        return "probably above the bar, not proven" if min_skill else "probably better, not proven"
+    return "too close to call"
+
+
+def _facts(row: SummaryRow, evidence: Evidence) -> list[str]:
+    facts = [_main_fact(row, evidence)]
+    if evidence.best_simple is not None and evidence.best_simple[1] > 0:
+        name, score = evidence.best_simple
+        facts.append(f"It is {_than(1 - row.score / score)} the best simple baseline, {name}.")
+    if not math.isnan(row.pbias):
+        facts.append(f"Its bias (pbias) is {row.pbias:+z.1f}%.")
+    if evidence.filled:
+        facts.append(f"Naive stands in for {evidence.best} on the {evidence.filled:,} rows that it lacks.")
+    if evidence.found_season:
+        facts.append(f"The baselines use season_length={evidence.found_season}, which the data shows.")
+    if evidence.scored < evidence.expected - row.left_out:
+        facts.append(f"This rests on {evidence.scored:,} of {evidence.expected:,} rows: the others have no score.")
+    return facts
+
+
+def _main_fact(row: SummaryRow, evidence: Evidence) -> str:
+    is_only_rival = evidence.champions == [evidence.best] and evidence.knowledge is None
+    best = str(evidence.best) if is_only_rival else f"the best baseline, {evidence.best}"
+    if math.isnan(row.skill):
+        subject = best if is_only_rival else f"{best},"
+        score = f"Its {evidence.metric} is {row.score:.4g}, where {subject} makes no error at all"
+    else:
+        score = f"Its {evidence.metric} is {_than(row.skill)} {best}"
+    if not math.isnan(row.skill_lo):
+        score += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
+    ties = f" and ties on {row.share_tied:.0%}" if row.share_tied else ""
+    return f"{score}, and it wins on {row.share_won:.0%} of the series{ties}."
 
 
 def _than(skill: float) -> str:
     return f"{abs(skill):.1%} {'lower' if skill >= 0 else 'higher'} than that of"
 
 
-def _facts(row: SummaryRow, evidence: Evidence) -> str:
-    only = evidence.columns == [evidence.best] and not evidence.any_run
-    best = f"{evidence.best}" if only else f"the best baseline, {evidence.best}"
-    if math.isnan(row.skill):
-        facts = f"Its {evidence.metric} is {row.score:.4g}, where {best}{',' * (not only)} makes no error at all"
-    else:
-        facts = f"Its {evidence.metric} is {_than(row.skill)} {best}"
-    if not math.isnan(row.skill_lo):
-        facts += f" (95% interval of skill: {row.skill_lo:.1%} to {row.skill_hi:.1%})"
-    facts += f", and it wins on {row.share_won:.0%} of the series"
-    facts += f" and ties on {row.share_tied:.0%}." if row.share_tied else "."
-    if evidence.simple and evidence.simple[1] > 0:
-        name, score = evidence.simple
-        facts += f" It is {_than(1 - row.score / score)} the best simple baseline, {name}."
-    if not math.isnan(row.pbias):
-        facts += f" Its bias (pbias) is {row.pbias:+z.1f}%."
-    if evidence.filled:
-        facts += f" Naive stands in for {evidence.best} on the {evidence.filled:,} rows that it lacks."
-    if evidence.found_season:
-        facts += f" The baselines use season_length={evidence.found_season}, which the data shows."
-    if evidence.scored < evidence.expected - row.left_out:
-        facts += f" This rests on {evidence.scored:,} of {evidence.expected:,} rows: the others have no score."
-    return facts
+def _copied(lag: int) -> str:
+    if lag == 0:
+        return "the actuals"
+    return "the previous period's actual" if lag == 1 else f"the actual of {lag} periods before"

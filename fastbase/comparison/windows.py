@@ -1,4 +1,4 @@
-"""The windows of a user's backtest, and so the rows that a complete model would have.
+"""The windows that a user's backtest shows: their cutoffs and their steps.
 
 A window is labelled by its cutoff, in periods from a reference: a fixed date, or each series' end.
 """
@@ -6,17 +6,13 @@ A window is labelled by its cutoff, in periods from a reference: a fixed date, o
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from dataclasses import dataclass, fields, replace
+from enum import Enum, auto
 
 import numpy as np
 
-from ..engine.origins import ForecastOrigins, at_distances
-from ..engine.schedule import Chunk, Cost
 from ..frames.panel import Panel
 from ..frames.predictions import Aligned
-from ..models import history
-from ..runtime.errors import DataError
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_COUNT
 from ..runtime.sums import numbered
@@ -25,22 +21,25 @@ _UNEVEN = 1 / 8
 """A calendar makes a window this much shorter than the usual one: 28 days for 31, or 13 weeks for 14."""
 
 
-class Alignment(IntEnum):
+class Alignment(Enum):
     """What the cutoffs of one window have in common across series."""
 
-    DATE = 0
-    FROM_LAST_OBSERVATION = 1
-    FROM_LAST_ROW = 2
+    DATE = auto()
+    FROM_LAST_OBSERVATION = auto()
+    FROM_LAST_ROW = auto()
 
     def references(self, panel: Panel) -> Ints:
-        """By series: the stop that has the label 0."""
-        return (-(panel.timeline.positions // panel.timeline.calendar.step), panel.observed, panel.lengths)[self]
+        """By series of the data: the stop that has the label 0."""
+        if self is Alignment.DATE:
+            return -(panel.timeline.positions // panel.timeline.calendar.step)
+        return panel.observed if self is Alignment.FROM_LAST_OBSERVATION else panel.lengths
 
     def of_predictions(self, aligned: Aligned, panel: Panel) -> Ints:
-        """The same for their series. Those that the data lacks have only dates."""
+        """The same by series of the predictions. Those that the data lacks have only dates."""
         assert aligned.timeline is not None
-        references, known = -(aligned.timeline.positions // aligned.timeline.calendar.step), aligned.in_data >= 0
-        references[known] = self.references(panel)[aligned.in_data[known]]
+        references = -(aligned.timeline.positions // aligned.timeline.calendar.step)
+        is_in_data = aligned.in_data >= 0
+        references[is_in_data] = self.references(panel)[aligned.in_data[is_in_data]]
         return references
 
     def labels(self, aligned: Aligned, panel: Panel) -> Ints:
@@ -48,169 +47,134 @@ class Alignment(IntEnum):
         return aligned.stops - self.of_predictions(aligned, panel)[aligned.predictions.series]
 
 
-@dataclass(frozen=True)
-class Windows:
-    """By label, ascending. Rows without an actual, and series that the data lacks, are not in them."""
+@dataclass(frozen=True, kw_only=True)
+class BacktestWindows:
+    """The arrays are by window, in order of label."""
 
     labels: Ints
     origins: Ints
-    """How many have it."""
-    first: Ints
-    last: Ints
-    """The steps that they span."""
-    before: Ints
-    after: Ints
-    """The fewest periods from one of them to another cutoff of its series."""
+    """How many series have it."""
+    first_step: Ints
+    last_step: Ints
+    spacing: Ints
+    """The fewest periods from one of its cutoffs to another cutoff of the same series."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
     @classmethod
-    def merge(cls, parts: Sequence[Windows]) -> Windows:
-        labels, origins, first, last, *gaps = map(
-            np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)
+    def merge(cls, parts: Sequence[BacktestWindows]) -> BacktestWindows:
+        """Those with one label become one window, which spans the steps of all."""
+        joined = {each.name: np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)}
+        windows, examples = numbered(joined["labels"])
+
+        def least(values: Ints) -> Ints:
+            found = np.full(len(examples), MAX_COUNT)
+            np.minimum.at(found, windows, values)
+            return found
+
+        return cls(
+            labels=joined["labels"][examples],
+            origins=np.bincount(windows, joined["origins"]).astype(np.int64),
+            first_step=least(joined["first_step"]),
+            last_step=-least(-joined["last_step"]),
+            spacing=least(joined["spacing"]),
         )
-        at, examples = numbered(labels)
-        least = np.full((4, len(examples)), MAX_COUNT)
-        for found, values in zip(least, (first, -last, *gaps), strict=True):
-            np.minimum.at(found, at, values)
-        return cls(labels[examples], np.bincount(at, origins).astype(np.int64), least[0], -least[1], *least[2:])
 
-    def uncut(self) -> Windows:
-        """With the steps that a short window skips, unless another window forecasts those dates or stops there too."""
-        lengths = self.last - self.first + 1
+    def commonest(self) -> BacktestWindows:
+        """The window that most series have, alone. No other cutoff can stand for it."""
+        chosen = [self.origins.argmax()]
+        return BacktestWindows(
+            labels=self.labels[chosen],
+            origins=self.origins[chosen],
+            first_step=self.first_step[chosen],
+            last_step=self.last_step[chosen],
+            spacing=np.ones(1, np.int64),
+        )
+
+    def at_full_length(self) -> BacktestWindows:
+        """A window that was cut short gets back the dates that it skips, so that dropping hard days wins nothing.
+
+        Windows may honestly differ in length, as calendar months do. So one grows to at most the usual length, and
+        only over dates that its neighbours do not forecast.
+        """
+        lengths = self.last_step - self.first_step + 1
         usual = np.argsort(lengths, kind="stable")[3 * len(lengths) // 4]
-        begins, ends = self.labels + self.first, self.labels + self.last
-        earliest = np.append(begins[0] - MAX_COUNT, np.maximum.accumulate(ends)[:-1] + 1) - self.labels
-        latest = np.append(np.minimum.accumulate(begins[::-1])[-2::-1] - 1, ends[-1] + MAX_COUNT) - self.labels
+        begins = self.labels + self.first_step
+        ends = self.labels + self.last_step
+
         # Where dates are skipped anyway, as they are after the last window, a calendar may shorten a window a little.
-        apart = (np.diff(self.labels).max(initial=0) > lengths[usual]) | (ends == ends.max())
-        at = numbered(ends)[0]
-        short = (lengths < lengths[usual] - apart * max(_UNEVEN * lengths[usual], 1)) & (np.bincount(at)[at] == 1)
-        first = np.where(short, np.minimum(self.first, np.maximum(self.first[usual], earliest)), self.first)
-        last = np.where(short, np.maximum(self.last, np.minimum(self.last[usual], latest)), self.last)
-        return replace(self, first=first, last=last)
+        skips_dates = (np.diff(self.labels).max(initial=0) > lengths[usual]) | (ends == ends.max())
+        allowance = np.where(skips_dates, max(_UNEVEN * lengths[usual], 1), 0)
+        # Windows that stop on one date, such as the end of a year, get shorter by design.
+        same_end = numbered(ends)[0]
+        shares_end = np.bincount(same_end)[same_end] > 1
+        is_cut = (lengths < lengths[usual] - allowance) & ~shares_end
+
+        end_of_earlier = np.append(begins[0] - MAX_COUNT, np.maximum.accumulate(ends)[:-1])
+        begin_of_later = np.append(np.minimum.accumulate(begins[::-1])[::-1][1:], ends[-1] + MAX_COUNT)
+        first_due = np.maximum(self.first_step[usual], end_of_earlier + 1 - self.labels)
+        last_due = np.minimum(self.last_step[usual], begin_of_later - 1 - self.labels)
+        return replace(
+            self,
+            first_step=np.where(is_cut, np.minimum(self.first_step, first_due), self.first_step),
+            last_step=np.where(is_cut, np.maximum(self.last_step, last_due), self.last_step),
+        )
 
 
-@dataclass(frozen=True)
-class Design:
-    """What a backtest shows of its own design. It merges across partitions."""
+@dataclass(frozen=True, kw_only=True)
+class BacktestDesign:
+    """Rows without an actual, and series that the data lacks, are not in it. It merges across partitions."""
 
-    windows: list[Windows]
-    """Under each alignment."""
+    windows: dict[Alignment, BacktestWindows]
     steps: Ints
-    known_series: int
-    """How many series of the predictions the data has."""
+    """Those that any window has."""
+    n_series: int
     leads: set[int]
     """For running totals: the periods between a cutoff and the first one that is added up."""
 
     @classmethod
-    def of(cls, aligned: Aligned, panel: Panel) -> Design:
-        scored, heads, known = np.isfinite(aligned.best_actuals), aligned.predictions.offsets[:-1], _known(aligned)
-        first = np.minimum.reduceat(np.where(scored, aligned.steps, MAX_COUNT), heads)[known]
-        last = np.maximum.reduceat(aligned.steps * scored, heads)[known]
-        gaps, series = np.full(len(first) + 1, MAX_COUNT), aligned.predictions.series[known]
-        between = np.diff(aligned.stops[known])
-        np.copyto(gaps[1:-1], between, where=(np.diff(series) == 0) & (between > 0))
-        by_origin = np.ones_like(first), first, last, gaps[:-1], gaps[1:]
+    def of(cls, aligned: Aligned, panel: Panel) -> BacktestDesign:
+        has_actual = np.isfinite(aligned.best_actuals)
+        heads = aligned.predictions.offsets[:-1]
+        counted = counted_origins(aligned)
+        first_step = np.minimum.reduceat(np.where(has_actual, aligned.steps, MAX_COUNT), heads)[counted]
+        last_step = np.maximum.reduceat(np.where(has_actual, aligned.steps, 0), heads)[counted]
+
+        distances = np.diff(aligned.stops[counted])
+        in_one_series = np.diff(aligned.predictions.series[counted]) == 0
+        gaps = np.full(len(first_step) + 1, MAX_COUNT)
+        gaps[1:-1] = np.where(in_one_series & (distances > 0), distances, MAX_COUNT)
+        spacing = np.minimum(gaps[:-1], gaps[1:])
+
+        def windows_under(alignment: Alignment) -> BacktestWindows:
+            by_origin = BacktestWindows(
+                labels=alignment.labels(aligned, panel)[counted],
+                origins=np.ones_like(first_step),
+                first_step=first_step,
+                last_step=last_step,
+                spacing=spacing,
+            )
+            return BacktestWindows.merge([by_origin])
+
+        lead = aligned.totals_lead()
         return cls(
-            [Windows.merge([Windows(each.labels(aligned, panel)[known], *by_origin)]) for each in Alignment],
-            np.flatnonzero(np.bincount(aligned.steps, scored)),
-            int((aligned.in_data >= 0).sum()),
-            {each for each in [aligned.totals_lead()] if each is not None},
+            windows={alignment: windows_under(alignment) for alignment in Alignment},
+            steps=np.flatnonzero(np.bincount(aligned.steps, has_actual)),
+            n_series=int((aligned.in_data >= 0).sum()),
+            leads=set() if lead is None else {lead},
         )
 
     @classmethod
-    def merge(cls, parts: Sequence[Design]) -> Design:
+    def merge(cls, parts: Sequence[BacktestDesign]) -> BacktestDesign:
         return cls(
-            [Windows.merge([part.windows[each] for part in parts]) for each in Alignment],
-            np.unique(np.concatenate([part.steps for part in parts])),
-            sum(part.known_series for part in parts),
-            set().union(*(part.leads for part in parts)),
+            windows={each: BacktestWindows.merge([part.windows[each] for part in parts]) for each in Alignment},
+            steps=np.unique(np.concatenate([part.steps for part in parts])),
+            n_series=sum(part.n_series for part in parts),
+            leads=set().union(*(part.leads for part in parts)),
         )
 
-    def expected_rows(self, holdout: bool) -> ExpectedRows:
-        """Under the alignment that explains the predictions with the fewest windows.
 
-        A holdout has one window. A model that drops a series' first rows moves that series' cutoff, so
-        only the commonest one counts.
-        """
-        if len(self.leads) > 1:
-            raise DataError("The running totals of predictions must all begin equally long after their cutoffs.")
-        lead, cumulative = min(self.leads, default=int(self.steps[0]) - 1), bool(self.leads)
-        if holdout:
-            alignment = max(Alignment, key=lambda each: self.windows[each].origins.max())
-            found = self.windows[alignment]
-            windows = Windows(*(each[[found.origins.argmax()]] for each in vars(found).values()))
-            windows = replace(windows, before=np.ones(1, np.int64))
-            return ExpectedRows(alignment, windows, self.steps, holdout, lead, cumulative)
-        alignment = min(Alignment, key=lambda each: len(self.windows[each].labels))
-        return ExpectedRows(alignment, self.windows[alignment].uncut(), self.steps, holdout, lead, cumulative)
-
-
-def _known(aligned: Aligned) -> np.ndarray:
-    return (aligned.in_data[aligned.predictions.series] >= 0) & aligned.scored
-
-
-@dataclass(frozen=True)
-class ExpectedRows:
-    """Every series with history has each window, at those of its steps that have an actual.
-
-    A series that is forecast on other days has one of its own instead, nearer than that window's neighbours are.
-    """
-
-    alignment: Alignment
-    windows: Windows
-    steps: Ints
-    """Those that any window has."""
-    holdout: bool
-    lead: int
-    cumulative: bool
-
-    @property
-    def horizon(self) -> int:
-        """The furthest step that is scored. Others must not count, since ``Auto`` heeds its horizon."""
-        return int(self.steps[-1])
-
-    def count(self, aligned: Aligned, panel: Panel, answers: list[np.ndarray]) -> tuple[int, Ints]:
-        """The number of rows expected and, by model, how many of them are not among the rows that it answers."""
-        read, sizes, stops = aligned.predictions, np.diff(aligned.predictions.offsets), aligned.stops
-        expected, wanted = self._in_data(aligned, panel), np.isfinite(aligned.actuals)
-        has_history = (stops > 0) & (aligned.in_data[read.series] >= 0)
-        # The data may stop at the last cutoff, and leave the actuals to the predictions.
-        beyond = ~wanted & np.isfinite(aligned.best_actuals) & np.repeat(has_history, sizes)
-        if self.holdout:
-            late = self.alignment.labels(aligned, panel) - self.windows.labels
-            steps, stops = aligned.steps + np.repeat(late, sizes), stops - late
-            wanted &= np.isin(steps, self.steps) & (self.windows.first <= steps) & (steps <= self.windows.last)
-        wanted = wanted & np.repeat(stops > 0, sizes) | beyond
-        # Forecasts made on several days of one period have the same cutoff, and one of them is enough.
-        places = None
-        if ((np.diff(aligned.stops) == 0) & (np.diff(read.series) == 0)).any():
-            places = numbered(np.repeat(read.series, sizes), np.repeat(aligned.stops, sizes), aligned.steps)[0]
-
-        def number_of(rows: np.ndarray) -> int:
-            return int(np.count_nonzero(rows if places is None else np.bincount(places, rows)))
-
-        expected += number_of(beyond)
-        return expected, expected - np.array([number_of(wanted & each) for each in answers])
-
-    def _in_data(self, aligned: Aligned, panel: Panel) -> int:
-        """How many of the expected rows have an actual in the data."""
-        windows, labels, references = self.windows, self.windows.labels, self.alignment.references(panel)
-        reach = np.minimum(windows.before, windows.after)
-        reach[reach == MAX_COUNT] = 1
-        lowest, highest = np.searchsorted(labels, [labels - reach + 1, labels + reach])
-        # Each origin of the predictions as one number, from its series and its window.
-        known = _known(aligned)
-        given = np.searchsorted(labels, self.alignment.labels(aligned, panel)[known])
-        given = np.sort(aligned.in_data[aligned.predictions.series[known]] * (len(labels) + 1) + given)
-
-        def count(chunk: Chunk) -> int:
-            batch, series = chunk.batch, chunk.origin_series
-            at = np.searchsorted(labels, batch.stops - references[series])
-            edges = np.searchsorted(given, series * (len(labels) + 1) + [lowest[at], at, at + 1, highest[at]])
-            due = np.flatnonzero((edges[1] < edges[2]) | (edges[0] == edges[3]))
-            spanned = (windows.first[at[due], None] <= self.steps) & (self.steps <= windows.last[at[due], None])
-            actuals = history.actuals(batch.only(due), self.cumulative)[:, self.steps - batch.lead - 1]
-            return int(np.count_nonzero(np.isfinite(actuals) & spanned))
-
-        every_series, lead = ForecastOrigins(1).schedule(panel), self.lead
-        return at_distances(every_series, references, labels, self.horizon - lead, lead).total(count, Cost())
+def counted_origins(aligned: Aligned) -> np.ndarray:
+    """By origin: whether it has an actual, and the data has its series."""
+    return aligned.scored & (aligned.in_data[aligned.predictions.series] >= 0)

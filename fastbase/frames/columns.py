@@ -110,6 +110,14 @@ def is_numeric(values: pd.Series) -> bool:
     return values.dtype.kind in "iuf" or (array is not None and str(array.type).startswith("decimal"))
 
 
+def holds_labels(values: pd.Series) -> bool:
+    """Whether a column holds text, categories or booleans."""
+    array = arrow.chunked(values)
+    if array is not None:
+        return str(array.type).startswith(("string", "large_string", "dictionary", "bool"))
+    return pd.api.types.infer_dtype(values) in ("string", "categorical", "boolean")
+
+
 def as_floats(values: pd.Series) -> Floats:
     """A column as float64, with NaN for null, or else ``NotNumeric``. A float64 column without nulls is not copied."""
     array = arrow.chunked(values)

@@ -11,7 +11,7 @@ import pandas as pd
 from ..runtime import threads
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataError, Text
 from ..runtime.jit import Floats, Ints
-from ..runtime.sums import run_starts
+from ..runtime.sums import offsets_of, ranges, run_starts
 from .columns import NotNumeric, as_floats, is_null, take
 from .grouping import Groups
 from .keys import Keys
@@ -37,6 +37,23 @@ def describing(frame: pd.DataFrame, groups: Groups, name: Hashable) -> pd.Series
         both = f"{found.iloc[others[0]]} and {found.iloc[chosen[series]]}{in_series(groups, series)}"
         raise DataError(Text(Argument("by", name), f" must describe a series, but it is both {both}."))
     return take(found, chosen)
+
+
+def varies_in_time(values: pd.Series, groups: Groups) -> bool:
+    """Whether some series has more than one value in a column. An empty cell counts as a value."""
+    # A few series mostly settle it, so the rest are looked at only if those do not.
+    counts = groups.ends - groups.starts
+    for some in threads.balanced(counts):
+        own = take(values, groups.in_frame(ranges(groups.starts[some], counts[some])))
+        # The quick comparison may flag rows that are equal, so ranks decide among those.
+        may_change = np.append(False, comparer(own)(1, len(own), 1)) if len(own) > 1 else np.zeros(len(own), bool)
+        may_change[offsets_of(counts[some])[:-1]] = False
+        rows = np.flatnonzero(may_change)
+        if len(rows):
+            ranks = rank_rows([take(own, np.concatenate([rows - 1, rows]))])[0]
+            if (ranks[: len(rows)] != ranks[len(rows) :]).any():
+                return True
+    return False
 
 
 def in_periods(panel: Panel, name: Hashable, series: Ints, periods: Ints) -> pd.Series:

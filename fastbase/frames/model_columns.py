@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,14 +13,19 @@ from ..models.forecast import MEDIAN, QuantileName, Quantiles, tails
 from ..runtime.arguments import several
 from ..runtime.errors import Argument, DataError, Text, listing
 from .columns import is_numeric
-from .schema import column, no_such_column
+from .schema import FOLD, column, no_such_column
 
 _UNNAMED = "predictions"
 """The model of columns such as ``0.1``, where there is no point column to name it."""
 
 _PROPHET_COLUMNS = "trend", "additive_terms", "multiplicative_terms", "yearly", "weekly", "daily", "cap", "floor"
-_SKFORECAST_COLUMNS = "fold", "lower_bound", "upper_bound"
-"""Its bounds do not say their level."""
+_SKFORECAST_BOUNDS = "lower_bound", "upper_bound"
+"""They do not say their level."""
+_PARAMETER = re.compile(
+    r"(?P<model>.+?)-(loc|scale|df|logits|total_count|log_mu|beta_[lr]"
+    r"|(mu|std|lambda|weight|probs|total_count)-\d+|(spline_knot|spline_height|quantile_knot)_\d+)"
+)
+"""How neuralforecast names the parameters of a model's distribution."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,12 @@ class _Header:
         self._quantiles = {name: each for name, each in self._quantile_like.items() if 0 < each.probability < 1}
 
     def _may_be_forecast(self, name: Hashable) -> bool:
-        return name not in self._others and self._numeric(name)
+        if name in self._others or name == FOLD:
+            return False
+        parameter = _PARAMETER.fullmatch(str(name))
+        if parameter and {parameter["model"], parameter["model"] + MEDIAN} & set(self._columns):
+            return False
+        return self._numeric(name)
 
     def _points(self) -> list[Hashable]:
         """Point columns. neuralforecast's ``NHITS-median`` is one, unless there is a ``NHITS`` too."""
@@ -129,7 +140,7 @@ class _Header:
             others = {*between, *_PROPHET_COLUMNS, *(name for name in names if f"{name}_lower" in self._quantiles)}
             names = [name for name in names if name == "yhat" or name not in others]
         if "pred" in self._columns:
-            names = [name for name in names if name not in _SKFORECAST_COLUMNS]
+            names = [name for name in names if name not in _SKFORECAST_BOUNDS]
         return list(filter(self._may_be_forecast, names))
 
     def _named(self, model: Hashable) -> dict[Hashable, QuantileName]:

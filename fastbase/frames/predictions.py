@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,15 @@ from ..runtime.errors import Argument, DataError, Text
 from ..runtime.jit import Floats, Ints, OutFloats, kernel
 from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import first_infinite
-from ..runtime.sums import Sums, offsets_of, run_starts
+from ..runtime.sums import Sums, numbered, offsets_of, run_starts
 from .columns import distinct_numbers, numbers_in, take_rows
 from .grouping import Groups
-from .locating import locate
+from .locating import Located, is_blank, locate
 from .metadata import TimeSummary
 from .panel import Panel
 from .ranking import rank_rows
 from .rows import in_series
-from .schema import CUTOFF, SUMMED, Schema, column, has_column
+from .schema import CUTOFF, FOLD, SUMMED, Schema, column, has_column
 from .time import differences
 from .time.calendars import Calendar, Timeline
 from .time.time_types import LARGEST, NULL, TimeType
@@ -111,47 +112,108 @@ def periods_summed(frame: pd.DataFrame) -> Ints:
 def read_predictions(frame: pd.DataFrame, schema: Schema, time_type: TimeType | None) -> Predictions:
     has_cutoffs = has_column(frame, schema.origin_col)
     located = locate(frame, schema, time_type, cutoffs=has_cutoffs, spelled=False)
-    time_type, ticks = located.time_type, located.ticks
-    cutoffs = np.zeros_like(ticks) if located.cutoffs is None else located.cutoffs
-    for arrange in (located.owners.groups, located.sorted)[located.owners.offsets is None :]:
-        groups = arrange()
-        first = offsets_of(groups.ends - groups.starts)[:-1]
-        rows = slice(None) if groups.order is None and np.array_equal(first, groups.starts) else groups.rows()
-        heads, backward = _origins(cutoffs[rows], ticks[rows], first)
-        if not backward.any():
-            break
+    if schema.has_folds(frame):
+        # A fold has no cutoff, but its first time tells its forecasts apart and puts them in order just as well.
+        located = replace(located, cutoffs=_first_times_of_folds(located))
+    # Sorting is slow, so the frame's own order is tried first if each series' rows come in runs.
+    order = None if located.owners.offsets is None else _Order.of(located, located.owners.groups())
+    if order is None or order.backward.any():
+        order = _Order.of(located, located.sorted())
+    cutoffs = None
+    if has_cutoffs and located.cutoffs is not None:
+        cutoffs = located.cutoffs[order.rows][order.heads].astype(np.int64)
     read = Predictions(
-        located.frame, schema, groups, time_type, rows, ticks[rows].astype(np.int64, copy=False),
-        np.searchsorted(first, heads, side="right") - 1,
-        cutoffs[rows][heads].astype(np.int64) if has_cutoffs else None,
-        np.append(heads, len(ticks)),
-    )  # fmt: skip
-    if backward.any():
+        frame=located.frame,
+        schema=schema,
+        groups=order.groups,
+        time_type=located.time_type,
+        rows=order.rows,
+        ticks=located.ticks[order.rows].astype(np.int64, copy=False),
+        series=order.series,
+        cutoffs=cutoffs,
+        offsets=np.append(order.heads, len(located.ticks)),
+    )
+    if order.backward.any():
         # An archive has the same forecast again for each night on which a series got no new data.
         if has_cutoffs and not has_column(frame, schema.target_col) and (again := _repeats(located.frame)).any():
-            return read_predictions(take_rows(located.frame, np.flatnonzero(~again)), schema, time_type)
-        cause, remedy = (
-            ("for one cutoff", "Drop the repeats") if has_cutoffs else (f"but no {CUTOFF!r} column", "Add one")
-        )
+            return read_predictions(take_rows(located.frame, np.flatnonzero(~again)), schema, located.time_type)
+        raise _repeated_row(read, int(order.backward.argmax()))
+    _check_cutoffs(read)
+    return read
+
+
+def _first_times_of_folds(located: Located) -> Ints:
+    """By row: the first time that its series has in its fold."""
+    folds = column(located.frame, FOLD, FOLD)
+    if (empty := is_blank(folds)).any():
         raise DataError(
-            f"predictions has several rows for {read.place(int(backward.argmax()))}, {cause}.",
-            Text(f"{remedy}, or name every id column in ", Argument("id_col", ...), "."),
+            f"Column {FOLD!r} is empty in {empty.sum():,} row(s), first in row {empty.argmax()}.",
+            "Fill them in, or drop those rows.",
         )
-    if (
-        read.cutoffs is not None
-        and not read.made_on
-        and (early := np.flatnonzero(read.ticks[heads] <= read.cutoffs)).size
-    ):
+    origins, examples = numbered(located.owners.of_rows().astype(np.int64), rank_rows([folds])[0])
+    first_times = np.full(len(examples), LARGEST)
+    np.minimum.at(first_times, origins, located.ticks)
+    return first_times[origins]
+
+
+class _Order(NamedTuple):
+    """The rows of a frame by series, and the origins among them."""
+
+    groups: Groups
+    rows: Ints | slice
+    heads: Ints
+    """By origin: its first row."""
+    series: Ints
+    """By origin."""
+    backward: np.ndarray
+    """By row: whether it fails to come after the one before, by cutoff and time."""
+
+    @classmethod
+    def of(cls, located: Located, groups: Groups) -> _Order:
+        series_heads = offsets_of(groups.ends - groups.starts)[:-1]
+        is_in_place = groups.order is None and np.array_equal(series_heads, groups.starts)
+        rows = slice(None) if is_in_place else groups.rows()
+        ticks = located.ticks[rows]
+        cutoffs = np.zeros_like(ticks) if located.cutoffs is None else located.cutoffs[rows]
+
+        is_head = np.zeros(len(ticks), dtype=bool)
+        is_head[1:] = cutoffs[1:] != cutoffs[:-1]
+        is_head[series_heads] = True
+        backward = np.zeros(len(ticks), dtype=bool)
+        backward[1:] = (cutoffs[1:] < cutoffs[:-1]) | (~is_head[1:] & (ticks[1:] <= ticks[:-1]))
+        backward[series_heads] = False
+        heads = np.flatnonzero(is_head)
+        return cls(groups, rows, heads, np.searchsorted(series_heads, heads, side="right") - 1, backward)
+
+
+def _repeated_row(read: Predictions, row: int) -> DataError:
+    if read.cutoffs is not None:
+        cause, remedy = "for one cutoff", "Drop the repeats"
+    elif read.schema.has_folds(read.frame):
+        cause, remedy = "in folds that begin together", "Drop the repeats"
+    else:
+        cause, remedy = f"but no {CUTOFF!r} column", "Add one"
+    return DataError(
+        f"predictions has several rows for {read.place(row)}, {cause}.",
+        Text(f"{remedy}, or name every id column in ", Argument("id_col", ...), "."),
+    )
+
+
+def _check_cutoffs(read: Predictions) -> None:
+    if read.cutoffs is None or read.made_on:
+        return
+    heads = read.offsets[:-1]
+    early = np.flatnonzero(read.ticks[heads] <= read.cutoffs)
+    if len(early):
         raise DataError(
             f"predictions has a row for {read.place(heads[early[0]])} that is not after its {CUTOFF!r} of "
-            f"{time_type.show(read.cutoffs[early[0]])}.",
+            f"{read.time_type.show(read.cutoffs[early[0]])}.",
             Text(
                 "A cutoff is the last period of training. If it is the day on which the forecast was made, pass ",
                 Argument("made_on", CUTOFF),
                 ".",
             ),
         )
-    return read
 
 
 def _repeats(frame: pd.DataFrame) -> np.ndarray:
@@ -160,15 +222,6 @@ def _repeats(frame: pd.DataFrame) -> np.ndarray:
     again = np.ones(len(frame), dtype=bool)
     again[rank_rows([column(frame, name, "models") for name in names])[1]] = False
     return again
-
-
-def _origins(cutoffs: np.ndarray, ticks: np.ndarray, first: Ints) -> tuple[Ints, np.ndarray]:
-    """The first row of each origin, and which rows fail to come after the one before."""
-    fresh, backward = np.zeros((2, len(ticks)), dtype=bool)
-    fresh[1:] = cutoffs[1:] != cutoffs[:-1]
-    backward[1:] = (cutoffs[1:] < cutoffs[:-1]) | (~fresh[1:] & (ticks[1:] <= ticks[:-1]))
-    fresh[first], backward[first] = True, False
-    return np.flatnonzero(fresh), backward
 
 
 @dataclass(frozen=True)
@@ -255,21 +308,30 @@ class Aligned:
             )
         return int(leads[0])
 
-    @cached_property
-    def stated_actuals(self) -> Floats | None:
-        """By row: the predictions' own. Beside a running total, a single period's value was joined on by mistake."""
-        read, stated = self.predictions, self.predictions.actuals
-        if stated is None or read.summed is None or not len(self.values):
-            return stated
-        sizes, singles = np.diff(read.offsets), np.empty(len(stated))
-        series, periods = np.repeat(read.series, sizes), np.repeat(self.stops - 1, sizes) + self.steps
+    def check_totals(self) -> None:
+        """Refuse running totals that have the values of single periods as their actuals, as a join with data gives."""
+        read = self.predictions
+        if read.actuals is None or read.summed is None or not len(self.values):
+            return
+        sizes = np.diff(read.offsets)
+        series = np.repeat(read.series, sizes)
+        periods = np.repeat(self.stops - 1, sizes) + self.steps
+        singles = np.empty(len(series))
         _add_up(self.values, self.starts, self.ends, series, periods, series[:0], singles)
-        return np.where(stated == singles, self.actuals, stated)
+        # Only the rows on which the two differ can tell them apart.
+        telling = np.isfinite(read.actuals + singles + self.actuals) & (singles != self.actuals)
+        is_single = telling & (read.actuals == singles)
+        if 2 * np.count_nonzero(is_single) > np.count_nonzero(telling):
+            raise DataError(
+                f"The rows of predictions are running totals, but their column {read.schema.target_col!r} holds the "
+                f"values of single periods, as at {read.place(int(is_single.argmax()))}.",
+                "Drop that column, and the totals are taken from data.",
+            )
 
     @cached_property
     def best_actuals(self) -> Floats:
         """By row: the predictions' own or else the data's, so that blanking an actual hides no row."""
-        if (stated := self.stated_actuals) is None:
+        if (stated := self.predictions.actuals) is None:
             return self.actuals
         return np.where(np.isnan(stated), self.actuals, stated) if np.isnan(stated).any() else stated
 

@@ -17,6 +17,8 @@ from .columns import renamed
 from .time import parts
 
 CUTOFF = "cutoff"
+FOLD = "fold"
+"""What skforecast calls a window of a backtest. It writes no cutoffs."""
 STEP = "step"
 SUMMED = "periods_summed"
 """Marks running totals: each row is the total of this many periods, of which its own is the last."""
@@ -87,6 +89,11 @@ class Schema:
     def origin_col(self) -> Hashable:
         """The column that tells one forecast of a series from the next."""
         return CUTOFF if self.made_on is None else self.made_on
+
+    def has_folds(self, predictions: pd.DataFrame) -> bool:
+        """Whether a column of folds gives the windows, each forecast from just before a series' first row in it."""
+        is_free = FOLD not in self.own_columns
+        return is_free and has_column(predictions, FOLD) and not has_column(predictions, self.origin_col)
 
     @classmethod
     def of(cls, options: ReadOptions) -> Schema:

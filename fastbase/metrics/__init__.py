@@ -7,12 +7,13 @@ the actual or the forecast is NaN is left out, and a row with nothing to score g
 from typing import Literal
 
 from .interval import coverage, msis, pinball, winkler
-from .point import bias, mae, mape, mase, mse, owa, pbias, rmse, rmsse, smape, wape
-from .quantile import calibration, crps, sql, wql
+from .point import bias, guarded_mase, guarded_rmsse, mae, mape, mase, mse, owa, pbias, rmse, rmsse, smape, wape
+from .quantile import calibration, crps, guarded_sql, sql, wql
 
 MetricName = Literal[
     "mae", "mse", "rmse", "bias", "pbias", "mape", "smape", "wape", "mase", "rmsse", "owa",
     "coverage", "winkler", "msis", "pinball", "crps", "wql", "sql", "calibration",
+    "guarded_mase", "guarded_rmsse", "guarded_sql",
 ]  # fmt: skip
 
 __all__ = [
@@ -20,6 +21,9 @@ __all__ = [
     "calibration",
     "coverage",
     "crps",
+    "guarded_mase",
+    "guarded_rmsse",
+    "guarded_sql",
     "mae",
     "mape",
     "mase",

@@ -19,7 +19,7 @@ from ..runtime.limits import MAX_PERIODS
 from ..runtime.scans import refuse_infinite
 from ..runtime.warning import Warnings
 from .base import Cells, Metric, MetricSpec, largest_size
-from .scales import scale_factors
+from .scales import SeriesScales, UsualScale, published_scales
 
 Scores = float | NDArray[np.float64]
 """One number for one series, and otherwise one for each."""
@@ -115,6 +115,8 @@ def _score(
         past = _finite_matrix("history", history)[0]
         if len(past) != len(y):
             raise ArgumentError(f"history has {len(past)} series, but there are {len(y)} to score.")
+    if metric.is_guarded:
+        usual = UsualScale.of([SeriesScales.of(Batch.of_rows(past), season_length)], season_length)
     forecasts = [forecast]
     if (reference := metric.reference(season_length)) is not None:
         points = np.where(np.isnan(forecast.point), np.nan, reference.forecast(past, width))
@@ -124,15 +126,17 @@ def _score(
     def score(rows: slice) -> None:
         count = rows.stop - rows.start
         cells = Cells.consecutive(np.arange(count + 1) * width)
+        actuals = y[rows].ravel()
         for p, part in enumerate(spec.parts):
-            factors = np.ones(count)
-            if part.metric.scale_power:
-                factors = scale_factors(
-                    part.metric, Batch.of_rows(past[rows]), season_length, y[rows].ravel(), cells.offsets
-                )
+            if part.metric.is_guarded:
+                scales = usual.guard(part.metric, Batch.of_rows(past[rows]), actuals, cells.offsets).scales
+            elif part.metric.scale_power:
+                scales = published_scales(part.metric, Batch.of_rows(past[rows]), season_length, actuals, cells.offsets)
+            else:
+                scales = np.ones(count)
             for scores, each in zip(parts, forecasts, strict=True):
                 flat = each[rows].reshape(1, count * width)
-                sums, denominators, counts = part.add_up(y[rows].ravel(), flat, np.repeat(factors, width), cells)
+                sums, denominators, counts = part.add_up(actuals, flat, np.repeat(1 / scales, width), cells)
                 scores[p, rows] = part.metric.mean(sums[0], denominators[0])
         if metric.can_skip and counts.sum() < count * width:
             known = np.isfinite(y[rows] + forecast.point[rows] + forecast[rows].quantiles.sum(axis=0))

@@ -127,6 +127,8 @@ def quantile_term(function: Callable[[float, float, float], float]) -> Term:
     return Term(function, Takes.QUANTILE)
 
 
+GUARDED = "guarded_"
+
 METRICS: dict[str, Metric] = {}
 """Every metric by name. Making a ``Metric`` adds it."""
 
@@ -143,6 +145,8 @@ class Metric:
     """Take the square root of that mean."""
     scale_power: int = 0
     """Divide each term by the series' mean absolute (1) or mean squared (2) change over one season."""
+    is_guarded: bool = False
+    """Where that scale is tiny or unknown, the panel's usual one stands in for it."""
     denominator: Term | None = None
     """Instead of averaging, divide by the sum of this term over all the series of a group."""
     leaves_out: str = ""
@@ -177,7 +181,8 @@ class Metric:
     @property
     def can_skip(self) -> bool:
         """Whether some rows that have an actual and a point forecast may go unscored."""
-        return bool(self.leaves_out or self.scale_power) or self.takes is not Takes.POINT
+        may_lack_scale = self.scale_power > 0 and not self.is_guarded
+        return bool(self.leaves_out) or may_lack_scale or self.takes is not Takes.POINT
 
     @property
     def parts(self) -> tuple[Metric, ...]:
@@ -202,6 +207,12 @@ class Metric:
 
     def mean(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return np.sqrt(sums / counts) if self.root else sums / counts
+
+
+def guarded(metric: Metric) -> Metric:
+    """A scaled metric under a name of its own, in which every series has a scale and none has a tiny one."""
+    meaning = f"{metric.meaning} A series that has barely changed is measured as others of its size are."
+    return replace(metric, name=GUARDED + metric.name, meaning=meaning, is_guarded=True)
 
 
 class RelativeMetric(Metric):

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..models.adjusted import Naive2
 from .arrays import Scores, score_points
-from .base import Metric, RelativeMetric, point_term
+from .base import Metric, RelativeMetric, guarded, point_term
 
 
 @point_term
@@ -166,6 +166,8 @@ RMSSE = Metric(
     squares=True,
     scale_power=2,
 )
+GUARDED_MASE = guarded(MASE)
+GUARDED_RMSSE = guarded(RMSSE)
 OWA = RelativeMetric(
     "owa",
     "The mean of a percentage error and a scaled error, each relative to that of a seasonally adjusted repeat of "
@@ -195,6 +197,26 @@ def rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_le
     1.5
     """
     return score_points(RMSSE, actual, predicted, history, season_length)
+
+
+def guarded_mase(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:
+    """``mase``, except that the usual scale stands in for one that is unknown, or under a hundredth of the usual one.
+
+    The usual scale is a series' mean size times the median ratio of scale to size, over all the series given.
+
+    >>> guarded_mase([[12.0], [12.0]], [[10.0], [8.0]], history=[[9.0, 11.0, 13.0, 15.0], [12.0, 12.0, 12.0, 12.0]])
+    array([1., 2.])
+    """
+    return score_points(GUARDED_MASE, actual, predicted, history, season_length)
+
+
+def guarded_rmsse(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:
+    """``rmsse``, with its scale guarded as in ``guarded_mase``.
+
+    >>> guarded_rmsse([[12.0], [12.0]], [[10.0], [8.0]], history=[[9.0, 11.0, 13.0, 15.0], [12.0, 12.0, 12.0, 12.0]])
+    array([1., 2.])
+    """
+    return score_points(GUARDED_RMSSE, actual, predicted, history, season_length)
 
 
 def owa(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_length: int = 1) -> Scores:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import QuantileForecasts, Scores, score_quantiles
-from .base import Metric, quantile_term
+from .base import Metric, guarded, quantile_term
 
 
 @quantile_term
@@ -46,6 +46,7 @@ SQL = Metric(
     "The average error of the forecast quantiles, relative to how much each series usually changes.",
     scale_power=1,
 )
+GUARDED_SQL = guarded(SQL)
 CALIBRATION = Metric(
     "calibration",
     at_or_below,
@@ -87,6 +88,17 @@ def sql(
     1.375
     """
     return score_quantiles(SQL, actual, predicted, quantiles, history, season_length)[0]
+
+
+def guarded_sql(
+    actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike, history: ArrayLike, season_length: int = 1
+) -> Scores:
+    """``sql``, with its scale guarded as in ``guarded_mase``.
+
+    >>> guarded_sql([[12], [12]], [[10], [8]], quantiles=0.5, history=[[9, 11, 13, 15], [12, 12, 12, 12]])
+    array([1., 2.])
+    """
+    return score_quantiles(GUARDED_SQL, actual, predicted, quantiles, history, season_length)[0]
 
 
 def calibration(actual: ArrayLike, predicted: QuantileForecasts, quantiles: ArrayLike) -> Scores:

@@ -1,87 +1,106 @@
-"""The scales of scaled metrics: each series' own, and the panel's usual one for a comparison to fall back on."""
+"""The scales of scaled metrics: each series' own, as published, and the guarded one that the panel stands behind."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..models import history
 from ..models.batch import Batch
-from ..runtime.jit import Floats, Ints, Matrix
+from ..runtime.jit import Floats, Ints
 from .base import Metric, largest_size
 
 _NOTHING = 1e-6
 """Values under this share of an actual are zero beside it."""
 
-TINY = 0.01
-"""A scale is tiny under this share of the usual one for its size."""
+_TINY = 0.01
+"""Under this share of the usual scale, one ordinary error would count for as much as a hundred series do."""
 
 _NOISE = 1e-5
 """A series that is negative too, and under this share of the usual size, is noise around zero."""
 
-_LEAST_FOR_CHANGES = 6
-"""The changes between fewer values are too often tiny by chance to stand in for a scale."""
 
-
-def scale_factors(metric: Metric, batch: Batch, season_length: int, actual: Floats, offsets: Ints) -> Floats:
-    """By origin: one over the metric's scale. NaN, which leaves rows out, where that is zero or unknown.
+def published_scales(metric: Metric, batch: Batch, season_length: int, actual: Floats, offsets: Ints) -> Floats:
+    """By origin: the mean absolute or squared change over one season. NaN where that is zero or unknown.
 
     Origin ``o`` is scored on ``actual[offsets[o]:offsets[o + 1]]``. A history that is nothing beside those is rounding
     noise around zero, which alone looks like any other series.
     """
     scales = history.scales(batch, season_length, metric.scale_power)
     scales[(scales == 0) | (scales == np.inf)] = np.nan
-    if len(small := np.flatnonzero(scales ** (1 / metric.scale_power) < _NOTHING * largest_size(actual))):
-        totals, largest = history.totals(batch.only(small)), np.fmax.reduceat(np.abs(actual), offsets[:-1])[small]
-        scales[small[totals.volume < _NOTHING * largest * (totals.observed - totals.zeros)]] = np.nan
-    return 1 / scales
+    in_own_unit = scales ** (1 / metric.scale_power)
+    suspects = np.flatnonzero(in_own_unit < _NOTHING * largest_size(actual))
+    if len(suspects):
+        largest_actuals = np.fmax.reduceat(np.abs(actual), offsets[:-1])[suspects]
+        is_noise = _sizes(batch.only(suspects)) < _NOTHING * largest_actuals
+        scales[suspects[is_noise]] = np.nan
+    return scales
 
 
-def measured(batch: Batch, season_length: int, power: int = 1) -> Matrix:
-    """By origin: the mean of ``|y|`` without zeros, the scale in that unit, and how many values are negative.
+def _sizes(batch: Batch) -> Floats:
+    """By origin: the mean of ``|y|`` in the history, without its zeros."""
+    totals = history.totals(batch)
+    return totals.volume / np.maximum(totals.observed - totals.zeros, 1)
 
-    Where there is no scale, the change over one period stands in.
-    """
-    totals, scales = history.totals(batch), history.scales(batch, season_length, power)
-    if len(lacking := np.flatnonzero(~(scales > 0) & (totals.observed >= _LEAST_FOR_CHANGES))):
-        scales[lacking] = history.scales(batch.only(lacking), 1, power)
-    sizes = totals.volume / np.maximum(totals.observed - totals.zeros, 1)
-    return np.array([sizes, scales ** (1 / power), totals.negatives])
+
+class SeriesScales(NamedTuple):
+    """By series: what the usual scale of a panel is taken from."""
+
+    sizes: Floats
+    scales: Floats
+
+    @classmethod
+    def of(cls, batch: Batch, season_length: int) -> SeriesScales:
+        return cls(_sizes(batch), history.scales(batch, season_length, power=1))
+
+
+class GuardedScales(NamedTuple):
+    """By origin."""
+
+    scales: Floats
+    was_tiny: np.ndarray
+    """Whether the series has a scale of its own, but one too small to use."""
 
 
 @dataclass(frozen=True)
 class UsualScale:
-    """The medians over the series that have a scale."""
+    """The scale that a series of this panel usually has is its size times ``ratio``."""
 
     season_length: int
-    size: float = 1.0
-    ratio: float = 1.0
-    """Of scale to size."""
+    size: float
+    """The median size of a series."""
+    ratio: float
+    """The median ratio of scale to size. It is 1 if no series has a scale, so errors are then relative to size."""
 
     @classmethod
-    def of(cls, parts: Sequence[Matrix], season_length: int) -> UsualScale:
-        """From the ``measured`` series of each partition."""
-        sizes, scales, _ = np.concatenate(parts, axis=1)
-        known = (scales > 0) & (scales < np.inf)
-        return cls(
-            season_length, *np.median([sizes[known], scales[known] / sizes[known]], axis=1) if known.any() else ()
-        )
+    def of(cls, parts: Sequence[SeriesScales], season_length: int) -> UsualScale:
+        sizes = np.concatenate([part.sizes for part in parts])
+        scales = np.concatenate([part.scales for part in parts])
+        has_scale = (scales > 0) & (scales < np.inf)
+        if has_scale.any():
+            ratios = scales[has_scale] / sizes[has_scale]
+            return cls(season_length, size=float(np.median(sizes[has_scale])), ratio=float(np.median(ratios)))
+        positive = sizes[sizes > 0]
+        return cls(season_length, size=float(np.median(positive)) if len(positive) else 1.0, ratio=1.0)
 
-    def factors(self, metric: Metric, batch: Batch, actual: Floats, offsets: Ints) -> tuple[Floats, Ints]:
-        """As ``scale_factors``, but by row, and 1 without a scale. Then the origins whose own scale was tiny.
+    def guard(self, metric: Metric, batch: Batch, actual: Floats, offsets: Ints) -> GuardedScales:
+        """As ``published_scales``, but the usual scale for a series' size stands in for a tiny or unknown one."""
+        own = history.scales(batch, self.season_length, metric.scale_power) ** (1 / metric.scale_power)
+        # The actuals count toward the size, since a history of almost nothing has no other.
+        sizes = np.maximum(_sizes(batch), _mean_sizes(actual, offsets))
+        noise = self.size * np.where(history.totals(batch).negatives > 0, _NOISE, history.DOUBLE_NOISE)
+        usual = self.ratio * np.where(sizes > noise, sizes, self.size)
+        is_sound = (own >= _TINY * usual) & (own < np.inf)
+        return GuardedScales(np.where(is_sound, own, usual) ** metric.scale_power, was_tiny=(own > 0) & ~is_sound)
 
-        The usual scale for a series' size stands in for one that is tiny or unknown. The actuals count toward that
-        size, since a history of almost nothing has no other. A size of zero, or noise, is taken as the usual one.
-        """
-        if not metric.scale_power:
-            return np.ones(len(actual)), offsets[:0]
-        counts = np.diff(offsets)
-        sizes, scales, negatives = measured(batch, self.season_length, metric.scale_power)
-        sizes = np.maximum(sizes, np.add.reduceat(np.fmax(np.abs(actual), 0), offsets[:-1]) / counts)
-        nothing = self.size * np.where(negatives > 0, _NOISE, history.DOUBLE_NOISE)
-        usual = self.ratio * np.where(sizes > nothing, sizes, self.size)
-        sound = (scales >= TINY * usual) & (scales < np.inf)
-        factors = np.where(sound, scales, usual) ** -metric.scale_power
-        return np.repeat(factors, counts), np.flatnonzero((scales > 0) & ~sound)
+
+def _mean_sizes(actual: Floats, offsets: Ints) -> Floats:
+    """By origin: the mean of ``|y|`` over its actuals, or 0 if it has none."""
+    if not len(actual):
+        return np.zeros(len(offsets) - 1)
+    totals = np.add.reduceat(np.fmax(np.abs(actual), 0), offsets[:-1])
+    counts = np.add.reduceat(~np.isnan(actual), offsets[:-1], dtype=np.int64)
+    return totals / np.maximum(counts, 1)

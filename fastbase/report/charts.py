@@ -10,17 +10,16 @@ import pandas as pd
 
 from ..comparison.verdict import SummaryRow
 from ..frames.time import time_types
+from ..runtime.errors import counted
 from ..runtime.jit import Floats
-from .style import counted, skill_text, with_gaps
+from .style import WORST_SHOWN, skill_text, with_gaps
 from .svg import Chart, Scale, round_step, tick_labels
 from .traces import Trace
 
-MOST_STEPS = 60
+MOST_POINTS = 60
 MOST_BINS = 24
 LEAST_HISTORY = 24
 MOST_PERIODS = 400
-WORST_SHOWN = -1.0
-"""Skill has no lower limit. Bars are cut at twice the baseline's error, or one disaster would flatten the rest."""
 
 
 def _percents(ticks: Sequence[float]) -> list[str]:
@@ -49,25 +48,47 @@ def skill_bars(summary: Sequence[SummaryRow]) -> list[str]:
     return bars
 
 
-def steps_per_point(steps: int) -> int:
-    return math.ceil(steps / MOST_STEPS)
+def groups_per_point(groups: int) -> int:
+    return math.ceil(groups / MOST_POINTS)
 
 
-def skill_by_step(skills: pd.DataFrame) -> str:
-    """From a row per step, with the step in the index, and a column per model."""
-    groups = np.arange(len(skills)) // steps_per_point(len(skills))
-    steps = skills.index.to_series().groupby(groups).mean().to_numpy(np.float64)
-    points = with_gaps(skills.groupby(groups).mean().to_numpy(np.float64))
-    # At least 1% high, or a tie with the baseline would be drawn as a wild line of rounding errors.
-    x, y = Scale.around(skills.index, margin=0.02), Scale.around(np.append(points, [0, 0.01]), margin=0.1)
-    chart = Chart(x, y)
-    chart.y_axis(y.ticks(), _percents(y.ticks()))
-    chart.across(0, "zero")
-    for step in x.ticks(most=12 if x.high < 100 else 6, least_step=1):
+def skill_by_step(skills: pd.DataFrame, rows: pd.DataFrame) -> str:
+    """From the skills and the rows scored, each with a row per step, the step in the index, and a column per model."""
+    chart = _skill_lines(skills.index.to_numpy(np.float64), skills, rows)
+    for step in chart.x.ticks(most=12 if chart.x.high < 100 else 6, least_step=1):
         chart.x_label(step, f"{step:,.0f}")
-    for i in reversed(range(points.shape[1])):
-        chart.line(steps, points[:, i], f"model-{i}", dotted=len(steps) <= MOST_STEPS // 2)
     return chart.markup("tall", "Skill by the number of periods ahead")
+
+
+def skill_by_window(skills: pd.DataFrame, rows: pd.DataFrame) -> str:
+    """The same with a row per cutoff, in order. They are evenly spaced."""
+    chart = _skill_lines(np.arange(len(skills), dtype=np.float64), skills, rows)
+    time_type, ticks = time_types.read(pd.Series(skills.index), None, spelled=False)
+    first, last = _time_labels(time_type, ticks[[0, -1]])
+    chart.x_label(chart.x.low, first, "start")
+    chart.x_label(chart.x.high, last, "end")
+    return chart.markup("tall", f"Skill by window, with cutoffs from {first} to {last}")
+
+
+def _skill_lines(places: Floats, skills: pd.DataFrame, rows: pd.DataFrame) -> Chart:
+    """A line for each model. Where there are too many places, neighbours are averaged by their rows."""
+    point = np.arange(len(places)) // groups_per_point(len(places))
+    x = np.bincount(point, places) / np.bincount(point)
+    weights = rows.where(skills.notna(), 0)
+    means = (skills * weights).groupby(point).sum() / weights.groupby(point).sum()
+    y = with_gaps(means.to_numpy(np.float64))
+    shown = np.maximum(y, WORST_SHOWN)
+
+    # At least 1% high, or a tie with the baseline would be drawn as a wild line of rounding errors.
+    y_scale = Scale.around(np.append(shown, [0, 0.01]), margin=0.1)
+    chart = Chart(Scale.around(places, margin=0.02), y_scale)
+    chart.y_axis(y_scale.ticks(), _percents(y_scale.ticks()))
+    chart.across(0, "zero")
+    for i in reversed(range(y.shape[1])):
+        chart.line(x, shown[:, i], f"model-{i}", dotted=len(x) <= MOST_POINTS // 2)
+        for at in np.flatnonzero(y[:, i] < WORST_SHOWN):
+            chart.ring(x[at], WORST_SHOWN, f"model-{i}", skill_text(y[at, i]))
+    return chart
 
 
 def skill_bins(skills: Floats) -> tuple[Floats, np.ndarray]:

@@ -11,13 +11,27 @@ import numpy as np
 import pandas as pd
 
 from ..comparison.result import ComparisonResult
-from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, SummaryRow, Verdict
-from ..engine.scoring.table import ScoreTable
+from ..comparison.verdict import FAIL, INCONCLUSIVE, PASS, Bar, SummaryRow, Verdict
 from ..frames.keys import Keys
+from ..frames.schema import CUTOFF, STEP
 from ..metrics.point import PBIAS
+from ..models import Auto
+from ..runtime.errors import counted
 from ..runtime.files import replacing
 from . import charts
-from .style import COLOURS, INK, MUTED, NEUTRAL, RULE, SHADE, counted, score_text, series_title, shortened, skill_text
+from .style import (
+    COLOURS,
+    INK,
+    MUTED,
+    NEUTRAL,
+    RULE,
+    SHADE,
+    WORST_SHOWN,
+    score_text,
+    series_title,
+    shortened,
+    skill_text,
+)
 from .traces import Trace
 
 _PALETTE = f":root {{ --ink: {INK}; --muted: {MUTED}; --rule: {RULE}; --shade: {SHADE}; --neutral: {NEUTRAL}; }}\n"
@@ -63,6 +77,7 @@ tbody th { font-weight: 400; }
 text { fill: var(--muted); }
 path { fill: none; stroke: currentColor; stroke-width: 2; stroke-linejoin: round; vector-effect: non-scaling-stroke; }
 circle { fill: currentColor; }
+.ring { fill: #fff; stroke: currentColor; stroke-width: 2; }
 line { shape-rendering: crispEdges; }
 .rule { stroke: var(--rule); }
 .zero { stroke: var(--muted); }
@@ -108,28 +123,27 @@ LONGEST_NAME = 80
 
 _OUTCOMES = {PASS: "✓ Passes", FAIL: "✗ Does not pass", INCONCLUSIVE: "? Inconclusive"}
 
-Tables = Sequence[ScoreTable]
+_AUTO = (
+    "An automatic baseline. For each series it tries several standard methods, such as exponential smoothing, on that "
+    "series' own past, and blends those that did best. Nobody tunes it."
+)
+
+Breakdown = Callable[[Hashable], pd.DataFrame]
+"""Given the cutoff or the step, returns each model's skill by that."""
 Fetch = Callable[[Keys, int, int], list[Trace]]
 """Given some series, a number of periods of history and a number of windows, returns the traces to draw."""
 
 
 def write_page(
-    comparison: ComparisonResult,
-    by_step: Tables,
-    fetch: Fetch,
-    path: str | os.PathLike[str],
-    min_skill: float,
-    allow_missing: bool,
+    comparison: ComparisonResult, bar: Bar, breakdown: Breakdown, fetch: Fetch, path: str | os.PathLike[str]
 ) -> None:
-    verdicts = [comparison.verdict(model, min_skill, allow_missing) for model in comparison.models]
     # The charts read all the data again, so a path that cannot be written is refused before them.
     with replacing(path) as draft:
-        draft.write_text(_page(comparison, by_step, fetch, verdicts, min_skill), encoding="utf-8", errors="replace")
+        draft.write_text(_page(comparison, bar, breakdown, fetch), encoding="utf-8", errors="replace")
 
 
-def _page(
-    comparison: ComparisonResult, by_step: Tables, fetch: Fetch, verdicts: Sequence[Verdict], min_skill: float
-) -> str:
+def _page(comparison: ComparisonResult, bar: Bar, breakdown: Breakdown, fetch: Fetch) -> str:
+    verdicts = [comparison.verdict(model, bar) for model in comparison.models]
     evidence = comparison.main.evidence
     title = f"{'Does the model' if len(verdicts) == 1 else 'Do the models'} beat {escape(evidence.rivals)}?"
     scored = [each.model for each in comparison.summary if not each.baseline and math.isfinite(each.score)]
@@ -138,14 +152,15 @@ def _page(
         f"<h1>{title}</h1>",
         _note(
             f"{counted(evidence.scored, 'forecast')} of {counted(evidence.n_series, 'series')}, "
-            f"against {'other forecasts' if evidence.columns else 'simple rules'} scored on the same dates."
+            f"against {'other forecasts' if evidence.champions else 'simple rules'} scored on the same dates."
         ),
         *(_verdict(model, verdict) for model, verdict in zip(comparison.models, verdicts, strict=True)),
         _leaderboard(comparison),
         _note(f"The charts show the best {len(drawn)} of {len(scored)} models.") if drawn != scored else "",
-        _steps(comparison, by_step, drawn) if drawn else "",
+        _windows(comparison, breakdown(CUTOFF), drawn) if drawn else "",
+        _steps(comparison, breakdown(STEP), drawn) if drawn else "",
         *(_series(comparison, fetch, model, f"model-{i}") for i, model in enumerate(drawn)),
-        _glossary(comparison, min_skill),
+        _glossary(comparison, bar.min_skill),
     ]
     return "\n".join(
         [
@@ -221,22 +236,55 @@ def _row(row: SummaryRow, bar: str, best_baseline: Hashable) -> str:
     )
 
 
-def _steps(comparison: ComparisonResult, by_step: Tables, models: Sequence[Hashable]) -> str:
-    rows = comparison.breakdown(by_step)
-    by_model = [rows[rows["model"] == model].set_index("step")["skill"] for model in models]
-    skills = pd.concat(by_model, axis=1, ignore_index=True)
+def _by_model(table: pd.DataFrame, by: str, figure: str, models: Sequence[Hashable]) -> pd.DataFrame:
+    """One figure of a breakdown, with a row for each group that some model has rows in, and a column per model."""
+    own = [table[table["model"] == model].set_index(by) for model in models]
+    has_rows = np.any([each["n"] > 0 for each in own], axis=0)
+    return pd.concat([each[figure][has_rows] for each in own], axis=1, ignore_index=True)
+
+
+def _about_lines(skills: pd.DataFrame, models: Sequence[Hashable], text: str, noun: str) -> str:
+    """The note and the key above a chart of skills."""
+    if (pooled := charts.groups_per_point(len(skills))) > 1:
+        text += f" Each point is the average of {counted(pooled, noun)}."
+    if (skills < WORST_SHOWN).any(axis=None):
+        text += (
+            " The chart stops at twice the baseline's error, and a ring marks a point below that. Such points are "
+            f"common where the baseline is nearly perfect, as on closed days. The worst {noun} has "
+            f"{skill_text(float(np.nanmin(skills)))}."
+        )
+    return _note(text) + _key([(f"model-{i}", _name(model)) for i, model in enumerate(models)])
+
+
+def _windows(comparison: ComparisonResult, by_cutoff: pd.DataFrame, models: Sequence[Hashable]) -> str:
+    skills = _by_model(by_cutoff, CUTOFF, "skill", models)
+    heading = "<h2>Skill by window</h2>"
+    if len(skills) == 1:
+        return heading + _note("All forecasts were made from one date. More windows would make the result surer.")
+    if skills.isna().all(axis=None):
+        return heading + _note("The best baseline makes no error in any window, so there is no skill to draw.")
+    text = (
+        f"Above zero, a model has less error than {_name(comparison.main.evidence.best)} in the forecasts made from "
+        "that date. The steadier its line, the surer the verdict."
+    )
+    chart = charts.skill_by_window(skills, _by_model(by_cutoff, CUTOFF, "n", models))
+    return f'{heading}{_about_lines(skills, models, text, "cutoff")}{chart}<p class="axis">Cutoff</p>'
+
+
+def _steps(comparison: ComparisonResult, by_step: pd.DataFrame, models: Sequence[Hashable]) -> str:
+    skills = _by_model(by_step, STEP, "skill", models)
     heading = "<h2>Skill by step</h2>"
     if len(skills) == 1:
         ahead = counted(int(skills.index[0]), "period")
         return heading + _note(f"Every forecast looks {ahead} ahead, so the leaderboard says it all.")
     if skills.isna().all(axis=None):
         return heading + _note("The best baseline makes no error at any step, so there is no skill to draw.")
-    text = f"Above zero, a model has less error than {_name(comparison.main.evidence.best)} that far ahead."
-    text += " Each step is scored on its own, so they need not average to the overall skill."
-    if (pooled := charts.steps_per_point(len(skills))) > 1:
-        text += f" Each point is the average of {pooled:,} steps."
-    key = _key([(f"model-{i}", _name(model)) for i, model in enumerate(models)])
-    return f'{heading}{_note(text)}{key}{charts.skill_by_step(skills)}<p class="axis">Periods ahead</p>'
+    text = (
+        f"Above zero, a model has less error than {_name(comparison.main.evidence.best)} that far ahead. Each step is "
+        "scored on its own, so they need not average to the overall skill."
+    )
+    chart = charts.skill_by_step(skills, _by_model(by_step, STEP, "n", models))
+    return f'{heading}{_about_lines(skills, models, text, "step")}{chart}<p class="axis">Periods ahead</p>'
 
 
 def _series(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: str) -> str:
@@ -272,8 +320,8 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
     baseline, rows, figures = _name(standings.evidence.best), comparison.losses(model).head(WORST_SERIES), []
     if rows.empty:
         return _note(f"There is no series on which it loses to {baseline}.")
-    wanted = Keys({name: rows[name] for name in standings.totals.by_series.labels}, len(rows))
-    drawn = (comparison.position(model), standings.best)
+    wanted = Keys({name: rows[name] for name in standings.scores.by_series.labels}, len(rows))
+    drawn = [comparison.lineup.names.index(name) for name in (model, standings.evidence.best)]
     traces = fetch(wanted, charts.MOST_PERIODS, LAST_WINDOWS)
     for trace, (score, theirs, skill) in zip(
         traces, rows[["score", "baseline_score", "skill"]].to_numpy(), strict=True
@@ -281,10 +329,10 @@ def _worst(comparison: ComparisonResult, fetch: Fetch, model: Hashable, kind: st
         facts = f"{_metric(comparison)} {score_text(score)} against {score_text(theirs)}"
         facts += "" if math.isnan(skill) else f", skill {skill_text(skill)}"
         caption = f"<figcaption>{_name(series_title(trace.ids, LONGEST_NAME))}<small>{facts}</small></figcaption>"
-        figures.append(f"<figure>{caption}{charts.series_chart(trace, *drawn, kind)}</figure>")
+        figures.append(f"<figure>{caption}{charts.series_chart(trace, drawn[0], drawn[1], kind)}</figure>")
     key = _key([("actual", "Actual"), (kind, _name(model)), ("baseline", baseline)])
     text = "The latest forecasts are in the shaded part."
-    if drawn[0] in standings.totals.by_series.evaluation.without_point:
+    if model in comparison.lineup.columns.without_point:
         text += " Their lines are the lowest and the highest quantile."
     return f'{_note(text)}{key}<div class="grid">{"".join(figures)}</div>'
 
@@ -293,7 +341,8 @@ def _glossary(comparison: ComparisonResult, min_skill: float) -> str:
     evidence = comparison.main.evidence
     terms = {
         "Baseline": "A simple rule that costs next to nothing to run, such as repeating the last season"
-        + (", or another forecast that was named as one." if evidence.columns else "."),
+        + (", or another forecast that was named as one." if evidence.champions else "."),
+        **{_name(each.name): _AUTO for each in comparison.lineup.to_run.models if isinstance(each, Auto)},
         _metric(comparison): f"{escape(comparison.spec.metric.meaning, quote=False)} Lower is better.",
         "Skill": "One minus the ratio of a model's error to the best baseline's. +10% is a tenth less error, "
         "and −100% is twice the error.",

@@ -32,6 +32,10 @@ class Ranking:
     scores: Floats
     best: np.ndarray
     """Whether each is the best, or tied with it."""
+    yours: np.ndarray | None
+    """In a comparison: whether each is a user's model."""
+    interval: tuple[Floats, Floats] | None
+    """The low and the high ends, for a skill that has them."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,12 @@ def rankings(board: Any, metric: Hashable | None) -> tuple[Measure, list[Ranking
                 "board has several rows for one model.", "Put the columns that tell them apart before 'model'."
             )
         group: dict[Hashable, Any] = {name: take(frame[name], rows[:1]).tolist()[0] for name in by}
-        return Ranking(group, ranked, scores[rows], np.isclose(badness, badness[0], rtol=1e-9, atol=0))
+        yours = interval = None
+        if "baseline" in after and frame["baseline"].dtype.kind == "b":
+            yours = ~frame["baseline"].to_numpy(dtype=bool, na_value=True)[rows]
+        if measure.name == "skill" and set(_SKILLS) <= set(offered):
+            interval = as_floats(frame["skill_lo"])[rows], as_floats(frame["skill_hi"])[rows]
+        best = np.isclose(badness, badness[0], rtol=1e-9, atol=0)
+        return Ranking(group, ranked, scores[rows], best, yours, interval)
 
     return measure, [ranking(np.flatnonzero(groups == each)) for each in range(count)]

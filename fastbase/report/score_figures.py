@@ -10,7 +10,7 @@ import numpy as np
 from ..frames.arrow import as_pandas
 from ..frames.columns import as_floats
 from ..frames.schema import has_column
-from ..runtime.errors import ArgumentError, DataError
+from ..runtime.errors import ArgumentError, DataError, counted
 from . import canvas
 from .calibration import Curves
 from .rankings import MOST_MODELS, Measure, Ranking
@@ -20,7 +20,7 @@ from .style import (
     MUTED,
     NEUTRAL,
     SHADE,
-    counted,
+    WORST_SHOWN,
     model_style,
     score_text,
     series_title,
@@ -31,31 +31,64 @@ from .style import (
 
 
 def draw_bars(measure: Measure, groups: Sequence[Ranking]) -> canvas.Figure:
-    across, most = min(len(groups), 2), max(len(each.models) for each in groups)
-    figure, axes = canvas.grid(len(groups), across, 7.5 if across == 1 else 11, 0.3 * most + 0.7, 0.3)
+    across = min(len(groups), 2)
+    most = max(len(each.models) for each in groups)
+    width = 7.5 if across == 1 else 11
+    keys = []
+    if groups[0].yours is not None:
+        keys.append((canvas.line_key(color=COLOURS[0], linewidth=6), "your model"))
+        keys.append((canvas.line_key(color=NEUTRAL, linewidth=6), "baseline"))
+    if groups[0].interval is not None:
+        keys.append((canvas.line_key(color=INK, linewidth=1.2), "95% interval"))
+    figure, panels = canvas.grid(len(groups), across, width, 0.3 * most + 0.7, 0.6 if keys else 0.3)
     heading = f"{shortened(measure.name, 40)} ({measure.direction})"
     figure.suptitle(heading, x=0.012, horizontalalignment="left", color=INK, fontweight="bold", **canvas.LITERAL)
-    for each, ranking in zip(axes, groups, strict=True):
-        rows, lengths = np.arange(len(ranking.models)), np.nan_to_num(with_gaps(ranking.scores))
-        bars = each.barh(rows, lengths, height=0.66, color=np.where(ranking.best, COLOURS[0], NEUTRAL))
-        labels = [(skill_text if measure.is_skill else score_text)(score) for score in ranking.scores]
-        # On white, so that no rule strikes a number through.
-        backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
-        each.bar_label(bars, labels, padding=4, color=INK, fontsize=9, bbox=backing)
-        names = [shortened(name, 36 if across == 1 else 24) for name in ranking.models]
-        each.set_yticks(rows, names, color=INK, fontsize=10, **canvas.LITERAL)
-        each.set_ylim(most - 0.4, -0.6)
-        canvas.value_axis(each.xaxis, percent=measure.is_skill)
-        each.axvline(0, color=MUTED, linewidth=0.8)
-        if measure.target:
-            each.axvline(measure.target, color=INK, linewidth=1, linestyle="--")
-        low, high = min(lengths.min(), 0), max(lengths.max(), measure.target or 0)
-        room = 0.22 * (high - low) or 1
-        each.set_xlim(low - room * (low < 0), high + room)
-        if ranking.group:
-            title = series_title((f"{name}: {value}" for name, value in ranking.group.items()), 40)
-            each.set_title(title, loc="left", color=INK, fontsize=10, **canvas.LITERAL)
+    for axes, ranking in zip(panels, groups, strict=True):
+        _draw_ranking(axes, measure, ranking, longest_name=36 if across == 1 else 24)
+        axes.set_ylim(most - 0.4, -0.6)
+    if keys:
+        handles, labels = zip(*keys, strict=True)
+        figure.legend(handles, labels, loc="outside lower center", ncols=len(keys), frameon=False, fontsize=9)
     return figure
+
+
+def _draw_ranking(axes: Any, measure: Measure, ranking: Ranking, longest_name: int) -> None:
+    rows = np.arange(len(ranking.models))
+    lengths = np.nan_to_num(with_gaps(ranking.scores))
+    stands_out = ranking.best if ranking.yours is None else ranking.yours
+    bars = axes.barh(rows, lengths, height=0.66, color=np.where(stands_out, COLOURS[0], NEUTRAL))
+    names = [shortened(name, longest_name) for name in ranking.models]
+    axes.set_yticks(rows, names, color=INK, fontsize=10, **canvas.LITERAL)
+    if ranking.yours is not None:
+        for row in np.flatnonzero(ranking.yours):
+            axes.get_yticklabels()[row].set_fontweight("bold")
+
+    labels = [(skill_text if measure.is_skill else score_text)(score) for score in ranking.scores]
+    # On white, so that no rule strikes a number through.
+    lettering = {"color": INK, "fontsize": 9, "bbox": {"facecolor": "white", "linewidth": 0, "pad": 1}}
+    if ranking.interval is None:
+        axes.bar_label(bars, labels, padding=4, **lettering)
+        left = min(lengths.min(), 0)
+        right = max(lengths.max(), measure.target or 0)
+        room = 0.22 * (right - left) or 1
+        axes.set_xlim(left - room if left < 0 else 0, right + room)
+    else:
+        low, high = (with_gaps(each) for each in ranking.interval)
+        axes.hlines(rows, low, high, colors=INK, linewidth=1.2)
+        ends = np.fmax(np.maximum(lengths, 0), high)
+        for label, end, row in zip(labels, ends, rows, strict=True):
+            axes.annotate(label, (end, row), xytext=(6, 0), textcoords="offset points", va="center", **lettering)
+        left = max(min(np.fmin(lengths, low).min(), 0), WORST_SHOWN)
+        span = ends.max() - left or 1
+        axes.set_xlim(left - 0.02 * span, ends.max() + 0.22 * span)
+
+    canvas.value_axis(axes.xaxis, percent=measure.is_skill)
+    axes.axvline(0, color=MUTED, linewidth=0.8)
+    if measure.target:
+        axes.axvline(measure.target, color=INK, linewidth=1, linestyle="--")
+    if ranking.group:
+        title = series_title((f"{name}: {value}" for name, value in ranking.group.items()), 40)
+        axes.set_title(title, loc="left", color=INK, fontsize=10, **canvas.LITERAL)
 
 
 _COLUMNS = ("mean_rank", "rank_lo", "rank_hi")

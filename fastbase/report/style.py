@@ -19,6 +19,10 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 _DASHES = ("-", "--", ":", "-.")
 
 
+WORST_SHOWN = -1.0
+"""Skill has no lower limit. Charts stop at twice the baseline's error, or one disaster would flatten the rest."""
+
+
 def model_style(model: int) -> dict[str, Any]:
     turn, colour = divmod(model, len(COLOURS))
     return {"color": COLOURS[colour], "linestyle": _DASHES[turn % len(_DASHES)], "linewidth": 1.5}
@@ -60,10 +64,6 @@ def skill_text(skill: float) -> str:
     size = 100 * abs(skill)
     digits = f"{size:.1f}" if size < 1e3 else f"{size:,.0f}" if size < 1e6 else f"{size:.2g}"
     return f"{'' if digits == '0.0' else '+' if skill > 0 else '−'}{digits}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 LARGEST = 1e300

@@ -114,6 +114,12 @@ class Chart:
             f"{circles}</g>"
         )
 
+    def ring(self, x: float, y: float, kind: str, hint: str) -> None:
+        self._marks.append(
+            f'<circle class="ring {kind}" cx="{self.x(x):.2f}%" cy="{self.y(y):.1f}%" r="4.5">'
+            f"<title>{escape(hint)}</title></circle>"
+        )
+
     def markup(self, kind: str, description: str) -> str:
         return (
             f'<div class="chart {kind}" style="padding-left:{self._margin}ch"><svg width="100%" height="100%" '

@@ -91,6 +91,29 @@ def listing(items: Sequence[object], total: int | None = None) -> str:
     return shown if total <= SHOWN else f"{shown} and {total - SHOWN:,} more"
 
 
+def in_words(items: Sequence[object]) -> str:
+    """All of one or more items, as in a sentence.
+
+    Examples
+    --------
+    >>> in_words(["open", "promo", "price"])
+    'open, promo and price'
+    """
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun.
+
+    Examples
+    --------
+    >>> counted(1, "row"), counted(1200, "row"), counted(2, "series")
+    ('1 row', '1,200 rows', '2 series')
+    """
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
 class InputError(Exception):
     """Something that the caller can put right. Any other exception is a fault in fastbase.
 

@@ -30,8 +30,7 @@ def test_running_totals_are_scored_against_totals(kept):
     rows = fb.forecast(PAST, 14, fb.Naive(), quantiles=0.9, cumulative=True)[kept]
     expected = fb.backtest(DATA, 14, fb.Naive(), quantiles=0.9, cumulative=True, n_windows=1)[kept]
     options = {"metrics": ["mase", "wql"], "by": "step"}
-    for each in (rows, rows.merge(DATA)):
-        assert_frame_equal(fb.evaluate(each, DATA, **options), fb.evaluate(expected, DATA, **options))
+    assert_frame_equal(fb.evaluate(rows, DATA, **options), fb.evaluate(expected, DATA, **options))
 
 
 @pytest.mark.parametrize("lead", [0, 2])

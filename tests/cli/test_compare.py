@@ -242,3 +242,25 @@ def test_predictions_have_their_own_date_format(cli, time, cutoff, date_format):
     assert "does not fit" in cli("compare mine.csv data.csv --predictions-date-format %Y-%b").error()
     cli(f"compare mine.csv data.csv --predictions-date-format {date_format} --metric mae -o out.csv")
     assert pd.read_csv("out.csv").set_index("model")["score"]["m"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["more.csv", "more.parquet"])
+def test_the_verdict_names_unseen_columns_as_options_that_work(cli, mine, sales, name):
+    day = sales["ds"].dt.day
+    more = sales.assign(**{"on offer": day % 5 // 4, "open": day % 9 > 0, "price": 2 + day / 8, "region": "north"})
+    more.to_csv(name, index=False) if name.endswith("csv") else more.to_parquet(name)
+    command = f"compare mine.csv {name} --models good"
+    advice = cli(command).out.partition("\n")[0].partition(" pass ")[2]
+    assert advice == "--events 'on offer,open' and --covariates price."
+    followed = cli(command, "--events", "on offer,open", "--covariates", "price").out.partition("\n")[0]
+    assert followed.endswith("and the numbers in price.")
+
+
+def test_a_column_that_cannot_be_read_stops_no_verdict(cli, mine, sales):
+    sales.assign(a=1, b=2).rename(columns={"b": "a"}).to_csv("twice.csv", index=False)
+    assert cli("compare mine.csv twice.csv --models good").status == 0
+
+
+def test_folds_are_windows(cli, mine):
+    mine.assign(fold=mine["cutoff"].rank(method="dense")).drop(columns="cutoff").to_csv("folds.csv", index=False)
+    assert cli("compare folds.csv sales.csv") == cli("compare mine.csv sales.csv")

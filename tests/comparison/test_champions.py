@@ -24,7 +24,8 @@ def test_a_challenger_against_a_champion(n_windows, tmp_path):
     rows["<champion>"] = foreseeing(data, 0.2, n_windows=n_windows)["mine"]
     result = fb.compare(rows, data, baselines="<champion>")
     assert (result.models, result.summary["skill"][0]) == (["mine"], pytest.approx(0.5))
-    assert result.verdict().text.startswith("mine beats <champion>. Its mase is 50.0% lower than that of <champion> (")
+    assert result.verdict().text.startswith("mine beats <champion>. Its guarded_mase is 50.0% lower than that of <ch")
+    assert "baselines" not in result.verdict().text
     result.to_html(tmp_path / "page.html")
     assert "<champion>" not in (tmp_path / "page.html").read_text("utf-8")
     assert "beats <champion> and the baselines" in verdict(rows, data, baselines=["<champion>", fb.Auto()]).text

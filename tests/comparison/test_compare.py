@@ -21,7 +21,7 @@ def summary(result):
 
 
 @quiet
-@pytest.mark.parametrize("metric", ["mase", "rmsse", "mae", "wape", "smape", "owa"])
+@pytest.mark.parametrize("metric", ["mase", "guarded_rmsse", "mae", "wape", "smape", "owa"])
 @pytest.mark.parametrize("options", [{}, {"origin": "panel"}, {"lead": 2, "step_size": 3}])
 def test_scores_are_those_of_a_backtest_of_the_baselines(metric, options):
     data = panel(series=9, length=150, ragged=True, gaps=0.03)
@@ -42,7 +42,7 @@ def test_scores_are_those_of_a_backtest_of_the_baselines(metric, options):
 def test_verdicts():
     data = panel(length=90)
     result = fb.compare(backtest(data), data)
-    assert (result.metric, result.models, result.n_series, result.n_rows) == ("mase", ["good", "poor"], 6, 144)
+    assert (result.metric, result.models, result.n_series, result.n_rows) == ("guarded_mase", ["good", "poor"], 6, 144)
     assert result.beats_baselines("good", min_skill=0.5)
     assert not result.beats_baselines("good", min_skill=0.95)
     assert not result.beats_baselines("poor")
@@ -99,7 +99,7 @@ def test_mostly_zero_data_is_scored_on_rmsse_against_zero():
     data = panel(length=90)
     data["y"] *= np.random.default_rng(0).random(len(data)) < 0.3
     result = fb.compare(backtest(data).rename(columns={"poor": "Naive"}), data)
-    assert result.metric == "rmsse"
+    assert result.metric == "guarded_rmsse"
     assert {"Zero", "Naive", "Naive (baseline)"} <= set(summary(result).index)
 
 
@@ -163,7 +163,7 @@ def test_the_baselines_forecast_the_users_quantiles(metric):
     data, baselines = panel(length=90), [fb.SeasonalNaive(), fb.Drift()]
     mine = quantile_backtest(data)
     result = fb.compare(mine, data, metric=metric, baselines=baselines)
-    assert result.metric == (metric or "sql")
+    assert result.metric == (metric or "guarded_sql")
     both = fb.backtest(data, 4, baselines, n_windows=6, quantiles=[0.2, 0.9]).join(mine.filter(like="m-q"))
     assert_allclose(result.summary["score"], fb.evaluate(both, data, metrics=result.metric)[result.metric])
     assert result.beats_baselines()

@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose
 
 import fastbase as fb
 from tests.builders import long, quiet
-from tests.comparison.builders import foreseeing, shops, verdict
+from tests.comparison.builders import figures, foreseeing, shops, verdict
 
 pytestmark = quiet
 
 
 @pytest.mark.parametrize("history", [0.0, 4.0, np.nan])
-@pytest.mark.parametrize("metric", ["mase", "rmsse"])
+@pytest.mark.parametrize("metric", ["guarded_mase", "guarded_rmsse"])
 def test_a_series_without_a_scale_is_scored(history, metric):
     y = shops()
     y[0, : 105 if np.isnan(history) else None] = history
@@ -53,9 +53,24 @@ def test_a_tiny_scale_decides_nothing_and_is_named(culprit):
         rows["mine"] = rows["mine"].mask(rows["unique_id"] == 3, rows["y"] + (0.5 if culprit == "the model" else 2e-5))
         with pytest.warns(fb.DataWarning, match=r"scale of 1 series \(3\) is tiny"):
             assert verdict(rows, data).outcome == outcome
-    with pytest.warns(fb.DataWarning, match=r"1 series \(3\) makes over a quarter of the mase of "):
-        board = fb.evaluate(rows, data) if culprit == "the model" else fb.leaderboard(data, 7)
-    assert board["mase"].min() > 100
+    for metric in ("mase", "guarded_mase"):
+        score = figures(rows, data, metric=metric)["score"]
+        assert score == pytest.approx(fb.evaluate(rows, data, metrics=metric)[metric][0])
+        assert (score > 100) == (metric == "mase" and culprit == "the model")
+
+
+def test_a_published_metric_leaves_out_a_series_without_a_scale_and_the_verdict_says_so():
+    y = shops()
+    y[0] = 4
+    assert "rests on 2,478 of 2,520 rows" in verdict(foreseeing(long(y), 0.4), long(y), metric="mase").text
+
+
+def test_where_no_series_has_a_scale_the_advice_gives_a_verdict():
+    data = long(shops(length=40), "W")
+    rows = foreseeing(data, 0.5, h=2, model=fb.HistoricAverage())
+    with pytest.raises(fb.DataError, match="metric='guarded_mase'"):
+        fb.compare(rows, data, metric="mase")
+    assert verdict(rows, data, metric="guarded_mase").outcome == "pass"
 
 
 @pytest.mark.parametrize("level", [0, 100])
@@ -96,8 +111,9 @@ def netting_to_zero(size, dtype):
 def test_rounding_noise_around_zero_is_no_scale(metric, size, dtype):
     y = shops(20)
     y[0] = netting_to_zero(size, dtype)
+    guarded = f"guarded_{metric}"
     assert np.isnan(getattr(fb.metrics, metric)([0.0, 5.0], [0.0, 0.0], y[0]))
-    assert verdict(foreseeing(long(y), 0.4).eval("mine = mine + 0.01"), long(y), metric=metric).outcome == "pass"
+    assert verdict(foreseeing(long(y), 0.4).eval("mine = mine + 0.01"), long(y), metric=guarded).outcome == "pass"
     y[0, -2] = 5
     assert fb.leaderboard(long(y), 7, fb.SeasonalNaive(), metrics=metric)[metric][0] == pytest.approx(1, abs=0.1)
-    assert verdict(foreseeing(long(y), 0.4), long(y), metric=metric).outcome == "pass"
+    assert verdict(foreseeing(long(y), 0.4), long(y), metric=guarded).outcome == "pass"

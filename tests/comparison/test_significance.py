@@ -71,6 +71,45 @@ def test_overlapping_cutoffs_are_one_window():
     assert "too close to call on 3 windows" in verdict(noisy, data, baselines=fb.Naive()).text
 
 
+@pytest.mark.parametrize("n_windows", [1, 3, 8])
+def test_the_best_baseline_has_no_doubt_against_itself(n_windows):
+    data = long(shops(5))
+    result = fb.compare(foreseeing(data, 0.2, n_windows=n_windows), data)
+    own = result.summary.set_index("model").loc[result.best_baseline]
+    assert list(own[["skill_lo", "skill_hi", "p_value"]]) == [0, 0, 1]
+
+
+def test_with_few_windows_a_model_that_errs_where_the_baseline_does_is_surer():
+    data = walks(3)
+    rows = fb.backtest(data, 6, fb.Naive(), n_windows=3)
+    errors = rows.pop("Naive") - rows["y"]
+    in_step = rows.assign(mine=rows["y"] + 0.7 * errors)
+    assert verdict(in_step, data, baselines=fb.Naive()).outcome == "pass"
+    # The same errors in each window, but on other series.
+    elsewhere = errors.groupby(rows["ds"]).transform(np.roll, 1)
+    out_of_step = rows.assign(mine=rows["y"] + 0.7 * elsewhere)
+    surer, less_sure = (figures(each, data, baselines=fb.Naive(), metric="mae") for each in (in_step, out_of_step))
+    assert surer["skill"] == pytest.approx(less_sure["skill"])
+    assert surer["skill_lo"] > less_sure["skill_lo"] + 0.05
+
+
+@pytest.mark.parametrize(
+    ("factor", "min_skill", "words"),
+    [
+        (1.18, 0, "probably worse, not proven on 8 windows"),
+        (1.0, 0, "too close to call on 8 windows"),
+        (0.85, 0, "probably better, not proven"),
+        (1.0, 0.15, "probably below the bar, not proven"),
+    ],
+)
+def test_an_inconclusive_verdict_says_which_way_it_leans(factor, min_skill, words):
+    data = long(np.tile(np.arange(40.0), (3, 1)))
+    rows = fb.backtest(data, 1, fb.Zero(), n_windows=8).drop(columns="Zero")
+    rows["mine"] = rows["y"] + factor * np.resize([0.7, 1.3], len(rows))
+    found = fb.compare(rows, data, baselines=fb.Naive()).verdict(min_skill=min_skill)
+    assert (found.outcome, words in found.text) == ("inconclusive", True)
+
+
 def test_series_that_steadily_suit_a_model_do_not_hide_its_win():
     data = long(shops(2, 400))
     rows, better = (foreseeing(data, share, n_windows=30) for share in (0, 0.6))

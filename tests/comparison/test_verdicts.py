@@ -25,7 +25,7 @@ def test_one_rule_says_which_metric_leads(zeros, first):
     data = long(shops() * (np.random.default_rng(1).random((60, 150)) > zeros))
     rows = foreseeing(data, 0.2)
     assert list(fb.evaluate(rows, data).columns[1:3]) == list(fb.leaderboard(data, 7).columns[1:3]) == first
-    assert fb.compare(rows, data).metric == first[0]
+    assert fb.compare(rows, data).metric == f"guarded_{first[0]}"
 
 
 def test_too_low_a_forecast_of_counts_fails_and_its_bias_is_told():

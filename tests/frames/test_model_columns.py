@@ -104,3 +104,11 @@ def test_our_own_small_percentages_stay_percentages():
 def test_prophet_without_bounds():
     names = ["trend", "Christmas Day", "additive_terms", "weekly", "multiplicative_terms", "yhat", "other"]
     assert list(read(names)) == ["yhat", "other"]
+
+
+def test_folds_and_the_parameters_of_a_distribution_are_no_models():
+    names = ["fold", "A", "A-loc", "A-scale", "A-df", "B-median", "B-mu-1", "B-std-1", "large-scale"]
+    rows = pd.DataFrame({"unique_id": "a", "ds": [1, 2], "y": 3.0} | dict.fromkeys(names, 1.0))
+    assert list(fb.evaluate(rows)["model"]) == ["A", "B-median", "large-scale"]
+    assert list(fb.evaluate(rows, models="A-loc")["model"]) == ["A-loc"]
+    assert list(fb.evaluate(rows[["unique_id", "ds", "y", "fold"]].assign(**{"q_0.5": 2.0}))["mae"]) == [1]

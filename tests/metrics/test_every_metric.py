@@ -18,7 +18,8 @@ from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.metrics.twins import TWINS, group_score, scale
 
-METRICS = {name: metric for name, metric in ALL_METRICS.items() if metric.parts == (metric,)}
+METRICS = {name: metric for name, metric in ALL_METRICS.items() if metric.parts == (metric,) and not metric.is_guarded}
+"""The others have tests of their own."""
 
 
 def test_every_metric_has_a_twin_and_an_array_function():

@@ -165,11 +165,33 @@ def test_size_is_bounded_in_steps(render):
 def test_the_step_chart_draws_each_steps_skill(render):
     data = frame(np.arange(40.0))
     page = render(fb.compare(off_by(data, h=4, mine=2), data, baselines=[fb.Naive()], metric="mae"))
-    chart = page.all("div[@class='chart tall']/svg")[0]
+    chart = page.all("div[@class='chart tall']/svg")[1]
+    np.testing.assert_allclose(skills_drawn(chart), 1 - 2 / np.arange(1, 5), atol=0.005)
+
+
+def skills_drawn(chart):
     heights = {each.text: float(each.get("y")[:-1]) for each in chart.findall("text[@text-anchor='end']")}
     (stroke,) = points(chart.find("g"))
-    skills = (stroke[:, 1] - heights["0%"]) / (heights["+50%"] - heights["0%"]) / 2
-    np.testing.assert_allclose(skills, 1 - 2 / np.arange(1, 5), atol=0.005)
+    return (stroke[:, 1] - heights["0%"]) / (heights["+50%"] - heights["0%"]) / 2
+
+
+def test_the_window_chart_draws_each_cutoffs_skill_and_stops_at_twice_the_error(render):
+    data = frame(np.arange(40.0))
+    rows = off_by(data, h=1, n_windows=4, mine=np.array([0.2, 10, 0.5, 1.5]))
+    page = render(fb.compare(rows, data, baselines=[fb.Naive()], metric="mae"))
+    chart = page.all("div[@class='chart tall']/svg")[0]
+    np.testing.assert_allclose(skills_drawn(chart), [0.8, -1, 0.5, -0.5], atol=0.005)
+    assert chart.get("aria-label") == "Skill by window, with cutoffs from 36 to 39"
+    assert [words(ring) for ring in chart.findall("circle")] == ["−900.0%"]
+    assert "The worst cutoff has −900.0%" in page.text
+
+
+def test_the_page_says_what_auto_is_and_what_the_baselines_knew(render):
+    data = panel().assign(promo=lambda rows: rows["ds"].dt.day % 5 == 0)
+    page = render(fb.compare(off_by(data, mine=1), data))
+    assert "Auto An automatic baseline" in page.text
+    assert "They did not see promo" in page.text
+    assert "Auto" not in render(fb.compare(off_by(data, mine=1), data, baselines=fb.Naive())).text
 
 
 @quiet
@@ -204,7 +226,7 @@ def test_one_step_of_one_series_without_an_id(render):
     data, reading = panel(series=1).drop(columns="unique_id"), {"id_col": None}
     page = render(fb.compare(off_by(data, h=1, reading=reading, mine=30), data, **reading))
     assert "Every forecast looks 1 period ahead" in page.text
-    assert len(page.all("g[@class='model-0']/circle")) == 6
+    assert len(page.all("figure//g[@class='model-0']/circle")) == 6
 
 
 def test_a_model_that_never_loses(render):

@@ -59,6 +59,17 @@ def test_a_comparison_is_drawn_by_skill():
     assert (result.best_baseline, 0, "0.0%") in bars(figure.axes[0])
 
 
+def test_a_comparison_has_its_intervals_and_marks_the_users_model():
+    data = panel(series=2, length=90)
+    result = fb.compare(fb.backtest(data, 2, [fb.Naive(alias="mine")], n_windows=8), data)
+    [axes] = fb.plot_leaderboard(result).axes
+    whiskers = [segment[:, 0] for segment in axes.collections[0].get_segments()]
+    np.testing.assert_allclose(whiskers, result.summary[["skill_lo", "skill_hi"]])
+    assert [each.get_text() for each in axes.get_yticklabels() if each.get_fontweight() == "bold"] == ["mine"]
+    colours = pd.Series([bar.get_facecolor() for bar in axes.patches])
+    assert list(result.summary["model"][~colours.duplicated(keep=False)]) == ["mine"]
+
+
 def test_other_forms_of_a_board():
     polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
     grouped = BOARD.assign(shop="a", note="text")[["shop", "model", "note", "mae"]]

@@ -84,7 +84,7 @@ class Backend(ABC):
 
     @abstractmethod
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame]) -> Any:
-        """The rows that ``work`` makes of each partition, as the caller's kind of frame."""
+        """The rows that ``work`` makes of each partition, predictions included, as the caller's kind of frame."""
 
     @abstractmethod
     def table(self, result: pd.DataFrame) -> Any:
@@ -113,9 +113,10 @@ class Backend(ABC):
         return [*schema.own_columns, CUTOFF, STEP, SUMMED, schema.origin_col, *self.data_columns]
 
     @property
-    def has_cutoffs(self) -> bool:
-        """Whether the predictions say when each was made."""
-        return has_column(self.predictions_sample, self.schema.origin_col)
+    def has_windows(self) -> bool:
+        """Whether the predictions say when each was made: by cutoff, by day or by fold."""
+        sample = self.predictions_sample
+        return has_column(sample, self.schema.origin_col) or self.schema.has_folds(sample)
 
     @property
     def is_empty(self) -> bool:

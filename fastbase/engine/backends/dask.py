@@ -81,10 +81,12 @@ class DaskFrames(Frames):
         # whether it gets such rows or not.
         own = [*self.schema.ids, self.schema.time_col, self.schema.target_col]
         others = [name for name in self.columns if name in sample and name not in own and self.schema.gaps == "zero"]
+        if self.predictions is not None:  # The rows are then theirs, and none is added.
+            others = []
         dtypes = {
             name: dtype for name, dtype in sample[others].reindex([0]).dtypes.items() if dtype != sample[name].dtype
         }
-        parts = _applied((lambda *frames: task(*frames).astype(dtypes)) if dtypes else task, [self._parts[0], []])
+        parts = _applied((lambda *frames: task(*frames).astype(dtypes)) if dtypes else task, self._parts)
         return as_frame(parts, clear_known_categories(sample.astype(dtypes)))
 
     @staticmethod

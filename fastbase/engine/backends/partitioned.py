@@ -113,14 +113,14 @@ class Frames(ABC):
         """Issue a ``DataWarning`` from a task."""
         warning.warn(message)
 
-    def warning_task(self, work: Callable[[pd.DataFrame, Warnings], pd.DataFrame]) -> Task[pd.DataFrame]:
+    def warning_task(self, work: Callable[[pd.DataFrame, Any, Warnings], pd.DataFrame]) -> Task[pd.DataFrame]:
         """A task for ``lazy``, which issues its own warnings."""
         warn = self.warn
 
-        def task(data: Any, _: None) -> pd.DataFrame:
+        def task(data: Any, predictions: Any) -> pd.DataFrame:
             warnings = Warnings()
             with threads.confined():
-                result = work(data, warnings)
+                result = work(data, predictions, warnings)
             warnings.emit(warn)
             return result
 
@@ -278,11 +278,15 @@ class ClusterBackend(Backend):
 
     def frame(self, work: Callable[[Partition, Warnings], pd.DataFrame]) -> Any:
         reader = self._reader
-        task = self.frames.warning_task(lambda data, warnings: work(reader.partition(data, None, warnings), warnings))
+
+        def of_frames(data: pd.DataFrame, predictions: pd.DataFrame | None, warnings: Warnings) -> pd.DataFrame:
+            return work(reader.partition(data, predictions, warnings), warnings)
+
+        task = self.frames.warning_task(of_frames)
         # The partitions will warn for themselves.
         self.warnings = Warnings()
         assert self.frames.data_sample is not None
-        return self.frames.lazy(task, task(self.frames.data_sample[self.frames.columns], None))
+        return self.frames.lazy(task, task(self.frames.data_sample[self.frames.columns], self.predictions_sample))
 
     def table(self, result: pd.DataFrame) -> Any:
         return self.frames.table(result)

@@ -84,7 +84,8 @@ class SparkFrames(Frames):
     def _lazy(self, task: Task[pd.DataFrame], sample: pd.DataFrame) -> Any:
         spark_schema = from_arrow_schema(unwrap(sample).schema, prefer_timestamp_ntz=True)
         kinds = self._arrow_schema(spark_schema)
-        return self._apply(lambda data, _: unwrap(task(data, None)).cast(kinds), False, spark_schema)
+        has_predictions = self.predictions is not None
+        return self._apply(lambda *frames: unwrap(task(*frames)).cast(kinds), has_predictions, spark_schema)
 
     def _arrow_schema(self, spark_schema: Any) -> pa.Schema:
         """What a task must return for it, which depends on the session's settings."""

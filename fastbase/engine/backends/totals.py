@@ -88,6 +88,6 @@ def _lazy(
     frames: Frames, stage: Callable[[pd.DataFrame, Warnings], pd.DataFrame], sample: pd.DataFrame
 ) -> tuple[Any, pd.DataFrame]:
     """What a stage makes of each partition, and of the sample."""
-    task = frames.warning_task(stage)
+    task = frames.warning_task(lambda data, _, warnings: stage(data, warnings))
     made = task(sample, None)
     return frames.lazy(task, made), made

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...frames.descriptors import checked_weights
 from ...metrics.base import METRICS, Metric, MetricSpec, Takes
+from ...metrics.scales import UsualScale
 from ...models.base import Model
 from ...models.forecast import Quantiles, paired_levels, tails
 from ...runtime.arguments import choice, several
@@ -42,6 +43,8 @@ class Evaluation:
     without_point: frozenset[int] = frozenset()
     """Models that have quantiles alone. They still take part in the metrics of those."""
     average: Average = "mean"
+    usual_scale: UsualScale | None = None
+    """What guarded metrics fall back on, once the panel has been measured."""
 
     @classmethod
     def checked(
@@ -116,9 +119,9 @@ class Evaluation:
         """By model: whether it takes part in the metrics that need these quantiles, or the point."""
         return np.array([(probabilities, model) not in self.excluded for model in range(self.n_models)])
 
-    def without(self, models: Collection[int]) -> Evaluation:
-        """These models take no part, so their gaps drop no rows."""
-        return replace(self, excluded=self.excluded | {(each, model) for each in self.required for model in models})
+    def among(self, names: list[Hashable]) -> Evaluation:
+        """The same for some of the models, which all have every forecast that is required."""
+        return replace(self, names=names, excluded=frozenset(), without_point=frozenset())
 
     def warn_of_excluded(self, warnings: Warnings, among: np.ndarray) -> None:
         """Say which of some models score NaN on which kind of metric."""

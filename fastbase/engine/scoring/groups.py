@@ -37,14 +37,16 @@ from .table import Grouped, GroupKeys
 class Split:
     """How a series' rows are split into cells."""
 
-    by_cutoff: bool
-    by_step: bool
-    by_row: tuple[Hashable, ...]
+    by_cutoff: bool = False
+    by_step: bool = False
+    by_row: tuple[Hashable, ...] = ()
     """The time, and other columns that may vary within a series."""
+    cutoffs_as_stops: bool = False
+    """Whether a cutoff's key is the number of its series' periods up to it, and not its tick."""
 
     def cells(self, source: Source, chunk: Chunk) -> tuple[GroupKeys, Cells]:
         series, offsets = chunk.origin_series, chunk.offsets
-        cutoffs = _cutoffs(source, chunk) if self.by_cutoff else np.zeros_like(series)
+        cutoffs = self._cutoffs(source, chunk) if self.by_cutoff else np.zeros_like(series)
         first = run_starts(series, cutoffs)
         keys, offsets = [series[first], cutoffs[first]], np.append(offsets[first], offsets[-1])
         if not (self.by_step or self.by_row):
@@ -55,6 +57,14 @@ class Split:
         numbers, rows = numbered(runs, steps, own)
         keys = [*(each[runs[rows]] for each in keys), steps[rows], own[rows]]
         return GroupKeys._make(keys), Cells.scattered(numbers, len(rows))
+
+    def _cutoffs(self, source: Source, chunk: Chunk) -> Ints:
+        if self.cutoffs_as_stops:
+            return chunk.batch.stops if source.aligned is None else source.aligned.stops[chunk.origins]
+        if source.cutoffs is not None:
+            return source.cutoffs[chunk.origins]
+        assert chunk.timeline is not None
+        return chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
 
     def _row_keys(self, source: Source, chunk: Chunk) -> Ints:
         """By row: a number that stands for its values in ``by_row``."""
@@ -73,13 +83,6 @@ class Split:
         if not self.keeps_rows(source):
             return {source.time_type.name: source.time_type.column(keys)}
         return {name: take(values, keys) for name, values in distinct_rows(source, self.by_row)[0].items()}
-
-
-def _cutoffs(source: Source, chunk: Chunk) -> Ints:
-    if source.cutoffs is not None:
-        return source.cutoffs[chunk.origins]
-    assert chunk.timeline is not None
-    return chunk.timeline.ticks(chunk.origin_series, chunk.batch.stops - 1)
 
 
 @shared

@@ -106,4 +106,5 @@ def ranked(
         # A score left NaN by skipped rows or absent forecasts has had its own warning.
         if count := int((np.isnan(scores[spec.label]) & (rows > table.skipped(spec))).sum()):
             backend.warnings.add(UNDEFINED, count, 0, [], [spec.label])
-    return backend.table(table.frame(specs[0].badness(scores[specs[0].label]), {**scores, "n": rows, **skipped}))
+    badness = specs[0].badness(scores[specs[0].label])
+    return backend.table(table.frame(evaluation.names, badness, {**scores, "n": rows, **skipped}))

@@ -6,31 +6,33 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...frames.descriptors import weights_of
-from ...frames.keys import Keys
 from ...frames.predictions import no_shared_series
-from ...metrics.base import Metric, MetricSpec, Takes, largest_size
-from ...metrics.scales import scale_factors
+from ...metrics.base import Metric, Takes, largest_size
+from ...metrics.scales import SeriesScales, UsualScale, published_scales
 from ...models import history
-from ...models.batch import Batch
 from ...models.forecast import Forecast
 from ...runtime.jit import Floats, Ints
 from ...runtime.sums import merged
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
 from ..forecaster import Forecaster, Points
-from ..schedule import Chunk
+from ..learning import in_chunks
+from ..schedule import Chunk, Cost, Schedule
 from ..views import View
 from ..wrappers import ByRow, RunningTotals
 from .evaluation import Evaluation
-from .groups import GroupAverages
+from .groups import GroupAverages, Split
 from .sources import NOT_IN_DATA, Source, by_row
 from .table import Grouped, ScoreSums, ScoreTable
 
+Result = TypeVar("Result")
+
+TINY_SCALE = "The scale of {series} is tiny for its size, so the panel's usual one stands in for every model."
 DROPPED = "{count} rows of {series} are scored for no model, because {models} had no forecast for them."
 MOSTLY_EMPTY = "{models} answered under half of the rows, and so scores NaN."
 NO_ACTUALS = "No row has an actual value, so every score is NaN. The data must cover the dates forecast."
@@ -43,6 +45,10 @@ MakeSource = Callable[[Partition], Source]
 
 def score(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by: Sequence[Hashable]) -> ScoreTable:
     """From one pass over the rows, or two if some model must be excluded."""
+    if any(spec.metric.is_guarded for spec in evaluation.parts):
+        season_length = evaluation.season_length
+        scales = backend.map(lambda partition: series_scales(make_source(partition).last_scored(), season_length))
+        evaluation = replace(evaluation, usual_scale=UsualScale.of(scales, season_length))
     planned = evaluation
     has_point = np.array([model not in evaluation.without_point for model in range(evaluation.n_models)])
     while True:
@@ -66,7 +72,6 @@ def score(backend: Backend, evaluation: Evaluation, make_source: MakeSource, by:
     warnings.name_models(DROPPED, lacking or names[own:])
     warnings.about(MOSTLY_EMPTY, names[:own], empty[:own])
     replace(evaluation, excluded=evaluation.excluded - planned.excluded).warn_of_excluded(warnings, ~empty[:own])
-    warn_of_dominance([one for each in found for one in each.largest], table, warnings)
     if 0 < sum(each.series for each in found) == warnings.series(NOT_IN_DATA):
         raise no_shared_series(backend.schema)
     if not rows and not backend.is_empty and (len(table) or backend.metadata is not None):
@@ -84,7 +89,6 @@ class _PartitionScores(NamedTuple):
     """By required forecast and model: how many of those rows have it."""
     size: float
     """Of the largest actual."""
-    largest: list[Largest]
     warnings: Warnings
 
 
@@ -95,27 +99,28 @@ def _score_partition(
     warnings = source.warnings
     if source.aligned is not None:
         source.aligned.predictions.check_finite()
-    scorer = Scorer(evaluation, source, by)
-    cost = replace(source.cost, rows=source.cost.rows + _PASSES_OVER_ROWS * (1 + len(evaluation.probabilities)))
-    keys, sums = source.schedule.fold(scorer.score, Grouped.merge, cost)
-    scorer.warn(warnings)
+    scorer = Scorer(evaluation, source)
+    table = scorer.table(by)
+    scorer.warn_of_rows_left_out(warnings)
+    scorer.warn_of_tiny_scales(warnings)
     source.schedule.notes.warn(warnings, source.keys.labeller)
-    table = ScoreTable(evaluation, scorer.averages.labels(keys), sums)
-    largest = [] if scorer.parts is None else scorer.parts.largest()
-    return _PartitionScores(table, len(source.keys), scorer.rows, scorer.answered, scorer.size, largest, warnings)
+    return _PartitionScores(table, len(source.keys), scorer.rows, scorer.answered, scorer.size, warnings)
 
 
-def with_reference(evaluation: Evaluation, source: Source) -> list[Forecaster]:
+def series_scales(last_origins: Schedule, season_length: int) -> SeriesScales:
+    """Of each series of a partition, at its one origin."""
+    parts = in_chunks(partial(SeriesScales.of, season_length=season_length), last_origins.all_origins(), Cost())
+    sizes = np.concatenate([part.sizes for part in parts])
+    scales = np.concatenate([part.scales for part in parts])
+    return SeriesScales(sizes, scales)
+
+
+def _with_reference(evaluation: Evaluation, source: Source) -> list[Forecaster]:
     """The source's forecasters, and then the model to which a metric is relative, if there is one."""
     if evaluation.reference is None:
         return list(source.forecasters)
     reference = Points(evaluation.reference)
     return [*source.forecasters, ByRow(RunningTotals(reference) if source.cumulative else reference)]
-
-
-def scaled_by(chunk: Chunk, season_length: int) -> Batch:
-    """The history that gives a chunk its scales."""
-    return View.of(chunk, chunk.batch, chunk.follows_clock(season_length)).batch
 
 
 def weights_by_series(evaluation: Evaluation, source: Source) -> Floats:
@@ -128,52 +133,78 @@ def weights_by_series(evaluation: Evaluation, source: Source) -> Floats:
 
 
 class Scorer:
-    """Turns the rows of one partition into sums, and counts what it leaves out."""
+    """Turns the rows of one partition into sums, in one pass, and counts what it leaves out."""
 
-    def __init__(self, evaluation: Evaluation, source: Source, by: Sequence[Hashable]) -> None:
-        self.evaluation, self.source, self.averages = evaluation, source, GroupAverages(source, by)
-        self.rows, self.answered = 0, np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
-        self.size, self._forecasters = 0.0, with_reference(evaluation, source)
-        self._weights = weights_by_series(evaluation, source)
-        self.parts = None if by or evaluation.average != "mean" else Parts(evaluation, source.keys, self._weights)
+    def __init__(self, evaluation: Evaluation, source: Source) -> None:
+        self.evaluation = evaluation
+        self.source = source
+        self.weights = weights_by_series(evaluation, source)
+        # These three are as in ``_PartitionScores``.
+        self.rows = 0
+        self.answered = np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
+        self.size = 0.0
+        self._forecasters = _with_reference(evaluation, source)
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
         self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
+        self._has_tiny_scale = np.zeros(len(source.keys), dtype=bool)
         self._lock = threading.Lock()
 
-    def score(self, chunks: Iterator[Chunk]) -> Grouped:
-        """The sums of each group, from chunks that together hold whole series."""
-        keys, sums = cells = merged(map(self._cells, chunks), Grouped.merge)
-        if self.parts is not None:
-            self.parts.add(cells)
-        for spec, used, skipped in zip(self.evaluation.parts, sums.used, self._skipped, strict=True):
-            if spec.metric.can_skip and (unused := sums.rows - used.max(axis=0)).any():
-                np.add.at(skipped, keys.series, unused.astype(np.int64))
-        return self.averages.average(cells, self.evaluation, self._weights)
+    def table(self, by: Sequence[Hashable]) -> ScoreTable:
+        averages = GroupAverages(self.source, by)
+        average = partial(averages.average, evaluation=self.evaluation, weights=self.weights)
+        groups = self.fold(averages.split, average, Grouped.merge)
+        return ScoreTable(self.evaluation, averages.labels(groups.keys), groups.sums)
 
-    def _cells(self, chunk: Chunk) -> Grouped:
-        evaluation, source = self.evaluation, self.source
-        offsets, actual, season = chunk.offsets, source.actuals_of(chunk), evaluation.season_length
+    def fold(self, split: Split, work: Callable[[Grouped], Result], merge: Callable[[list[Result]], Result]) -> Result:
+        """Run ``work`` on the sums in the cells of some whole series at a time, and merge what it returns."""
+
+        def of_whole_series(chunks: Iterator[Chunk]) -> Result:
+            cells = merged((self._cells(chunk, split) for chunk in chunks), Grouped.merge)
+            self._count_skipped(cells)
+            return work(cells)
+
+        scoring = _PASSES_OVER_ROWS * (1 + len(self.evaluation.probabilities))
+        cost = replace(self.source.cost, rows=self.source.cost.rows + scoring)
+        return self.source.schedule.fold(of_whole_series, merge, cost)
+
+    def _cells(self, chunk: Chunk, split: Split) -> Grouped:
+        evaluation = self.evaluation
+        actual = self.source.actuals_of(chunk)
         forecast = by_row(self._forecasters, chunk, evaluation.probabilities)
         # A reference model is given quantiles, so that it lacks none and drops no row.
-        forecast.quantiles[:, len(source.forecasters) :] = forecast.point[len(source.forecasters) :]
-        shared = self._shared_rows(chunk, actual, forecast, offsets)
-        scaled = {spec.metric.scale_power: spec.metric for spec in evaluation.parts if spec.metric.scale_power}
-        past = scaled_by(chunk, season) if scaled else chunk.batch
-        scales = {
-            kind: np.repeat(scale_factors(metric, past, season, actual, offsets), np.diff(offsets))
-            for kind, metric in scaled.items()
-        }
-        factors = [
-            shared[spec.probabilities] * scales[spec.metric.scale_power]
-            if spec.metric.scale_power
-            else shared[spec.probabilities]
-            for spec in evaluation.parts
-        ]
-        keys, cells = self.averages.split.cells(source, chunk)
-        sums = np.empty((3, len(factors), evaluation.n_models, cells.size))
+        reference = slice(len(self.source.forecasters), None)
+        forecast.quantiles[:, reference] = forecast.point[reference]
+        shared = self._shared_rows(chunk, actual, forecast, chunk.offsets)
+        keys, cells = split.cells(self.source, chunk)
+
+        numerator, denominator, used = np.empty((3, len(evaluation.parts), evaluation.n_models, cells.size))
+        by_kind_of_scale: dict[tuple[int, bool], Floats] = {}
         for i, spec in enumerate(evaluation.parts):
-            sums[0, i], sums[1, i], sums[2, i] = spec.add_up(actual, forecast, factors[i], cells)
-        return Grouped(keys, ScoreSums(sums[0], sums[1], sums[2], cells.count(shared[()] == 1)))
+            factors = shared[spec.probabilities]
+            if spec.metric.scale_power:
+                kind = spec.metric.scale_power, spec.metric.is_guarded
+                if kind not in by_kind_of_scale:
+                    scales = self._scales(spec.metric, chunk, actual)
+                    by_kind_of_scale[kind] = np.repeat(1 / scales, np.diff(chunk.offsets))
+                factors = factors * by_kind_of_scale[kind]
+            numerator[i], denominator[i], used[i] = spec.add_up(actual, forecast, factors, cells)
+        return Grouped(keys, ScoreSums(numerator, denominator, used, rows=cells.count(shared[()] == 1)))
+
+    def _scales(self, metric: Metric, chunk: Chunk, actual: Floats) -> Floats:
+        """By origin. NaN leaves its rows out."""
+        season_length = self.evaluation.season_length
+        past = View.of(chunk, chunk.batch, chunk.follows_clock(season_length)).batch
+        if not metric.is_guarded:
+            return published_scales(metric, past, season_length, actual, chunk.offsets)
+        assert self.evaluation.usual_scale is not None
+        guarded = self.evaluation.usual_scale.guard(metric, past, actual, chunk.offsets)
+        self._has_tiny_scale[chunk.origin_series[guarded.was_tiny]] = True
+        return guarded.scales
+
+    def _count_skipped(self, cells: Grouped) -> None:
+        for spec, used, skipped in zip(self.evaluation.parts, cells.sums.used, self._skipped, strict=True):
+            if spec.metric.can_skip and (unused := cells.sums.rows - used.max(axis=0)).any():
+                np.add.at(skipped, cells.keys.series, unused.astype(np.int64))
 
     def _shared_rows(
         self, chunk: Chunk, actual: Floats, forecast: Forecast, offsets: Ints
@@ -203,7 +234,10 @@ class Scorer:
             self.answered += answered
         return shared
 
-    def warn(self, warnings: Warnings) -> None:
+    def warn_of_tiny_scales(self, warnings: Warnings) -> None:
+        warnings.count(TINY_SCALE, self._has_tiny_scale, self.source.keys.labeller)
+
+    def warn_of_rows_left_out(self, warnings: Warnings) -> None:
         warnings.count(DROPPED, self._dropped, self.source.keys.labeller)
         causes: dict[str, Ints] = {}
         for spec, skipped in zip(self.evaluation.parts, self._skipped, strict=True):
@@ -222,58 +256,3 @@ def _why_skipped(metric: Metric) -> str:
     if metric.scale_power:
         return "Scaled metrics leave out {count} rows of {series}, whose history is constant or too short for a scale."
     return f"{metric.name} leaves out {{count}} rows of {{series}}, {metric.leaves_out}."
-
-
-SHARE = 0.25
-FAR = 5
-"""A series stands out if its score is this many times the usual one, which is taken to be at least 1."""
-
-
-class Largest(NamedTuple):
-    """The series that adds most to one model's score."""
-
-    spec: MetricSpec
-    model: int
-    part: float
-    """Its score times its weight."""
-    weight: float
-    label: str
-
-
-class Parts:
-    """What each series of a partition adds to each scaled score."""
-
-    def __init__(self, evaluation: Evaluation, keys: Keys, weights: Floats) -> None:
-        self._keys, self._weights = keys, weights
-        self._specs = [(i, spec) for i, spec in enumerate(evaluation.parts) if spec.metric.scale_power]
-        self._scores = np.zeros((len(self._specs), len(evaluation.names), len(keys)))
-
-    def add(self, cells: Grouped) -> None:
-        """From cells that are whole series."""
-        for scores, (i, spec) in zip(self._scores, self._specs, strict=True):
-            found = spec.metric.mean(cells.sums.numerator[i], cells.sums.denominator[i])
-            scores[:, cells.keys.series] = np.fmax(found[: len(scores)], 0)
-
-    def largest(self) -> list[Largest]:
-        found = []
-        for scores, (_, spec) in zip(self._scores, self._specs, strict=True):
-            for model, own in enumerate(scores if len(self._keys) else ()):
-                series = int((own * self._weights).argmax())
-                if own[series] > FAR:
-                    weight = self._weights[series]
-                    found.append(Largest(spec, model, own[series] * weight, weight, self._keys.label(series)))
-        return found
-
-
-def warn_of_dominance(candidates: Sequence[Largest], overall: ScoreTable, warnings: Warnings) -> None:
-    models: dict[tuple[str, str], list[str]] = {}
-    for spec, model, part, weight, label in candidates:
-        weights = overall.weights(spec)[0]
-        total = overall.scores(spec)[model, 0] * weights
-        if part > SHARE * total and part * (weights - weight) > FAR * weight * (total - part):
-            models.setdefault((spec.label, label), []).append(str(overall.evaluation.names[model]))
-    for (metric, label), names in models.items():
-        cause = (
-            f"{{series}} makes over a quarter of the {metric} of {{models}}. Its scale may be too small for its errors."
-        )
-        warnings.add(cause, 0, 1, [label], names)

@@ -26,7 +26,7 @@ from ..backends.base import Backend, Partition
 from ..forecaster import Forecaster
 from ..known.inputs import Known
 from ..model_set import ModelSet
-from ..origins import Origins, of_predictions
+from ..origins import Origins, last_scored, last_with_actuals, of_predictions
 from ..schedule import Chunk, Cost, Schedule
 from ..wrappers import ByRow
 
@@ -80,18 +80,23 @@ class Source:
     ) -> Source:
         aligned, warnings = partition.aligned(calendar), Warnings()
         read, keys = aligned.predictions, aligned.predictions.groups.keys
+        aligned.check_totals()
         if partition.data is not None:
             warnings.count(NOT_IN_DATA, (read.groups.ends - read.groups.starts) * (aligned.in_data < 0), keys.labeller)
         warnings.count(INSIDE_PERIODS, aligned.cutoffs_inside_periods(), keys.labeller)
         return cls(
             keys, read.time_type, of_predictions(aligned, (1, aligned.last_step)),
             [UserColumns.of(read, columns, name) for name in columns.names], Cost(), partition.data, warnings, aligned,
-            aligned.actuals if read.actuals is None else aligned.stated_actuals, columns.probabilities,
+            aligned.actuals if read.actuals is None else read.actuals, columns.probabilities,
             read.summed is not None, aligned.cutoffs, known,
         )  # fmt: skip
 
     def actuals_of(self, chunk: Chunk) -> Floats:
         return actuals(chunk.batch, self.cumulative).ravel() if self.actuals is None else self.actuals[chunk.rows]
+
+    def last_scored(self) -> Schedule:
+        """Each series' last origin that has an actual."""
+        return last_with_actuals(self.schedule) if self.aligned is None else last_scored(self.aligned)
 
 
 def with_week_label(backend: Backend, calendar: Calendar, label: WeekLabel | None) -> Calendar:

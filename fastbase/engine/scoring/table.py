@@ -127,9 +127,14 @@ class ScoreTable:
             scores = spec.metric.from_parts(means, means[:, -1])
         return self._named(np.where(np.isfinite(scores) & self._included(spec), scores, np.nan))
 
-    def weights(self, spec: MetricSpec) -> Floats:
-        """Each group's, in the overall score."""
-        return self.sums.denominator[self._places(spec)[-1]].max(axis=0)
+    def by_model(self, spec: MetricSpec) -> dict[Hashable, Floats]:
+        """The ``scores``, by the model's name."""
+        return dict(zip(self.evaluation.names, self.scores(spec), strict=True))
+
+    def numerators(self, spec: MetricSpec) -> dict[Hashable, Floats]:
+        """Those of a metric of one part, by the model's name."""
+        [place] = self._places(spec)
+        return dict(zip(self.evaluation.names, self._named(self.sums.numerator[place]), strict=True))
 
     @property
     def rows(self) -> Ints:
@@ -145,9 +150,8 @@ class ScoreTable:
             return self.rows * ~self._named(self._included(spec))
         return self.rows - self._named(self.sums.used[self._places(spec)[-1]].astype(np.int64) * self._included(spec))
 
-    def frame(self, badness: Matrix, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-        """A row for each group and model, best first within each group."""
-        names = self.evaluation.names
+    def frame(self, names: list[Hashable], badness: Matrix, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        """A row for each group and model, best first within each group. The arrays are by name and group."""
         models = np.argsort(badness.T, axis=1, kind="stable").ravel()
         groups = np.repeat(np.arange(len(self)), len(names))
         labels: dict[Any, Any] = {name: take(values, groups) for name, values in self.labels.items()}

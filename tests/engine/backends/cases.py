@@ -103,6 +103,12 @@ def archived(data):
     return rows.assign(other=rows["mine"].mask(rows["unique_id"] == "s2")), data
 
 
+def in_folds(data):
+    """Overlapping windows, as skforecast numbers them."""
+    rows = mine(data, step_size=2)
+    return rows.assign(fold=rows.pop("cutoff").rank(method="dense").astype(int))
+
+
 def compared(predictions, data, **options):
     found = fb.compare(predictions, data, baselines=MODELS, **options)
     with tempfile.TemporaryDirectory() as folder:
@@ -171,11 +177,14 @@ def _cases():
         "evaluate a backtest": lambda to: fb.evaluate(
             fb.backtest(to(with_two_ids()), 3, MODELS, **TWO_IDS), to(with_two_ids()), by="item", **TWO_IDS
         ),
-        "compare": lambda to: compared(to(mine(sales())), to(sales())),
+        "compare": lambda to: compared(to(mine(priced())), to(priced())),
+        "baselines beside folds": lambda to: fb.compare(
+            to(in_folds(priced())), to(priced()), baselines=MODELS
+        ).predictions(),
         "compare by replay": lambda to: compared(*map(to, archived(sales())), made_on="snapshot"),
         "sparse leaderboard": lambda to: fb.leaderboard(to(sales().eval("y = y * (y > y.median())")), 3),
         "quantile scores": lambda to: fb.leaderboard(
-            to(sales()), 3, MODELS, metrics=["wql", "sql", "calibration"], intervals="textbook", by="region"
+            to(sales()), 3, MODELS, metrics=["wql", "guarded_sql", "calibration"], intervals="textbook", by="region"
         ),
         "evaluate quantiles": lambda to: fb.evaluate(
             to(theirs(sales())), to(sales()), metrics=["crps", "wql", "mae", "coverage"]

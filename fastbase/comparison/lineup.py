@@ -1,0 +1,155 @@
+"""The forecasts that a comparison scores: the user's columns, and the baselines at the same origins."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..engine.backends.base import Backend, Partition
+from ..engine.forecaster import Forecaster
+from ..engine.known.inputs import Known
+from ..engine.learning import Past
+from ..engine.model_set import ModelSet
+from ..engine.origins import of_predictions
+from ..engine.schedule import Chunk, Schedule
+from ..engine.scoring.sources import Source, UserColumns
+from ..engine.wrappers import ByRow, RunningTotals, Wrapper, predicted
+from ..frames.model_columns import ModelColumns
+from ..frames.schema import CUTOFF, has_column
+from ..frames.time.calendars import Calendar
+from ..models.base import Model
+from ..models.forecast import Forecast
+from ..runtime.caching import shared
+from ..runtime.warning import Notes
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """A *champion* is a column of the predictions that the user named as a baseline. We run the other baselines."""
+
+    calendar: Calendar
+    columns: ModelColumns
+    """Those of the user's models and of the champions."""
+    user_models: list[Hashable]
+    champions: list[Hashable]
+    to_run: ModelSet
+    """Its fallback fills the gaps of every baseline, champions too."""
+    first_step: int
+    last_step: int
+    known: Known | None
+    members: Sequence[Forecaster] = ()
+    """Those of ``to_run``, once they have learned. The fallback is the last."""
+
+    @property
+    def baselines(self) -> list[Hashable]:
+        return [*self.champions, *self.to_run.names]
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [*self.user_models, *self.baselines]
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """Those of the quantiles that are scored."""
+        return self.to_run.quantiles.probabilities
+
+    def model(self, baseline: Hashable) -> Model | None:
+        """None for a champion."""
+        return next((model for model in self.to_run.models if model.name == baseline), None)
+
+    def schedule(self, partition: Partition) -> Schedule:
+        return of_predictions(partition.aligned(self.calendar), (self.first_step, self.last_step))
+
+    def learned(self, backend: Backend) -> Lineup:
+        past = Past.of(backend, self.schedule, self.known)
+        members = self.to_run.learned(past)
+        return replace(self, members=self.to_run.with_quantiles(members, past))
+
+    def answers(self, partition: Partition, name: Hashable) -> np.ndarray:
+        """By row: whether a user's model or a champion has all that is scored."""
+        return UserColumns.of(partition.predictions, self.columns, name).answers(self.probabilities)
+
+    def source(self, partition: Partition) -> Source:
+        """The rows of a partition, with a forecaster for each of ``names``. The baselines run when they are read."""
+        source = Source.of_predictions(partition, self.calendar, self.columns, self.known)
+        columns = dict(zip(self.columns.names, source.forecasters, strict=True))
+        fallback = self.members[-1]
+        if self.to_run.cumulative:
+            fallback = RunningTotals(fallback)
+
+        forecasters = [columns[name] for name in self.user_models]
+        fallback_by_row = ByRow(fallback)
+        for name in self.champions:
+            forecasters.append(_Completed(columns[name], fallback_by_row, has_point=name in self.columns.points))
+        forecasters += [ByRow(each) for each in self.to_run.wrapped(list(self.members))]
+        return replace(
+            source,
+            schedule=self.schedule(partition),
+            forecasters=forecasters,
+            cost=self.to_run.cost,
+            actuals=partition.aligned(self.calendar).best_actuals,
+            probabilities=self.probabilities,
+        )
+
+    def beside_predictions(self, partition: Partition) -> pd.DataFrame:
+        """The user's rows in their own order, with the forecasts of the baselines that we ran."""
+        aligned = partition.aligned(self.calendar)
+        read = aligned.predictions
+        in_frame_order = np.argsort(np.arange(len(read.frame))[read.rows])
+        added: dict[str, Any] = {}
+        if not has_column(read.frame, CUTOFF):
+            assert aligned.cutoffs is not None
+            cutoffs = np.repeat(aligned.cutoffs, np.diff(read.offsets))
+            added[CUTOFF] = read.time_type.array(cutoffs[in_frame_order])
+        forecasts = baseline_forecasts(partition, self).by_name
+        for name in self.to_run.names:
+            added |= self.to_run.quantiles.as_columns(name, forecasts[name][in_frame_order])
+        frame = read.frame.copy(deep=False)
+        for label, values in added.items():
+            frame[label] = values
+        return frame
+
+
+@dataclass(frozen=True)
+class BaselineForecasts:
+    by_name: dict[Hashable, Forecast]
+    """By row."""
+    notes: Notes
+    """What came up while they ran."""
+
+
+@shared
+def baseline_forecasts(partition: Partition, lineup: Lineup) -> BaselineForecasts:
+    """Run the baselines. The result stays with the partition, so on a frame in memory they run only once."""
+    source = lineup.source(partition)
+    forecasters = source.forecasters[len(lineup.user_models) :]
+    n_rows = len(partition.predictions.ticks)
+    forecasts = Forecast.empty((len(forecasters), n_rows), lineup.probabilities)
+
+    def fill(chunk: Chunk) -> None:
+        for i, forecaster in enumerate(forecasters):
+            forecaster.predict(chunk, forecasts[i, chunk.rows])
+
+    source.schedule.each(fill, source.cost)
+    by_name = {name: forecasts[i] for i, name in enumerate(lineup.baselines)}
+    return BaselineForecasts(by_name, source.schedule.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Completed(Wrapper):
+    """A champion's columns. A row that lacks any of them is taken whole from the fallback."""
+
+    fallback: Forecaster
+    has_point: bool
+
+    def predict(self, chunk: Chunk, out: Forecast) -> None:
+        self.inner.predict(chunk, out)
+        gaps = ~np.isfinite(out.quantiles).all(axis=0)
+        if self.has_point:
+            gaps |= ~np.isfinite(out.point)
+        if gaps.any():
+            out[gaps] = predicted(chunk, self.fallback, gaps.shape)[gaps]

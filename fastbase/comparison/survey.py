@@ -1,0 +1,100 @@
+"""A comparison's first pass over the rows: what the backtest and its series are like, whatever the models forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.backends.base import Backend, Partition
+from ..engine.origins import last_scored
+from ..engine.scoring.leaderboard import count_zeros, share_of_zeros
+from ..engine.scoring.scorer import series_scales
+from ..frames.predictions import no_shared_series
+from ..frames.time.calendars import Calendar
+from ..metrics.base import largest_size
+from ..metrics.scales import SeriesScales, UsualScale
+from ..runtime.errors import DataError
+from ..runtime.jit import Floats, Ints
+from ..runtime.warning import Warnings
+from .actuals import Agreement, refuse_disagreement
+from .windows import Alignment, BacktestDesign
+
+NO_HISTORY = "{count} rows of {series} lie before any history, so no baseline can forecast them."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    """Each series is taken at its last cutoff."""
+
+    design: BacktestDesign
+    share_of_zeros: float
+    usual_scale: UsualScale
+    largest_actual: float
+    median_history: int
+    """In periods."""
+    data_has_actuals: bool
+    """Whether the data holds most of them. Otherwise it stops before the dates forecast."""
+    has_launches: bool
+    """Whether some rows lie before their series' first observation."""
+
+    @classmethod
+    def of(cls, backend: Backend, calendar: Calendar) -> Survey:
+        season_length = backend.season_length or 1
+        parts = backend.map(partial(_survey_partition, calendar, season_length))
+        backend.warnings = Warnings.merge([backend.warnings, *(part.warnings for part in parts)])
+        refuse_disagreement([part.agreement for part in parts])
+        design = BacktestDesign.merge([part.design for part in parts])
+        if not design.n_series:
+            raise no_shared_series(backend.schema)
+        if not len(design.windows[Alignment.DATE]):
+            raise DataError("No row of predictions has an actual.", "The data must cover the dates forecast.")
+        return cls(
+            design=design,
+            share_of_zeros=share_of_zeros([part.zeros for part in parts]),
+            usual_scale=UsualScale.of([part.scales for part in parts], season_length),
+            largest_actual=max(part.largest_actual for part in parts),
+            median_history=int(np.median(np.concatenate([part.histories for part in parts]))),
+            data_has_actuals=2 * sum(part.actuals_in_data for part in parts) > sum(part.actuals for part in parts),
+            has_launches=any(part.has_launches for part in parts),
+        )
+
+
+class _PartitionSurvey(NamedTuple):
+    design: BacktestDesign
+    zeros: Floats
+    scales: SeriesScales
+    largest_actual: float
+    histories: Ints
+    actuals: int
+    actuals_in_data: int
+    has_launches: bool
+    agreement: Agreement
+    warnings: Warnings
+
+
+def _survey_partition(calendar: Calendar, season_length: int, partition: Partition) -> _PartitionSurvey:
+    aligned = partition.aligned(calendar)
+    read = aligned.predictions
+    read.check_finite()
+    aligned.check_totals()
+
+    warnings = Warnings()
+    is_launch = aligned.before_history & aligned.scored
+    launch_rows = np.where(is_launch, np.diff(read.offsets), 0)
+    warnings.count(NO_HISTORY, np.bincount(read.series, launch_rows), read.groups.keys.labeller)
+    last_origins = last_scored(aligned)
+    return _PartitionSurvey(
+        design=BacktestDesign.of(aligned, partition.panel),
+        zeros=count_zeros(last_origins),
+        scales=series_scales(last_origins, season_length),
+        largest_actual=largest_size(aligned.best_actuals),
+        histories=last_origins.all_origins().stops,
+        actuals=int(np.count_nonzero(~np.isnan(aligned.best_actuals))),
+        actuals_in_data=int(np.count_nonzero(~np.isnan(aligned.actuals))),
+        has_launches=bool(is_launch.any()),
+        agreement=Agreement.of(aligned, warnings),
+        warnings=warnings,
+    )

@@ -5,7 +5,9 @@ A forecast *hits* an actual if it misses by under a hundredth of that, which an 
 zeros, as on closed days, and it hits a usual value or a small count by chance. So a column is a copy if:
 
 - a quarter of its rows are hits that chance does not explain, or
-- it hits nearly every actual that is a surprise and not zero.
+- it hits nearly every actual that is a surprise and not zero, and matches most of the other actuals too.
+
+Either takes at least five hits.
 """
 
 from __future__ import annotations
@@ -27,9 +29,9 @@ _COARSE = 20
 """A forecast in whole numbers often hits a count whose surprise is smaller than this."""
 _LEAST_HITS = 5
 """Fewer prove nothing, whatever their share."""
-_MANY = 0.25
-_NEARLY_ALL = 0.98
-_MOST = 0.75
+_SHARE_UNLIKELY = 0.25
+_SHARE_OF_SURPRISES = 0.98
+_SHARE_MATCHED = 0.75
 
 
 class CopyCounts(NamedTuple):
@@ -45,10 +47,11 @@ class CopyCounts(NamedTuple):
 
     @property
     def is_copy(self) -> bool:
-        if self.unlikely_hits >= max(_LEAST_HITS, _MANY * self.rows):
+        if self.unlikely_hits >= max(_LEAST_HITS, _SHARE_UNLIKELY * self.rows):
             return True
+        hits_nearly_all = self.hits >= max(_LEAST_HITS, _SHARE_OF_SURPRISES * self.surprises)
         # A forecast that is 1 everywhere hits all the sales of an item that sells 0 or 1, but matches few of its rows.
-        return self.hits >= max(_LEAST_HITS, _NEARLY_ALL * self.surprises) and self.matches >= _MOST * self.rows
+        return hits_nearly_all and self.matches >= _SHARE_MATCHED * self.rows
 
 
 def _lags(season_length: int) -> list[int]:

@@ -23,7 +23,8 @@ from .windows import Alignment, BacktestDesign, BacktestWindows, counted_origins
 class ExpectedRows:
     """Every series with history has each window, at those of its steps that have an actual.
 
-    A series that is forecast on other days has one of its own instead, nearer than that window's neighbours are.
+    Some series may be forecast on Mondays and others on Wednesdays. So a series is excused a window if it has a cutoff
+    of its own that is less than the windows' usual spacing away.
     """
 
     alignment: Alignment
@@ -57,7 +58,10 @@ class ExpectedRows:
 
     @property
     def horizon(self) -> int:
-        """The furthest step that is scored. Others must not count, since ``Auto`` heeds its horizon."""
+        """The furthest step that has an actual.
+
+        ``Auto``'s forecasts depend on its horizon, so rows that cannot be scored yet must not lengthen it.
+        """
         return int(self.steps[-1])
 
     def count(

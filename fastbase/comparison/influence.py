@@ -23,7 +23,7 @@ class Deviations:
     """The deviations of cells, added up. They merge across chunks and partitions."""
 
     by_cutoff: Sums
-    """By part of the metric and model. A cutoff has two keys: its window's label, and its date."""
+    """By part of the metric and model. Only ``owa`` has two parts. A cutoff's keys are its window and its date."""
     weights: Sums
     """What each of those cutoffs weighs in the overall score."""
     squares: Floats
@@ -35,7 +35,10 @@ class Deviations:
     def of(
         cls, cells: Grouped, evaluation: Evaluation, series_weights: Floats, references: Ints, n_baselines: int
     ) -> Deviations:
-        """From all the cells of some series. A cutoff's keys are its stop less each row of ``references``."""
+        """From all the cells of some series.
+
+        ``references`` has a row for each of the two keys. It holds, by series, the stop at which that key is 0.
+        """
         series, examples = numbered(cells.keys.series)
         n_series = len(examples)
         by_part = []
@@ -53,6 +56,7 @@ class Deviations:
             by_part.append((losses - sizes * mean_losses[:, series]) * slopes[:, series])
             cell_weights = sizes * unit_weights[series]
 
+        # The last part is the one that can leave rows out, so it gives the weights and the correlation.
         is_scored = cell_weights > 0
         deviations = np.nan_to_num(np.array(by_part)[..., is_scored], nan=0.0, posinf=0.0, neginf=0.0)
         keys = (cells.keys.cutoff - references[:, cells.keys.series])[:, is_scored]
@@ -92,7 +96,7 @@ class LogRatio(NamedTuple):
 
 
 class Influence:
-    """Each model's score, taken apart by series and by window into shares of itself."""
+    """Each model's score, taken apart by series and by window. The parts are fractions of that score."""
 
     def __init__(self, by_series: ScoreTable, deviations: Deviations, horizon: int) -> None:
         evaluation = by_series.evaluation
@@ -127,6 +131,7 @@ class Influence:
         squares = self._deviations.squares / self._totals**2
         # The baselines are the last of the names, and the products have columns for them alone.
         product = self._deviations.products[m, b - len(self._names)] / (self._totals[m] * self._totals[b])
+        # Over the mean of the two variances, so that the difference has just 1 - correlation times their sum.
         correlation = 2 * product / (squares[m] + squares[b])
         return LogRatio(
             by_series=self._by_series[m] - self._by_series[b],
@@ -137,7 +142,7 @@ class Influence:
 
 
 def _windows(cutoffs: Ints, horizon: int) -> Ints:
-    """Number the cutoffs by window, from the last. Those under a horizon apart share their shocks, and so a window."""
+    """Number the cutoffs by window, from the last. A window is a horizon long, since its forecasts share shocks."""
     # A quarter of a horizon of slack keeps calendar months apart, though some are shorter than the longest.
     horizons_back = (4 * (cutoffs.max() - cutoffs) + horizon) // (4 * horizon)
     return numbered(horizons_back)[0]

@@ -40,9 +40,9 @@ class RowSet:
 
     models: list[Hashable]
     champion: Hashable | None = None
-    """Only the rows that this one has too count, so that ``Naive`` in its gaps cannot hand a model a pass."""
+    """If set, only the rows that this champion answers count, so that ``Naive`` in its gaps hands no model a pass."""
     with_launches: bool = False
-    """Rows before a series' first observation count too, with zero from the baselines, so that nonsense there shows."""
+    """Whether launches count: rows before a series' first observation. The baselines forecast zero for those."""
 
     @property
     def is_plain(self) -> bool:
@@ -120,7 +120,7 @@ class RowSetScores:
     by_series: ScoreTable
     deviations: Deviations
     ready: dict[GroupedBy, ScoreTable]
-    """Tables by other columns, which came from the same pass."""
+    """Tables by cutoff and by step, on a cluster. They spare it another run of the baselines."""
 
     @classmethod
     def merge(cls, parts: Sequence[RowSetScores]) -> RowSetScores:

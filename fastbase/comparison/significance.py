@@ -3,10 +3,10 @@
 Each window is one observation, since series share their shocks and so are not independent evidence. The squared
 standard error of the log ratio is the sum of:
 
-1. the variance between windows, over their number. It is raised for autocorrelation. With under five windows it is
-   pooled with a prior variance from the history, as in the moderated t test of Smyth (2004).
-2. the variance between series, and a little drift. These stand for good or bad runs that outlast the whole backtest,
-   and so do not show between its windows.
+1. a *transient* part: the variance between windows, over their number. It is raised for autocorrelation. With under
+   five windows it is pooled with a prior variance from the history, as in the moderated t test of Smyth (2004).
+2. a *persistent* part: the variance between series, and a little drift. These stand for good or bad runs that outlast
+   the whole backtest, and so do not show between its windows.
 """
 
 from __future__ import annotations
@@ -22,14 +22,14 @@ from .influence import LogRatio
 CONFIDENCE = 0.95
 
 LEAST_WINDOWS = 5
-"""With fewer, an equal model wins them all over 5% of the time, so the history makes up the rest."""
+"""With fewer, an equal model has more than a 5% chance of winning every one. The history then makes up the rest."""
 
 _MOST_AUTOCORRELATION = 0.8
 """The factor that it leads to has no limit as it nears 1, and few windows can give any estimate."""
 _DRIFT = 0.02
 """How far the skill on a whole real panel moves from one run of windows to the next, however many its series."""
-_MOST_LASTING = 8
-"""Some series steadily suit a model. So with enough windows, the second part at most triples the standard error."""
+_MOST_PERSISTENT = 8
+"""Some series steadily suit a model. So with enough windows, the persistent part at most triples the error."""
 _UNCORRELATED_CELLS = 8
 """A correlation from few cells is often high by chance. It is shrunk as if this many more had shown none."""
 
@@ -66,10 +66,12 @@ def prior_of(earlier_scores: Floats, log_ratio: LogRatio, windows: float, bias: 
     # The difference of two log scores has 2 (1 - correlation) times the variance of one.
     cells = max(windows - 1, 0) * len(log_ratio.by_series)
     correlation = max(log_ratio.correlation, 0) * cells / (cells + _UNCORRELATED_CELLS)
-    # Where one score varies little, many errors have averaged out, and any two models share half of what is left.
+    # Where one score varies little, many errors have averaged out, and any two models share at least half of what is
+    # left. So the factor's limit starts at 1. It reaches 2 at a variance of 1/4, where a few shocks make the score.
     factor = min(2 * (1 - correlation), 1 + 4 * of_one_score)
 
     # A bias may be one bad guess for all series, so the part of the score that it makes is two standard errors.
+    # Squared error is squared bias plus variance, so without the bias the error would be √(1 - bias²) of what it is.
     due_to_bias = 1 - math.sqrt(max(1 - bias**2, 0))
     variance = factor * of_one_score + (due_to_bias / 2) ** 2
     return Prior(variance, windows=min(windows_lacking(windows), len(earlier_scores) - 1))
@@ -87,12 +89,12 @@ def skill_interval(ratio: float, log_ratio: LogRatio, windows: float, prior: Pri
     # Series with ragged ends may share their shocks by window or by date, so the larger sum counts.
     squares = windows**2 * max(_long_run_squares(each, windows) for each in (log_ratio.by_window, log_ratio.by_date))
     between_windows = (squares + prior.windows * prior.variance) / degrees_of_freedom
-    passing = between_windows / windows
+    transient = between_windows / windows
 
-    lasting = float(np.sum(log_ratio.by_series**2)) + _DRIFT**2
+    persistent = float(np.sum(log_ratio.by_series**2)) + _DRIFT**2
     if not windows_lacking(windows):
-        lasting = min(lasting, _MOST_LASTING * passing)
-    standard_error = max(math.sqrt(passing + lasting), 1e-12)
+        persistent = min(persistent, _MOST_PERSISTENT * transient)
+    standard_error = max(math.sqrt(transient + persistent), 1e-12)
 
     # A few rows can be hit exactly by chance, and the log of a ratio near zero would pass for overwhelming evidence.
     cautious_ratio = max(ratio, 1 / rows)

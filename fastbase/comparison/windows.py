@@ -18,7 +18,7 @@ from ..runtime.limits import MAX_COUNT
 from ..runtime.sums import numbered
 
 _UNEVEN = 1 / 8
-"""A calendar makes a window this much shorter than the usual one: 28 days for 31, or 13 weeks for 14."""
+"""A calendar makes a window at most this much shorter than the usual one: 28 days for 31, or 13 weeks for 14."""
 
 
 class Alignment(Enum):
@@ -82,7 +82,7 @@ class BacktestWindows:
         )
 
     def commonest(self) -> BacktestWindows:
-        """The window that most series have, alone. No other cutoff can stand for it."""
+        """The window that most series have, alone. Its spacing is 1, so a series owes exactly that cutoff."""
         chosen = [self.origins.argmax()]
         return BacktestWindows(
             labels=self.labels[chosen],

@@ -1,4 +1,4 @@
-"""The scales of scaled metrics: each series' own, as published, and the guarded one that the panel stands behind."""
+"""The scales of scaled metrics: each series' own, as published, and the guarded one that falls back on the panel's."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _TINY = 0.01
 """Under this share of the usual scale, one ordinary error would count for as much as a hundred series do."""
 
 _NOISE = 1e-5
-"""A series that is negative too, and under this share of the usual size, is noise around zero."""
+"""A series that has negative values, and is under this share of the usual size, is noise around zero."""
 
 
 def published_scales(metric: Metric, batch: Batch, season_length: int, actual: Floats, offsets: Ints) -> Floats:

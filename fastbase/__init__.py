@@ -3,7 +3,8 @@
 from . import metrics
 from .api.compare import Comparison, compare
 from .api.data import aggregate, describe, split
-from .api.forecasting import backtest, choices, effects, fitted, forecast
+from .api.fitting import Forecaster, fit
+from .api.forecasting import backtest, choices, effects, explain, fitted, forecast
 from .api.plot import plot, plot_leaderboard, plot_ranks
 from .api.scoring import evaluate, leaderboard, rank
 from .engine.external import External
@@ -62,6 +63,7 @@ __all__ = [
     "DataWarning",
     "Drift",
     "External",
+    "Forecaster",
     "HistoricAverage",
     "Holt",
     "LinearTrend",
@@ -86,6 +88,8 @@ __all__ = [
     "describe",
     "effects",
     "evaluate",
+    "explain",
+    "fit",
     "fitted",
     "forecast",
     "get_num_threads",

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends import Partition, open_panel
-from ..engine.forecaster import Points
+from ..engine.explanation import Explainer
 from ..engine.known.effects import EFFECT_COLUMNS, effects_frame
 from ..engine.known.inputs import KnownArguments, Needs, StatedEffects
 from ..engine.origins import BacktestOrigins, EveryPeriod, ForecastOrigins, Origin
+from ..engine.predictor import Points
 from ..engine.schedule import Chunk
 from ..frames.known.covariates import Covariates
 from ..frames.known.events import Events
@@ -22,7 +23,7 @@ from ..models import Auto, Model, Naive
 from ..models.base import Intervals, Levels, Probabilities
 from ..models.forecast import refuse_clashes
 from ..runtime.arguments import flag
-from ..runtime.errors import ArgumentTypeError
+from ..runtime.errors import Argument, ArgumentTypeError, Text
 from ..runtime.warning import Warnings
 from .running import Cutoffs, Models, forecast_rows, prepared
 
@@ -211,6 +212,60 @@ def fitted(
     return forecast_rows(
         data, reading, EveryPeriod(), models, known, False, lower=lower, upper=upper, fallback=fallback
     )
+
+
+def explain(
+    data: Frame | Panel[Frame] | pd.Series,
+    h: int,
+    model: Model | None = None,
+    *,
+    lower: float | None = None,
+    upper: float | None = None,
+    fallback: Model | None = None,
+    events: Events = None,
+    covariates: Covariates = None,
+    calendar: bool = False,
+    effects: StatedEffects = None,
+    week_label: WeekLabel | None = None,
+    origin: Origin = "series",
+    **reading: Unpack[ReadOptions],
+) -> Frame:
+    """Show why a forecast is what it is: its parts, and the past values that the model set aside.
+
+    ``model`` is one model, by default ``Auto()``. The other parameters are those of ``forecast``.
+
+    Returns
+    -------
+    A row for each series and period, which ``plot`` can draw. Past rows have the target, and ``outlier`` marks those
+    that the model set aside. Future rows have the ``forecast``, and these parts, which add up to it:
+
+    - ``level``: the model's forecast without its season, and without anything that is known ahead.
+    - ``season``: what the position in the season adds to that.
+    - one for each column of ``events`` and ``covariates``, and ``calendar`` if that is used. A covariate's part is
+      what it adds by differing from its mean in the series' past.
+    - ``limit``, with ``lower`` or ``upper``: what clipping adds.
+
+    Examples
+    --------
+    >>> import fastbase as fb
+    >>> sales = pd.DataFrame({"unique_id": "a", "ds": [1, 2, 3], "y": [8, 12, 8]})
+    >>> fb.explain(sales, h=2, model=fb.SeasonalNaive(2)).tail(3)
+      unique_id  ds    y  outlier  forecast  level  season
+    2         a   3  8.0    False       NaN    NaN     NaN
+    3         a   4  NaN    False      12.0   10.0     2.0
+    4         a   5  NaN    False       8.0   10.0    -2.0
+    """
+    if not isinstance(model, Model | None):
+        raise ArgumentTypeError(Text(Argument("model"), f" takes one model, such as fb.Auto(), not {model!r}."))
+    origins = ForecastOrigins(h, origin)
+    known_ahead = KnownArguments(events, covariates, calendar, effects, week_label)
+    with open_panel(data, reading, columns=known_ahead.data_columns) as backend:
+        known = known_ahead.read(backend, Needs.EVERY_PERIOD, origins.ahead)
+        models, past = prepared(
+            backend, origins, model or Auto(), keeps_rows=True, known=known, lower=lower, upper=upper, fallback=fallback
+        )
+        explainer = Explainer.of(backend.schema, origins, models, past)
+        return backend.frame(lambda partition, warnings: explainer.frame(partition.panel, warnings))
 
 
 def choices(

@@ -11,11 +11,12 @@ import pandas as pd
 
 from ..engine.backends import Partition, open_panel
 from ..engine.backends.base import Backend
+from ..engine.fit import Fit
 from ..engine.known.inputs import Known, KnownArguments, Needs
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import EveryPeriod, Origins
-from ..engine.results import check_names, check_size, results_frame
+from ..engine.results import check_size
 from ..engine.schedule import Schedule
 from ..frames.panel import Panel
 from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions
@@ -30,8 +31,6 @@ Columns = Hashable | Sequence[Hashable]
 Time: TypeAlias = str | int | dt.date | np.datetime64 | pd.Period | pd.Timedelta
 Cutoffs = Time | Iterable[Time] | None
 Metrics = MetricName | Metric | Sequence[MetricName | Metric] | None
-
-OWN_QUANTILES = "{models} has only the quantiles that it returns, and none of running totals, so it lacks some."
 
 
 def prepared(
@@ -75,15 +74,9 @@ def forecast_rows(
     cutoffs: bool,
     **options: Any,
 ) -> Any:
-    """A row for each origin and step, as the caller's kind of frame."""
+    """Fit, and then forecast the same data: a row for each origin and step, as the caller's kind of frame."""
     # A plain forecast reads every value, and looks for infinite ones as it goes.
     with open_panel(data, reading, check_finite=origins.has_actuals, columns=known_ahead.data_columns) as backend:
         known = known_ahead.read(backend, _needs_of(origins), origins.ahead)
         model_set, past = prepared(backend, origins, models, data, True, known, **options)
-        check_names(backend.schema, model_set, cutoffs)
-        forecasters, asked = model_set.forecasters(past), set(model_set.quantiles.probabilities)
-        lacking = np.array([not asked <= set(each.quantiles.probabilities) for each in forecasters])
-        backend.warnings.about(OWN_QUANTILES, model_set.names, lacking)
-        return backend.frame(
-            lambda part, found: results_frame(part.panel, origins, model_set, forecasters, cutoffs, found)
-        )
+        return Fit.of(backend, origins, model_set, past, cutoffs).rows(backend, known)

@@ -111,10 +111,10 @@ def leaderboard(
         evaluation = Evaluation.checked(backend, offered, scored, weights, model_set.members)
         # Quantiles that no metric takes are not worked out.
         model_set = replace(model_set, quantiles=evaluation.quantiles)
-        forecasters = model_set.wrapped(model_set.with_quantiles(members, past))
+        predictors = model_set.wrapped(model_set.with_quantiles(members, past))
 
         def make_source(partition: Partition) -> Source:
-            return Source.of_backtest(partition.panel, origins, model_set, forecasters, known)
+            return Source.of_backtest(partition.panel, origins, model_set, predictors, known)
 
         return ranked(backend, evaluation, make_source, groups, average, default=metrics is None)
 

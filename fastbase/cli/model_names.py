@@ -24,7 +24,7 @@ def exported() -> dict[str, type[fb.Model]]:
 
 
 def usage(kind: type[fb.Model]) -> str:
-    names = [name for name in inspect.signature(kind).parameters if name != "alias"]
+    names = [name for name in inspect.signature(kind).parameters if name != "alias" and not name.startswith("_")]
     return f"{kind.__name__}({', '.join(names)})" if names else kind.__name__
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..engine.backends.base import Backend, Partition
-from ..engine.forecaster import Forecaster, Points
 from ..engine.origins import at_distances
+from ..engine.predictor import Points, Predictor
 from ..engine.schedule import Chunk, Cost
 from ..engine.scoring.scorer import weights_by_series
 from ..engine.scoring.sources import by_row
@@ -38,13 +38,13 @@ def earlier_scores(backend: Backend, setup: Setup) -> Floats:
     """
     lineup = setup.lineup
     metric = _plain_metric(setup.spec)
-    forecasters = _naive_forecasters(setup)
+    predictors = _naive_predictors(setup)
     span = max(min(lineup.last_step, setup.survey.median_history // _LEAST_WINDOWS_IN_HISTORY), 1)
     lead = (lineup.first_step - 1) * span // lineup.last_step
     distances = span * np.arange(-_WINDOWS, 0)
 
     def of_partition(partition: Partition) -> Cube:
-        """By forecaster and window: the weighted sum of the series' scores, and then the sum of their weights."""
+        """By predictor and window: the weighted sum of the series' scores, and then the sum of their weights."""
         source = lineup.source(partition)
         latest = source.last_scored().all_origins()
         scales = np.ones(len(latest))
@@ -58,7 +58,7 @@ def earlier_scores(backend: Backend, setup: Setup) -> Floats:
         def add_up(chunk: Chunk) -> Cube:
             series = chunk.origin_series
             actual = actuals(chunk.batch, lineup.to_run.cumulative).ravel()
-            forecast = by_row(forecasters, chunk, ())
+            forecast = by_row(predictors, chunk, ())
             factors = np.repeat(1 / scales[series], chunk.batch.h)
             sums, counts, _ = MetricSpec(metric).add_up(actual, forecast, factors, Cells.consecutive(chunk.offsets))
             scores = metric.mean(sums, counts)
@@ -71,9 +71,9 @@ def earlier_scores(backend: Backend, setup: Setup) -> Floats:
     sums, weights = np.sum(backend.map(of_partition), axis=0)
     # A window that most series are too young for would vary for that reason alone.
     is_full = weights > weights.max() / 2
-    by_forecaster = [sums[i, is_full[i]] / weights[i, is_full[i]] for i in range(len(forecasters))]
-    enough = min(max(map(len, by_forecaster)), LEAST_WINDOWS)
-    long_enough = [scores for scores in by_forecaster if len(scores) >= enough]
+    by_predictor = [sums[i, is_full[i]] / weights[i, is_full[i]] for i in range(len(predictors))]
+    enough = min(max(map(len, by_predictor)), LEAST_WINDOWS)
+    long_enough = [scores for scores in by_predictor if len(scores) >= enough]
     return min(long_enough, key=np.mean) if enough else np.empty(0)
 
 
@@ -86,12 +86,12 @@ def _plain_metric(spec: MetricSpec) -> Metric:
     return GUARDED_MASE if metric.scale_power else MAE
 
 
-def _naive_forecasters(setup: Setup) -> list[Forecaster]:
+def _naive_predictors(setup: Setup) -> list[Predictor]:
     to_run = setup.lineup.to_run
     seasons = [m for m in (to_run.season_length, to_run.long_season) if m and setup.survey.median_history >= 2 * m]
-    forecasters: list[Forecaster] = []
+    predictors: list[Predictor] = []
     for m in seasons or [1]:
         for model in (SeasonalNaive(m), SeasonalDrift(m, _RECENT_CHANGES)):
             points = Points(model)
-            forecasters.append(ByRow(RunningTotals(points) if to_run.cumulative else points))
-    return forecasters
+            predictors.append(ByRow(RunningTotals(points) if to_run.cumulative else points))
+    return predictors

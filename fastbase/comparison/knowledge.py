@@ -31,7 +31,7 @@ class Knowledge:
     def of(cls, backend: Backend, known: Known | None) -> Knowledge:
         events = [] if known is None else [each.name for each in known.columns.events]
         covariates = [] if known is None else [each.name for each in known.columns.covariates]
-        calendar = known is not None and bool(known.columns.calendar_events or known.columns.calendar_numbers)
+        calendar = known is not None and known.has_calendar
         seen = [*backend.schema.own_columns, *events, *covariates]
         others = [name for name in dict.fromkeys(backend.data_columns) if name not in seen]
         found = backend.map(lambda partition: _varying(partition, others), others) if others else []

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..engine.backends.base import Backend, Partition
-from ..engine.forecaster import Forecaster
 from ..engine.known.inputs import Known
 from ..engine.learning import Past
 from ..engine.model_set import ModelSet
 from ..engine.origins import of_predictions
+from ..engine.predictor import Predictor
 from ..engine.schedule import Chunk, Schedule
 from ..engine.scoring.sources import Source, UserColumns
 from ..engine.wrappers import ByRow, RunningTotals, Wrapper, predicted
@@ -41,7 +41,7 @@ class Lineup:
     first_step: int
     last_step: int
     known: Known | None
-    members: Sequence[Forecaster] = ()
+    members: Sequence[Predictor] = ()
     """Those of ``to_run``, once they have learned. The fallback is the last."""
 
     @property
@@ -74,22 +74,22 @@ class Lineup:
         return UserColumns.of(partition.predictions, self.columns, name).answers(self.probabilities)
 
     def source(self, partition: Partition) -> Source:
-        """The rows of a partition, with a forecaster for each of ``names``. The baselines run when they are read."""
+        """The rows of a partition, with a predictor for each of ``names``. The baselines run when they are read."""
         source = Source.of_predictions(partition, self.calendar, self.columns, self.known)
-        columns = dict(zip(self.columns.names, source.forecasters, strict=True))
+        columns = dict(zip(self.columns.names, source.predictors, strict=True))
         fallback = self.members[-1]
         if self.to_run.cumulative:
             fallback = RunningTotals(fallback)
 
-        forecasters = [columns[name] for name in self.user_models]
+        predictors = [columns[name] for name in self.user_models]
         fallback_by_row = ByRow(fallback)
         for name in self.champions:
-            forecasters.append(_Completed(columns[name], fallback_by_row, has_point=name in self.columns.points))
-        forecasters += [ByRow(each) for each in self.to_run.wrapped(list(self.members))]
+            predictors.append(_Completed(columns[name], fallback_by_row, has_point=name in self.columns.points))
+        predictors += [ByRow(each) for each in self.to_run.wrapped(list(self.members))]
         return replace(
             source,
             schedule=self.schedule(partition),
-            forecasters=forecasters,
+            predictors=predictors,
             cost=self.to_run.cost,
             actuals=partition.aligned(self.calendar).best_actuals,
             probabilities=self.probabilities,
@@ -126,13 +126,13 @@ class BaselineForecasts:
 def baseline_forecasts(partition: Partition, lineup: Lineup) -> BaselineForecasts:
     """Run the baselines. The result stays with the partition, so on a frame in memory they run only once."""
     source = lineup.source(partition)
-    forecasters = source.forecasters[len(lineup.user_models) :]
+    predictors = source.predictors[len(lineup.user_models) :]
     n_rows = len(partition.predictions.ticks)
-    forecasts = Forecast.empty((len(forecasters), n_rows), lineup.probabilities)
+    forecasts = Forecast.empty((len(predictors), n_rows), lineup.probabilities)
 
     def fill(chunk: Chunk) -> None:
-        for i, forecaster in enumerate(forecasters):
-            forecaster.predict(chunk, forecasts[i, chunk.rows])
+        for i, predictor in enumerate(predictors):
+            predictor.predict(chunk, forecasts[i, chunk.rows])
 
     source.schedule.each(fill, source.cost)
     by_name = {name: forecasts[i] for i, name in enumerate(lineup.baselines)}
@@ -143,7 +143,7 @@ def baseline_forecasts(partition: Partition, lineup: Lineup) -> BaselineForecast
 class _Completed(Wrapper):
     """A champion's columns. A row that lacks any of them is taken whole from the fallback."""
 
-    fallback: Forecaster
+    fallback: Predictor
     has_point: bool
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:

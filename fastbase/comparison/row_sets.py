@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.backends.base import Backend, LocalBackend, Partition
-from ..engine.forecaster import Forecaster
+from ..engine.predictor import Predictor
 from ..engine.schedule import Chunk, Cost
 from ..engine.scoring.groups import GroupAverages, Split
 from ..engine.scoring.scorer import Scorer
@@ -52,11 +52,11 @@ class RowSet:
         """For its models and the baselines. The rows outside it have no actual, and so are not scored."""
         lineup = setup.lineup
         source = lineup.source(partition)
-        forecasters = dict(zip(lineup.user_models, source.forecasters, strict=False))
+        predictors = dict(zip(lineup.user_models, source.predictors, strict=False))
         for name, forecast in baseline_forecasts(partition, lineup).by_name.items():
-            forecasters[name] = _Kept(forecast, zero_where_none=self.with_launches)
+            predictors[name] = _Kept(forecast, zero_where_none=self.with_launches)
         for name in lineup.columns.without_point:
-            forecasters[name] = _CentreAsPoint(forecasters[name])
+            predictors[name] = _CentreAsPoint(predictors[name])
 
         names = [*self.models, *lineup.baselines]
         specs = [setup.spec, BIAS]
@@ -64,7 +64,7 @@ class RowSet:
             specs.append(TOTAL_ERROR)
         evaluation = replace(setup.evaluation.among(names), specs=specs)
         actuals = np.where(self._rows(setup, partition), partition.aligned(lineup.calendar).best_actuals, np.nan)
-        ready = replace(source, forecasters=[forecasters[name] for name in names], cost=Cost(rows=len(names) // 2))
+        ready = replace(source, predictors=[predictors[name] for name in names], cost=Cost(rows=len(names) // 2))
         return Scorer(evaluation, replace(ready, actuals=actuals))
 
     def _rows(self, setup: Setup, partition: Partition) -> np.ndarray:
@@ -81,7 +81,7 @@ class RowSet:
 
 
 @dataclass(frozen=True, eq=False)
-class _Kept(Forecaster):
+class _Kept(Predictor):
     """Gives the forecasts that a baseline has already made."""
 
     by_row: Forecast

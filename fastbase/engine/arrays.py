@@ -44,8 +44,8 @@ def forecast_array(model: Model, array: Any, h: int, **options: Any) -> Any:
         sample = Sample.drawn(schedule, Keys({"row": pd.Series(np.arange(len(values)))}, len(values)), time)
         return [Drawn.of(time, sample, schedule)]
 
-    forecasters = models.forecasters(Past(draw))
-    results = run(schedule, models, forecasters, check_finite=lambda: refuse_infinite("array", values))
+    predictors = models.predictors(Past(draw))
+    results = run(schedule, models, predictors, check_finite=lambda: refuse_infinite("array", values))
 
     warnings = Warnings()
     warnings.count(TRAILING, (ends - observed_ends) * (observed_ends > starts))

@@ -21,9 +21,9 @@ from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, DataErr
 from ..runtime.jit import Ints, OutMatrix
 from ..runtime.threads import Progress
 from .backends.base import LocalBackend
-from .forecaster import Forecaster
 from .learning import Past
-from .model_set import ModelSet, forecaster_of
+from .model_set import ModelSet, predictor_of
+from .predictor import Predictor
 from .results import check_size
 from .schedule import Chunk
 
@@ -69,18 +69,18 @@ class External(Model):
         name = getattr(function, "__name__", type(function).__name__)
         return self.alias or (name if name.isidentifier() else "External")
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         raise self.misplaced()
 
     def misplaced(self) -> ArgumentError:
         return ArgumentError(
             f"{self.name} is an External, which runs only as one of the models of forecast, backtest or leaderboard.",
-            "To compare with it, backtest it and name its column in baselines.",
+            "To compare with it, backtest it and name its column in baselines. To fit it, use its own library.",
         )
 
 
 @dataclass(frozen=True, eq=False)
-class _Recorded(Forecaster):
+class _Recorded(Predictor):
     """What an ``External`` returned, by origin and step."""
 
     forecast: Forecast
@@ -97,8 +97,8 @@ class _Recorded(Forecaster):
             out.quantile(p)[:] = made.quantile(p) if p in self.given.probabilities else np.nan
 
 
-@forecaster_of.register
-def _called_for_each_window(model: External, models: ModelSet, past: Past) -> Forecaster:
+@predictor_of.register
+def _called_for_each_window(model: External, models: ModelSet, past: Past) -> Predictor:
     if past.windows is None:
         raise model.misplaced()
     backend, plan, data = past.windows

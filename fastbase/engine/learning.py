@@ -115,6 +115,18 @@ class Past:
         return None if self.known is None else Effects.learned(self.known, self._drawn.sample, self.pools)
 
     @property
+    def was_learned_from(self) -> bool:
+        """Whether any learner has needed the sample so far."""
+        return "_drawn" in vars(self)
+
+    def for_horizon(self, h: int) -> Past:
+        """The same panel and cutoffs, for forecasts of another length. It takes no further pass over the data."""
+        other = Past(lambda: [self._drawn._replace(h=h)], self.input_size, known=self.known)
+        if self.known is not None:  # Effects do not depend on the horizon.
+            vars(other).update(pools=self.pools, effects=self.effects)
+        return other
+
+    @property
     def steps(self) -> int:
         """How many of the steps to forecast the longest history can show errors of."""
         _, sample, _, h, lead = self._drawn

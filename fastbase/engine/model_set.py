@@ -1,4 +1,4 @@
-"""The models of a call with its options, and the forecasters that are built from them."""
+"""The models of a call with its options, and the predictors that are built from them."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ..runtime import arguments
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Text
 from ..runtime.limits import MAX_COUNT
 from ..uncertainty.calibration import Target
-from .forecaster import BySeason, Forecaster, Points
 from .learning import Past
+from .predictor import BySeason, Points, Predictor
 from .schedule import Cost
 from .wrappers import Limited, RunningTotals, WithFallback
 
@@ -22,8 +22,8 @@ _EVENT_PASSES = 4
 
 
 @singledispatch
-def forecaster_of(model: Model, models: ModelSet, past: Past) -> Forecaster:
-    """A model that has learned from the panel, as a forecaster. One that needs more than arrays registers its own."""
+def predictor_of(model: Model, models: ModelSet, past: Past) -> Predictor:
+    """A model that has learned from the panel, as a predictor. One that needs more than arrays registers its own."""
     variants, of_pool = past.with_seasons(model)
     pools, signed = past.pools if model.learns_from_panel else None, models.lower is not None and models.lower < 0
     found = [Points(past.taught(each), models.input_size, pools, signed, past.effects) for each in variants]
@@ -114,15 +114,15 @@ class ModelSet:
             cost = replace(cost, passes=cost.passes + 1, memory=self.input_size)
         return replace(cost, rows=cost.rows + len(self.quantiles.probabilities))
 
-    def forecasters(self, past: Past) -> list[Forecaster]:
+    def predictors(self, past: Past) -> list[Predictor]:
         """One for each model, ready to predict. The three steps follow."""
         return self.wrapped(self.with_quantiles(self.learned(past), past))
 
-    def learned(self, past: Past) -> list[Forecaster]:
+    def learned(self, past: Past) -> list[Predictor]:
         """One for each of the ``members``."""
-        return [forecaster_of(model, self, past) for model in self.members]
+        return [predictor_of(model, self, past) for model in self.members]
 
-    def with_quantiles(self, members: list[Forecaster], past: Past) -> list[Forecaster]:
+    def with_quantiles(self, members: list[Predictor], past: Past) -> list[Predictor]:
         """This comes after the models have learned, since their errors depend on that."""
         if not self.quantiles.probabilities:
             return members
@@ -130,7 +130,7 @@ class ModelSet:
         target = Target(self.quantiles, self.season_length, self.long_season, self.cumulative, self.lower, textbook)
         return past.teach([each.with_quantiles(target, past) for each in members])
 
-    def wrapped(self, members: list[Forecaster]) -> list[Forecaster]:
+    def wrapped(self, members: list[Predictor]) -> list[Predictor]:
         found = members[: len(self.models)]
         if self.fallback is not None:
             found = [WithFallback(each, members[-1], self.cumulative) for each in found]

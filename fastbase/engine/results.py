@@ -23,9 +23,9 @@ from ..runtime.errors import Argument, ArgumentError, Code, Text
 from ..runtime.jit import Ints
 from ..runtime.limits import MAX_CELLS
 from ..runtime.warning import Warnings
-from .forecaster import Forecaster
 from .model_set import ModelSet
 from .origins import EveryPeriod, Origins
+from .predictor import Predictor
 from .schedule import Chunk, Schedule
 
 NO_ANSWER = Text(
@@ -73,15 +73,15 @@ def check_size(schedule: Schedule, models: ModelSet) -> Schedule:
 def run(
     schedule: Schedule,
     models: ModelSet,
-    forecasters: Sequence[Forecaster],
+    predictors: Sequence[Predictor],
     *,
     actuals: bool = False,
     check_finite: Callable[[], object] | None = None,
 ) -> Results:
     """``check_finite`` refuses infinite data. It is called if the mean of some history is not finite."""
-    shape, counts = (check_size(schedule, models).size, schedule.h), (len(forecasters), len(schedule.counts))
+    shape, counts = (check_size(schedule, models).size, schedule.h), (len(predictors), len(schedule.counts))
     results = Results(
-        _empty(shape, forecasters, models.fallback is not None),
+        _empty(shape, predictors, models.fallback is not None),
         np.empty(shape) if actuals else None,
         np.empty(schedule.size, dtype=np.int64),
         np.zeros(counts, dtype=np.int64),
@@ -96,8 +96,8 @@ def run(
             finite.append(np.isfinite(means(batch)).all())
         if results.actual is not None:
             results.actual[chunk.origins] = history.actuals(batch, models.cumulative)
-        for i, forecaster in enumerate(forecasters):
-            forecaster.predict(chunk, out := results.forecasts[i][chunk.origins])
+        for i, predictor in enumerate(predictors):
+            predictor.predict(chunk, out := results.forecasts[i][chunk.origins])
             if not (answered := np.isfinite(out.point)).all():
                 out.point[~answered] = np.nan
                 results.no_answer[i, chunk.series] += _by_series(batch, ~answered)
@@ -112,9 +112,9 @@ def run(
     return results
 
 
-def _empty(shape: tuple[int, int], forecasters: Sequence[Forecaster], filled: bool) -> list[Forecast]:
+def _empty(shape: tuple[int, int], predictors: Sequence[Predictor], filled: bool) -> list[Forecast]:
     """In one block of memory, which the system hands out faster than several."""
-    probabilities = [each.quantiles.probabilities for each in forecasters]
+    probabilities = [each.quantiles.probabilities for each in predictors]
     layers = np.empty((sum(1 + len(each) for each in probabilities), *shape))
     begins = accumulate((1 + len(each) for each in probabilities), initial=0)
     return [
@@ -139,14 +139,14 @@ def results_frame(
     panel: Panel,
     origins: Origins,
     models: ModelSet,
-    forecasters: Sequence[Forecaster],
+    predictors: Sequence[Predictor],
     cutoffs: bool,
     warnings: Warnings,
 ) -> pd.DataFrame:
     schedule, schema, time_type = origins.schedule(panel), panel.metadata.schema, panel.metadata.time_type
     origins.warn(panel, schedule, warnings)
     h = schedule.h
-    results = run(schedule, models, forecasters, actuals=origins.has_actuals, check_finite=panel.check_finite)
+    results = run(schedule, models, predictors, actuals=origins.has_actuals, check_finite=panel.check_finite)
     if isinstance(origins, EveryPeriod):  # Every series starts without an answer. Only one that never gets any counts.
         results.no_answer[:] *= [np.isnan(each.point[schedule.offsets[1:] - 1, 0]) for each in results.forecasts]
     else:  # And for fitted values, every event is new the first time.
@@ -165,8 +165,8 @@ def results_frame(
     columns |= dates
     if results.actual is not None:
         columns[schema.target_col] = results.actual.ravel()
-    for name, forecaster, forecast in zip(models.names, forecasters, results.forecasts, strict=True):
-        columns |= forecaster.quantiles.as_columns(name, forecast.reshape(schedule.size * h))
+    for name, predictor, forecast in zip(models.names, predictors, results.forecasts, strict=True):
+        columns |= predictor.quantiles.as_columns(name, forecast.reshape(schedule.size * h))
     if models.cumulative:
         columns[SUMMED] = np.tile(np.arange(1, h + 1), schedule.size)
     return pd.DataFrame(columns, index=pd.RangeIndex(schedule.size * h), copy=False)

@@ -12,6 +12,7 @@ from ..frames.keys import Keys, random_numbers
 from ..frames.time.calendars import Calendar
 from ..models.batch import Batch
 from ..models.regression.design import Places
+from ..runtime.errors import DataError
 from ..runtime.jit import Floats, Ints
 from ..runtime.scans import observed_span
 from ..runtime.sums import Sums, numbered, offsets_of, ranges, run_starts
@@ -102,9 +103,35 @@ class Pools:
         return len(self.dates)
 
     def placed(self, chunk: Chunk) -> Batch:
-        """The chunk's batch, with the pool and the cutoff of each origin."""
+        """The chunk's batch, with the pool and the cutoff of each origin.
+
+        A cutoff that the pools were not made for gets the pool of the last one before it, and so sees nothing later.
+        """
         cutoffs = self.time.cutoffs(chunk)
-        return replace(chunk.batch, pools=self.of_cutoff[np.searchsorted(self.cutoffs, cutoffs)], cutoffs=cutoffs)
+        latest = np.searchsorted(self.cutoffs, cutoffs, side="right") - 1
+        assert latest.min(initial=0) >= 0, "earlier cutoffs were refused"
+        return replace(chunk.batch, pools=self.of_cutoff[latest], cutoffs=cutoffs)
+
+    def refuse_earlier(self, schedule: Schedule) -> None:
+        """Refuse a forecast from before the first cutoff, since every pool has seen what came after it."""
+        assert schedule.keys is not None
+        assert schedule.timeline is not None
+        chunk = schedule.chunk(slice(0, len(schedule.counts)), 0, schedule.counts)
+        early = np.flatnonzero(self.time.cutoffs(chunk) < self.cutoffs[0])
+        if not len(early):
+            return
+        time = self.time
+        series = chunk.origin_series[early[:1]]
+        last = schedule.timeline.ticks(series, chunk.batch.stops[early[:1]] - 1)[0]
+        position = time.position + self.cutoffs[:1] * time.calendar.step
+        first_cutoff = time.calendar.ticks(position, np.array([time.anchor]))[0]
+        whose = f" of series {schedule.keys.label(int(series[0]))}" if schedule.keys.columns else ""
+        show = time.calendar.time_type.show
+        raise DataError(
+            f"The rows{whose} end at {show(last)}, but the forecaster learned from data up to {show(first_cutoff)}, "
+            "and so has seen what it would forecast.",
+            "Pass the rows up to then, with NaN for a value that is unknown. To forecast from earlier, use backtest.",
+        )
 
 
 @dataclass(frozen=True)

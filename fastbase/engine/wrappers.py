@@ -1,4 +1,4 @@
-"""Forecasters that change what another one writes."""
+"""Predictors that change what another one writes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from ..models.forecast import Forecast, Quantiles
 from ..runtime.caching import shared
-from .forecaster import Forecaster
+from .predictor import Predictor
 from .schedule import Chunk
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapper(Forecaster):
-    inner: Forecaster
+class Wrapper(Predictor):
+    inner: Predictor
 
     @property
     def quantiles(self) -> Quantiles:
@@ -23,9 +23,9 @@ class Wrapper(Forecaster):
 
 @dataclass(frozen=True, eq=False)
 class WithFallback(Wrapper):
-    """Another forecaster fills in where this one has no answer."""
+    """Another predictor fills in where this one has no answer."""
 
-    fallback: Forecaster
+    fallback: Predictor
     cumulative: bool
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
@@ -85,8 +85,8 @@ class ByRow(Wrapper):
 
 
 @shared
-def predicted(chunk: Chunk, forecaster: Forecaster, shape: tuple[int, ...]) -> Forecast:
-    """What a forecaster writes, worked out once for all that need it."""
-    out = Forecast.empty(shape, forecaster.quantiles.probabilities)
-    forecaster.predict(chunk, out)
+def predicted(chunk: Chunk, predictor: Predictor, shape: tuple[int, ...]) -> Forecast:
+    """What a predictor writes, worked out once for all that need it."""
+    out = Forecast.empty(shape, predictor.quantiles.probabilities)
+    predictor.predict(chunk, out)
     return out

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..runtime.errors import Argument, DataError, Text
 from ..runtime.jit import Floats, Ints
 from ..runtime.sums import Sums
 from .rows import Rows
-from .schema import Schema
+from .schema import Schema, column, has_column
 from .time.calendars import Calendar, Fixed
 from .time.differences import Differences
-from .time.frequency import stated
+from .time.frequency import check_later_rows, stated
 from .time.inference import Lookup, infer
 from .time.opening import OpeningHours
 from .time.time_types import LARGEST, NULL, TimeType
@@ -105,6 +106,41 @@ class Metadata:
             calendar = stated(time_type, schema.freq, differences, summary.first, schema.gaps, lookup)
         last_observed = summary.last if summary.last_observed == NULL else summary.last_observed
         return cls(schema, calendar, summary.rows, summary.first, summary.last, last_observed, summary.first_ticks)
+
+    def time_type_for(self, later_rows: pd.DataFrame) -> TimeType:
+        """The type as which to read their time, once it is checked that they have this panel's columns."""
+        schema = self.schema
+        times = [*schema.parts_in(later_rows).values()] or [schema.time_col]
+        has_time_index = isinstance(later_rows.index, pd.DatetimeIndex | pd.PeriodIndex)
+        for name in (*schema.ids, *([] if has_time_index else times), schema.target_col):
+            if not has_column(later_rows, name):
+                raise DataError(
+                    f"The rows have no column {name!r}.", "Give them the columns of the data that was fitted."
+                )
+        if schema.time_parts:
+            return self.time_type
+        return self.time_type.in_dtype_of(column(later_rows, schema.time_col, "time_col"))
+
+    def with_later_rows(self, summary: TimeSummary, lookup: Lookup) -> Metadata:
+        """For rows that a fitted forecaster is given. They are taken as a part of the panel that it was fitted on.
+
+        So they keep its calendar, which one short series may not show, and its last period unless they go past that.
+        """
+        calendar = self.calendar
+        if summary.time_type != calendar.time_type:
+            calendar = replace(calendar, time_type=summary.time_type)
+        check_later_rows(calendar, summary.differences, lookup, self.schema.freq is not None, self.schema.gaps)
+        if self.schema.gaps == "zero" and summary.last > self.last:
+            self._refuse_stray_dates(lookup)
+        return Metadata(
+            schema=self.schema,
+            calendar=calendar,
+            rows=summary.rows,
+            first=min(self.first, summary.first),
+            last=max(self.last, summary.last),
+            last_observed=max(self.last_observed, summary.last_observed),
+            first_ticks=Sums.merge([self.first_ticks, summary.first_ticks]),
+        )
 
     def absent(self, pairs: Differences) -> int:
         """How many periods between rows have none."""

@@ -193,6 +193,23 @@ def read_panel(data: Any, options: ReadOptions, warnings: Warnings, check_finite
     )
 
 
+def read_later_rows(data: Any, fitted: Metadata, warnings: Warnings) -> Panel[Any]:
+    """A frame, Series or panel, read with the columns and the calendar of the panel that a forecaster was fitted on."""
+    schema = fitted.schema
+    if isinstance(data, Panel):
+        frame = data.long() if data.source is None else data.source.frame
+        restore = data.restore
+    elif isinstance(data, pd.Series):
+        time_col = list(schema.time_parts) or schema.time_col
+        frame = series_as_frame(data, {"time_col": time_col, "target_col": schema.target_col})[0]
+        restore = unchanged
+    else:
+        frame, restore = as_pandas("rows", data)
+    rows = read_rows(frame, schema, fitted.time_type_for(frame)).checked_finite(schema)
+    metadata = fitted.with_later_rows(TimeSummary.of(rows), rows.lookup)
+    return replace(Panel.placed(rows, metadata, warnings), restore=restore)
+
+
 def _of_grid(grid: Grid, frame: pd.DataFrame, warnings: Warnings) -> Panel[Any]:
     schema = grid.metadata.schema
     if schema.gaps == "missing":

@@ -22,6 +22,11 @@ FOLD = "fold"
 STEP = "step"
 SUMMED = "periods_summed"
 """Marks running totals: each row is the total of this many periods, of which its own is the last."""
+OUTLIER = "outlier"
+FORECAST = "forecast"
+LEVEL = "level"
+SEASON = "season"
+"""These four are the columns that every result of ``explain`` has. The parts of the forecast begin at the third."""
 Freq: TypeAlias = str | int | dt.timedelta | pd.offsets.BaseOffset | Iterable[Any] | None
 _COLUMN_OPTIONS = Text(Argument("id_col"), ", ", Argument("time_col"), " and ", Argument("target_col"))
 

@@ -27,7 +27,7 @@ class ThetaLines(Model):
 
     refits = True
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         theta_lines(batch, out, batch.lead, batch.fit_once, np.empty(batch.longest), alpha_scratch(batch.longest))
 
 
@@ -124,11 +124,11 @@ class Adjusted(Composite):
     def members_batch(self, batch: Batch) -> Batch:
         return self.adjustment(batch).batch if self._applies_to(batch) else batch
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         if not self._applies_to(batch):
-            return self.model.predict(batch, out)
+            return self.model.write_points(batch, out)
         batch, kinds, indices = self.adjustment(batch)
-        self.model.predict(batch, out)
+        self.model.write_points(batch, out)
         _put_back(kinds, indices, batch.series, batch.stops + batch.lead, out)
 
 

@@ -32,7 +32,7 @@ from .careful import finish
 from .closures import keep_closed
 from .composite import Composite
 from .naive import Naive
-from .outliers import without_outliers
+from .outliers import set_aside, without_outliers
 from .scores import NOISY, Traits, TrialScores
 from .trials import Trials
 from .upright import upright
@@ -92,8 +92,8 @@ class Auto(Composite):
     candidates: Sequence[Model] | None = None
     season_length: int | None = None
     long_season: int | None = field(default=None, kw_only=True)
-    learned: _Learned | None = field(default=None, init=False, repr=False, compare=False)
-    taught: Sequence[Model] | None = field(default=None, kw_only=True, repr=False, compare=False)
+    _learned: _Learned | None = field(default=None, kw_only=True, repr=False, compare=False)
+    _taught: Sequence[Model] | None = field(default=None, kw_only=True, repr=False, compare=False)
     """The default candidates, once they have learned from the panel."""
 
     refits = True
@@ -112,7 +112,7 @@ class Auto(Composite):
     @cached_property
     def members(self) -> Sequence[Model]:
         """The candidates. Where their scores tie, the earlier one ranks first."""
-        return self.candidates or self.taught or default_candidates(self.season_length or 1, self.long_season)
+        return self.candidates or self._taught or default_candidates(self.season_length or 1, self.long_season)
 
     @property
     def passes(self) -> int:
@@ -127,7 +127,7 @@ class Auto(Composite):
         return max(member.memory for member in self.members)
 
     def with_members(self, members: Sequence[Model]) -> Self:
-        return replace(self, taught=members) if self.candidates is None else replace(self, candidates=members)
+        return replace(self, _taught=members) if self.candidates is None else replace(self, candidates=members)
 
     @cached_property
     def _by_pool(self) -> bool:
@@ -178,19 +178,20 @@ class Auto(Composite):
         shared_peaks = np.zeros((n_pools, ratios.shape[1]), dtype=bool)
         for pool in np.flatnonzero(np.bincount(ratio_pools)):
             shared_peaks[pool] = peaks.shared_peaks(ratios[ratio_pools == pool])
-        model = replace(self)
-        object.__setattr__(model, "learned", _Learned(mean_scores, shared_peaks))
-        return model
+        return replace(self, _learned=_Learned(mean_scores, shared_peaks))
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
-        assert self.learned is not None, "it learns before it predicts"
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
+        assert self._learned is not None, "it learns before it predicts"
         view = upright(batch)
         choice = self._choice(view.batch)
-        Naive().predict(view.batch, out)
+        Naive().write_points(view.batch, out)
         _combine(choice.points, choice.rows, choice.weights, out)
         if not batch.replay:  # The peaks were found in the very periods that a replay forecasts.
-            peaks.repeat_peaks(view.batch, self.learned.peaks, out)
+            peaks.repeat_peaks(view.batch, self._learned.peaks, out)
         finish(view, self._season, out)
+
+    def outliers(self, batch: Batch) -> tuple[Ints, Ints]:
+        return set_aside(upright(batch).batch, self._season, self.memory)
 
     def weights(self, batch: Batch) -> Matrix:
         """The weight of each candidate (rows) at each origin (columns)."""
@@ -198,10 +199,10 @@ class Auto(Composite):
 
     def _choice(self, batch: Batch) -> _Choice:
         """For an upright batch. A replay goes by the panel's scores alone."""
-        assert self.learned is not None, "it learns before it predicts"
+        assert self._learned is not None, "it learns before it predicts"
         traits = Traits.of(batch, self._season, self.long_season)
         cleaned = without_outliers(batch, self._season, self.memory)
-        scores = self.learned.scores[:, batch.pools, traits.erratic]
+        scores = self._learned.scores[:, batch.pools, traits.erratic]
         if batch.replay:
             trials = Trials.none(cleaned, self._by_pool)
             points = self._candidates(trials, traits)
@@ -222,7 +223,7 @@ class Auto(Composite):
         points = np.empty((len(self.members), len(batch), batch.h))
         for model, out in zip(self.members, points, strict=True):
             if not model.is_for_erratic:
-                model.predict_cleaned(batch, out)
+                model.write_cleaned(batch, out)
             elif traits.erratic.any():
                 rows = trials.rows_for(traits.erratic)
                 out[rows] = model.points(batch.only(rows))

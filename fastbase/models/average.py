@@ -22,7 +22,7 @@ class HistoricAverage(TextbookModel):
     array([[3., 3.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         if len(spread.se):
             running_mean(batch, out, spread)
         else:
@@ -39,7 +39,7 @@ class Zero(Model):
     array([[0., 0.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         out[:] = 0.0
 
 

@@ -6,14 +6,14 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..runtime.arguments import several, whole
 from ..runtime.errors import Argument, ArgumentError, ArgumentTypeError, Code, Text
-from ..runtime.jit import OutMatrix
+from ..runtime.jit import Ints, OutMatrix
 from ..runtime.limits import MAX_COUNT, MAX_PERIODS
 from .batch import Batch
 from .walks import NO_SPREAD, Spread
@@ -23,6 +23,11 @@ Probabilities = float | Sequence[float] | np.ndarray | None
 Intervals = Literal["calibrated", "textbook"]
 
 _REFIT_PASSES = 16
+
+_NO_FIT_OR_PREDICT = (
+    ". A model holds no data. Call fb.forecast(data, h, model) for a frame, model.forecast(array, h) for an array, or "
+    "fb.fit(data, h, model) to learn once and forecast later."
+)
 
 
 class Learner:
@@ -114,17 +119,27 @@ class Model(Learner, ABC):
         return self
 
     @abstractmethod
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         """Write the point forecasts to ``out[origin, step]``."""
 
-    def predict_cleaned(self, batch: Batch, out: OutMatrix) -> None:
+    def write_cleaned(self, batch: Batch, out: OutMatrix) -> None:
         """The same as a candidate of ``Auto``, which has turned the series upright and set their outliers aside."""
-        self.predict(batch, out)
+        self.write_points(batch, out)
+
+    def outliers(self, batch: Batch) -> tuple[Ints, Ints]:
+        """The values that it sets aside: each one's origin, and its age there, which is 1 for the latest period."""
+        return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
+
+    if not TYPE_CHECKING:  # A type checker would take it to mean that a model has every attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            advice = _NO_FIT_OR_PREDICT if name in ("fit", "predict") else ""
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 
     def points(self, batch: Batch) -> OutMatrix:
-        """What ``predict`` writes, as a new array."""
+        """What ``write_points`` writes, as a new array."""
         out = np.empty((len(batch), batch.h))
-        self.predict(batch, out)
+        self.write_points(batch, out)
         return out
 
     @overload
@@ -172,7 +187,7 @@ class TextbookModel(Model):
     """A model with a formula for its standard errors, from which ``intervals="textbook"`` makes bounds."""
 
     @abstractmethod
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         """Write the point forecasts and, unless ``spread`` is ``NO_SPREAD``, their standard errors."""
 
 

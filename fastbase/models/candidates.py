@@ -80,7 +80,7 @@ class Recent(Composite):
     def is_for_erratic(self) -> bool:
         return self.only_erratic
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
-        self.model.predict(batch.recent(self.periods), out)
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
+        self.model.write_points(batch.recent(self.periods), out)
         lengths = np.minimum(batch.stops, (batch.ends - batch.starts)[batch.series])
         out[lengths < self.least_periods] = np.nan

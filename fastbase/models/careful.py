@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from ..runtime.jit import Floats, OutMatrix, inline
+from ..runtime.jit import Floats, Ints, OutMatrix, inline
 from . import history
 from .base import SeasonalModel
 from .batch import Batch
 from .closures import is_closed
-from .outliers import without_outliers
+from .outliers import set_aside, without_outliers
 from .upright import Upright, has_ended, upright
 
 INTERMITTENT = 0.25
@@ -44,10 +44,13 @@ class Careful(SeasonalModel):
     @abstractmethod
     def formula(self, batch: Batch, out: OutMatrix) -> None: ...
 
-    def predict_cleaned(self, batch: Batch, out: OutMatrix) -> None:
+    def outliers(self, batch: Batch) -> tuple[Ints, Ints]:
+        return set_aside(upright(batch).batch, self.season_length or 1, self.memory)
+
+    def write_cleaned(self, batch: Batch, out: OutMatrix) -> None:
         self.formula(batch, out)
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         m = self.season_length or 1
         view = upright(batch)
         # A replay keeps its outliers, so that the origins of a series can share its values, and a fit.

@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 
 from ..runtime.arguments import choice
-from ..runtime.jit import Matrix, OutFloats, OutMatrix, kernel
+from ..runtime.jit import Ints, Matrix, OutFloats, OutMatrix, kernel
 from ..runtime.limits import MAX_COUNT
 from .base import Model, model_list
 from .batch import Batch
@@ -28,6 +28,12 @@ class Composite(Model):
     def members_batch(self, batch: Batch) -> Batch:
         """The series as the members see them."""
         return batch
+
+    def outliers(self, batch: Batch) -> tuple[Ints, Ints]:
+        """Those that any member sets aside."""
+        seen = self.members_batch(batch)
+        origins, ages = np.concatenate([member.outliers(seen) for member in self.members], axis=1)
+        return origins, ages
 
     @property
     def refits(self) -> bool:
@@ -71,7 +77,7 @@ class Combine(Composite):
     def with_members(self, members: Sequence[Model]) -> Self:
         return replace(self, models=members)
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         points = np.stack([points_once(model, batch).ravel() for model in self.models])
         _combine(points, self.how == "median", np.empty(len(points)), out.reshape(-1))
 

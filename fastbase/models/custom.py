@@ -67,7 +67,7 @@ class CustomModel(SeasonalModel):
             )  # fmt: skip
         return super().for_season(season_length) if self._is_seasonal else self
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         sizes = (batch.lead + batch.h, self.m) if self._is_seasonal else (batch.lead + batch.h,)
         function = self.function.compiled([Floats, *[int] * len(sizes)], returns_many=True)
         starts, ends = batch.starts[batch.series], batch.ends[batch.series]

@@ -72,7 +72,7 @@ class Holt(Model):
         super().__post_init__()
         flag("damped", self.damped)
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         _smooth(batch, out, 1, DAMPED if self.damped else LINEAR)
 
 

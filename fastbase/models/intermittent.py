@@ -45,7 +45,7 @@ class Croston(Model):
     def refits(self) -> bool:
         return self.variant == "optimized"
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         if self.variant == "optimized":
             fitted_croston(batch, out, np.empty(2 * batch.longest), alpha_scratch(batch.longest))
         else:
@@ -73,7 +73,7 @@ class TSB(Model):
         fraction("alpha_d", self.alpha_d)
         fraction("alpha_p", self.alpha_p)
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         tsb(batch, out, float(self.alpha_d), float(self.alpha_p), np.empty(batch.longest))
 
 
@@ -91,7 +91,7 @@ class ADIDA(Model):
 
     refits = True
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         aggregated(batch, out, False, np.empty(3 * batch.longest + 1), alpha_scratch(batch.longest))
 
 
@@ -109,7 +109,7 @@ class IMAPA(Model):
 
     refits = True
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         aggregated(batch, out, True, np.empty(3 * batch.longest + 1), alpha_scratch(batch.longest))
 
 

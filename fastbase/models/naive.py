@@ -24,7 +24,7 @@ class Naive(TextbookModel):
     array([[3., 3.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         lag_walk(batch, out, spread, batch.lead, 1, NO_DRIFT, np.empty(1))
 
 
@@ -40,7 +40,7 @@ class SeasonalNaive(SeasonalModel, TextbookModel):
     array([[3., 7., 3.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         lag_walk(batch, out, spread, batch.lead, self.m, NO_DRIFT, np.empty(self.m))
 
 
@@ -54,7 +54,7 @@ class Drift(TextbookModel):
     array([[7., 9.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         lag_walk(batch, out, spread, batch.lead, 1, END_TO_END, np.empty(1))
 
 
@@ -77,7 +77,7 @@ class SeasonalDrift(SeasonalModel, TextbookModel):
         if self.window_size is not None:
             whole("window_size", self.window_size)
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         batch = batch if self.window_size is None else batch.sliding(self.m + self.window_size)
         lag_walk(batch, out, spread, batch.lead, self.m, MEAN_CHANGE, np.empty(self.m))
 

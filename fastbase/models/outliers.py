@@ -57,6 +57,16 @@ def without_outliers(batch: Batch, m: int, memory: int = MAX_COUNT) -> Batch:
     )
 
 
+def set_aside(batch: Batch, m: int, memory: int) -> tuple[Ints, Ints]:
+    """The origin and the age of each value that ``without_outliers`` leaves out. The latest period has the age 1."""
+    cleaned = without_outliers(batch, m, memory)
+    missing = np.flatnonzero(np.isnan(cleaned.values))
+    origins = np.searchsorted(cleaned.ends, missing, side="right")
+    ages = cleaned.starts[origins] + cleaned.stops[origins] - missing
+    was_observed = ~np.isnan(batch.values[batch.starts[batch.series[origins]] + batch.stops[origins] - ages])
+    return origins[was_observed], ages[was_observed]
+
+
 @kernel
 def _copy(
     values: Floats, starts: Ints, offsets: Ints, m: int, rows: OutMatrix, work: OutFloats, out: OutFloats

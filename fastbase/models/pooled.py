@@ -62,7 +62,7 @@ class PooledLinear(Careful):
     """
 
     long_season: int | None = field(default=None, kw_only=True)
-    learned: _Fits | None = field(default=None, init=False, repr=False, compare=False)
+    _learned: _Fits | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     passes, needs_whole_pools = 3, True
 
@@ -101,13 +101,13 @@ class PooledLinear(Careful):
         return _Fits(lags, dates, coefficients)
 
     def learn(self, collected: Sequence[_Fits]) -> Self:
-        model, (lags, *parts) = replace(self), zip(*collected, strict=True)
-        object.__setattr__(model, "learned", _Fits(lags[0], *map(np.concatenate, parts)))
-        return model
+        dates = np.concatenate([each.dates for each in collected])
+        coefficients = np.concatenate([each.coefficients for each in collected])
+        return replace(self, _learned=_Fits(collected[0].lags, dates, coefficients))
 
     def formula(self, batch: Batch, out: OutMatrix) -> None:
-        assert self.learned is not None, "it learns before it predicts"
-        lags, dates, coefficients = self.learned
+        assert self._learned is not None, "it learns before it predicts"
+        lags, dates, coefficients = self._learned
         _predict(
             batch.values, batch.starts[batch.series], batch.ends[batch.series], batch.stops, batch.lead, batch.pools,
             batch.cutoffs, dates, coefficients, tuple(lags), lags.scratch(), np.empty(coefficients.shape[1]), out,

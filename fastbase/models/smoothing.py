@@ -39,7 +39,7 @@ class SES(Model):
     def refits(self) -> bool:
         return self.alpha is None
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         _smooth_seasons(batch, out, 1, self.alpha)
 
 
@@ -63,7 +63,7 @@ class SeasonalSES(SeasonalModel):
     def refits(self) -> bool:
         return self.alpha is None
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         _smooth_seasons(batch, out, self.m, self.alpha)
 
 

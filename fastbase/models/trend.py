@@ -22,7 +22,7 @@ class LinearTrend(TextbookModel):
     array([[ 9., 11.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         regress(batch, out, spread, 1, trend=True)
 
 
@@ -36,7 +36,7 @@ class SeasonalTrend(SeasonalModel, TextbookModel):
     array([[5., 9., 7.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         regress(batch, out, spread, self.m, trend=True)
 
 

@@ -42,7 +42,7 @@ class WeeklyProfile(Model):
     def memory(self) -> int:
         return WEEKS * self.week + self.day
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         _weekly_profile(batch, out, batch.lead, self.day, self.week, np.empty(min(self.memory, batch.longest)))
 
 

@@ -53,7 +53,7 @@ class WindowAverage(WindowModel, TextbookModel):
     array([[4., 4.]])
     """
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         _average_cycles(batch, out, spread, 1, self.w)
 
 
@@ -74,7 +74,7 @@ class SeasonalAverage(SeasonalModel, TextbookModel):
         if self.window_size is not None:
             whole("window_size", self.window_size)
 
-    def predict(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix, spread: Spread = NO_SPREAD) -> None:
         if self.window_size is None:
             regress(batch, out, spread, self.m, trend=False)
         else:
@@ -181,7 +181,7 @@ class WindowMedian(WindowModel):
 
     refits = True
 
-    def predict(self, batch: Batch, out: OutMatrix) -> None:
+    def write_points(self, batch: Batch, out: OutMatrix) -> None:
         window_median(batch, out, self.w, np.empty(min(self.w, batch.longest)))
 
 

@@ -146,7 +146,7 @@ def _rows(source: Source, series: int, last_windows: int) -> _Rows:
     chunk = source.schedule.chunk(slice(series, series + 1), count - shown, np.array([shown]))
     windows = np.repeat(np.arange(shown), np.diff(chunk.offsets))
     with np.errstate(all="ignore"):
-        forecast = by_row(source.forecasters, chunk, source.probabilities)
+        forecast = by_row(source.predictors, chunk, source.probabilities)
     assert source.aligned is not None
     assert source.actuals is not None
     periods = source.aligned.stops[chunk.origins][windows] + chunk.steps - 1

@@ -120,10 +120,10 @@ def test_breakdowns():
 @quiet
 def test_the_baselines_forecast_once_whatever_the_gaps_and_groups(monkeypatch):
     data = panel(length=90).assign(region=lambda each: each["unique_id"] < "s2")
-    rows, calls, predict = backtest(data, n_windows=3).eval("champion = y + 5"), [], fb.Drift.predict
+    rows, calls, predict = backtest(data, n_windows=3).eval("champion = y + 5"), [], fb.Drift.write_points
     for i, name in enumerate(["good", "poor", "champion"]):
         rows.loc[i, name] = np.nan
-    monkeypatch.setattr(fb.Drift, "predict", lambda *given: calls.append(predict(*given)))
+    monkeypatch.setattr(fb.Drift, "write_points", lambda *given: calls.append(predict(*given)))
     result = fb.compare(rows, data, baselines=[fb.Drift(), "champion"])
     sizes = [len(result.by(by)) for by in ("step", "cutoff", "unique_id", "region", "ds", ["region", "step"])]
     assert (len(calls), sizes) == (1, [4 * groups for groups in (4, 3, 6, 2, 12, 8)])

@@ -85,7 +85,7 @@ class PanelLevel(fb.Model):
         total, count = sum(collected)
         return replace(self, levels=tuple(total / np.maximum(count, 1)))
 
-    def predict(self, batch, out):
+    def write_points(self, batch, out):
         out[:] = np.array(self.levels)[batch.pools, None]
 
 

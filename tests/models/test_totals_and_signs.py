@@ -151,7 +151,7 @@ def test_far_steps_equal_their_twin(shift):
     y, lead, h = calls(9)[5:] + shift, 3, 60
     y[[30, 100]] = np.nan
     out = np.full((1, h), 50.0)
-    follow_cycle_means(fb.HistoricAverage().predict, replace(Batch.of_rows(y[None]), h=h, lead=lead), 24, out)
+    follow_cycle_means(fb.HistoricAverage().write_points, replace(Batch.of_rows(y[None]), h=h, lead=lead), 24, out)
     days = np.r_[np.full(5, np.nan), y].reshape(-1, 24)
     mean, shape = np.nanmean(days, axis=1).mean(), np.nanmean(days[-7:], axis=0)
     far = shape + mean - shape.mean() if shift else shape * mean / shape.mean()

@@ -131,8 +131,8 @@ def test_ctrl_c_stops_a_call_within_a_few_pieces_of_its_work(tmp_path):
         batches, once = [], threading.Lock()
 
         class Counted(fb.Theta):
-            def predict(self, batch, out):
-                super().predict(batch, out)
+            def write_points(self, batch, out):
+                super().write_points(batch, out)
                 batches.append(len(batch))
                 if len(batches) >= 3 and once.acquire(blocking=False):
                     print("running", flush=True)

@@ -7,12 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from ...frames.arrow import library
+from ...frames.metadata import Metadata
+from ...frames.panel import read_later_rows, read_panel
 from ...frames.schema import ReadOptions, Schema, column
 from ...runtime.errors import Argument, ArgumentTypeError, Text
+from ...runtime.warning import Warnings
 from .base import Backend, LocalBackend, Partition
 from .partitioned import ClusterBackend, Frames
 
-__all__ = ["Backend", "Partition", "engine_of", "open_panel", "open_predictions"]
+__all__ = ["Backend", "Partition", "engine_of", "open_later_rows", "open_panel", "open_predictions"]
 
 Columns = Collection[Hashable] | None
 """None is all."""
@@ -41,6 +44,14 @@ def open_predictions(
     return backend
 
 
+def open_later_rows(rows: Any, fitted: Metadata, columns: Columns) -> Backend:
+    """Rows for a fitted forecaster, given the metadata of the panel that it was fitted on."""
+    if (engine := engine_of(rows)) is not None:
+        return ClusterBackend(engine(rows, None, replace(fitted.schema, whole_series=False)), columns, fitted)
+    warnings = Warnings()
+    return LocalBackend(read_later_rows(rows, fitted, warnings), None, fitted.schema, warnings)
+
+
 def _open(
     data: Any,
     predictions: Any,
@@ -51,7 +62,10 @@ def _open(
 ) -> Backend:
     if (engine := engine_of(data, predictions)) is not None:
         return ClusterBackend(engine(data, predictions, replace(Schema.of(options), made_on=made_on)), columns)
-    return LocalBackend(data, predictions, options, check_finite, made_on)
+    warnings = Warnings()
+    panel = None if data is None else read_panel(data, options, warnings, check_finite)
+    schema = Schema.of(options) if panel is None else panel.metadata.schema
+    return LocalBackend(panel, predictions, replace(schema, made_on=made_on), warnings)
 
 
 def engine_of(*frames: Any) -> type[Frames] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -13,9 +13,9 @@ import pandas as pd
 from ...frames.arrow import as_pandas, unchanged
 from ...frames.columns import take_rows
 from ...frames.metadata import Metadata
-from ...frames.panel import Panel, read_panel
+from ...frames.panel import Panel
 from ...frames.predictions import Aligned, Predictions, align, read_predictions
-from ...frames.schema import CUTOFF, STEP, SUMMED, ReadOptions, Schema, has_column
+from ...frames.schema import CUTOFF, STEP, SUMMED, Schema, has_column
 from ...frames.time.calendars import BusinessDays, Calendar
 from ...frames.time.opening import OpeningHours
 from ...frames.time.time_types import TimeType
@@ -132,13 +132,11 @@ class Backend(ABC):
 
 
 class LocalBackend(Backend):
-    def __init__(
-        self, data: Any, predictions: Any, options: ReadOptions, check_finite: bool, made_on: Hashable | None
-    ) -> None:
-        self.warnings = Warnings()
-        panel = None if data is None else read_panel(data, options, self.warnings, check_finite)
+    def __init__(self, panel: Panel | None, predictions: Any, schema: Schema, warnings: Warnings) -> None:
+        """``warnings`` has those of reading the panel."""
+        self.warnings = warnings
         self.metadata = None if panel is None else panel.metadata
-        self.schema = replace(Schema.of(options) if panel is None else panel.metadata.schema, made_on=made_on)
+        self.schema = schema
         self.data_columns = [] if panel is None or panel.source is None else list(panel.source.frame.columns)
         self.value_counts = None if panel is None else panel.value_counts
         self._restore = unchanged if panel is None else panel.restore

@@ -185,10 +185,19 @@ def _summarize(schema: Schema, time_type: TimeType, hashes: bool, data: Any, pre
 
 
 class ClusterBackend(Backend):
-    def __init__(self, frames: Frames, columns: Collection[Hashable] | None = ()) -> None:
-        """``columns`` are those of the data that the call will read besides its keys and target. None is all."""
+    def __init__(
+        self, frames: Frames, columns: Collection[Hashable] | None = (), fitted: Metadata | None = None
+    ) -> None:
+        """``columns`` are those of the data that the call will read besides its keys and target. None is all.
+
+        With ``fitted``, the data are later rows of the panel that a forecaster was fitted on.
+        """
         self.frames, self.warnings, data = frames, Warnings(), frames.data_sample
-        self.schema, time_type = settled(frames)
+        self._fitted = fitted
+        if fitted is None or data is None:
+            self.schema, time_type = settled(frames)
+        else:
+            self.schema, time_type = frames.schema, fitted.time_type_for(data)
         self.data_columns = [] if data is None else list(data.columns)
         self.predictions_sample, schema = frames.predictions_sample, self.schema
         if data is not None:
@@ -250,11 +259,13 @@ class ClusterBackend(Backend):
         summaries, counts = zip(*(each.data for each in found if each.data), strict=True)
         self.value_counts = ValueCounts.merge(counts)
         summary = TimeSummary.merge(summaries)
-        if (spelled := spelled_type(self.frames, time_type, np.array([summary.first, summary.last]))) != time_type:
-            return self._metadata(spelled)
         lookup = Lookup(
             lambda tick: max(each(lambda rows: rows.owner(tick))), lambda: np.unique(np.concatenate(each(Rows.times)))
         )
+        if self._fitted is not None:
+            return self._fitted.with_later_rows(summary, lookup)
+        if (spelled := spelled_type(self.frames, time_type, np.array([summary.first, summary.last]))) != time_type:
+            return self._metadata(spelled)
         metadata = Metadata.of(schema, summary, lookup)
         values = partial(each, lambda rows: kinds_of_values(rows.values))
         metadata.check_gaps(metadata.absent(summary.differences), lookup, lambda: np.sum(values(), axis=0))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from numbers import Number
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...frames.keys import Keys
 from ...frames.known.covariates import COVARIATES, NumberColumn
@@ -19,6 +21,7 @@ from ..schedule import Chunk, Cost, Schedule
 from .inputs import Known, Needs
 
 NOT_IN_DATA = " has rows for {series} that data lacks, and they are left out."
+NO_ROWS = Text("In ", EVENTS.argument, ", {models} has no row for any of these series, so they have no such event.")
 
 _NO_GAP = -1
 
@@ -52,6 +55,34 @@ class Coverage(NamedTuple):
 def check(known: Known, partitions: Sequence[Coverage]) -> None:
     _check_ids(known, [each.matched for each in partitions])
     _refuse_gaps(known, [each.gaps for each in partitions])
+
+
+def check_for_some_series(known: Known, partitions: Sequence[Coverage]) -> None:
+    """The same for a fitted forecaster. A table may have rows for other series, and a list of events none for these."""
+    warnings = Warnings()
+    for number, column in enumerate(known.columns.events):
+        is_matched = any(len(each.matched[number]) for each in partitions)
+        if column.reading.is_complete and not is_matched:
+            warnings.add(NO_ROWS, 0, 0, [], [repr(column.name)])
+    _refuse_gaps(known, [each.gaps for each in partitions])
+    warnings.emit()
+
+
+def refuse_other_kinds_of_id(known: Known, series: Keys) -> None:
+    """Ids that are numbers on one side and text on the other would leave every series without its events."""
+    for column in known.columns.events:
+        for name, ids in column.keys.columns.items():
+            if len(ids) and len(series) and _is_number(ids) != _is_number(series.columns[name]):
+                raise DataError(
+                    Text(
+                        "The ids in ", EVENTS.argument, f" are such as {column.keys.label(0)}, not {series.label(0)}."
+                    ),
+                    f"Give column {name!r} the type that it has in the rows.",
+                )
+
+
+def _is_number(ids: pd.Series) -> bool:
+    return isinstance(ids.iloc[0], Number)
 
 
 def _check_ids(known: Known, partitions: Sequence[list[Ints]]) -> None:

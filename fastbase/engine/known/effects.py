@@ -14,12 +14,12 @@ from ...models.regression.shrinkage import Priors, ranks_of
 from ...runtime import threads
 from ...runtime.caching import cached_property
 from ...runtime.errors import Argument, Text
-from ...runtime.jit import Ints
+from ...runtime.jit import Cube, Floats, Ints
 from ...runtime.limits import MAX_COUNT
 from ..sample import SERIES, Pools, Sample
 from ..schedule import Chunk, Cost, Schedule
-from .inputs import Known
-from .regressors import ALWAYS, IF_ANY
+from .inputs import Known, Meanings
+from .regressors import ALWAYS, IF_ANY, Identity
 
 EFFECT_COLUMNS = "event", "offset", "effect", "n"
 
@@ -82,6 +82,38 @@ class Effects:
                 names = [repr(regression.names[each]) for each in np.unique(regressors)]
                 chunk.notes.add(cause, chunk.origin_series[origins], names)
         return removed
+
+    def factors_by_column(self, chunk: Chunk) -> tuple[Cube, Floats]:
+        """As in ``Design.factors_by_table``."""
+        batch, places = self.apart(chunk, None)
+        return self.known.regression.design.factors_by_table(batch, places, self.priors, self.ranks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelEffects:
+    """What ``Effects`` learned, without the tables that it was learned from."""
+
+    meanings: Meanings
+    identities: list[Identity]
+    """Those of the regressors that the priors are for."""
+    pools: Pools
+    priors: Priors
+
+    @classmethod
+    def of(cls, effects: Effects) -> PanelEffects:
+        known = effects.known
+        return cls(
+            meanings=known.meanings, identities=known.regression.identities, pools=effects.pools, priors=effects.priors
+        )
+
+    def with_tables(self, known: Known) -> Effects:
+        """For the same tables, or others that were read with the same meanings. Those may have new events."""
+        wanted = known.regression.identities
+        if wanted == self.identities:
+            return Effects(known, self.pools, self.priors)
+        place_of = {identity: place for place, identity in enumerate(self.identities)}
+        places = np.array([place_of.get(identity, -1) for identity in wanted], dtype=np.int64)
+        return Effects(known, self.pools, self.priors.for_regressors(places))
 
 
 def effects_frame(effects: Effects | None, schedule: Schedule) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 from typing import Any, TypeAlias, get_args
@@ -14,10 +14,10 @@ import pandas as pd
 from ...frames.columns import renamed
 from ...frames.keys import Keys
 from ...frames.known.calendar import calendar_columns
-from ...frames.known.covariates import COVARIATES, Covariates, NumberColumn, read_covariates
-from ...frames.known.events import EVENTS, EventColumn, Events, read_events
+from ...frames.known.covariates import COVARIATES, Covariates, NumberColumn, NumberMeaning, read_covariates
+from ...frames.known.events import EVENTS, EventColumn, EventMeaning, Events, read_events, read_events_as_fitted
 from ...frames.known.periods import Periods, WeekLabel
-from ...frames.known.tables import Role, keys_of, split_names
+from ...frames.known.tables import Role, gathered, keys_of, split_names
 from ...frames.schema import column
 from ...models.regression.design import Places
 from ...models.regression.histories import Season
@@ -50,6 +50,17 @@ class Needs(Enum):
     NOTHING = auto()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Meanings:
+    """How a call's tables were read. A part of a table, or another plan, may not show that by itself."""
+
+    events: list[EventMeaning]
+    covariates: list[NumberMeaning]
+    calendar: bool
+    stated: dict[str, float]
+    week_label: WeekLabel | None
+
+
 @dataclass(frozen=True)
 class KnownArguments:
     """As the user passed them."""
@@ -59,6 +70,8 @@ class KnownArguments:
     calendar: bool = False
     effects: StatedEffects = None
     week_label: WeekLabel | None = None
+    fitted: Meanings | None = None
+    """If the tables are to be read as those of a fit were."""
 
     def __post_init__(self) -> None:
         arguments.flag("calendar", self.calendar)
@@ -77,15 +90,32 @@ class KnownArguments:
         """Those that are named."""
         return [*split_names(self.events)[0], *split_names(self.covariates)[0]]
 
+    def as_fitted(self, meanings: Meanings | None) -> KnownArguments:
+        """For a fitted forecaster. ``meanings`` is None if it was fitted without anything known ahead."""
+        if meanings is None:
+            meanings = Meanings(events=[], covariates=[], calendar=False, stated={}, week_label=None)
+        effects = {**meanings.stated, **(self.effects or {})}
+        return replace(
+            self, calendar=meanings.calendar, effects=effects, week_label=meanings.week_label, fitted=meanings
+        )
+
     def read(self, backend: Backend, needs: Needs, ahead: int = 0) -> Known | None:
         """None if nothing is known. ``ahead`` is how many periods past the data the call may forecast."""
+        fitted = self.fitted
         is_given = self.events is not None or self.covariates is not None or self.calendar or self.effects
-        if not is_given or backend.metadata is None or backend.is_empty:
+        is_owed = fitted is not None and bool(fitted.events or fitted.covariates)
+        if not (is_given or is_owed) or backend.metadata is None or backend.is_empty:
             return None
         periods = Periods(backend.metadata, ahead, self.week_label)
         stated = {str(name): arguments.number("effects", value) for name, value in (self.effects or {}).items()}
-        events = read_events(self.events, periods, partial(_of_data, backend, EVENTS), backend.data_columns, stated)
-        covariates = read_covariates(self.covariates, periods, partial(_of_data, backend, COVARIATES))
+        event_tables = gathered(self.events, EVENTS, periods, partial(_of_data, backend, EVENTS))
+        number_tables = gathered(self.covariates, COVARIATES, periods, partial(_of_data, backend, COVARIATES))
+        if fitted is None:
+            events = read_events(event_tables, periods, backend.data_columns, stated)
+            covariates = read_covariates(number_tables, periods)
+        else:
+            events = read_events_as_fitted(event_tables, periods, fitted.events)
+            covariates = read_covariates(number_tables, periods, fitted.covariates)
         _check_stated(stated, events, covariates)
         columns = Columns(events, covariates, *(calendar_columns(periods) if self.calendar else ([], [])))
         if not any(columns):
@@ -162,6 +192,20 @@ class Known:
     @property
     def events(self) -> list[EventColumn]:
         return self.columns.events
+
+    @property
+    def has_calendar(self) -> bool:
+        return bool(self.columns.calendar_events or self.columns.calendar_numbers)
+
+    @property
+    def meanings(self) -> Meanings:
+        return Meanings(
+            events=[each.meaning for each in self.columns.events],
+            covariates=[each.meaning for each in self.columns.covariates],
+            calendar=self.has_calendar,
+            stated=self.stated,
+            week_label=self.periods.week_label,
+        )
 
     @cached_property
     def regression(self) -> Regression:

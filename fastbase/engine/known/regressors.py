@@ -8,6 +8,7 @@ beside it.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ class Regressor(NamedTuple):
     """Whether it acts on the periods of the regressor before it, so that their effects are reported together."""
 
 
+Identity = tuple[int, str, int, int, int]
+"""What tells a regressor apart also among those of another plan: its column, name, kind and offset, and then how many
+before it have the same four, as the weekdays of an event do."""
+
+
 class Regression(NamedTuple):
     """The arrays go by regressor."""
 
@@ -72,6 +78,7 @@ class Regression(NamedTuple):
     families: Ints
     """Regressors whose effects are reported together have the same number."""
     of_calendar: Flags
+    identities: list[Identity]
 
 
 def regression_of(columns: Columns, stated: dict[str, float], periods: Periods, season: Season) -> Regression:
@@ -96,7 +103,19 @@ def regression_of(columns: Columns, stated: dict[str, float], periods: Periods, 
         shown=np.array([each.shown for each in every], dtype=np.int64),
         families=np.cumsum([not each.joins_previous for each in every], dtype=np.int64),
         of_calendar=np.arange(len(every)) >= given,
+        identities=_identities([regressors for regressors, _ in parts]),
     )
+
+
+def _identities(by_column: list[list[Regressor]]) -> list[Identity]:
+    identities = []
+    seen: Counter[tuple[int, str, int, int]] = Counter()
+    for column, regressors in enumerate(by_column):
+        for regressor in regressors:
+            alike = column, regressor.name, regressor.kind, regressor.offset
+            identities.append((*alike, seen[alike]))
+            seen[alike] += 1
+    return identities
 
 
 def _of_covariate(column: NumberColumn, stated: dict[str, float]) -> tuple[list[Regressor], NumberTable]:

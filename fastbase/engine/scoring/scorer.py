@@ -20,8 +20,8 @@ from ...runtime.jit import Floats, Ints
 from ...runtime.sums import merged
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
-from ..forecaster import Forecaster, Points
 from ..learning import in_chunks
+from ..predictor import Points, Predictor
 from ..schedule import Chunk, Cost, Schedule
 from ..views import View
 from ..wrappers import ByRow, RunningTotals
@@ -115,12 +115,12 @@ def series_scales(last_origins: Schedule, season_length: int) -> SeriesScales:
     return SeriesScales(sizes, scales)
 
 
-def _with_reference(evaluation: Evaluation, source: Source) -> list[Forecaster]:
-    """The source's forecasters, and then the model to which a metric is relative, if there is one."""
+def _with_reference(evaluation: Evaluation, source: Source) -> list[Predictor]:
+    """The source's predictors, and then the model to which a metric is relative, if there is one."""
     if evaluation.reference is None:
-        return list(source.forecasters)
+        return list(source.predictors)
     reference = Points(evaluation.reference)
-    return [*source.forecasters, ByRow(RunningTotals(reference) if source.cumulative else reference)]
+    return [*source.predictors, ByRow(RunningTotals(reference) if source.cumulative else reference)]
 
 
 def weights_by_series(evaluation: Evaluation, source: Source) -> Floats:
@@ -143,7 +143,7 @@ class Scorer:
         self.rows = 0
         self.answered = np.zeros((len(evaluation.required), evaluation.n_models), dtype=np.int64)
         self.size = 0.0
-        self._forecasters = _with_reference(evaluation, source)
+        self._predictors = _with_reference(evaluation, source)
         self._dropped = np.zeros(len(source.keys), dtype=np.int64)
         self._skipped = np.zeros((len(evaluation.parts), len(source.keys)), dtype=np.int64)
         self._has_tiny_scale = np.zeros(len(source.keys), dtype=bool)
@@ -170,9 +170,9 @@ class Scorer:
     def _cells(self, chunk: Chunk, split: Split) -> Grouped:
         evaluation = self.evaluation
         actual = self.source.actuals_of(chunk)
-        forecast = by_row(self._forecasters, chunk, evaluation.probabilities)
+        forecast = by_row(self._predictors, chunk, evaluation.probabilities)
         # A reference model is given quantiles, so that it lacks none and drops no row.
-        reference = slice(len(self.source.forecasters), None)
+        reference = slice(len(self.source.predictors), None)
         forecast.quantiles[:, reference] = forecast.point[reference]
         shared = self._shared_rows(chunk, actual, forecast, chunk.offsets)
         keys, cells = split.cells(self.source, chunk)

@@ -23,10 +23,10 @@ from ...runtime.errors import Argument, DataError, Text
 from ...runtime.jit import Floats, Ints
 from ...runtime.warning import Warnings
 from ..backends.base import Backend, Partition
-from ..forecaster import Forecaster
 from ..known.inputs import Known
 from ..model_set import ModelSet
 from ..origins import Origins, last_scored, last_with_actuals, of_predictions
+from ..predictor import Predictor
 from ..schedule import Chunk, Cost, Schedule
 from ..wrappers import ByRow
 
@@ -46,7 +46,7 @@ class Source:
     keys: Keys
     time_type: TimeType
     schedule: Schedule
-    forecasters: Sequence[Forecaster]
+    predictors: Sequence[Predictor]
     """One for each model. They write by row."""
     cost: Cost
     panel: Panel | None
@@ -64,10 +64,10 @@ class Source:
 
     @classmethod
     def of_backtest(
-        cls, panel: Panel, origins: Origins, models: ModelSet, forecasters: Sequence[Forecaster],
+        cls, panel: Panel, origins: Origins, models: ModelSet, predictors: Sequence[Predictor],
         known: Known | None,
     ) -> Source:  # fmt: skip
-        schedule, warnings, by_row = origins.schedule(panel), Warnings(), [ByRow(each) for each in forecasters]
+        schedule, warnings, by_row = origins.schedule(panel), Warnings(), [ByRow(each) for each in predictors]
         origins.warn(panel, schedule, warnings)
         return cls(
             panel.keys, panel.metadata.time_type, schedule, by_row, models.cost, panel, warnings,
@@ -125,16 +125,16 @@ def with_week_label(backend: Backend, calendar: Calendar, label: WeekLabel | Non
     return replace(calendar, weeks_end=label == "end")
 
 
-def by_row(forecasters: Sequence[Forecaster], chunk: Chunk, probabilities: tuple[float, ...]) -> Forecast:
-    """What some forecasters write, by model and row."""
-    forecast = Forecast.empty((len(forecasters), int(chunk.offsets[-1])), probabilities)
-    for i, forecaster in enumerate(forecasters):
-        forecaster.predict(chunk, forecast[i])
+def by_row(predictors: Sequence[Predictor], chunk: Chunk, probabilities: tuple[float, ...]) -> Forecast:
+    """What some predictors write, by model and row."""
+    forecast = Forecast.empty((len(predictors), int(chunk.offsets[-1])), probabilities)
+    for i, predictor in enumerate(predictors):
+        predictor.predict(chunk, forecast[i])
     return forecast
 
 
 @dataclass(frozen=True, eq=False)
-class UserColumns(Forecaster):
+class UserColumns(Predictor):
     """One model's columns in a user's predictions."""
 
     read: Predictions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from ..columns import numbers_in
 from ..keys import Keys
 from ..schema import InMemoryFrame, LazyFrame
 from .periods import Periods
-from .tables import DataColumns, Role, Table, gathered, reading, split_names
+from .tables import Given, Role, Table, not_as_fitted, reading
 
 CovariatesItem: TypeAlias = InMemoryFrame | LazyFrame | pd.Series | str
 Covariates: TypeAlias = CovariatesItem | Sequence[CovariatesItem] | None
@@ -51,16 +51,41 @@ class NumberColumn:
     """These two go by slot: the position at which a row takes effect, and the last one that it is for."""
     is_logged: bool
     """Whether it is positive, so that it acts through its ratios and its coefficient is an elasticity."""
+    by_day: bool = True
+
+    @property
+    def meaning(self) -> NumberMeaning:
+        return NumberMeaning(self.name, self.is_logged, self.by_day)
 
 
-def read_covariates(given: Any, periods: Periods, data_columns: DataColumns) -> list[NumberColumn]:
+class NumberMeaning(NamedTuple):
+    """What a ``NumberColumn`` means, without its rows."""
+
+    name: Hashable
+    is_logged: bool
+    by_day: bool
+
+
+def read_covariates(
+    tables: Sequence[Given], periods: Periods, fitted: Sequence[NumberMeaning] | None = None
+) -> list[NumberColumn]:
+    """With ``fitted``, they must be just the columns of a fit, and are read with its meanings."""
+    meanings = {meaning.name: meaning for meaning in fitted or ()}
     found: list[NumberColumn] = []
-    for each in gathered(given, COVARIATES, periods, data_columns):
+    for given in tables:
+        if not len(given.frame):
+            continue
         with reading(COVARIATES):
-            found += _columns(Table.read(each, periods), periods)
-    if not found and split_names(given)[1]:
+            table = Table.read(given, periods)
+        if fitted is not None and (new := [name for name in table.names if name not in meanings]):
+            raise not_as_fitted(COVARIATES, new[0], list(meanings))
+        with reading(COVARIATES):
+            found += _columns(table, periods, meanings)
+    if tables and not found:
         raise DataError(Text(COVARIATES.argument, " has no rows."), "Leave it out, or add the numbers.")
     names = [each.name for each in found]
+    if lacking := [name for name in meanings if name not in names]:
+        raise not_as_fitted(COVARIATES, lacking[0], list(meanings))
     if twice := [name for name in names if names.count(name) > 1]:
         raise DataError(
             Text("Two tables in ", COVARIATES.argument, f" have the column {twice[0]!r}."),
@@ -69,10 +94,13 @@ def read_covariates(given: Any, periods: Periods, data_columns: DataColumns) -> 
     return sorted(found, key=lambda column: str(column.name))
 
 
-def _columns(table: Table, periods: Periods) -> list[NumberColumn]:
+def _columns(table: Table, periods: Periods, meanings: dict[Hashable, NumberMeaning]) -> list[NumberColumn]:
     if not table.names:
         raise DataError(f"There is no column of numbers beside {list(table.rows.frame.columns)}.", COVARIATES.taken)
-    grain = periods.grain_of([table.times])
+    if meanings:
+        grain = periods.grain_as_fitted([table.times], any(meanings[name].by_day for name in table.names))
+    else:
+        grain = periods.grain_of([table.times])
     cells = grain.cells(table.times)
     begins = grain.begins(cells.firsts)
     last_positions = grain.positions(cells.lasts).lasts
@@ -81,15 +109,36 @@ def _columns(table: Table, periods: Periods) -> list[NumberColumn]:
     found = []
     for name in table.names:
         values = _numbers(table, name, repeats)
-        positive = np.count_nonzero(values > 0)
-        zeros = np.count_nonzero(values == 0)
-        is_logged = bool(not (values < 0).any() and zeros < _STRAY_ZEROS * positive)
         found.append(
             NumberColumn(
-                name, table.keys, groups.starts, groups.ends, table.slots, values, begins, last_positions, is_logged
+                name=name,
+                keys=table.keys,
+                starts=groups.starts,
+                ends=groups.ends,
+                slots=table.slots,
+                values=values,
+                begins=begins,
+                last_positions=last_positions,
+                is_logged=_is_logged(table, name, values, meanings.get(name)),
+                by_day=grain.is_days,
             )
         )
     return found
+
+
+def _is_logged(table: Table, name: Hashable, values: Floats, fitted: NumberMeaning | None) -> bool:
+    is_negative = values < 0
+    if fitted is None:
+        zeros = np.count_nonzero(values == 0)
+        return bool(not is_negative.any() and zeros < _STRAY_ZEROS * np.count_nonzero(values > 0))
+    if fitted.is_logged and is_negative.any():
+        row = int(is_negative.argmax())
+        raise DataError(
+            f"Column {name!r} is {values[row]:g} at {table.place(row)}, but it was positive when the forecaster was "
+            "fitted, and so acts through its ratios.",
+            "Correct it, or fit again with such values.",
+        )
+    return fitted.is_logged
 
 
 def _numbers(table: Table, name: Hashable, repeats: Ints) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,9 +20,9 @@ from ..scatter import Slots
 from ..schema import InMemoryFrame, LazyFrame, Schema
 from ..time import time_types
 from ..time.calendars import Timeline
-from .labels import Labels
+from .labels import Labels, Reading
 from .periods import Grain, Periods, Span, Times
-from .tables import END, DataColumns, Role, Table, gathered, keys_of, named_like, reading, refuse_other_dates
+from .tables import END, Given, Role, Table, keys_of, named_like, not_as_fitted, reading, refuse_other_dates
 
 EventsItem: TypeAlias = InMemoryFrame | LazyFrame | pd.Series | Mapping[Any, Any] | str
 Events: TypeAlias = EventsItem | Sequence[EventsItem] | None
@@ -47,6 +47,7 @@ NO_EVENT = (
     "happens, such as a closure, name the column after that and make it say yes."
 )
 
+_MOST = 0.5
 _NEARLY_ALL = 0.9
 _LONG = 24
 """A list of events may have a row for every period too, as one of the days of Christmas has, but not for so many."""
@@ -70,6 +71,20 @@ class Marks(NamedTuple):
         return self if is_later.all() else self.take(numbered(*self)[1])
 
 
+@dataclass(frozen=True, kw_only=True)
+class EventMeaning:
+    """What an ``EventColumn`` means, without its rows."""
+
+    name: Hashable
+    ids: tuple[Hashable, ...]
+    """Those that its table has."""
+    events: list[tuple[str, int]]
+    """The name and the offset of each."""
+    is_flag: bool
+    by_day: bool
+    reading: Reading
+
+
 @dataclass(frozen=True, eq=False)
 class EventColumn:
     name: Hashable
@@ -83,6 +98,31 @@ class EventColumn:
     """In order."""
     last_positions: Ints | None = None
     """By key, if the table is complete: the last position that it has a row for."""
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def meaning(self) -> EventMeaning:
+        return EventMeaning(
+            name=self.name,
+            ids=tuple(self.keys.columns),
+            events=list(zip(self.names, self.offsets, strict=True)),
+            is_flag=self.is_flag,
+            by_day=self.grain.is_days,
+            reading=self.reading,
+        )
+
+    def as_fitted(self, meaning: EventMeaning) -> EventColumn:
+        """With all the events of a fit, in their order, whether these rows have them or not. New ones come last."""
+        own = list(zip(self.names, self.offsets, strict=True))
+        number_of = {event: number for number, event in enumerate(dict.fromkeys([*meaning.events, *own]))}
+        numbers = np.array([number_of[event] for event in own], dtype=np.int64)
+        return replace(
+            self,
+            names=[name for name, _ in number_of],
+            offsets=[offset for _, offset in number_of],
+            is_flag=meaning.is_flag if meaning.events else self.is_flag,
+            marks=self.marks._replace(events=numbers[self.marks.events]).in_order(),
+        )
 
     def at(self, ids: Keys, timeline: Timeline, series: Ints, periods: Ints) -> pd.Series:
         """The name of the first event in these periods of these series, if there is one."""
@@ -105,20 +145,65 @@ class EventColumn:
 
 
 def read_events(
-    given: Any,
-    periods: Periods,
-    data_columns: DataColumns,
-    data_names: Sequence[Hashable],
-    stated: Collection[str] = (),
+    tables: Sequence[Given], periods: Periods, data_names: Sequence[Hashable], stated: Collection[str]
 ) -> list[EventColumn]:
     """``data_names`` are those of all the data's columns, and ``stated`` those of the events whose effect is."""
     found = []
-    for each in gathered(given, EVENTS, periods, data_columns):
-        with reading(EVENTS):
-            table = _EventTable(Table.read(each, periods), periods)
-            table.refuse_other_ids(data_names)
-            found += table.columns(stated)
+    for given in tables:
+        if len(given.frame):
+            with reading(EVENTS):
+                table = _EventTable(Table.read(given, periods), periods)
+                table.refuse_other_ids(data_names)
+                found += table.columns(stated)
     return sorted(found, key=_precedence)
+
+
+def read_events_as_fitted(tables: Sequence[Given], periods: Periods, fitted: list[EventMeaning]) -> list[EventColumn]:
+    """The columns of a fit, in its order and with its meanings. A table without rows says that nothing happens."""
+    unused = dict(enumerate(fitted))
+    found: dict[int, EventColumn] = {}
+    without_rows: list[Hashable] = []
+    for given in tables:
+        if not len(given.frame):
+            without_rows += [*given.frame.columns, EVENTS.unnamed]
+            continue
+        with reading(EVENTS):
+            table = Table.read(given, periods)
+        places = {name: _place_of(name, tuple(table.keys.columns), unused, fitted) for name in _event_names(table)}
+        meanings = {name: unused.pop(place) for name, place in places.items()}
+        with reading(EVENTS):
+            columns = _EventTable(table, periods, meanings).columns_as_fitted()
+        found |= {places[column.name]: column for column in columns}
+
+    for place, meaning in unused.items():
+        if meaning.name not in without_rows:
+            raise not_as_fitted(EVENTS, meaning.name, [meaning.name])
+        nothing = np.empty(0, dtype=np.int64)
+        grain = Grain(periods, meaning.by_day)
+        marks = Marks(nothing, nothing, nothing)
+        found[place] = EventColumn(meaning.name, [], [], False, Keys({}, 0), grain, marks, reading=meaning.reading)
+    return [found[place].as_fitted(meaning) for place, meaning in enumerate(fitted)]
+
+
+def _place_of(
+    name: Hashable, ids: tuple[Hashable, ...], unused: dict[int, EventMeaning], fitted: list[EventMeaning]
+) -> int:
+    """Which column of a fit this one is. Two of one name are told apart by the ids of their tables."""
+    places = [place for place, meaning in unused.items() if meaning.name == name]
+    if not places:
+        raise not_as_fitted(EVENTS, name, [meaning.name for meaning in fitted if meaning.name != name])
+    return min(places, key=lambda place: unused[place].ids != ids)
+
+
+def _special_names(table: Table) -> dict[str, Hashable | None]:
+    """The columns that say when events happen, rather than which."""
+    return {} if table.given.is_data else {word: named_like(table.rows.frame, word) for word in _SPECIAL}
+
+
+def _event_names(table: Table) -> list[Hashable]:
+    """A bare list of dates has one column all the same."""
+    special = _special_names(table).values()
+    return [name for name in table.names if name not in special] or [EVENTS.unnamed]
 
 
 def _precedence(column: EventColumn) -> tuple[float, str]:
@@ -130,25 +215,36 @@ def _precedence(column: EventColumn) -> tuple[float, str]:
 class _EventTable:
     """Its arrays go by arranged row."""
 
-    def __init__(self, table: Table, periods: Periods) -> None:
+    def __init__(self, table: Table, periods: Periods, fitted: dict[Hashable, EventMeaning] | None = None) -> None:
         self.table = table
         self.periods = periods
-        frame = table.rows.frame
-        special = {} if table.given.is_data else {word: named_like(frame, word) for word in _SPECIAL}
-        names = [name for name in table.names if name not in special.values()]
-        refuse_other_dates(table, names)
-        self.labels = {name: Labels.of(table.column(name), table.groups) for name in names}
-        if not names:  # A bare list of dates.
-            self.labels[EVENTS.unnamed] = Labels(np.zeros(len(frame), dtype=np.uint8), [EVENTS.unnamed])
+        self.fitted = fitted or {}
+        special = _special_names(table)
+        names = _event_names(table)
+        refuse_other_dates(table, [name for name in names if name in table.names])
+        self.labels = {name: self._labels(name) for name in names}
 
         self.windows = self._windows(special.get(LOWER_WINDOW), special.get(UPPER_WINDOW))
         end = special.get(END)
         self.ends = self._ends(end) if end in table.names else None
+        times = [table.times] if self.ends is None else [table.times, self.ends[0]]
         if self.windows is not None and periods.days:
             self.grain = periods.by_day()
+        elif fitted:
+            self.grain = periods.grain_as_fitted(times, any(meaning.by_day for meaning in fitted.values()))
         else:
-            self.grain = periods.grain_of([table.times] if self.ends is None else [table.times, self.ends[0]])
+            self.grain = periods.grain_of(times)
         self.cells = self.grain.cells(table.times)
+
+    def _labels(self, name: Hashable) -> Labels:
+        meaning = self.fitted.get(name)
+        earlier = Reading() if meaning is None else meaning.reading
+        if name not in self.table.names:
+            return Labels(np.zeros(len(self.table.rows.frame), dtype=np.uint8), [EVENTS.unnamed], earlier)
+        labels = Labels.of(self.table.column(name), self.table.groups, earlier)
+        if meaning is not None and meaning.is_flag and labels.reading.has_names and not earlier.has_names:
+            raise DataError(f"Column {name!r} was a flag when the forecaster was fitted, but now it holds names.")
+        return labels
 
     def _windows(self, lower: Hashable | None, upper: Hashable | None) -> Span | None:
         """The days from each row's date at which its event begins and ends. None if they are all 0."""
@@ -205,39 +301,50 @@ class _EventTable:
         It must have a row for most periods between its first and its last. And either some row marks no event, or it
         leaves out next to no period of a long stretch, over which it does not always say the same.
         """
-        table, groups = self.table, self.table.groups
-        if table.given.is_data:
+        if self.table.given.is_data:
             return True
-        if table.given.is_mapping or self.ends is not None or self.windows is not None:
+        share_with_rows, longest_stretch = self._density()
+        if share_with_rows <= _MOST:
             return False
+        if not np.logical_or.reduce([labels.has_event for labels in self.labels.values()]).all():
+            return True
+        is_unbroken = share_with_rows >= _NEARLY_ALL and longest_stretch > _LONG
+        varies = any(self._count_runs(labels.codes) > len(self.table.keys) for labels in self.labels.values())
+        return is_unbroken and varies
+
+    def _density(self) -> tuple[float, int]:
+        """Of the stretches from each key's first row to its last: the share of cells with a row, and the longest."""
+        table, groups = self.table, self.table.groups
+        if table.given.is_mapping or self.ends is not None or self.windows is not None:
+            return 0.0, 0
         firsts, lasts = self.cells
         stretches = (lasts[table.slots[groups.ends - 1]] - firsts[table.slots[groups.starts]]) // self.grain.stride + 1
         times_share_cells = (firsts[1:] == firsts[:-1]).any()
         rows = self._count_runs(firsts[table.slots] if times_share_cells else table.slots)
-        share_with_rows = rows * (lasts - firsts + 1).mean() / stretches.sum()
-        if share_with_rows <= 0.5:
-            return False
-        if not np.logical_or.reduce([labels.has_event for labels in self.labels.values()]).all():
-            return True
-        is_unbroken = share_with_rows >= _NEARLY_ALL and stretches.max() > _LONG
-        return is_unbroken and any(self._count_runs(labels.codes) > len(table.keys) for labels in self.labels.values())
+        return rows * (lasts - firsts + 1).mean() / stretches.sum(), int(stretches.max())
 
     def columns(self, stated: Collection[str]) -> list[EventColumn]:
-        if not self._is_complete():
-            for name, labels in self.labels.items():
-                if len(self.labels) == 1 and not any(labels.names):
-                    warn(NO_EVENT.format(name))
-            return [self._column(name, labels, None) for name, labels in self.labels.items()]
+        is_complete = self._is_complete()
         found = []
         for name, labels in self.labels.items():
-            turned = labels.without_usual(stated)
-            found.append(
-                self._column(name, turned, self._last_positions(() if turned is labels else labels.blanks, labels))
-            )
+            if not is_complete and len(self.labels) == 1 and not any(labels.names):
+                warn(NO_EVENT.format(name))
+            usual = labels.usual(stated) if is_complete else None
+            own = replace(labels.reading, is_complete=is_complete, usual=usual)
+            found.append(self._column(name, replace(labels, reading=own), must_cover=is_complete))
         return found
 
-    def _last_positions(self, unsaid: tuple[int, ...], labels: Labels) -> Ints:
-        """By key, without the rows at its end whose code is ``unsaid``, as a join to a short plan leaves them."""
+    def columns_as_fitted(self) -> list[EventColumn]:
+        """A table that was complete may now just list its events. It then need not reach the end of the horizon."""
+        has_most_rows = self.table.given.is_data or self._density()[0] > _MOST
+        return [
+            self._column(name, labels, must_cover=labels.reading.is_complete and has_most_rows)
+            for name, labels in self.labels.items()
+        ]
+
+    def _last_positions(self, labels: Labels) -> Ints:
+        """By key. Where the absence of something is the event, empty cells at the end are a plan that stops short."""
+        unsaid = () if labels.reading.usual is None else labels.blanks
         last_rows = self.table.groups.ends - 1
         if unsaid:
             said = np.flatnonzero(~np.isin(labels.codes, unsaid))
@@ -245,7 +352,9 @@ class _EventTable:
             last_rows = np.clip(last_said, self.table.groups.starts, last_rows)
         return self.grain.positions(self.cells.lasts[self.table.slots[last_rows]]).lasts
 
-    def _column(self, name: Hashable, labels: Labels, last_positions: Ints | None) -> EventColumn:
+    def _column(self, name: Hashable, labels: Labels, must_cover: bool) -> EventColumn:
+        last_positions = self._last_positions(labels) if must_cover else None
+        labels = labels.without_usual()
         names = sorted({each for each in labels.names if each})
         is_flag = names in ([str(name)], [f"not {name}"]) and name in self.table.names
         number_of = {each: number for number, each in enumerate(names)}
@@ -266,7 +375,17 @@ class _EventTable:
             names = [names[event] for event in marks.events[examples]]
             offsets = days_after[examples].tolist()
             marks = marks._replace(events=numbers)
-        return EventColumn(name, names, offsets, is_flag, self.table.keys, self.grain, marks.in_order(), last_positions)
+        return EventColumn(
+            name=name,
+            names=names,
+            offsets=offsets,
+            is_flag=is_flag,
+            keys=self.table.keys,
+            grain=self.grain,
+            marks=marks.in_order(),
+            last_positions=last_positions,
+            reading=labels.reading,
+        )
 
     def _keys_of(self, rows: Ints) -> Ints:
         """Of ascending rows."""

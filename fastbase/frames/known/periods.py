@@ -132,6 +132,17 @@ class Periods:
             return Grain(self, is_days=False)
         return self.by_day()
 
+    def grain_as_fitted(self, columns: Sequence[Times], by_day: bool) -> Grain:
+        """That of the table of a fit, of which a few rows could pass for a coarser one. Finer times are refused."""
+        if by_day and self.days < 1:
+            is_finer = not all(map(_are_whole_days, columns))
+        else:
+            is_finer = not by_day and self.days > 1 and not all(map(self._are_own_dates, columns))
+        if is_finer:
+            had = "whole days" if by_day else "the data's own dates"
+            raise DataError(f"When the forecaster was fitted, the table had {had}, but now it has other times.")
+        return self.by_day() if by_day else Grain(self, is_days=False)
+
     def by_day(self) -> Grain:
         """It must be known in which week a day lies. A week that is dated on a Monday begins then, as in ISO 8601."""
         if self.is_weekly and self.week_label is None and weekday(self._phases).any():

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ...runtime.arguments import several
 from ...runtime.caching import cached_property
-from ...runtime.errors import Argument, ArgumentTypeError, DataError, Text
+from ...runtime.errors import Argument, ArgumentTypeError, DataError, Text, listing
 from ...runtime.jit import Ints
 from ..arrow import as_pandas, library, type_name
 from ..columns import distinct_numbers, is_null, take
@@ -73,10 +73,11 @@ def gathered(given: Any, role: Role, periods: Periods, data_columns: DataColumns
     found = [
         Given(each[0] if len(each) == 1 else pd.concat(each), is_data=each[0] is of_data) for each in alike.values()
     ]
-    pairs = [pair for table in tables if isinstance(table, Mapping) for pair in _pairs(table, role, periods)]
-    columns = pd.Index([periods.metadata.schema.time_col, role.unnamed])
-    found.append(Given(pd.DataFrame(pairs, columns=columns, dtype=object), is_mapping=True))
-    return [each for each in found if len(each.frame)]
+    if mappings := [table for table in tables if isinstance(table, Mapping)]:
+        pairs = [pair for table in mappings for pair in _pairs(table, role, periods)]
+        columns = pd.Index([periods.metadata.schema.time_col, role.unnamed])
+        found.append(Given(pd.DataFrame(pairs, columns=columns, dtype=object), is_mapping=True))
+    return found
 
 
 def _in_memory(table: Any, role: Role) -> pd.DataFrame:
@@ -135,6 +136,20 @@ def reading(role: Role) -> Iterator[None]:
             raise
         remedy = role.taken if error.argument == "time_col" else error.remedy
         raise DataError(Text("In ", role.argument, ": ", error.cause), remedy) from None
+
+
+def not_as_fitted(role: Role, name: Hashable, fitted: Sequence[Hashable]) -> DataError:
+    """For a column that a fit had and a later call lacks, or the reverse."""
+    if name in fitted:
+        return DataError(
+            Text(f"The forecaster was fitted with the column {name!r} in ", role.argument, ", which this call lacks."),
+            "Pass it for these series, for their past and their horizon.",
+        )
+    had = f"it had {listing([*map(repr, fitted)])}" if fitted else "it had none"
+    return DataError(
+        Text(f"The forecaster was fitted without the column {name!r} in ", role.argument, f": {had}."),
+        "Leave it out, or fit again with it.",
+    )
 
 
 def holds_dates(values: pd.Series) -> bool:

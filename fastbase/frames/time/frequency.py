@@ -24,6 +24,9 @@ from .opening import opening_hours
 from .time_types import LARGEST, NULL, TimeType
 
 _FREQ = Argument("freq")
+_FEW_PAIRS = 2
+_ENOUGH_PAIRS = 5
+"""So many gaps of just a week or a month, and so many of any other one length, are a frequency and not chance."""
 _offsets = pd.offsets
 _MONTHLY = {
     _offsets.MonthBegin: (1, 1),
@@ -73,6 +76,33 @@ def stated(time_type: TimeType, freq: Any, differences: Differences, first: int,
                 Text("Pass that or, if the absent periods are zeros, ", Argument("gaps", "zero"), "."),
             )
     return calendar
+
+
+def check_later_rows(calendar: Calendar, differences: Differences, lookup: Lookup, is_stated: bool, gaps: str) -> None:
+    """Refuse rows that do not lie on the calendar of a fit, or that are plainly of a coarser one."""
+    if not len(differences):
+        return
+    time_type = calendar.time_type
+    fitted = f"The forecaster was fitted on data of the frequency {calendar.name(int(differences.earlier[0]))}"
+    advice = "Pass rows of that frequency, or fit again."
+    periods, fit = calendar.periods(differences.earlier, differences.later)
+    if not (fit & (periods > 0)).all() and (odd := misfits(calendar, differences)):
+        raise DataError(f"{fitted}, which does not fit {odd.words(time_type, lookup.owner)}.", advice)
+    if isinstance(calendar, Months) and calendar.uniform:
+        months, anchors = calendar.locate(differences.dates)
+        usual = calendar.usual * time_type.per_day + anchors % time_type.per_day
+        if (off_day := calendar.locate(calendar.ticks(months, usual))[1] != anchors).any():
+            date = time_type.show(differences.dates[off_day.argmax()])
+            raise DataError(f"{fitted}, which lay on another day of the month than {date} does.", advice)
+
+    # Where absent rows are zeros, a sale in every seventh period looks just like weekly data.
+    if periods.min() == 1 or gaps == "zero":
+        return
+    own, own_periods = coarsest(time_type, differences, lookup.owner)
+    pairs = differences.count.sum()
+    is_telling = pairs >= _FEW_PAIRS if _is_round(own) else pairs >= _ENOUGH_PAIRS and not is_stated
+    if is_telling and differences.mostly_one(own_periods) and own_periods.min() < periods.min():
+        raise DataError(f"{fitted}, but these rows have {own.name(int(differences.earlier[0]))}.", advice)
 
 
 def listed_ticks(time_type: TimeType, dates: tuple[Any, ...], name: str) -> Ints:

@@ -78,6 +78,14 @@ class TimeType:
         whole, rest = divmod(int(length.value) * _PER_DAY[self.unit or "ns"], _PER_DAY["ns"])
         return whole + 0.5 if rest else whole
 
+    def in_dtype_of(self, values: pd.Series) -> TimeType:
+        """With the dtype of another column for its results, if that has the same ticks, as an Arrow one may."""
+        if values.dtype == self.dtype or values.dtype.kind not in "Mmi":
+            return self
+        other = read(values.iloc[:0])[0]
+        has_same_ticks = (other.kind, other.unit, str(other.tz)) == (self.kind, self.unit, str(self.tz))
+        return replace(self, dtype=other.dtype) if has_same_ticks else self
+
     def wall(self, ticks: Ints) -> Ints:
         """The local wall-clock time of each tick, as ticks without a time zone."""
         return ticks if self.tz is None else self._index(ticks).tz_localize(None).asi8.reshape(ticks.shape)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...runtime import threads
 from ...runtime.caching import cached_property
-from ...runtime.jit import Floats, Ints, Matrix
+from ...runtime.jit import Cube, Floats, Ints, Matrix
 from ...runtime.sums import offsets_of
 from ..batch import Batch
 from .events import EventTable, changes_to_sunday, list_events
@@ -123,6 +123,28 @@ class Design:
         remarks = Remarks(*map(np.concatenate, zip(*by_piece, strict=True)))
         rest = replace(batch, values=values, starts=offsets[:-1], ends=offsets[1:], whole=whole)
         return Removed(rest, factors, shifts if shifts.any() else None, remarks)
+
+    def factors_by_table(self, batch: Batch, places: Places, priors: Priors, ranks: Ints) -> tuple[Cube, Floats]:
+        """By table, series and step: the factor that the table's regressors alone give.
+
+        Then, by series: the amount that its factors are relative to if it has either sign, and otherwise NaN.
+        """
+        factors = np.ones((len(self.tables), len(batch), batch.h))
+        units = np.empty(len(batch))
+
+        def of_piece(series: slice) -> None:
+            histories, terms, _ = self._fitted(_piece(batch, series), places.of(series), priors, ranks)
+            own_units = histories.scales / histories.gains
+            units[series] = np.where(histories.gains != 1, own_units, np.nan)
+            tables = np.searchsorted(self.first_regressors, terms.regressors, side="right") - 1
+            for table, own in enumerate(factors[:, series]):
+                alone = terms._replace(coefficients=np.where(tables == table, terms.coefficients, 0.0))
+                outlook = Outlook(own, np.zeros_like(own), *np.zeros((2, len(terms.series)), dtype=bool))
+                future_factors(histories, alone, self.regressors, outlook)
+                own += np.where(outlook.shifts == 0, 0.0, outlook.shifts / own_units[:, None])
+
+        threads.run(of_piece, self._pieces(batch, places))
+        return factors, units
 
     def _remarks(self, terms: Terms, outlook: Outlook, priors: Priors, pools: Ints, slipped: Ints) -> Remarks:
         def pairs(which: Ints) -> Ints:

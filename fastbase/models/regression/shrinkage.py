@@ -60,6 +60,19 @@ class Priors(NamedTuple):
         zeros = np.zeros((pools, regressors))
         return cls(means=zeros, between_variances=zeros, strengths=zeros, is_idle=zeros.ravel() > 0)
 
+    def for_regressors(self, places: Ints) -> Priors:
+        """For other regressors: each has its place among these, or -1 if the panel showed nothing of it."""
+
+        def taken(by_pool: np.ndarray) -> np.ndarray:
+            return np.pad(by_pool, ((0, 0), (0, 1))).take(places, axis=1)
+
+        return Priors(
+            means=taken(self.means),
+            between_variances=taken(self.between_variances),
+            strengths=taken(self.strengths),
+            is_idle=taken(self.is_idle.reshape(self.means.shape)).ravel(),
+        )
+
 
 def ranks_of(strengths: Matrix) -> Ints:
     """The order of fitting. Of regressors that coincide, the one that fits best goes first, and so takes the effect."""

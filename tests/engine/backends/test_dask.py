@@ -313,7 +313,7 @@ def wait_until(condition):
 
 def test_a_task_starts_no_threads(client):
     class ThreadCount(fb.Naive):
-        def predict(self, batch, out):
+        def write_points(self, batch, out):
             out[:] = fb.get_num_threads()
 
     client.run(fb.set_num_threads, 4)
@@ -324,13 +324,13 @@ def test_a_task_starts_no_threads(client):
 
 def test_a_worker_can_hand_on_a_task_that_it_is_running(client):
     class Caching(fb.Naive):
-        def predict(self, batch, out):
+        def write_points(self, batch, out):
             if len(batch):
                 vars(self)["cache"] = threading.Lock()
                 worker = get_worker()
                 for held in worker.state.tasks[worker.get_current_task()].dependencies:
                     cloudpickle.dumps(worker.data[held.key])
-            super().predict(batch, out)
+            super().write_points(batch, out)
 
     found = fb.leaderboard(scattered(sales()), 3, [Caching(alias="Naive")])
     assert_same(found, fb.leaderboard(sales(), 3, [fb.Naive()]))
@@ -338,11 +338,11 @@ def test_a_worker_can_hand_on_a_task_that_it_is_running(client):
 
 def test_a_worker_killed_in_mid_job_changes_nothing(client, tmp_path):
     class Fatal(fb.Drift):
-        def predict(self, batch, out):
+        def write_points(self, batch, out):
             with suppress(FileNotFoundError):  # Only one of the workers can rename it.
                 if len(batch) and (tmp_path / "armed").rename(tmp_path / "fired"):
                     os.kill(os.getpid(), 9)
-            super().predict(batch, out)
+            super().write_points(batch, out)
 
     (tmp_path / "armed").touch()
     found = fb.leaderboard(scattered(sales()), 3, [Fatal(alias="Drift")])

@@ -1,13 +1,13 @@
 """What the engine runs: anything that writes a ``Forecast`` for a chunk of origins.
 
-A forecaster is a ``Learner``, as a model is. Where a model sees bare arrays, it also knows where its origins lie in
+A predictor is a ``Learner``, as a model is. Where a model sees bare arrays, it also knows where its origins lie in
 time, and gives quantiles.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -31,14 +31,18 @@ from .schedule import Chunk, Cost
 from .views import View, rescaled
 
 
-class Forecaster(Learner, ABC):
+class Predictor(Learner, ABC):
     @property
     def quantiles(self) -> Quantiles:
         """Those that it gives."""
         return Quantiles()
 
-    def with_quantiles(self, target: Target, past: Past) -> Forecaster:
+    def with_quantiles(self, target: Target, past: Past) -> Predictor:
         """One that gives what the call asks for, once it has learned. By default it keeps to those that it has."""
+        return self
+
+    def with_points(self, change: Callable[[Points], Points]) -> Predictor:
+        """The same, with this change to the ``Points`` that it is made from. It comes before any wrapper."""
         return self
 
     @abstractmethod
@@ -47,7 +51,7 @@ class Forecaster(Learner, ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Points(Forecaster):
+class Points(Predictor):
     """A model's point forecasts, from the history as that model may see it."""
 
     model: Model
@@ -59,8 +63,12 @@ class Points(Forecaster):
     effects: Effects | None = None
     squares: bool = False
     """Whether its quantiles square values, which huge and tiny series do not survive as they are."""
+    puts_effects_back: bool = True
 
-    def with_quantiles(self, target: Target, past: Past) -> Forecaster:
+    def with_points(self, change: Callable[[Points], Points]) -> Predictor:
+        return change(self)
+
+    def with_quantiles(self, target: Target, past: Past) -> Predictor:
         if target.textbook:
             return Textbook(replace(self, squares=True), target)
         points = replace(self, squares=True, pools=past.pools)
@@ -73,7 +81,9 @@ class Points(Forecaster):
 
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         view = self.view(chunk)
-        view.fill(lambda batch, outs: self.model.predict(batch, *outs), [out.point])
+        view.fill(lambda batch, outs: self.model.write_points(batch, *outs), [out.point])
+        if not self.puts_effects_back:
+            view = replace(view, factors=None, shifts=None)
         view.restore(out)
 
 
@@ -99,10 +109,10 @@ def _removed(chunk: Chunk, effects: Effects, input_size: int | None) -> Removed:
 
 
 @dataclass(frozen=True, eq=False)
-class BySeason(Forecaster):
-    """Where the times imply no season: a forecaster for each one that the data showed, used at the cutoffs that did."""
+class BySeason(Predictor):
+    """Where the times imply no season: a predictor for each one that the data showed, used at the cutoffs that did."""
 
-    variants: Sequence[Forecaster]
+    variants: Sequence[Predictor]
     of_pool: Ints
     pools: Pools
 
@@ -110,18 +120,25 @@ class BySeason(Forecaster):
     def quantiles(self) -> Quantiles:
         return self.variants[0].quantiles
 
-    def with_quantiles(self, target: Target, past: Past) -> Forecaster:
+    def with_quantiles(self, target: Target, past: Past) -> Predictor:
         return replace(self, variants=past.teach([each.with_quantiles(target, past) for each in self.variants]))
 
+    def with_points(self, change: Callable[[Points], Points]) -> Predictor:
+        return replace(self, variants=[each.with_points(change) for each in self.variants])
+
+    def chosen(self, chunk: Chunk) -> Ints:
+        """By origin: its variant."""
+        return self.of_pool[self.pools.placed(chunk).pools]
+
     def predict(self, chunk: Chunk, out: Forecast) -> None:
-        chosen = self.of_pool[self.pools.placed(chunk).pools]
+        chosen = self.chosen(chunk)
         for i in np.flatnonzero(np.bincount(chosen)).tolist():
             self.variants[i].predict(chunk, made := Forecast.empty(out.point.shape, out.probabilities))
             out[chosen == i] = made[chosen == i]
 
 
 @dataclass(frozen=True, eq=False)
-class Textbook(Forecaster):
+class Textbook(Predictor):
     """Quantiles from a model's formula."""
 
     points: Points
@@ -131,17 +148,20 @@ class Textbook(Forecaster):
     def quantiles(self) -> Quantiles:
         return self.target.quantiles
 
+    def with_points(self, change: Callable[[Points], Points]) -> Predictor:
+        return replace(self, points=change(self.points))
+
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         view, model = self.points.view(chunk), self.points.model
         assert isinstance(model, TextbookModel), "others were refused"
         spread = Spread(np.empty(out.point.shape), np.empty(len(view.batch)))
-        view.fill(lambda batch, outs: model.predict(batch, outs[0], Spread(*outs[1:])), [out.point, *spread])
+        view.fill(lambda batch, outs: model.write_points(batch, outs[0], Spread(*outs[1:])), [out.point, *spread])
         textbook.fill_quantiles(out, spread)
         view.restore(out, formula=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrated(Forecaster):
+class Calibrated(Predictor):
     """Quantiles from a model's past errors over the panel."""
 
     points: Points
@@ -153,6 +173,9 @@ class Calibrated(Forecaster):
     @property
     def quantiles(self) -> Quantiles:
         return self.target.quantiles
+
+    def with_points(self, change: Callable[[Points], Points]) -> Predictor:
+        return replace(self, points=change(self.points))
 
     def collect(self, batch: Batch, pools: range) -> Calibration:
         model, target = self.points.model, self.target
@@ -168,7 +191,7 @@ class Calibrated(Forecaster):
     def predict(self, chunk: Chunk, out: Forecast) -> None:
         assert self.calibration is not None, "it learns before it predicts"
         view, model = self.points.view(chunk), self.points.model
-        view.fill(lambda batch, outs: model.predict(batch, *outs), [out.point])
+        view.fill(lambda batch, outs: model.write_points(batch, *outs), [out.point])
         self.calibration.fill_quantiles(out, view.batch, self.target, view.factors)
         view.restore(out, cumulative=self.target.cumulative)
 

@@ -42,6 +42,7 @@ REAL = {
     "Favorita daily": (14, 30),
     "Ausgrid weekly": (2, 30),
     "Rossmann": (14, 40),
+    "Orange juice": (2, 24),
     "Hourly load": (24, 60),
     "Bike rentals": (24, 60),
     "Taxi rides": (48, 60),
@@ -49,7 +50,6 @@ REAL = {
 """The horizon, and the number of windows in all."""
 SET_ASIDE = {
     "Wikipedia daily": (14, 30),
-    "Orange juice": (2, 24),
     "Road traffic": (24, 60),
     "Pedestrians": (24, 60),
     "PJM load": (24, 60),

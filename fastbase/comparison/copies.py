@@ -2,7 +2,7 @@
 
 The *surprise* of an actual is the least error of the naive, the seasonal naive and the straight-line forecast of it.
 A forecast *hits* an actual if it misses by under a hundredth of that, which an honest one seldom does. But it hits
-zeros, as on closed days, and it hits a usual value or a small count by chance. So a column is a copy if:
+zeros, as on closed days, and it hits a small count by chance. So a column is a copy if:
 
 - a quarter of its rows are hits that chance does not explain, or
 - it hits nearly every actual that is a surprise and not zero, and matches most of the other actuals too.
@@ -130,12 +130,10 @@ def _count_hits(forecast: Floats, actual: Floats, surprise: Floats, series: Ints
     # Chance explains a hit on a small count, unless the series has several hits and not one miss.
     is_flawless = (np.bincount(series, is_hit) >= _LEAST_HITS) & (np.bincount(series, answered & ~is_match) == 0)
     is_small_count = is_count & (surprise < _COARSE) & ~is_flawless[series]
-    # It also explains a hit by a forecast that stays the same, as one of a usual price does.
-    stays = forecast == np.roll(forecast, 1)
     return CopyCounts(
         rows=int(np.count_nonzero(answered)),
         matches=int(np.count_nonzero(is_match)),
         surprises=int(np.count_nonzero(is_surprise)),
         hits=int(np.count_nonzero(is_hit)),
-        unlikely_hits=int(np.count_nonzero(is_hit & ~is_small_count & ~stays)),
+        unlikely_hits=int(np.count_nonzero(is_hit & ~is_small_count)),
     )

@@ -30,6 +30,9 @@ _DRIFT = 0.02
 """How far the skill on a whole real panel moves from one run of windows to the next, however many its series."""
 _MOST_PERSISTENT = 8
 """Some series steadily suit a model. So with enough windows, the persistent part at most triples the error."""
+_MOST_SHARED = 0.5
+"""Two models may err alike in most cells, and yet differ in the one shock that decides a window. Believing a higher
+correlation than this doubled the false passes on a panel of promoted goods."""
 _UNCORRELATED_CELLS = 8
 """A correlation from few cells is often high by chance. It is shrunk as if this many more had shown none."""
 
@@ -66,9 +69,9 @@ def prior_of(earlier_scores: Floats, log_ratio: LogRatio, windows: float, bias: 
     # The difference of two log scores has 2 (1 - correlation) times the variance of one.
     cells = max(windows - 1, 0) * len(log_ratio.by_series)
     correlation = max(log_ratio.correlation, 0) * cells / (cells + _UNCORRELATED_CELLS)
-    # Where one score varies little, many errors have averaged out, and any two models share at least half of what is
+    # Where one score varies little, many errors have averaged out, and any two models share about half of what is
     # left. So the factor's limit starts at 1. It reaches 2 at a variance of 1/4, where a few shocks make the score.
-    factor = min(2 * (1 - correlation), 1 + 4 * of_one_score)
+    factor = min(2 * (1 - min(correlation, _MOST_SHARED)), 1 + 4 * of_one_score)
 
     # A bias may be one bad guess for all series, so the part of the score that it makes is two standard errors.
     # Squared error is squared bias plus variance, so without the bias the error would be √(1 - bias²) of what it is.

@@ -68,3 +68,54 @@ def test_copied_counts_in_half_of_the_series_are_seen():
     assert (
         "copy the actuals" in verdict(rows.assign(mine=rows["mine"].mask(rows["unique_id"] < 20, rows["y"])), data).text
     )
+
+
+def honest_rows(actual, forecast, h=7, n_windows=6):
+    data = long(actual * 1.0)
+    rows = fb.backtest(data, h, fb.Zero(), n_windows=n_windows).drop(columns="Zero")
+    return rows.merge(long(forecast * 1.0).rename(columns={"y": "mine"})), data
+
+
+def known_orders(rng):
+    """Small counts, most of which were ordered ahead."""
+    ordered = rng.poisson(5, (30, 150))
+    return ordered + rng.poisson(0.5, ordered.shape), ordered
+
+
+def list_price(rng):
+    """It is charged on three days of five."""
+    return np.where(rng.random((30, 150)) < 0.6, 9.99, rng.uniform(5, 9, (30, 150))), np.full((30, 150), 9.99)
+
+
+def never_short(rng):
+    """One unit for an item that sells none or one."""
+    return rng.random((30, 150)) < 0.4, np.ones((30, 150))
+
+
+def smooth_growth(rng):
+    trend = 100 + 50.0 * np.arange(150) + np.zeros((30, 1))
+    return trend + rng.normal(0, 0.3, trend.shape), trend
+
+
+@pytest.mark.parametrize("make", [known_orders, list_price, never_short, smooth_growth])
+def test_a_model_that_often_hits_for_a_reason_is_no_copy(make):
+    assert "copy" not in verdict(*honest_rows(*make(np.random.default_rng(0))), baselines=fb.Naive()).text
+
+
+def test_a_hit_or_two_are_no_copy():
+    y = np.random.default_rng(0).poisson(3, (1, 40))
+    y[0, -1] = 9
+    assert "copy" not in verdict(*honest_rows(y, y, h=1, n_windows=1), baselines=fb.Naive()).text
+
+
+def test_large_counts_copied_in_half_of_the_windows_are_seen():
+    data = long(np.random.default_rng(0).poisson(5000, (30, 150)) * 1.0)
+    rows = foreseeing(data, 0)
+    rows["mine"] = rows["mine"].mask(rows["cutoff"] < rows["cutoff"].median(), rows["y"])
+    assert "copy the actuals" in verdict(rows, data).text
+
+
+def test_a_copy_is_seen_where_the_data_stops_at_the_cutoff():
+    y = shops(30).cumsum(axis=1)
+    rows, data = honest_rows(y, np.roll(y, 1, axis=1), n_windows=1)
+    assert "previous period's" in verdict(rows, data[data["ds"] <= rows["cutoff"].max()]).text

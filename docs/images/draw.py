@@ -53,6 +53,7 @@ def main() -> None:
     fb.plot(sales, forecasts).savefig(IMAGES / "forecast.png", dpi=120)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run_examples("events.md")["figure"].savefig(IMAGES / "prices.png", dpi=100)
+        run_examples("nightly.md")["figure"].savefig(IMAGES / "explained.png", dpi=100)
         run_examples("compare.md")
         photograph(Path(folder, "report.html"), "report.png")
 

@@ -12,7 +12,7 @@ from ..engine.scoring.sources import Source
 from ..frames.known.events import Events
 from ..frames.known.periods import WeekLabel
 from ..frames.model_columns import ModelColumns
-from ..frames.schema import InMemoryFrame, LazyFrame, ReadOptions, Schema
+from ..frames.schema import FORECAST, LEVEL, OUTLIER, SEASON, InMemoryFrame, LazyFrame, ReadOptions, Schema
 from ..models.base import Levels, Probabilities
 from ..models.forecast import Quantiles, paired_levels
 from ..report.calibration import curves
@@ -52,7 +52,7 @@ def plot(
     Parameters
     ----------
     data
-        The series themselves.
+        The series themselves, or what ``explain`` returns. That has its outliers marked and its parts stacked.
     predictions
         What ``forecast``, ``backtest`` or ``fitted`` returns, or your own forecasts in that form. Each
         cutoff's forecasts are a line of their own.
@@ -70,8 +70,8 @@ def plot(
     events, week_label
         As in ``forecast``. Events are marked along the bottom.
     history
-        How many periods to show before the first forecast. Default: twice the stretch forecast or three
-        seasons, whichever is longer, within 36 to 500. Without forecasts it is the last 500.
+        How many periods to show before the first forecast. Default: three times the stretch forecast, or up to six
+        times to show two seasons, within 14 to 500. Without forecasts it is the last 500.
 
     Examples
     --------
@@ -81,7 +81,7 @@ def plot(
     >>> [axes.get_title("left") for axes in figure.axes]
     ['tea']
     """
-    from ..report import score_figures, series_grid
+    from ..report import explanation, score_figures, series_grid
 
     choice("kind", kind, get_args(Kind))
     max_series = whole("max_series", max_series, most=MOST_SERIES)
@@ -90,9 +90,16 @@ def plot(
         _refuse_scores(name, given, Schema.of(reading).time_col)
     if data is None:
         raise ArgumentTypeError("data must be the series to draw, not None.")
+    if predictions is not None and _is_explanation(predictions):  # It has the history too.
+        data, predictions = predictions, None
+    is_explanation = predictions is None and _is_explanation(data)
     if kind == "calibration" and predictions is None:
         raise ArgumentError(Text(Argument("kind", kind), " needs predictions."), "Pass a backtest with quantiles.")
-    with open_panel(data, reading) if predictions is None else open_predictions(predictions, data, reading) as backend:
+    if predictions is None:
+        opened = open_panel(data, reading, columns=None if is_explanation else ())
+    else:
+        opened = open_predictions(predictions, data, reading)
+    with opened as backend:
         if backend.is_empty:
             raise DataError("data is empty, so there is nothing to draw.")
         columns = _columns(backend, models, level, quantiles)
@@ -108,8 +115,18 @@ def plot(
         wanted, total = first_series(backend, max_series) if named is None else (named, 0)
         known = KnownArguments(events, week_label=week_label).read(backend, Needs.NOTHING, BEYOND_DATA)
         marked = [] if known is None else known.events
-        traces = fetch(backend, None if predictions is None else make_source, wanted, history, events=marked)
+        parts = backend.data_columns[backend.data_columns.index(LEVEL) :] if is_explanation else []
+        traces = fetch(
+            backend,
+            None if predictions is None else make_source,
+            wanted,
+            history,
+            events=marked,
+            columns=[OUTLIER, FORECAST, *parts] if is_explanation else [],
+        )
     footnote = f"The first {len(traces)} of {total:,} series" if total > len(traces) else ""
+    if is_explanation:
+        return explanation.draw(traces, parts, backend.schema.target_col, footnote)
     names = [each.names[0] if each.is_flag else str(each.name) for each in marked]
     return series_grid.draw(traces, columns, names, backend.schema.target_col, footnote)
 
@@ -160,14 +177,20 @@ def _refuse_scores(name: str, given: Any, time_col: Hashable) -> None:
         raise ArgumentTypeError(
             f"{name} is a comparison.", "Draw it with its to_html method, or with plot_leaderboard."
         )
-    columns = list(given.column_names if hasattr(type(given), "column_names") else _frame_columns(given))
+    columns = _column_names(given)
     if "model" in columns and time_col not in columns and ("n" in columns or "skill" in columns):
         raise ArgumentTypeError(f"{name} is a table of scores, not of series.", "Draw it with plot_leaderboard.")
 
 
-def _frame_columns(given: Any) -> Any:
+def _is_explanation(given: Any) -> bool:
+    return {OUTLIER, FORECAST, LEVEL, SEASON} <= set(_column_names(given))
+
+
+def _column_names(given: Any) -> list[Hashable]:
+    if hasattr(type(given), "column_names"):
+        return list(given.column_names)
     # A lazy Polars frame warns when asked for its columns, and is refused later anyway.
-    return () if type(given).__name__ == "LazyFrame" else getattr(given, "columns", ())
+    return [] if type(given).__name__ == "LazyFrame" else list(getattr(given, "columns", ()))
 
 
 def _columns(backend: Backend, models: Any, level: Any, quantiles: Any) -> ModelColumns:

@@ -27,7 +27,7 @@ _STATUS = {"fail": 1, "inconclusive": 3, "pass": 0}
 _PASSED_ON = (
     *("models", "level", "quantiles", "cumulative", "intervals", "lower", "upper", "fallback", "origin"),
     *("keep_cutoff", "n_windows", "step_size", "input_size", "lead", "metrics", "by", "average"),
-    *("calendar", "effects", "week_label"),
+    *("model", "calendar", "effects", "week_label"),
 )
 
 
@@ -56,7 +56,7 @@ def run(args: Namespace) -> int:
 
 def _check_names(args: Namespace) -> None:
     """A shell can pass bytes that are not text. Those may name a file, but neither a column nor a time."""
-    for name in ("id_col", "time_col", "target_col", "cutoffs", "models", "baselines"):
+    for name in ("id_col", "time_col", "target_col", "cutoffs", "model", "models", "baselines"):
         for each in several(getattr(args, name, None)):
             text = each.name if isinstance(each, fb.Model) else each
             try:

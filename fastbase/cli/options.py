@@ -97,9 +97,20 @@ def _separator(text: str) -> str:
     return text
 
 
+def _horizon(add: Any) -> None:
+    add("--h", "--horizon", type=int, required=True, metavar="N", help="periods to forecast (required)")
+
+
+def explaining(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("forecasting").add_argument
+    _horizon(add)
+    add("--model", "--models", type=model_names.model, metavar="MODEL", help="one from the list below (default: Auto)")
+    _limits_and_origin(add)
+
+
 def forecasting(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("forecasting").add_argument
-    add("--h", "--horizon", type=int, required=True, metavar="N", help="periods to forecast (required)")
+    _horizon(add)
     add(
         "--models", "--model", action=Gather, type=model_names.models, metavar="MODEL",
         help="from the list below (default: HistoricAverage, Naive, Drift and, with a season, SeasonalNaive and "
@@ -115,6 +126,10 @@ def forecasting(parser: ArgumentParser) -> None:
         "--intervals", choices=["calibrated", "textbook"],
         help="bounds and quantiles from each model's past errors, or from its formula (default: calibrated)",
     )  # fmt: skip
+    _limits_and_origin(add)
+
+
+def _limits_and_origin(add: Any) -> None:
     add("--lower", type=float, metavar="X", help="clip forecasts, bounds and quantiles from below, as with 0")
     add("--upper", type=float, metavar="X", help="clip them from above, as with 100 for a percentage")
     add("--fallback", type=model_names.model, metavar="MODEL", help="fills in where another model has no answer")

@@ -29,6 +29,9 @@ Each command has its own --help.""",
       --target-col units --gaps zero
   fastbase forecast sales.csv --h 14 --quantiles 0.5 0.95 --cumulative
   fastbase forecast sales.csv --h 14 --models Auto --events holidays.csv""",
+    "explain": """
+  fastbase explain sales.csv --h 14 -o parts.csv
+  fastbase explain sales.csv --h 14 --model ETS --events promotions.csv""",
     "backtest": """
   fastbase backtest sales.csv --h 12 --n-windows 5 -o backtest.csv
   fastbase backtest sales.csv --h 7 --cutoffs 2024-03-31 2024-06-30 --lead 2""",
@@ -99,6 +102,7 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
         )
 
     forecast = command("forecast", "forecast the next periods of every series", "DATA --h N")
+    explain = command("explain", "split a forecast into its parts, and mark the outliers", "DATA --h N")
     backtest = command("backtest", "forecast from earlier cutoffs, beside the actuals", "DATA --h N")
     leaderboard = command("leaderboard", "rank the baselines by their backtest scores", "DATA --h N")
     compare = command("compare", "test whether your own forecasts beat the baselines", "PREDICTIONS DATA")
@@ -114,6 +118,7 @@ def parse(argv: Sequence[str] | None, args: Namespace) -> None:
     known = ["events", "covariates"]
     for each, groups, others in (
         (forecast, [options.forecasting, options.keep_cutoff, options.known_ahead], known),
+        (explain, [options.explaining, options.known_ahead], known),
         (backtest, [options.forecasting, options.known_ahead, options.windows], known),
         (
             leaderboard,

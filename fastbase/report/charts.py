@@ -126,7 +126,7 @@ def series_chart(trace: Trace, model: int, baseline: int, kind: str) -> str:
     first, last = int(trace.ticks[shown][0]), int(trace.ticks[-1])
     # Counted from the first, since a float cannot tell large ticks apart.
     times, rows = (trace.ticks - first).astype(np.float64), shown[trace.at]
-    past, ahead, windows = times[shown], times[trace.at[rows]], trace.windows[rows]
+    past, ahead, windows = times[shown], times[trace.at[rows]], trace.strokes[rows]
     actual = with_gaps(trace.actual[shown])
     forecast = trace.forecast[:, rows]
     # A model without a point forecast is shown by its outermost quantiles, and so is the baseline beside it.
@@ -140,7 +140,7 @@ def series_chart(trace: Trace, model: int, baseline: int, kind: str) -> str:
     for lines, style in ((theirs, "baseline"), (own, kind)):
         for line in lines:
             chart.line(with_gaps(ahead, windows), line, style)
-    chart.line(past, actual, "actual")
+    chart.line(with_gaps(past, trace.runs[shown]), with_gaps(actual, trace.runs[shown]), "actual")
     start, end = _time_labels(trace.time_type, np.array([first, last]))
     chart.x_label(x.low, start, "start")
     chart.x_label(x.high, end, "end")

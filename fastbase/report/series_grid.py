@@ -24,7 +24,10 @@ WIDTH = 11.0
 MOST_KEYS = 5
 """How many bands the legend names, and how many lone quantiles."""
 
-_THIN, _MOST_NAMES = 0.7, 12
+ACTUAL_STYLE = {"color": INK, "linewidth": 1.1}
+
+_THIN = 0.7
+_MOST_NAMES = 12
 
 
 class _Fan(NamedTuple):
@@ -49,35 +52,39 @@ def _fans(models: ModelColumns) -> list[_Fan]:
 def draw(
     traces: Sequence[Trace], models: ModelColumns, events: Sequence[str], target: Hashable, footnote: str
 ) -> canvas.Figure:
-    across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
     fans = _fans(models)
     keys = _keys(models, fans) if models.names else []
     keys += [(canvas.line_key(**_mark_style(i)), shortened(name, 40)) for i, name in enumerate(events)]
-    key_rows = canvas.legend_rows(keys, WIDTH)
-    figure, axes = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
-    for each, trace in zip(axes, traces, strict=True):
-        each.set_title(
-            _title(trace.ids or (target,), 105 // across),
-            loc="left",
-            color=INK,
-            fontsize=10,
-            fontweight="bold",
-            **canvas.LITERAL,
-        )
-        canvas.value_axis(each.yaxis)
-        x = canvas.time_axis(each, trace.time_type, trace.ticks)
-        runs = trace.periods - np.arange(len(trace.periods))
-        _line(each, with_gaps(x, runs), with_gaps(trace.actual, runs), "actual", color=INK, linewidth=1.1, zorder=3)
+    figure, panels = with_actuals(traces, keys, target, footnote)
+    for (axes, x), trace in zip(panels, traces, strict=True):
         if len(trace.at):
-            _shade(each, x, trace)
-            _forecasts(each, x[trace.at], trace, models, fans)
-        _mark(each, x, trace, events)
-        each.margins(x=0 if len(trace.at) else 0.01)
+            _shade(axes, x, trace)
+            _forecasts(axes, x[trace.at], trace, models, fans)
+        _mark(axes, x, trace, events)
+    return figure
+
+
+def with_actuals(
+    traces: Sequence[Trace], keys: list[tuple[Any, str]], target: Hashable, footnote: str
+) -> tuple[canvas.Figure, list[tuple[Any, Floats]]]:
+    """A figure with a legend and a panel for each series. Each panel comes with the place of each period on it."""
+    across = 1 if len(traces) == 1 else 2 if len(traces) <= 12 else 3
+    key_rows = canvas.legend_rows(keys, WIDTH)
+    figure, grid = canvas.grid(len(traces), across, WIDTH, 3.6 if across == 1 else 2.3, 0.25 * key_rows + 0.2)
+    panels = []
+    for axes, trace in zip(grid, traces, strict=True):
+        title = _title(trace.ids or (target,), 105 // across)
+        axes.set_title(title, loc="left", color=INK, fontsize=10, fontweight="bold", **canvas.LITERAL)
+        canvas.value_axis(axes.yaxis)
+        x = canvas.time_axis(axes, trace.time_type, trace.ticks)
+        line(axes, with_gaps(x, trace.runs), with_gaps(trace.actual, trace.runs), "actual", zorder=3, **ACTUAL_STYLE)
+        axes.margins(x=0 if len(trace.at) else 0.01)
+        panels.append((axes, x))
     if keys:
         canvas.legend(figure, keys, key_rows)
     if footnote:
         figure.supxlabel(footnote, x=0.99, horizontalalignment="right", color=MUTED, fontsize=9)
-    return figure
+    return figure, panels
 
 
 def _title(ids: tuple[Any, ...], width: int) -> str:
@@ -92,7 +99,7 @@ def _opacity(fans: Sequence[_Fan]) -> float:
     return 0.24 / math.sqrt(max(sum(len(fan.levels) for fan in fans), 1))
 
 
-def _line(axes: Any, x: Floats, y: Floats, label: object, **style: Any) -> None:
+def line(axes: Any, x: Floats, y: Floats, label: object, **style: Any) -> None:
     alone = isolated(y)
     dots = {"marker": "o", "markersize": 3, "markevery": alone} if alone.any() else {}
     axes.plot(x, y, label=str(label), **style, **dots)
@@ -125,16 +132,16 @@ def _mark(axes: Any, x: Floats, trace: Trace, columns: Sequence[str]) -> None:
 
 
 def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns, fans: Sequence[_Fan]) -> None:
-    x = with_gaps(x, trace.windows)
+    x = with_gaps(x, trace.strokes)
     for i, (name, fan) in enumerate(zip(models.names, fans, strict=True)):
         style, forecast = model_style(i), trace.forecast[i]
         if name in models.points:
-            _line(axes, x, with_gaps(forecast.point, trace.windows), name, zorder=4, **style)
+            line(axes, x, with_gaps(forecast.point, trace.strokes), name, zorder=4, **style)
         for p in fan.lone:
-            y = with_gaps(forecast.quantile(p), trace.windows)
-            _line(axes, x, y, f"{name}, {percent(p)}%", zorder=4, **style | {"linewidth": _THIN})
+            y = with_gaps(forecast.quantile(p), trace.strokes)
+            line(axes, x, y, f"{name}, {percent(p)}%", zorder=4, **style | {"linewidth": _THIN})
         for level in reversed(fan.levels):
-            low, high = (with_gaps(each, trace.windows) for each in forecast.interval(level))
+            low, high = (with_gaps(each, trace.strokes) for each in forecast.interval(level))
             band = {"color": style["color"], "alpha": _opacity(fans), "zorder": 2}
             axes.fill_between(x, low, high, linewidth=0, **band)
             if (alone := isolated(high - low)).any():
@@ -142,7 +149,7 @@ def _forecasts(axes: Any, x: Floats, trace: Trace, models: ModelColumns, fans: S
 
 
 def _keys(models: ModelColumns, fans: Sequence[_Fan]) -> list[tuple[Any, str]]:
-    keys = [(canvas.line_key(color=INK, linewidth=1.1), "actual")]
+    keys = [(canvas.line_key(**ACTUAL_STYLE), "actual")]
     for i, (name, fan) in enumerate(zip(models.names, fans, strict=True)):
         style = model_style(i) | ({} if name in models.points else {"linewidth": _THIN})
         only_bands = name not in models.points and fan.levels

@@ -12,25 +12,31 @@ import pandas as pd
 from ..engine.backends import Backend, Partition
 from ..engine.scoring.sources import Source, by_row
 from ..frames.arrow import as_pandas
-from ..frames.columns import take
+from ..frames.columns import numbers_in, take
 from ..frames.keys import Keys
 from ..frames.known.events import EventColumn
 from ..frames.panel import Panel
 from ..frames.predictions import no_shared_series
 from ..frames.ranking import rank_rows
-from ..frames.schema import Schema, column
+from ..frames.schema import FORECAST, Schema, column
 from ..frames.time.time_types import TimeType
 from ..models.forecast import Forecast
 from ..runtime.arguments import several
+from ..runtime.caching import cached_property
 from ..runtime.errors import SHOWN, ArgumentError, DataError, listing
 from ..runtime.jit import Floats, Ints
 from ..runtime.limits import MAX_WINDOWS
+from ..runtime.sums import numbered
 
 MOST_SERIES = 100
 """Most series in one figure."""
 
-LEAST_HISTORY, MOST_HISTORY = 36, 500
+LEAST_HISTORY = 14
+MOST_HISTORY = 500
 """The range of the default number of periods before the first forecast."""
+
+_CLOSED = 1.5
+"""A closure lies between two periods that are over this many times as far apart as the nearest two are."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,22 @@ class Trace:
     """By model and row."""
     events: list[pd.Series]
     """For each column of those: the name of the event in each period, if it has one."""
+    columns: dict[Hashable, Floats]
+    """Other columns of the data, by period."""
+
+    @cached_property
+    def runs(self) -> Ints:
+        """By period: equal for those that a line may join. It breaks where periods are left out, and at a closure."""
+        distances = np.diff(self.ticks.astype(np.float64))
+        are_neighbours = np.diff(self.periods) == 1
+        nearest = distances[are_neighbours].min(initial=np.inf)
+        breaks = ~are_neighbours | (distances > _CLOSED * nearest)
+        return np.append(0, breaks.cumsum())[: len(self.periods)]
+
+    @cached_property
+    def strokes(self) -> Ints:
+        """By row: equal for the forecasts that a line may join."""
+        return numbered(self.windows, self.runs[self.at])[0]
 
 
 class _Rows(NamedTuple):
@@ -112,10 +134,18 @@ def first_series(backend: Backend, count: int) -> tuple[Keys, int]:
 
 
 def fetch(
-    backend: Backend, make_source: Callable[[Partition], Source] | None, wanted: Keys,
-    history: int | None, last_windows: int = MAX_WINDOWS, events: Sequence[EventColumn] = (),
-) -> list[Trace]:  # fmt: skip
-    """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions."""
+    backend: Backend,
+    make_source: Callable[[Partition], Source] | None,
+    wanted: Keys,
+    history: int | None,
+    last_windows: int = MAX_WINDOWS,
+    events: Sequence[EventColumn] = (),
+    columns: Sequence[Hashable] = (),
+) -> list[Trace]:
+    """The wanted series, with ``history`` periods before their forecasts. Only they leave their partitions.
+
+    With ``columns``, the data is what ``explain`` returns, and has the forecasts itself.
+    """
 
     def look(partition: Partition) -> tuple[dict[int, Trace], list[str]]:
         keys, rows = partition.panel.keys, {}
@@ -124,11 +154,12 @@ def fetch(
             source = make_source(partition)
             rows = {i: _rows(source, series, last_windows) for i, series in _positions(source.keys, wanted).items()}
         traces = {
-            i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history, events) for i, series in found.items()
+            i: _trace(partition.panel, series, rows.get(i, _NO_ROWS), history, events, columns)
+            for i, series in found.items()
         }
         return traces, [keys.label(series) for series in range(min(len(keys), SHOWN))]
 
-    parts, examples = zip(*backend.map(look), strict=True)
+    parts, examples = zip(*backend.map(look, columns), strict=True)
     traces = {i: trace for part in parts for i, trace in part.items()}
     if unknown := [wanted.label(i) for i in range(len(wanted)) if i not in traces]:
         known = [label for labels in examples for label in labels][:SHOWN]
@@ -153,12 +184,49 @@ def _rows(source: Source, series: int, last_windows: int) -> _Rows:
     return _Rows(periods, windows, source.actuals[chunk.rows], forecast, source.cumulative)
 
 
-def _trace(panel: Panel, series: int, rows: _Rows, history: int | None, events: Sequence[EventColumn]) -> Trace:
-    values, tested = panel.values[panel.starts[series] : panel.ends[series]], rows.periods
-    first, end = (int(tested.min()), int(tested.max()) + 1) if len(tested) else (len(values), len(values))
+def default_history(span: int, season_length: int) -> int:
+    """How many periods to show before forecasts that span so many.
+
+    Three times as many give the forecasts a quarter of the width. To show two seasons, it may be up to six times.
+    """
+    wanted = max(3 * span, min(2 * season_length, 6 * span))
+    return min(max(wanted, LEAST_HISTORY), MOST_HISTORY)
+
+
+def _by_period(panel: Panel, series: int, names: Sequence[Hashable]) -> dict[Hashable, Floats]:
+    """Some columns of one series, as numbers. They are NaN in a period without a row."""
+    if not names:
+        return {}
+    assert panel.source is not None
+    frame, groups = panel.source.frame, panel.source.groups
+    rows = groups.in_frame(np.arange(groups.starts[series], groups.ends[series]))
+    times = take(column(frame, panel.metadata.schema.time_col, "time_col"), rows)
+    periods = panel.timeline.find(np.full(len(rows), series), panel.metadata.time_type.ticks(times).astype(np.int64))[0]
+    found = {}
+    for name in names:
+        found[name] = np.full(panel.lengths[series], np.nan)
+        found[name][periods[periods >= 0]] = numbers_in(take(column(frame, name, "models"), rows))[periods >= 0]
+    return found
+
+
+def _trace(
+    panel: Panel,
+    series: int,
+    rows: _Rows,
+    history: int | None,
+    events: Sequence[EventColumn],
+    columns: Sequence[Hashable],
+) -> Trace:
+    values = panel.values[panel.starts[series] : panel.ends[series]]
+    others = _by_period(panel, series, columns)
+    tested = rows.periods
+    forecast_periods = np.flatnonzero(~np.isnan(others[FORECAST])) if others else tested
+    first = end = len(values)
+    if len(forecast_periods):
+        first = int(forecast_periods.min())
+        end = int(forecast_periods.max()) + 1
     if history is None:
-        enough = max(2 * (end - first), 3 * (panel.season_length or 1)) if len(tested) else MOST_HISTORY
-        history = min(max(enough, LEAST_HISTORY), MOST_HISTORY)
+        history = default_history(end - first, panel.season_length or 1) if end > first else MOST_HISTORY
     past = np.arange(max(min(first, len(values)) - history, 0), min(end, len(values)))
     # The period before each forecast tells how wide its shading is.
     periods = np.unique(np.concatenate([past, tested - 1, tested]))
@@ -170,4 +238,15 @@ def _trace(panel: Panel, series: int, rows: _Rows, history: int | None, events: 
     ids = tuple(each.tolist()[0] for each in panel.keys.take(np.array([series])).values())
     ticks = panel.timeline.ticks(np.full(len(periods), series), periods)
     names = [each.at(panel.keys, panel.timeline, np.full(len(periods), series), periods) for each in events]
-    return Trace(ids, panel.metadata.time_type, periods, ticks, actual, at, rows.windows, rows.forecast, names)
+    return Trace(
+        ids=ids,
+        time_type=panel.metadata.time_type,
+        periods=periods,
+        ticks=ticks,
+        actual=actual,
+        at=at,
+        windows=rows.windows,
+        forecast=rows.forecast,
+        events=names,
+        columns={name: by_period[periods] for name, by_period in others.items()},
+    )

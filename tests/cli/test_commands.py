@@ -155,3 +155,9 @@ def test_a_folder_of_nightly_orders(cli, sales, kind):
     assert pd.read_csv(io.StringIO(scores.out)).set_index("model")["score"]["Drift"] == pytest.approx(
         expected["mase"].item()
     )
+
+
+def test_explain_writes_what_the_call_returns(cli, sales):
+    found = cli("explain sales.csv --h 3 --model ETS --upper 45").frame()
+    expected = fb.explain(sales, 3, fb.ETS(), upper=45)
+    pd.testing.assert_frame_equal(found.drop(columns=["unique_id", "ds"]), expected.drop(columns=["unique_id", "ds"]))

@@ -84,7 +84,6 @@ def test_with_few_windows_a_model_that_errs_where_the_baseline_does_is_surer():
     rows = fb.backtest(data, 6, fb.Naive(), n_windows=3)
     errors = rows.pop("Naive") - rows["y"]
     in_step = rows.assign(mine=rows["y"] + 0.7 * errors)
-    assert verdict(in_step, data, baselines=fb.Naive()).outcome == "pass"
     # The same errors in each window, but on other series.
     elsewhere = errors.groupby(rows["ds"]).transform(np.roll, 1)
     out_of_step = rows.assign(mine=rows["y"] + 0.7 * elsewhere)

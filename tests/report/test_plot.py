@@ -83,13 +83,57 @@ def test_the_stretch_between_data_and_far_forecasts_costs_nothing():
 
 @pytest.mark.parametrize(
     ("h", "options", "shown"),
-    [(0, {}, 500), (1, {}, 36), (30, {}, 60), (1, {"season_length": 52}, 156), (900, {}, 500), (3, {"history": 7}, 7)],
+    [
+        (0, {}, 500),
+        (1, {}, 14),
+        (30, {}, 90),
+        (4, {"season_length": 52}, 24),
+        (6, {"season_length": 12}, 24),
+        (900, {}, 500),
+        (3, {"history": 7}, 7),
+    ],
 )
 def test_how_much_history_shows(h, options, shown):
     data = frame(np.arange(2000.0))
     figure = fb.plot(data, fb.forecast(data, h, [fb.Naive()]) if h else None, **options)
     actual = lines(figure.axes[0])["actual"][:, 1]
     np.testing.assert_array_equal(actual[np.isfinite(actual)], data["y"][-shown:])
+
+
+def strokes(xy):
+    """How many points each unbroken stretch of a line has."""
+    return [len(each) for each in "".join(np.where(np.isnan(xy[:, 1]), " ", "x")).split()]
+
+
+@pytest.mark.parametrize(
+    ("times", "h", "open_for"),
+    [
+        (pd.bdate_range("2024-01-01", periods=60), 10, 5),
+        (pd.date_range("2024-01-01", periods=24 * 21, freq="h").to_series().between_time("9:00", "16:00").index, 16, 8),
+    ],
+)
+def test_lines_and_bands_break_where_the_business_is_closed(times, h, open_for):
+    data = frame(10 + np.random.default_rng(0).normal(size=len(times)), times)
+    [axes] = fb.plot(data, fb.forecast(data, h, fb.Naive(), level=80), history=2 * h).axes
+    assert strokes(lines(axes)["actual"]) == [open_for] * 4
+    assert strokes(lines(axes)["Naive"]) == [open_for] * 2
+    assert len(axes.collections[-1].get_paths()) == 2
+
+
+def test_an_explanation_has_its_outliers_ringed_and_its_parts_stacked():
+    y = np.tile([8.0, 12.0], 30)
+    y[-5] = 90
+    data = frame(y)
+    parts = fb.explain(data, 2, fb.ETS(2))
+    for figure in (fb.plot(parts), fb.plot(data, parts.sample(frac=1, random_state=0))):
+        [axes] = figure.axes
+        assert legend(figure) == ["actual", "set aside", "forecast", "level", "season"]
+        np.testing.assert_array_equal(lines(axes)["set aside"], [[56, 90]])
+        np.testing.assert_array_equal(lines(axes)["forecast"], parts[["ds", "forecast"]].tail(2))
+        level, season = (np.array(extents(each))[:, 2:] for each in axes.collections)
+        np.testing.assert_allclose(level, [[0, 10], [0, 10]], atol=0.1)
+        np.testing.assert_allclose(season, [[-2, 0], [10, 12]], atol=0.1)
+        rendered(figure)
 
 
 def test_by_default_the_first_series_with_forecasts():

@@ -191,6 +191,10 @@ def _cases():
         ),
         "compare quantiles": lambda to: compared(to(theirs(sales())), to(sales()), metric="sql"),
         "events": lambda to: fb.backtest(to(promoted()), 3, AUTO, level=80, upper=90, events=to(promotions())),
+        "a fit for a new id": lambda to: fb.fit(
+            to(promoted().query("ds < '2024-02-05'")), 2, AUTO, level=80, events=to(promotions())
+        ).forecast(to(promoted().query("ds < '2024-02-07'").replace({"s0": "new"})), events=to(promotions())),
+        "an explanation": lambda to: fb.explain(to(promoted().query("ds < '2024-02-05'")), 3, events=to(promotions())),
         "prices by name": lambda to: fb.backtest(to(priced()), 3, AUTO, covariates="price", calendar=True),
         "stated effects": lambda to: fb.leaderboard(to(promoted()), 3, MODELS, events="promo", effects={"promo": 0.2}),
         "effects": lambda to: fb.effects(to(promoted()), [promotions(), {pd.Timestamp("2024-01-30"): "holiday"}]),

@@ -132,6 +132,24 @@ def start_up(watch: Stopwatch) -> Iterator[Race]:
         yield watch.race(work, "statsforecast's `Naive`", 3.5, job, theirs, np.testing.assert_equal)
 
 
+def one_series(watch: Stopwatch) -> Iterator[Race]:
+    """What a service does for each request. The fit is on a tenth of the panel, and is not timed."""
+
+    def same_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        assert (ours["ds"].to_numpy() == theirs["ds"].to_numpy()).all()
+        assert ours.notna().all(axis=None)
+
+    for name, load in (("365 days", YEAR), ("120 months", MONTHLY)):
+        data = load.scaled(watch.share / 10).frame()
+        rows = data.iloc[: load.length].copy()
+        ours = partial(fb.fit(data, load.h, fb.Auto(), level=[80, 95]).forecast, rows)
+        variants = peers.variants(rows, load.freq, load.season, ["Naive"])
+        work = f"A fitted `Auto` with 80% and 95% intervals, one series of {name}"
+        for peer, level in (("statsforecast's `Naive`", None), ("the same with those intervals", [80, 95])):
+            theirs = [partial(each.forecast, load.h, frame, level=level) for frame, each in variants]
+            yield watch.race(work, peer, 1, ours, theirs, same_rows)
+
+
 def each_model(watch: Stopwatch) -> Iterator[Race]:
     load = YEAR.scaled(watch.share)
     smooth, sparse = load.frame(), replace(load, intermittent=True).frame()

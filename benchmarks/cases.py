@@ -82,6 +82,11 @@ def _command(share: float) -> Job:
     return forecast
 
 
+def _one_series_from_a_fit(share: float) -> Job:
+    data = YEAR.scaled(share / 10).frame()
+    return partial(fb.fit(data, YEAR.h, fb.Auto(), level=[80, 95]).forecast, data.iloc[: YEAR.length])
+
+
 def _own_model(share: float) -> Job:
     return partial(fb.forecast, YEAR.scaled(share).frame(), YEAR.h, fb.model(lambda y, h: np.full(h, y[-7:].mean())))
 
@@ -150,6 +155,9 @@ CASES: dict[str, Case] = {
     "PooledLinear": lambda share: partial(fb.forecast, DAILY.scaled(share).frame(), DAILY.h, fb.PooledLinear()),
     "Auto, 730 days": forecasting(replace(DAILY, length=730), models=fb.Auto()),
     "Auto with intervals": forecasting(DAILY, models=fb.Auto(), level=[80, 95]),
+    "fit, Auto with intervals": calling("fit", DAILY, DAILY.h, fb.Auto(), level=[80, 95]),
+    "one series from that fit": _one_series_from_a_fit,
+    "explain": calling("explain", YEAR, YEAR.h),
     "compare, 1 window": _scoring(fb.compare, w.user_backtest, 1),
     "compare, 3 windows": _scoring(fb.compare, w.user_backtest, 3),
     "aggregate, stamped lines": _adding_up(w.invoice_lines, "D"),

@@ -13,6 +13,7 @@ from .timing import Stopwatch
 WITH_STATSFORECAST = {
     "main": against_statsforecast.main_job,
     "start": against_statsforecast.start_up,
+    "one-series": against_statsforecast.one_series,
     "intervals": against_statsforecast.intervals,
     "automatic": against_statsforecast.automatic,
     "models": against_statsforecast.each_model,

@@ -89,7 +89,9 @@ def main() -> None:
         race for name in ("main", "intervals", "automatic", "totals", "frames", "arrays") for race in races[name]
     ]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
-    tables |= {name: race_table(races[name]) for name in ("start", "models", "dask-peer") if name in races}
+    tables |= {
+        name: race_table(races[name]) for name in ("start", "one-series", "models", "dask-peer") if name in races
+    }
     tables["peers"] = race_table(overall)
     everything = [race for each in races.values() for race in each]
     behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < 1.1]

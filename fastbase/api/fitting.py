@@ -120,7 +120,7 @@ class Forecaster:
         with open_later_rows(rows, self._metadata, known_ahead.data_columns) as backend:
             known = known_ahead.read(backend, Needs.EVERY_PERIOD, learned.origins.ahead)
             learned.check(backend, known)
-            return learned.rows(backend, known)
+            return learned.forecast(backend, known)
 
     def __repr__(self) -> str:
         metadata = self._metadata

@@ -232,7 +232,8 @@ def explain(
 ) -> Frame:
     """Show why a forecast is what it is: its parts, and the past values that the model set aside.
 
-    ``model`` is one model, by default ``Auto()``. The other parameters are those of ``forecast``.
+    ``model`` is one model, by default ``Auto()``. The other parameters are as in ``forecast``. There are no
+    intervals and no running totals.
 
     Returns
     -------
@@ -242,8 +243,8 @@ def explain(
     - ``level``: the model's forecast without its season, and without anything that is known ahead.
     - ``season``: what the position in the season adds to that.
     - one for each column of ``events`` and ``covariates``, and ``calendar`` if that is used. A covariate's part is
-      what it adds by differing from its mean in the series' past.
-    - ``limit``, with ``lower`` or ``upper``: what clipping adds.
+      what it adds by differing from its mean in the series' past: the geometric mean, if it acts on a log scale.
+    - ``limit``, with ``lower`` or ``upper``: the change from clipping.
 
     Examples
     --------

@@ -79,4 +79,4 @@ def forecast_rows(
     with open_panel(data, reading, check_finite=origins.has_actuals, columns=known_ahead.data_columns) as backend:
         known = known_ahead.read(backend, _needs_of(origins), origins.ahead)
         model_set, past = prepared(backend, origins, models, data, True, known, **options)
-        return Fit.of(backend, origins, model_set, past, cutoffs).rows(backend, known)
+        return Fit.of(backend, origins, model_set, past, cutoffs).forecast(backend, known)

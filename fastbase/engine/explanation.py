@@ -1,8 +1,9 @@
 """A forecast taken apart: ``forecast = level + season + the effect of each column that is known ahead``.
 
 1. The *plain* forecast is the model's own, before any effects are put back.
-2. Its *season* is what it has beyond its centred moving average over one cycle, as in classical decomposition
-   (Hyndman and Athanasopoulos, 2021, section 3.4). The rest of it is the *level*.
+2. Its *level* is its centred moving average over one cycle, and its *season* is the rest, as in classical
+   decomposition (Hyndman and Athanasopoulos, 2021, section 3.4). If it is too short for that, the level is that of a
+   longer forecast, moved by the mean difference between the two.
 3. Effects multiply, so what they add together is shared out in proportion to the log of each column's factor. That is
    the logarithmic mean Divisia index (Ang, 2005), whose parts add up and do not depend on the order of the columns.
 """
@@ -21,6 +22,7 @@ from ..frames.schema import FORECAST, LEVEL, OUTLIER, SEASON, Schema
 from ..models.base import Model, SeasonalModel
 from ..models.forecast import Forecast, refuse_clashes
 from ..models.regression.removal import SHUT
+from ..runtime.errors import ArgumentError
 from ..runtime.jit import Cube, Floats, Ints, Matrix
 from ..runtime.sums import offsets_of, ranges
 from ..runtime.warning import Warnings
@@ -66,21 +68,28 @@ class Explainer:
             long_members=members if long_horizon == origins.h else models.learned(past.for_horizon(long_horizon)),
             effects=past.effects,
         )
-        parts = [LEVEL, SEASON, *dict.fromkeys(explainer._given), *explainer._extra_parts]
-        refuse_clashes([*schema.ids, schema.time_col, schema.target_col, OUTLIER, FORECAST, *parts])
+        users_columns = [*schema.ids, schema.time_col, schema.target_col, *dict.fromkeys(explainer._column_names)]
+        for name in [OUTLIER, FORECAST, LEVEL, SEASON, *explainer._extra_parts]:
+            if name in users_columns:
+                raise ArgumentError(f"You have a column called {name!r}, and explain adds one too.", "Rename yours.")
+        refuse_clashes(users_columns)
         return explainer
 
     @property
-    def _given(self) -> list[Hashable]:
+    def _column_names(self) -> list[Hashable]:
         """The name of each column of events and covariates."""
         return [] if self.effects is None else [each.name for each in self.effects.known.columns.given]
+
+    @property
+    def _has_limits(self) -> bool:
+        return self.models.lower is not None or self.models.upper is not None
 
     @property
     def _extra_parts(self) -> list[str]:
         names = []
         if self.effects is not None and self.effects.known.has_calendar:
             names.append(CALENDAR)
-        if self.models.lower is not None or self.models.upper is not None:
+        if self._has_limits:
             names.append(LIMIT)
         return names
 
@@ -121,15 +130,15 @@ class Explainer:
 
     def _parts(self, schedule: Schedule, forecast: Matrix) -> dict[Hashable, Matrix]:
         """By series and step. They are NaN where the forecast is."""
-        is_plain = self.effects is None and not self._extra_parts
+        is_plain = self.effects is None and not self._has_limits
         plain = forecast if is_plain else self._plain(schedule, self.members)
         long_schedule = replace(schedule, h=self.long_horizon)
         long_plain = plain if self.long_horizon == schedule.h else self._plain(long_schedule, self.long_members)
-        parts: dict[Hashable, Matrix] = {SEASON: self._season(schedule, long_plain)}
+        parts: dict[Hashable, Matrix] = {SEASON: self._season(schedule, plain, long_plain)}
 
         effects = self._effects(schedule, plain)
         parts |= effects
-        if LIMIT in self._extra_parts:
+        if self._has_limits:
             is_clipped = (forecast == self.models.lower) | (forecast == self.models.upper)
             parts[LIMIT] = np.where(is_clipped, forecast - plain - sum(effects.values()), 0.0)
         # The level is what is left, so that no rounding keeps the parts from adding up.
@@ -145,14 +154,17 @@ class Explainer:
         schedule.each(lambda chunk: predictor.predict(chunk, out[chunk.origins]), self.models.cost)
         return out.point
 
-    def _season(self, schedule: Schedule, long_plain: Matrix) -> Matrix:
+    def _season(self, schedule: Schedule, plain: Matrix, long_plain: Matrix) -> Matrix:
         season = np.zeros((schedule.size, schedule.h))
+        # A model may forecast otherwise for a longer horizon. The mean of that difference is level, the rest season.
+        difference = plain - long_plain[:, : schedule.h]
+        difference -= difference.mean(axis=1, keepdims=True)
 
         def of_chunk(chunk: Chunk) -> None:
             for points, is_used in _variants_in(self.members[0], chunk):
                 if (m := _season_length(points.model, self.models)) > 1:
                     rows = chunk.origins.start + np.flatnonzero(is_used)
-                    season[rows] = seasonal_part(long_plain[rows], m)[:, : schedule.h]
+                    season[rows] = seasonal_part(long_plain[rows], m)[:, : schedule.h] + difference[rows]
 
         schedule.each(of_chunk, self.models.cost)
         return np.where(np.isfinite(season), season, 0.0)
@@ -163,7 +175,7 @@ class Explainer:
         if effects is None:
             return {}
         n_columns = len(effects.known.columns.all)
-        names = [*self._given, *[CALENDAR] * (n_columns - len(self._given))]
+        names = [*self._column_names, *[CALENDAR] * (n_columns - len(self._column_names))]
         parts = {name: np.zeros_like(plain) for name in names}
 
         def of_chunk(chunk: Chunk) -> None:
@@ -215,7 +227,8 @@ def seasonal_part(forecast: Matrix, m: int) -> Matrix:
 def shared_out(plain: Matrix, factors: Cube, units: Floats) -> Cube:
     """By column, series and step: what each column's factor adds to the plain forecast.
 
-    ``units`` is by series: what its factors are relative to, or NaN if that is the plain forecast itself.
+    ``units`` is NaN for a series that is never negative, whose effects multiply its forecast. On a series of either
+    sign they add instead, and a factor of 1.1 stands for a tenth of the series' unit.
 
     Examples
     --------
@@ -234,7 +247,7 @@ def shared_out(plain: Matrix, factors: Cube, units: Floats) -> Cube:
 
 
 def _season_length(model: Model, models: ModelSet) -> int:
-    """A user's function that does not ask for the season may still follow that of the data."""
+    """The model's own. A seasonal model that states none has that of the data, and any other model has 1."""
     return model.stated_season or (models.season_length if isinstance(model, SeasonalModel) else 1)
 
 

@@ -18,7 +18,7 @@ from .predictor import Predictor
 from .results import check_names, check_size, results_frame
 from .sample import Pools
 
-OWN_QUANTILES = "{models} has only the quantiles that it returns, and none of running totals, so it lacks some."
+OWN_QUANTILES = "{models} returns its own quantiles, so any others, and those of running totals, are left out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Fit:
     models: ModelSet
     keeps_cutoff: bool
     members: list[Predictor]
-    """One for each of the ``members`` of the models. They have learned, but hold no table of what is known ahead."""
+    """One for each model, and then the fallback. They have learned, but hold no table of events or covariates."""
     effects: PanelEffects | None
     pools: Pools | None
     """None if nothing was learned from the panel."""
@@ -39,7 +39,8 @@ class Fit:
         check_names(backend.schema, models, keeps_cutoff)
         members = models.with_quantiles(models.learned(past), past)
         asked = set(models.quantiles.probabilities)
-        lacks_some = [not asked <= set(each.quantiles.probabilities) for each in members[: len(models.names)]]
+        without_fallback = members[: len(models.names)]
+        lacks_some = [not asked <= set(each.quantiles.probabilities) for each in without_fallback]
         backend.warnings.about(OWN_QUANTILES, models.names, np.array(lacks_some))
         return cls(
             origins=origins,
@@ -51,7 +52,7 @@ class Fit:
         )
 
     def check(self, backend: Backend, known: Known | None) -> None:
-        """For other rows and tables than those that it learned from: refuse at once what it cannot forecast."""
+        """Refuse new rows or tables that this fit cannot forecast, before any work is done on them."""
 
         def of_partition(partition: Partition) -> coverage.Coverage:
             schedule = check_size(self.origins.schedule(partition.panel), self.models)
@@ -65,7 +66,7 @@ class Fit:
         if known is not None:
             coverage.check_for_some_series(known, covered)
 
-    def rows(self, backend: Backend, known: Known | None) -> Any:
+    def forecast(self, backend: Backend, known: Known | None) -> Any:
         """A row for each origin and step, as the caller's kind of frame."""
         members = self.members
         if self.effects is not None and known is not None:

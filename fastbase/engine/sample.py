@@ -128,8 +128,8 @@ class Pools:
         whose = f" of series {schedule.keys.label(int(series[0]))}" if schedule.keys.columns else ""
         show = time.calendar.time_type.show
         raise DataError(
-            f"The rows{whose} end at {show(last)}, but the forecaster learned from data up to {show(first_cutoff)}, "
-            "and so has seen what it would forecast.",
+            f"The rows{whose} end at {show(last)}, but all that the forecaster learned rests on data up to "
+            f"{show(first_cutoff)} or later, so it has seen what it would forecast.",
             "Pass the rows up to then, with NaN for a value that is unknown. To forecast from earlier, use backtest.",
         )
 

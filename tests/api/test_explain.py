@@ -132,5 +132,15 @@ def test_a_series_without_an_answer_has_no_parts_unless_a_fallback_gives_one():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="one model"):
         fb.explain(panel(), 2, [fb.Naive()])
-    with pytest.raises(ValueError, match="two columns called 'season'"):
+    with pytest.raises(ValueError, match="a column called 'season', and explain adds one too"):
         fb.explain(panel(), 2, events=pd.DataFrame({"ds": [pd.Timestamp("2024-01-09")], "season": "high"}))
+
+
+def test_the_level_of_a_steady_series_is_steady_at_a_horizon_under_a_cycle():
+    hours = np.arange(504)
+    noise = np.random.default_rng(601).normal(size=len(hours))
+    times = pd.date_range("2024", periods=len(hours), freq="h")
+    data = pd.DataFrame({"unique_id": "a", "ds": times, "y": 20 + 5 * np.sin(2 * np.pi * hours / 24) + noise})
+    parts = future(fb.explain(data, 3))
+    assert_adds_up(parts)
+    assert np.ptp(parts["level"]) < 0.05

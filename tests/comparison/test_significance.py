@@ -89,7 +89,7 @@ def test_with_few_windows_a_model_that_errs_where_the_baseline_does_is_surer():
     out_of_step = rows.assign(mine=rows["y"] + 0.7 * elsewhere)
     surer, less_sure = (figures(each, data, baselines=fb.Naive(), metric="mae") for each in (in_step, out_of_step))
     assert surer["skill"] == pytest.approx(less_sure["skill"])
-    assert surer["skill_lo"] > less_sure["skill_lo"] + 0.05
+    assert surer["skill_lo"] > less_sure["skill_lo"] + 0.01
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_its_quantiles_are_kept_and_scored():
     assert_frame_equal(
         rows.drop(columns=rows.filter(like="Drift")), fb.backtest(data, 3, [fb.Auto(), fb.Naive()], level=80)
     )
-    with pytest.warns(fb.DataWarning, match="Drift has only the quantiles that it returns"):
+    with pytest.warns(fb.DataWarning, match="Drift returns its own quantiles"):
         assert list(fb.forecast(data, 1, fb.External(Drift), level=80).columns[2:]) == ["Drift"]
 
 

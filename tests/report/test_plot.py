@@ -350,3 +350,9 @@ def test_scores_are_sent_to_the_right_call():
         for arguments in ([scores], [DATA, scores]):
             with pytest.raises(TypeError, match="plot_leaderboard"):
                 fb.plot(*arguments)
+
+
+def test_an_explanation_without_its_past_rows_is_refused():
+    parts = fb.explain(pd.DataFrame({"unique_id": "a", "ds": range(9), "y": 1.0}), 5, fb.Naive())
+    with pytest.raises(fb.DataError, match="has no past value"):
+        fb.plot(parts[parts["forecast"].notna()])

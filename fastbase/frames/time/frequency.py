@@ -87,7 +87,9 @@ def check_later_rows(calendar: Calendar, differences: Differences, lookup: Looku
     advice = "Pass rows of that frequency, or fit again."
     periods, fit = calendar.periods(differences.earlier, differences.later)
     if not (fit & (periods > 0)).all() and (odd := misfits(calendar, differences)):
-        raise DataError(f"{fitted}, which does not fit {odd.words(time_type, lookup.owner)}.", advice)
+        raise DataError(
+            f"{fitted}. These times are off it, or too close: {odd.words(time_type, lookup.owner)}.", advice
+        )
     if isinstance(calendar, Months) and calendar.uniform:
         months, anchors = calendar.locate(differences.dates)
         usual = calendar.usual * time_type.per_day + anchors % time_type.per_day

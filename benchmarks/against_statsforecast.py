@@ -145,7 +145,7 @@ def one_series(watch: Stopwatch) -> Iterator[Race]:
         ours = partial(fb.fit(data, load.h, fb.Auto(), level=[80, 95]).forecast, rows)
         variants = peers.variants(rows, load.freq, load.season, ["Naive"])
         work = f"A fitted `Auto` with 80% and 95% intervals, one series of {name}"
-        for peer, level in (("statsforecast's `Naive`", None), ("the same with those intervals", [80, 95])):
+        for peer, level in (("statsforecast's `Naive`", None), ("statsforecast's `Naive` with intervals", [80, 95])):
             theirs = [partial(each.forecast, load.h, frame, level=level) for frame, each in variants]
             yield watch.race(work, peer, 1, ours, theirs, same_rows)
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 import fastbase as fb
 
+from . import array_metrics
 from . import workloads as w
 from .workloads import DAILY, FIVE_MILLION, MONTHLY, SMALL, YEAR, Job, Workload
 
@@ -85,6 +86,10 @@ def _command(share: float) -> Job:
 def _one_series_from_a_fit(share: float) -> Job:
     data = YEAR.scaled(share / 10).frame()
     return partial(fb.fit(data, YEAR.h, fb.Auto(), level=[80, 95]).forecast, data.iloc[: YEAR.length])
+
+
+def _array_metric(name: str, n_series: int | None) -> Case:
+    return lambda share: array_metrics.jobs(n_series, share)[name][0]
 
 
 def _own_model(share: float) -> Job:
@@ -174,6 +179,11 @@ CASES: dict[str, Case] = {
     "a user's metric": _own_metric,
     "rolling_mean": lambda share: partial(fb.rolling_mean, DAILY.scaled(share).array(), 28),
     "array": lambda share: partial(fb.HistoricAverage().forecast, DAILY.scaled(share).array(), 28),
+    **{
+        f"{name} on an array, {shape}": _array_metric(name, n_series)
+        for name in ("mae", "mase", "coverage", "crps")
+        for shape, n_series in array_metrics.SHAPES.items()
+    },
     **{model.name: forecasting(YEAR, models=model) for model in MODELS},
     **{model.name: forecasting(replace(YEAR, intermittent=True), models=model) for model in INTERMITTENT_MODELS},
 }

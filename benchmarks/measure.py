@@ -6,7 +6,7 @@ import warnings
 from dataclasses import asdict, is_dataclass
 from importlib import metadata
 
-from . import against_libraries, against_statsforecast, growth, on_dask, reading, sweep, vectors
+from . import against_libraries, against_statsforecast, array_metrics, growth, on_dask, reading, sweep, vectors
 from .pages import RESULTS
 from .timing import Stopwatch
 
@@ -23,6 +23,7 @@ ON_PANDAS_3 = {
     "frames": against_libraries.frames,
     "totals": against_libraries.totals,
     "arrays": against_libraries.arrays,
+    "metrics": array_metrics.array_metrics,
     "limit": growth.memory_limit,
     "calibration": growth.calibration,
     "shapes": growth.shapes,

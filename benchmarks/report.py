@@ -25,8 +25,13 @@ HEADLINE = {
 }
 """The README's races: the work, and a part of the peer's name."""
 
+OVERALL = ("main", "intervals", "automatic", "totals", "frames", "arrays")
+"""The sections whose races share one table, and the chart. Each other section has a table of its own."""
+
 
 def duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return f"{1e6 * seconds:.3g} µs"
     return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
@@ -85,13 +90,9 @@ def main() -> None:
     files = {name: RESULTS / f"{name}.json" for name in SECTIONS}
     kept = {name: json.loads(path.read_text()) for name, path in files.items() if path.exists()}
     races = {name: [Race(**row) for row in each["rows"]] for name, each in kept.items() if "peer" in each["rows"][0]}
-    overall = [
-        race for name in ("main", "intervals", "automatic", "totals", "frames", "arrays") for race in races[name]
-    ]
+    overall = [race for name in OVERALL for race in races[name]]
     tables = {name: markdown(pd.DataFrame(each["rows"])) for name, each in kept.items() if name not in races}
-    tables |= {
-        name: race_table(races[name]) for name in ("start", "one-series", "models", "dask-peer") if name in races
-    }
+    tables |= {name: race_table(each) for name, each in races.items() if name not in OVERALL}
     tables["peers"] = race_table(overall)
     everything = [race for each in races.values() for race in each]
     behind = [f"- {race.work}, against {race.peer}" for race in everything if race.ratio < 1.1]

@@ -33,11 +33,13 @@ class Stopwatch:
     def run(self, job: Job, budget: float = 1.5) -> tuple[float, Any]:
         """The best time, and the result. A first run warms up, unless it takes so long that this cannot matter."""
         times: list[float] = []
-        while not times or (self.share == 1 and times[0] < 5 and sum(times[1:]) < budget):
+        spent = 0.0
+        while not times or (self.share == 1 and times[0] < 5 and spent < budget):
             result = None
             start = time.perf_counter()
             result = job()
             times.append(time.perf_counter() - start)
+            spent += times[-1] if len(times) > 1 else 0.0
         return min(times), result
 
     def best(self, job: Job) -> float:

@@ -30,7 +30,7 @@ from ..frames.schema import CUTOFF, STEP, LazyFrame, ReadOptions, Table, has_col
 from ..frames.time import digits
 from ..frames.time.calendars import Calendar
 from ..frames.time.inference import Lookup
-from ..metrics.base import Takes
+from ..metrics.terms import Takes
 from ..models import Model
 from ..models.base import Intervals, Levels, Probabilities
 from ..models.forecast import Quantiles

@@ -12,8 +12,9 @@ from ..engine.scoring.scorer import weights_by_series
 from ..engine.scoring.sources import by_row
 from ..engine.wrappers import ByRow, RunningTotals
 from ..frames.keys import drawn_series
-from ..metrics.base import METRICS, Cells, Metric, MetricSpec, Takes
+from ..metrics.base import METRICS, Metric, MetricSpec
 from ..metrics.point import GUARDED_MASE, MAE
+from ..metrics.terms import Cells, Takes
 from ..models import SeasonalDrift, SeasonalNaive
 from ..models.history import actuals
 from ..runtime.jit import Cube, Floats

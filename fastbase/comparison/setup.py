@@ -21,7 +21,8 @@ from ..frames.keys import Keys
 from ..frames.model_columns import ModelColumns
 from ..frames.schema import has_column
 from ..frames.time.calendars import Calendar
-from ..metrics.base import GUARDED, METRICS, Metric, MetricSpec, Takes
+from ..metrics.base import GUARDED, METRICS, Metric, MetricSpec
+from ..metrics.terms import Takes
 from ..models import Auto, Naive, Zero, default_models
 from ..models.base import Model, model_list
 from ..models.forecast import Quantiles, tails

@@ -13,8 +13,9 @@ import numpy as np
 from ..models.forecast import Forecast
 from ..runtime.errors import ArgumentError
 from ..runtime.jit import Floats, Matrix, OutMatrix, UserFunction, user_loop
-from .base import Cells, Metric, Takes, Term
+from .base import Metric
 from .point import error
+from .terms import Cells, Takes, Term
 
 
 def metric(function: Callable[[float, float], float]) -> CustomMetric:

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from ..runtime.jit import inline
 from .arrays import Scores, score_intervals
-from .base import Metric, interval_term
+from .base import Metric
+from .terms import interval_term
 
 
 @inline

@@ -5,8 +5,9 @@ import math
 from numpy.typing import ArrayLike
 
 from ..models.adjusted import Naive2
-from .arrays import Scores, score_points
-from .base import Metric, RelativeMetric, guarded, point_term
+from .arrays import Scores, score_points, score_relative
+from .base import Metric, RelativeMetric, guarded
+from .terms import point_term
 
 
 @point_term
@@ -225,4 +226,4 @@ def owa(actual: ArrayLike, predicted: ArrayLike, history: ArrayLike, season_leng
     >>> owa([5.0], [3.0], history=[1.0, 2.0, 3.0])
     1.0
     """
-    return score_points(OWA, actual, predicted, history, season_length)
+    return score_relative(OWA, actual, predicted, history, season_length)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import QuantileForecasts, Scores, score_quantiles
-from .base import Metric, guarded, quantile_term
+from .base import Metric, guarded
+from .terms import quantile_term
 
 
 @quantile_term

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..models import history
 from ..models.batch import Batch
-from ..runtime.jit import Floats, Ints
+from ..runtime.jit import Floats, Ints, Matrix, OutMatrix, kernel
 from .base import Metric, largest_size
 
 _NOTHING = 1e-6
@@ -38,6 +39,30 @@ def published_scales(metric: Metric, batch: Batch, season_length: int, actual: F
         is_noise = _sizes(batch.only(suspects)) < _NOTHING * largest_actuals
         scales[suspects[is_noise]] = np.nan
     return scales
+
+
+@kernel
+def scales_by_series(
+    past: Matrix, actual: Matrix, scales: OutMatrix, stop: Ints, season_length: int, power: int
+) -> int:
+    """Write the scale of each row of ``past``, whose length is ``stop[0]``, and return how many rows are odd.
+
+    Those have an infinite value or scale, or may be noise. Without any, the result is that of ``published_scales``.
+    """
+    odd_series = 0
+    for s in range(len(past)):
+        history.write_scales(past[s], stop, scales[s : s + 1], season_length, power == 2)
+        if scales[s, 0] == 0:
+            scales[s, 0] = math.nan
+        in_own_unit = math.sqrt(scales[s, 0]) if power == 2 else scales[s, 0]
+
+        odd_values = 0
+        for t in range(past.shape[1]):
+            odd_values += abs(past[s, t]) == math.inf
+        for t in range(actual.shape[1]):
+            odd_values += in_own_unit < _NOTHING * abs(actual[s, t])
+        odd_series += odd_values > 0 or in_own_unit == math.inf
+    return odd_series
 
 
 def _sizes(batch: Batch) -> Floats:

@@ -79,8 +79,9 @@ def _largest(y: Floats, stops: Ints, out: OutMatrix) -> None:
         done, out[o, 0] = stops[o], largest
 
 
-@walk
-def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> None:
+@inline
+def write_scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> None:
+    """The walk behind ``scales``."""
     first = 0
     while squared and first < len(y) and not abs(y[first]) > 0:
         first += 1
@@ -94,6 +95,9 @@ def _scales(y: Floats, stops: Ints, out: OutMatrix, m: int, squared: bool) -> No
             done += 1
         done, n, total = stop, n + count, total + added
         out[o, 0] = math.nan if not n else total / n if varies else 0.0
+
+
+_scales = walk(write_scales)
 
 
 @inline

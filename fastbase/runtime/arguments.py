@@ -15,7 +15,7 @@ from .limits import MAX_COUNT
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # The first is ten times quicker to check.
         raise ArgumentTypeError(Text(Argument(name), f" must be a whole number, not {value!r}."))
     if int(value) < least:
         raise ArgumentError(Text(Argument(name), f" must be at least {least}, not {value}."))
@@ -71,6 +71,22 @@ def levels(level: Any) -> tuple[float, ...]:
 
 def matrix(name: str, array: Any) -> tuple[Floats, bool]:
     """A C-ordered float64 (series, time) array, and whether the input was a single series."""
+    values = series_array(name, array)
+    return np.ascontiguousarray(np.atleast_2d(values), dtype=np.float64), values.ndim == 1
+
+
+def series_array(name: str, array: Any) -> np.ndarray:
+    """An array of numbers with shape (series, time) or (time,), of any type and order."""
+    values = numbers(name, array)
+    if values.ndim not in (1, 2):
+        raise ArgumentError(Text(Argument(name), f" must have shape (series, time) or (time,), not {values.shape}."))
+    return values
+
+
+def numbers(name: str, array: Any) -> np.ndarray:
+    """A plain array of numbers, in which masked values and None are NaN. One that is so already is not copied."""
+    if type(array) is np.ndarray and array.dtype.kind in "biuf" and array.flags.aligned:
+        return array
     if hasattr(array, "columns"):
         raise ArgumentTypeError(
             Text(Argument(name), " must be an array of shape (series, time), not a frame."),
@@ -85,9 +101,7 @@ def matrix(name: str, array: Any) -> tuple[Floats, bool]:
         raise DataError(
             Text(Argument(name), f" must be a rectangular array of numbers, padded with NaN: {error}")
         ) from None
-    if values.ndim not in (1, 2):
-        raise ArgumentError(Text(Argument(name), f" must have shape (series, time) or (time,), not {values.shape}."))
-    return np.require(np.atleast_2d(np.asarray(values)), requirements=["C", "A"]), values.ndim == 1
+    return np.require(values, requirements=["ALIGNED", "ENSUREARRAY"])
 
 
 def _has_text(array: np.ndarray) -> bool:

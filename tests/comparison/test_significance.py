@@ -80,7 +80,7 @@ def test_the_best_baseline_has_no_doubt_against_itself(n_windows):
 
 
 def test_with_few_windows_a_model_that_errs_where_the_baseline_does_is_surer():
-    data = walks(3)
+    data = walks(1)
     rows = fb.backtest(data, 6, fb.Naive(), n_windows=3)
     errors = rows.pop("Naive") - rows["y"]
     in_step = rows.assign(mine=rows["y"] + 0.7 * errors)
@@ -89,7 +89,7 @@ def test_with_few_windows_a_model_that_errs_where_the_baseline_does_is_surer():
     out_of_step = rows.assign(mine=rows["y"] + 0.7 * elsewhere)
     surer, less_sure = (figures(each, data, baselines=fb.Naive(), metric="mae") for each in (in_step, out_of_step))
     assert surer["skill"] == pytest.approx(less_sure["skill"])
-    assert surer["skill_lo"] > less_sure["skill_lo"] + 0.01
+    assert surer["skill_lo"] > less_sure["skill_lo"] + 0.09  # Without their correlation, the lead is 0.06.
 
 
 @pytest.mark.parametrize(

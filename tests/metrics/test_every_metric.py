@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 import fastbase as fb
 from fastbase.metrics import MetricName
 from fastbase.metrics.base import METRICS as ALL_METRICS
-from fastbase.metrics.base import Takes
+from fastbase.metrics.terms import Takes
 from fastbase.runtime import threads
 from tests.builders import panel, quiet
 from tests.metrics.twins import TWINS, group_score, scale
@@ -110,6 +110,48 @@ def test_frames_equal_the_twin(seed, freq, by, weights, origin, piece):
         for name, metric in METRICS.items():
             label = f"{name}-{10 if metric.per_quantile else 80}" if metric.is_numbered else name
             assert_allclose(score[label], group_score(name, own, by_id), atol=1e-9)
+
+
+def arguments_of(name, series=30):
+    """Whole numbers without gaps, so that no series is odd and every type holds them exactly."""
+    rng = np.random.default_rng(0)
+    actual, point, history = (rng.integers(1, 99, (series, width)).astype(float) for width in (5, 5, 12))
+    is_quantile = ALL_METRICS[name].takes is Takes.QUANTILE
+    given = {
+        "actual": actual,
+        "predicted": np.stack([point - 1, point + 2], axis=-1) if is_quantile else point,
+        "low": point - 1,
+        "high": point + 2,
+        "history": history,
+        "level": 80,
+        "quantiles": [0.1, 0.9],
+    }
+    wanted = inspect.signature(getattr(fb.metrics, name)).parameters
+    return {key: value for key, value in given.items() if key in wanted}
+
+
+@pytest.mark.parametrize("name", ALL_METRICS)
+@pytest.mark.parametrize(
+    "stored", [np.float32, np.int16, np.asfortranarray, lambda values: np.repeat(values, 2, axis=1)[:, ::2]]
+)
+def test_pieces_and_the_storage_of_an_array_change_no_score(name, stored, monkeypatch):
+    function, arguments = getattr(fb.metrics, name), arguments_of(name)
+    expected = function(**arguments)
+    monkeypatch.setattr(threads, "PIECE", 160)
+    changed = {key: stored(value) for key, value in arguments.items() if isinstance(value, np.ndarray)}
+    assert_allclose(function(**arguments | changed), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ALL_METRICS)
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+def test_an_infinite_value_is_found_in_any_input(name, infinity, monkeypatch):
+    monkeypatch.setattr(threads, "PIECE", 160)
+    arguments = arguments_of(name)
+    for key in [key for key, value in arguments.items() if isinstance(value, np.ndarray)]:
+        spoiled = arguments[key].copy()
+        spoiled[17, 3] = infinity
+        with pytest.raises(fb.DataError, match=f"{key} is infinite in row 17, column 3"):
+            getattr(fb.metrics, name)(**arguments | {key: spoiled})
 
 
 def test_owa_is_relative_to_naive2():

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ...frames.descriptors import checked_weights
-from ...metrics.base import METRICS, Metric, MetricSpec, Takes
+from ...metrics.base import METRICS, Metric, MetricSpec
 from ...metrics.scales import UsualScale
+from ...metrics.terms import Takes
 from ...models.base import Model
 from ...models.forecast import Quantiles, paired_levels, tails
 from ...runtime.arguments import choice, several

@@ -19,7 +19,7 @@ from ...frames.descriptors import describing, in_periods
 from ...frames.ranking import rank_rows
 from ...frames.schema import CUTOFF, STEP, column, has_column, no_such_column
 from ...frames.time.calendars import Calendar
-from ...metrics.base import Cells
+from ...metrics.terms import Cells
 from ...runtime.arguments import several
 from ...runtime.caching import shared
 from ...runtime.errors import Argument, DataError, Text

@@ -12,8 +12,9 @@ import numpy as np
 
 from ...frames.descriptors import weights_of
 from ...frames.predictions import no_shared_series
-from ...metrics.base import Metric, Takes, largest_size
+from ...metrics.base import Metric, largest_size
 from ...metrics.scales import SeriesScales, UsualScale, published_scales
+from ...metrics.terms import Takes
 from ...models import history
 from ...models.forecast import Forecast
 from ...runtime.jit import Floats, Ints

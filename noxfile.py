@@ -8,7 +8,7 @@ from nox.project import dependency_groups
 
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
-nox.options.sessions = ["lint", "types", "tests"]
+nox.options.sessions = ["lint", "types", "tests", "slow"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = "plot,cli,polars,dask"
@@ -41,7 +41,14 @@ def tests(session: nox.Session) -> None:
     """The tests, and the examples in docstrings, the README and the docs, on the shipped kernels."""
     install(session, "test")
     check_shipped(session)
-    run_tests(session)
+    run_tests(session, "-m", "not slow")
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """The tests that ``tests`` leaves out: a Dask cluster, building the kernels, mypy, and long simulations."""
+    install(session, "test")
+    run_tests(session, "-m", "slow")
 
 
 @nox.session

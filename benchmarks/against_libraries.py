@@ -12,7 +12,7 @@ import fastbase as fb
 from . import peers
 from .against_statsforecast import same_forecasts
 from .timing import Race, Stopwatch
-from .workloads import DAILY, MONTHLY, invoice_lines
+from .workloads import DAILY, MONTHLY, YEAR, invoice_lines
 
 
 def frames(watch: Stopwatch) -> Iterator[Race]:
@@ -36,6 +36,26 @@ def frames(watch: Stopwatch) -> Iterator[Race]:
         "`forecast`, monthly, on a Polars frame", "fastbase on pandas 3", 1 / 1.5, partial(fb.forecast, table, h),
         [on_pandas], lambda ours, theirs: same_forecasts(ours.to_pandas(), theirs),
     )  # fmt: skip
+
+
+def fitted(watch: Stopwatch) -> Iterator[Race]:
+    import polars as pl
+
+    data = YEAR.scaled(watch.share).frame()
+    table = pl.from_pandas(data)
+    shifted = [
+        partial(each.with_columns, Naive=pl.col("y").shift().over("unique_id"))
+        for each in (table, table.set_sorted("unique_id"))
+    ]
+
+    def same(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        assert_allclose(np.asarray(ours["Naive"]), theirs["Naive"])
+
+    for kind, frame in (("pandas 3", data), ("Polars", table)):
+        ours = partial(fb.fitted, frame, fb.Naive())
+        work = f"`fitted` with `Naive`, on {kind}"
+        yield watch.race(work, "Polars' `shift().over()`", 2, ours, shifted[:1], same)
+        yield watch.race(work, "Polars' `shift().over()` with `set_sorted`", 2, ours, shifted[1:], same)
 
 
 def totals(watch: Stopwatch) -> Iterator[Race]:

@@ -147,6 +147,8 @@ CASES: dict[str, Case] = {
     "monthly on Polars": forecasting(MONTHLY, _polars),
     "small": forecasting(SMALL),
     "fitted": calling("fitted", YEAR),
+    "fitted, Naive": calling("fitted", YEAR, fb.Naive()),
+    "dates as objects": forecasting(DAILY, w.date_objects),
     "textbook": forecasting(DAILY, level=[80, 95], intervals="textbook"),
     "textbook, monthly": forecasting(MONTHLY, level=[80, 95], intervals="textbook"),
     "calibrated, monthly": forecasting(MONTHLY, level=[80, 95]),

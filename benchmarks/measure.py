@@ -21,6 +21,7 @@ WITH_STATSFORECAST = {
 }
 ON_PANDAS_3 = {
     "frames": against_libraries.frames,
+    "fitted": against_libraries.fitted,
     "totals": against_libraries.totals,
     "arrays": against_libraries.arrays,
     "metrics": array_metrics.array_metrics,

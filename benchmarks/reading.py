@@ -10,7 +10,17 @@ import fastbase as fb
 
 from .growth import Table
 from .timing import Stopwatch
-from .workloads import DAILY, FIVE_MILLION, Job, forecast_command, invoice_lines, shuffled, text_stamps, write_csv
+from .workloads import (
+    DAILY,
+    FIVE_MILLION,
+    Job,
+    date_objects,
+    forecast_command,
+    invoice_lines,
+    shuffled,
+    text_stamps,
+    write_csv,
+)
 
 
 def reading(watch: Stopwatch) -> Table:
@@ -22,7 +32,7 @@ def reading(watch: Stopwatch) -> Table:
         }  # fmt: skip
 
     lines, data = invoice_lines(watch.share), DAILY.scaled(watch.share).frame()
-    mixed = shuffled(data)
+    mixed, objects = shuffled(data), date_objects(data)
     with tempfile.TemporaryDirectory() as folder:
         path = write_csv(FIVE_MILLION.scaled(watch.share).frame(), Path(folder))
         command = partial(forecast_command, path, Path(folder, "forecasts.parquet"))
@@ -35,6 +45,10 @@ def reading(watch: Stopwatch) -> Table:
             beside(
                 "`aggregate` of shuffled daily rows to weeks", partial(fb.aggregate, mixed, to="W"),
                 "`forecast` of that frame", partial(fb.forecast, mixed, DAILY.h),
+            ),
+            beside(
+                "`forecast` of the daily frame, with dates as objects", partial(fb.forecast, objects, DAILY.h),
+                "the same as datetimes", partial(fb.forecast, data, DAILY.h),
             ),
             beside("`split` of the daily frame", partial(fb.split, data, DAILY.h), "a copy of it", data.copy),
             beside(

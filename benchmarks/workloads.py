@@ -142,6 +142,12 @@ def invoice_lines(share: float) -> pd.DataFrame:
     return pd.DataFrame({"unique_id": ids, "ds": times, "y": rng.integers(1, 9, rows).astype(float)})
 
 
+def date_objects(data: pd.DataFrame) -> pd.DataFrame:
+    """As ``pd.read_parquet`` gives a column of dates: one Python object for each distinct day."""
+    codes, days = pd.factorize(data["ds"])
+    return data.assign(ds=days.date[codes])
+
+
 def text_stamps(lines: pd.DataFrame) -> pd.DataFrame:
     return lines.astype({"ds": "string[pyarrow]"})
 

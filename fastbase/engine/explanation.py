@@ -98,17 +98,18 @@ class Explainer:
         schedule = self.origins.schedule(panel)
         self.origins.warn(panel, schedule, warnings)
         results = run(schedule, self.models, self.models.wrapped(self.members))
+        stops = schedule.all_origins().stops
         schedule.notes.warn(warnings, panel.keys.labeller)
         results.warn(warnings, self.models.names, panel.keys.labeller)
         forecast = results.forecasts[0].point
         with np.errstate(all="ignore"):
             parts = self._parts(schedule, forecast)
 
-        counts = results.stops + schedule.h
+        counts = stops + schedule.h
         firsts = offsets_of(counts)[:-1]
         series = np.repeat(np.arange(len(panel)), counts)
         periods = np.arange(len(series)) - firsts[series]
-        future_rows = ranges(firsts + results.stops, np.full(len(panel), schedule.h))
+        future_rows = ranges(firsts + stops, np.full(len(panel), schedule.h))
 
         def on_rows(rows: Ints, values: np.ndarray) -> Floats:
             column = np.full(len(series), np.nan)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -44,7 +43,8 @@ class Results:
     """For each model: by origin and step."""
     actual: np.ndarray | None
     """By origin and step."""
-    stops: Ints
+    stops: Ints | None
+    """By origin."""
     no_answer: Ints
     """By model and series: how many points are NaN."""
     no_bounds: Ints
@@ -76,14 +76,18 @@ def run(
     predictors: Sequence[Predictor],
     *,
     actuals: bool = False,
+    stops: bool = False,
     check_finite: Callable[[], object] | None = None,
 ) -> Results:
-    """``check_finite`` refuses infinite data. It is called if the mean of some history is not finite."""
+    """``actuals`` and ``stops`` say whether to keep those too.
+
+    ``check_finite`` refuses infinite data. It is called if the mean of some history is not finite.
+    """
     shape, counts = (check_size(schedule, models).size, schedule.h), (len(predictors), len(schedule.counts))
     results = Results(
         _empty(shape, predictors, models.fallback is not None),
         np.empty(shape) if actuals else None,
-        np.empty(schedule.size, dtype=np.int64),
+        np.empty(schedule.size, dtype=np.int64) if stops else None,
         np.zeros(counts, dtype=np.int64),
         np.zeros(counts, dtype=np.int64),
     )
@@ -91,7 +95,8 @@ def run(
 
     def fill(chunk: Chunk) -> None:
         batch = chunk.batch
-        results.stops[chunk.origins] = batch.stops
+        if results.stops is not None:
+            results.stops[chunk.origins] = batch.stops
         if check_finite is not None:
             finite.append(np.isfinite(means(batch)).all())
         if results.actual is not None:
@@ -99,11 +104,13 @@ def run(
         for i, predictor in enumerate(predictors):
             predictor.predict(chunk, out := results.forecasts[i][chunk.origins])
             if not (answered := np.isfinite(out.point)).all():
-                out.point[~answered] = np.nan
-                results.no_answer[i, chunk.series] += _by_series(batch, ~answered)
+                unanswered = np.flatnonzero(~answered)
+                out.point.flat[unanswered] = np.nan
+                results.no_answer[i, chunk.series] += _by_series(batch, unanswered)
             if out.probabilities and not (bounded := np.isfinite(out.quantiles)).all():
                 out.quantiles[~bounded] = np.nan
-                results.no_bounds[i, chunk.series] += _by_series(batch, answered & ~bounded.all(axis=0))
+                unbounded = np.flatnonzero(answered & ~bounded.all(axis=0))
+                results.no_bounds[i, chunk.series] += _by_series(batch, unbounded)
 
     schedule.each(fill, models.cost)
     results.no_bounds[[model.has_own_quantiles for model in models.models]] = 0
@@ -123,8 +130,9 @@ def _empty(shape: tuple[int, int], predictors: Sequence[Predictor], filled: bool
     ]
 
 
-def _by_series(batch: Batch, flags: np.ndarray) -> Ints:
-    return np.bincount(batch.series[np.flatnonzero(flags) // batch.h], minlength=len(batch.starts))
+def _by_series(batch: Batch, places: Ints) -> Ints:
+    """How many of these ascending places among a batch's forecasts each series has."""
+    return np.diff(np.searchsorted(places, batch.offsets * batch.h))
 
 
 def check_names(schema: Schema, models: ModelSet, cutoffs: bool) -> None:
@@ -146,25 +154,40 @@ def results_frame(
     schedule, schema, time_type = origins.schedule(panel), panel.metadata.schema, panel.metadata.time_type
     origins.warn(panel, schedule, warnings)
     h = schedule.h
-    results = run(schedule, models, predictors, actuals=origins.has_actuals, check_finite=panel.check_finite)
+    # Fitted values have a row for each period, as a tidy frame has itself.
+    ready = panel.ready_columns() if isinstance(origins, EveryPeriod) else {}
+    results = run(
+        schedule,
+        models,
+        predictors,
+        actuals=origins.has_actuals and schema.target_col not in ready,
+        stops=cutoffs or schema.time_col not in ready,
+        check_finite=panel.check_finite,
+    )
     if isinstance(origins, EveryPeriod):  # Every series starts without an answer. Only one that never gets any counts.
         results.no_answer[:] *= [np.isnan(each.point[schedule.offsets[1:] - 1, 0]) for each in results.forecasts]
     else:  # And for fitted values, every event is new the first time.
         schedule.notes.warn(warnings, panel.keys.labeller)
     results.warn(warnings, models.names, panel.keys.labeller)
 
+    def ids() -> dict[Any, Any]:
+        if all(name in ready for name in schema.ids):
+            return {name: ready[name] for name in schema.ids}
+        return panel.keys.repeat(schedule.counts * h)
+
     def times() -> dict[Any, Any]:
+        if results.stops is None:
+            return {schema.time_col: ready[schema.time_col]}
         series = np.repeat(np.arange(len(panel)), schedule.counts)
         found = {schema.time_col: time_type.array(panel.timeline.ticks(series, results.stops + schedule.lead, h))}
         if cutoffs:
             found[CUTOFF] = time_type.array(np.repeat(panel.timeline.ticks(series, results.stops - 1), h))
         return found
 
-    jobs: list[Callable[[], dict[Any, Any]]] = [times, partial(panel.keys.repeat, schedule.counts * h)]
-    dates, columns = threads.run(operator.call, jobs, large=schedule.size * h > threads.PIECE // 4)
+    dates, columns = threads.run(operator.call, [times, ids], large=schedule.size * h > threads.PIECE // 4)
     columns |= dates
-    if results.actual is not None:
-        columns[schema.target_col] = results.actual.ravel()
+    if origins.has_actuals:
+        columns[schema.target_col] = ready[schema.target_col] if results.actual is None else results.actual.ravel()
     for name, predictor, forecast in zip(models.names, predictors, results.forecasts, strict=True):
         columns |= predictor.quantiles.as_columns(name, forecast.reshape(schedule.size * h))
     if models.cumulative:

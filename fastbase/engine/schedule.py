@@ -15,7 +15,7 @@ from ..models.batch import Batch
 from ..runtime import threads
 from ..runtime.caching import cached_property
 from ..runtime.errors import Argument, ArgumentError, Text
-from ..runtime.jit import Floats, Ints
+from ..runtime.jit import Floats, Ints, OutInts, kernel
 from ..runtime.limits import MAX_COUNT, MAX_WORK
 from ..runtime.sums import offsets_of
 from ..runtime.threads import Progress
@@ -232,9 +232,20 @@ class Schedule:
     def chunk(self, series: slice, skip: int, counts: Ints) -> Chunk:
         """``counts`` origins of each of these series. For a single series, ``skip`` passes over its first ones."""
         offsets = offsets_of(counts)
-        owners = np.repeat(np.arange(series.start, series.stop), counts)
-        stops = self.locate(owners, np.arange(skip, skip + len(owners)) - offsets[owners - series.start])
+        owners, ranks = np.empty(offsets[-1], dtype=np.int64), np.empty(offsets[-1], dtype=np.int64)
+        _number_origins(offsets, series.start, skip, owners, ranks)
+        stops = self.locate(owners, ranks)
         begin = int(self.offsets[series.start]) + skip
         batch = Batch(self.values, self.starts[series], self.ends[series], offsets, stops, self.h, self.lead)
         origins = slice(begin, begin + len(stops))
         return Chunk(batch, series, origins, self.timeline, self.listed, self.keys, self.notes)
+
+
+@kernel
+def _number_origins(offsets: Ints, first_series: int, first_rank: int, owners: OutInts, ranks: OutInts) -> None:
+    """Write the series of each origin, and its rank among that series' origins."""
+    for s in range(len(offsets) - 1):
+        own_owners, own_ranks = owners[offsets[s] : offsets[s + 1]], ranks[offsets[s] : offsets[s + 1]]
+        for k in range(len(own_ranks)):
+            own_owners[k] = first_series + s
+            own_ranks[k] = first_rank + k

@@ -117,7 +117,8 @@ class Panel(Generic[Frame]):
     def placed(cls, rows: Rows, metadata: Metadata, warnings: Warnings) -> Panel[Any]:
         """The panel of these rows, which hold some or all of the series that ``metadata`` describes."""
         at = place(rows, metadata, warnings)
-        return cls.of(at, rows.groups.keys, metadata, Source(rows.frame, rows.groups), at.values is not rows.values)
+        has_gaps = at.values is not rows.values
+        return cls.of(at, rows.groups.keys, metadata, Source(rows.frame, rows.groups, has_gaps), has_gaps)
 
     @classmethod
     def of(cls, at: Placed, keys: Keys, metadata: Metadata, source: Source, has_gaps: bool) -> Panel[Any]:
@@ -147,6 +148,33 @@ class Panel(Generic[Frame]):
         """The tick of the latest value, or ``NULL``."""
         series = np.flatnonzero(self.observed)
         return int(self.timeline.ticks(series, self.observed[series] - 1).max(initial=NULL))
+
+    def ready_columns(self) -> dict[Hashable, pd.Series]:
+        """Those columns of ``long`` that the source frame has already, with the same rows and the same dtype.
+
+        pandas 3 and Arrow share their memory safely, and pandas 2 copies them.
+        """
+        source, schema, time_type = self.source, self.metadata.schema, self.metadata.time_type
+        if source is None or source.has_gaps or source.groups.order is not None:
+            return {}
+        if not np.array_equal(self.starts, offsets_of(self.lengths)[:-1]):  # Padding, or series out of order.
+            return {}
+        # Ids that go back to Polars or PyArrow may stay string views, which results in pandas never are.
+        is_pandas = self.restore is unchanged
+        ready = {}
+        for name in [*schema.ids, schema.time_col, schema.target_col]:
+            if name not in source.frame.columns:
+                continue
+            dtype = source.frame[name].dtype
+            if name == schema.target_col:
+                is_ready = dtype == np.float64
+            elif name == schema.time_col:
+                is_ready = dtype == time_type.dtype and dtype.kind != "O" and time_type.date_format is None
+            else:
+                is_ready = dtype == self.keys.columns[name].dtype or not is_pandas
+            if is_ready:
+                ready[name] = source.frame[name].reset_index(drop=True)
+        return ready
 
     def to_frame(self) -> Frame:
         """A long frame with a row for every period of every series."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ from .hashing import Unhashed, numbered_ids
 LARGE = 1 << 17
 """In frames of more rows, a look at a sample costs nothing beside the rest."""
 _GLANCE = 32
+
+Result = TypeVar("Result")
 
 
 def rank_rows(columns: Sequence[pd.Series], dtype: Any = np.int64) -> tuple[np.ndarray, Ints]:
@@ -42,15 +44,38 @@ def _by_sorting(columns: Sequence[pd.Series], dtype: Any) -> tuple[np.ndarray, I
 
 
 def _by_hash(columns: Sequence[pd.Series], dtype: Any) -> tuple[np.ndarray, Ints]:
-    """Each thread numbers its own rows, and only one row for each of those numbers is sorted."""
+    codes, firsts, rows = _through_examples(columns, lambda examples: _by_sorting(examples, np.int32))
+    return codes.astype(dtype, copy=False), rows[firsts]
+
+
+def _through_examples(
+    columns: Sequence[pd.Series], number: Callable[[list[pd.Series]], tuple[Codes, Result]]
+) -> tuple[Codes, Result, Ints]:
+    """Each thread hashes its own rows, and ``number`` gets only one example of each hash.
+
+    Returns the numbers of all rows, whatever else ``number`` returned, and the rows of the examples.
+    """
     codes = np.empty(len(columns[0]), dtype=np.int32)
     pieces = threads.slices(len(codes), -(-len(codes) // threads.get_num_threads()))
     firsts = threads.run(lambda rows: numbered_ids(columns, rows.start, codes[rows]), pieces, large=True)
     rows = np.concatenate(firsts)
-    ranks, examples = _by_sorting([take(values, rows) for values in columns], np.int32)
-    tables = np.split(ranks, np.cumsum([*map(len, firsts)]))
+    numbers, rest = number([take(values, rows) for values in columns])
+    tables = np.split(numbers, np.cumsum([*map(len, firsts)]))
     threads.run(lambda i: _renumber(tables[i], codes[pieces[i]]), range(len(pieces)), large=True)
-    return codes.astype(dtype, copy=False), rows[examples]
+    return codes, rest, rows
+
+
+def factorized(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """``pd.factorize``, which hashes the value of every Python object. Repeats of one object go by its address here."""
+
+    def of_examples(examples: list[pd.Series]) -> tuple[Codes, pd.Index]:
+        codes, distinct = pd.factorize(examples[0])
+        return codes.astype(np.int32), distinct
+
+    with suppress(Unhashed):
+        if values.dtype == object and len(values) > LARGE:
+            return _through_examples([values], of_examples)[:2]
+    return pd.factorize(values)
 
 
 @kernel

@@ -83,6 +83,8 @@ class Source:
     frame: pd.DataFrame
     known: Groups | Schema
     """Its groups or, until they are needed, how to find them."""
+    has_gaps: bool = True
+    """False if it is known that every period has a row."""
 
     @cached_property
     def groups(self) -> Groups:

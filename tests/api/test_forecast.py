@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
 
 import fastbase as fb
 from tests.builders import frame, panel, quiet
@@ -139,3 +140,30 @@ def test_cutoffs_of_mixed_kinds():
     dates = pd.date_range("2024-01-10", periods=4)
     mixed = ["2024-01-10", dates[1], dates[2].date(), dates[3].to_datetime64()]
     assert list(fb.backtest(panel(series=1), 1, cutoffs=mixed)["cutoff"]) == list(dates)
+
+
+@quiet
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data,
+        lambda data: data.set_axis(np.arange(len(data))[::-1]),
+        lambda data: data.set_index("ds"),
+        lambda data: data.astype({"unique_id": "category", "y": "float32"}),
+        lambda data: data.assign(ds=data["ds"].dt.date),
+        lambda data: data.assign(ds=data["ds"].dt.strftime("%Y-%m-%d")),
+        lambda data: data.sort_values("unique_id", ascending=False, kind="stable"),
+        lambda data: data.assign(y=data["y"].mask(data.index == 0)),
+        lambda data: data.assign(y=data["y"].mask(data.index == 0)).drop(index=3),
+    ],
+)
+def test_fitted_values_are_the_same_whether_or_not_the_frame_lends_its_columns(change):
+    data = change(panel(3, 12))
+    assert_frame_equal(fb.fitted(data), fb.fitted(data.sample(frac=1, random_state=0)))
+
+
+def test_changing_fitted_values_leaves_the_data_alone():
+    data = panel(3, 12)
+    before, result = data.copy(), fb.fitted(data, fb.Naive())
+    result.iloc[0] = result.iloc[-1]
+    assert_frame_equal(data, before)

@@ -8,6 +8,8 @@ import pytest
 
 import fastbase as fb
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 from typing import assert_type
 

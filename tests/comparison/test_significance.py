@@ -37,6 +37,7 @@ def test_the_interval_is_a_t_test_on_what_each_window_adds_to_the_log_ratio(metr
     assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(log_ratio(*none)) / error, 9), rel=1e-2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("windows", [1, 3, 5, 20])
 @pytest.mark.parametrize("kind", verdicts.SIMULATED.values(), ids=verdicts.SIMULATED)
 def test_an_equally_good_model_seldom_passes(kind, windows):

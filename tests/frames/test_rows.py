@@ -271,3 +271,17 @@ def test_a_stray_date_is_named_before_it_adds_zeros(typo, series, kind):
 def test_a_shutdown_is_no_stray_date():
     data = pd.concat([sales_lines(5, 2), frame([1], pd.to_datetime(["2025-02-24"]), 0)], ignore_index=True)
     assert (fb.describe(data, gaps="zero")["end"] == "2025-02-24").all()
+
+
+@pytest.mark.parametrize("shares_objects", [True, False])
+def test_many_dates_as_objects_are_read_as_datetimes_are(shares_objects):
+    """Repeats of one object go by its address. With too many distinct objects, they go by value."""
+    days = pd.date_range("2020", periods=1000)
+    codes = np.tile(np.arange(1000), 600)
+    data = pd.DataFrame({"unique_id": np.repeat(np.arange(600), 1000), "ds": days[codes], "y": codes % 11})
+    objects = data.assign(ds=days.date[codes] if shares_objects else data["ds"].dt.date)
+    expected = fb.forecast(data, 2)
+    assert_frame_equal(fb.forecast(objects, 2), expected.assign(ds=expected["ds"].dt.date))
+    objects.loc[300_500, "ds"] = None
+    with pytest.raises(fb.DataError, match="empty in 1 row"):
+        fb.forecast(objects, 2)

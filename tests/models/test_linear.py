@@ -28,7 +28,8 @@ def mixed(n, m, seed=0):
 
 
 @pytest.mark.parametrize(
-    ("n", "m", "long_season", "h", "lead"), [(40, 1, 1, 3, 0), (70, 4, 1, 6, 2), (90, 3, 36, 5, 1), (170, 60, 1, 7, 0)]
+    ("n", "m", "long_season", "h", "lead"),
+    [(40, 1, 1, 3, 0), (70, 4, 1, 6, 2), (90, 3, 36, 5, 1), pytest.param(170, 60, 1, 7, 0, marks=pytest.mark.slow)],
 )
 def test_the_pooled_model_equals_its_twin_also_in_a_trial(n, m, long_season, h, lead):
     values = np.array([sign_of(y) * y for y in mixed(n, m)])

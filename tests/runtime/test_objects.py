@@ -12,6 +12,8 @@ from fastbase.runtime.jit import objects
 from fastbase.runtime.jit.digest import _ingredients
 from tests.runtime.processes import JIT, finish, installed, run, start
 
+pytestmark = pytest.mark.slow
+
 COMPILED = "print(compilations(scan) > 0)"
 NEEDS_NUMBA = "import sys; scan(); print('numba' in sys.modules)"
 DEFAULTS = dict.fromkeys(["NUMBA_BOUNDSCHECK", "NUMBA_CACHE_DIR", "NUMBA_CPU_NAME", "NUMBA_OPT"])

@@ -19,7 +19,8 @@ from ...runtime import threads
 from ...runtime.errors import Argument, Code, DataError, Text, listing
 from ...runtime.jit import Ints
 from .. import arrow
-from ..columns import distinct_numbers, take
+from ..columns import distinct_numbers, gathered, take
+from ..ranking import factorized
 from . import digits, text_dates
 from .text_dates import subject
 
@@ -241,11 +242,11 @@ def _read(values: pd.Series, date_format: str | None, hint: bool) -> tuple[TimeT
     if array is not None and str(array.type).startswith(("string_view", "dictionary")):
         values = take(values, np.arange(len(values)))
     try:
-        codes, distinct = pd.factorize(values)
+        codes, distinct = factorized(values)
     except TypeError:
         raise _not_time(values) from None
     time_type, ticks = _read_distinct(pd.Series(distinct.tolist(), dtype=object, name=name), date_format, hint)
-    return time_type, np.append(ticks.astype(np.int64), NULL)[codes]
+    return time_type, gathered(np.append(ticks.astype(np.int64), NULL), codes)
 
 
 def _read_iso(name: Hashable, array: Any, date_format: str | None, hint: bool) -> tuple[TimeType, np.ndarray] | None:

@@ -25,7 +25,7 @@ from fastbase.frames.schema import Schema
 from tests.builders import frame, panel, quiet
 from tests.engine.backends.cases import CASES, MODELS, assert_pandas_answer, assert_same, every_case, mine, sales
 
-pytestmark = quiet
+pytestmark = [quiet, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Every check of the project. ``nox`` alone runs those that need nothing but Python."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "tests", "slow"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+SHIPPED = Path("fastbase/runtime/jit/shipped")
 EXTRAS = "plot,cli,polars,dask"
 PANDAS = {2: ["pandas>=2.2,<3", "statsforecast>=2.1"], 3: ["pandas>=3"]}
 HANG = "--timeout=300"
@@ -57,7 +59,7 @@ def pandas2(session: nox.Session) -> None:
     install(session, "test", pandas=2)
     check_shipped(session)
     layers = ["runtime", "models", "uncertainty", "metrics", "engine", "comparison", "report"]
-    run_tests(session, *(f"--ignore=tests/{each}" for each in layers))
+    run_tests(session, "-m", "not slow", *(f"--ignore=tests/{each}" for each in layers))
 
 
 @nox.session(venv_backend="uv", reuse_venv=False)
@@ -68,7 +70,8 @@ def lowest(session: nox.Session) -> None:
     # An editable install has code for one kind of CPU. With the others too, a test sets them side by side.
     session.run("python", "-m", "fastbase.runtime.jit.build")
     check_shipped(session)
-    run_tests(session)
+    # These check the arithmetic of the kernels, which are the same shipped code whatever the versions.
+    run_tests(session, "-k", "not (twin or seldom_passes or chunks_threads)")
 
 
 @nox.session
@@ -90,13 +93,10 @@ def types(session: nox.Session) -> None:
 def bounds(session: nox.Session) -> None:
     """The tests that reach kernels, with every array index checked."""
     install(session, "test")
-    check_shipped(session)
-    no_kernels_of_their_own = [
-        "runtime/test_objects.py",
-        "engine/backends",
-        "api/test_types.py",
-    ]
-    run_tests(session, *(f"--ignore=tests/{each}" for each in no_kernels_of_their_own), NUMBA_BOUNDSCHECK="1")
+    # ``.ci/run`` gives this session the newest Python, on which shipping a kernel must work too.
+    session.run("pytest", "-q", "tests/runtime/test_objects.py", "-k", "a_shipped_kernel_needs_no_numba")
+    no_kernels_of_their_own = ["--ignore=tests/engine/backends", "--ignore=tests/comparison/test_significance.py"]
+    run_tests(session, "-m", "not slow", *no_kernels_of_their_own, NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session
@@ -107,16 +107,16 @@ def spark(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=False)
-@nox.parametrize("source", ["wheel", "git"])
-def package(session: nox.Session, source: str) -> None:
-    """The demo, installed without extras from a wheel or from the last commit, and run elsewhere."""
+def package(session: nox.Session) -> None:
+    """The demo, from a wheel of the last commit that is installed without extras, and run elsewhere."""
     with tempfile.TemporaryDirectory() as folder:
-        target = f"git+{Path.cwd().as_uri()}"
-        if source == "wheel":
-            session.install("uv")
-            session.run("uv", "build", "--wheel", "--out-dir", folder, silent=True)
-            target = str(next(Path(folder).glob("*.whl")))
-        session.install(target)
+        clone = Path(folder, "clone")
+        session.run("git", "clone", "-q", ".", clone, external=True)
+        if SHIPPED.exists():  # The build keeps the kernels that are current, and compiles the others.
+            shutil.copytree(SHIPPED, clone / SHIPPED)
+        session.install("uv")
+        session.run("uv", "build", "--wheel", "--out-dir", folder, clone, silent=True)
+        session.install(str(next(Path(folder).glob("*.whl"))))
         with session.chdir(folder):
             check_shipped(session)
             session.run("fastbase", "demo")

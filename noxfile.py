@@ -70,8 +70,12 @@ def lowest(session: nox.Session) -> None:
     # An editable install has code for one kind of CPU. With the others too, a test sets them side by side.
     session.run("python", "-m", "fastbase.runtime.jit.build")
     check_shipped(session)
-    # These check the arithmetic of the kernels, which are the same shipped code whatever the versions.
-    run_tests(session, "-k", "not (twin or seldom_passes or chunks_threads)")
+    # The kernels are the same shipped code whatever the versions, so their arithmetic is left to the other sessions.
+    single_models = [path for path in Path("tests/models").glob("test_*.py") if path.stem != "test_every_model"]
+    ignored = [*single_models, "tests/comparison/test_significance.py", "tests/api/test_types.py"]
+    other_builds = "test_objects and not (a_shipped_kernel_needs_no_numba or each_cpu or four_processes)"
+    chosen = f"not (twin or chunks_threads or ({other_builds}))"
+    run_tests(session, "-k", chosen, *(f"--ignore={each}" for each in ignored))
 
 
 @nox.session
@@ -95,8 +99,9 @@ def bounds(session: nox.Session) -> None:
     install(session, "test")
     # ``.ci/run`` gives this session the newest Python, on which shipping a kernel must work too.
     session.run("pytest", "-q", "tests/runtime/test_objects.py", "-k", "a_shipped_kernel_needs_no_numba")
-    no_kernels_of_their_own = ["--ignore=tests/engine/backends", "--ignore=tests/comparison/test_significance.py"]
-    run_tests(session, "-m", "not slow", *no_kernels_of_their_own, NUMBA_BOUNDSCHECK="1")
+    layers = ["runtime", "frames", "models", "uncertainty", "metrics", "engine", "cli/test_program.py"]
+    chosen = ["-m", "not slow", "--ignore=tests/engine/backends", *(f"tests/{each}" for each in layers)]
+    run_tests(session, *chosen, NUMBA_BOUNDSCHECK="1")
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """Every job of fastbase's that is timed, by name. Each builds its input and returns the call to time."""
 
 import atexit
+import pickle
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -83,6 +84,11 @@ def _command(share: float) -> Job:
     return forecast
 
 
+def _stored_fit(share: float) -> Job:
+    data = DAILY.scaled(share).frame()
+    return lambda: pickle.dumps(fb.fit(data, DAILY.h, fb.Auto(), level=[80, 95]))
+
+
 def _one_series_from_a_fit(share: float) -> Job:
     data = YEAR.scaled(share / 10).frame()
     return partial(fb.fit(data, YEAR.h, fb.Auto(), level=[80, 95]).forecast, data.iloc[: YEAR.length])
@@ -162,8 +168,8 @@ CASES: dict[str, Case] = {
     "PooledLinear": lambda share: partial(fb.forecast, DAILY.scaled(share).frame(), DAILY.h, fb.PooledLinear()),
     "Auto, 730 days": forecasting(replace(DAILY, length=730), models=fb.Auto()),
     "Auto with intervals": forecasting(DAILY, models=fb.Auto(), level=[80, 95]),
-    "fit, Auto with intervals": calling("fit", DAILY, DAILY.h, fb.Auto(), level=[80, 95]),
-    "one series from that fit": _one_series_from_a_fit,
+    "fit Auto with intervals, and pickle it": _stored_fit,
+    "one series from a fit": _one_series_from_a_fit,
     "explain": calling("explain", YEAR, YEAR.h),
     "compare, 1 window": _scoring(fb.compare, w.user_backtest, 1),
     "compare, 3 windows": _scoring(fb.compare, w.user_backtest, 3),

@@ -1,5 +1,7 @@
 """The pytest-benchmark suite: ``pytest benchmarks/test_speed.py [--share 0.1]``."""
 
+import math
+
 import pytest
 
 import fastbase as fb
@@ -14,4 +16,7 @@ def test_speed(benchmark, name, share):
     job = CASES[name](share)
     job()  # Compiles.
     result = benchmark(job)
-    assert len(result.summary if isinstance(result, fb.Comparison) else result) > 0
+    if isinstance(result, float):
+        assert math.isfinite(result)
+    else:
+        assert len(result.summary if isinstance(result, fb.Comparison) else result) > 0
